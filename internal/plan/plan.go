@@ -1,0 +1,65 @@
+// Package plan is a checked topology, ready to run: what topology/ produces and txn/ consumes.
+package plan
+
+import (
+	"crypto/tls"
+	"time"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Plan is one topology.
+type Plan struct {
+	Name     string
+	Cluster  Cluster
+	StateDir string
+	Memory   int64  // bytes, for the whole process
+	HTTP     string // listen address; empty for none
+	Stages   []*Stage
+}
+
+// Cluster says how to reach Kafka.
+type Cluster struct {
+	Brokers      []string
+	TLS          *tls.Config // nil for plain text
+	SASL         *SASL       // nil for none
+	CreateTopics bool
+}
+
+// SASL holds the credentials for Kafka.
+type SASL struct {
+	Mechanism string // plain, scram-sha-256 or scram-sha-512
+	Username  string
+	Password  Secret
+}
+
+// Secret is text that must not reach logs: every way of printing it hides it.
+type Secret string
+
+const hidden = "[hidden]"
+
+func (Secret) String() string { return hidden }
+
+// GoString hides the secret from %#v.
+func (Secret) GoString() string { return hidden }
+
+// MarshalText hides the secret from JSON and slog.
+func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// Stage is one stage: where its records come from, and the rules that they pass through.
+type Stage struct {
+	Name    string // as in the file; Rules.ID is the name in Kafka
+	Sources []string
+	Start   Start
+	Rules   *processor.Rules
+
+	CommitInterval time.Duration // zero paces commits automatically
+	CommitRecords  int           // the most input records in a transaction; zero for no such bound
+}
+
+// Start says where a source is first read. The zero Start is the earliest offset.
+type Start struct {
+	Latest bool
+	Time   time.Time
+	Group  string // take over this consumer group's offsets
+}

@@ -1,0 +1,55 @@
+// Package record holds the plain data that every layer passes around, and its stored encoding.
+package record
+
+// Header is one Kafka header. Names can repeat, and a nil value differs from an empty one.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Record is a Kafka record. A nil key or value differs from an empty one.
+//
+// On an input, Topic, Partition and Offset are its origin, also after it passed through the inbox or
+// the stash. On an output, Topic and Partition are its destination. Its bytes are never modified.
+type Record struct {
+	Key       []byte
+	Value     []byte
+	Headers   []Header
+	Timestamp int64 // epoch milliseconds
+	Topic     string
+	Partition int32
+	Offset    int64
+}
+
+// Size is the number of bytes in the key, the value and the headers.
+func (r *Record) Size() int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+// batchOverhead is the size of a Kafka record batch with no records in it.
+const batchOverhead = 61
+
+// WireSize is the size of an uncompressed Kafka batch that holds only r: what a topic's
+// max.message.bytes is compared with.
+func (r *Record) WireSize() int {
+	const attributesAndDeltas = 3
+	size := attributesAndDeltas + prefixed(len(r.Key)) + prefixed(len(r.Value)) + varintLen(len(r.Headers))
+	for _, h := range r.Headers {
+		size += prefixed(len(h.Key)) + prefixed(len(h.Value))
+	}
+	return batchOverhead + prefixed(size)
+}
+
+func prefixed(n int) int { return varintLen(n) + n }
+
+func varintLen(n int) int {
+	length := 1
+	for zigzag := uint(n) << 1; zigzag >= 0x80; zigzag >>= 7 {
+		length++
+	}
+	return length
+}
