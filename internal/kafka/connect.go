@@ -1,0 +1,170 @@
+// Package kafka opens clients for a topology's cluster, explains why one cannot connect, and reads
+// committed records.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/eosproc/eosproc/internal/plan"
+)
+
+const (
+	connectPatience = 10 * time.Second // for a broker that may still be starting
+	attemptTimeout  = 5 * time.Second
+	attemptPause    = 250 * time.Millisecond
+)
+
+// Options returns what every client of the cluster needs.
+func Options(c plan.Cluster) []kgo.Opt {
+	opts := []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.ClientID("eosproc"),
+		kgo.MetadataMinAge(100 * time.Millisecond), // a retriable produce error stalls for this long
+		kgo.DisableClientMetrics(),
+	}
+	if c.TLS != nil {
+		opts = append(opts, kgo.DialTLSConfig(c.TLS))
+	}
+	if c.SASL != nil {
+		opts = append(opts, kgo.SASL(mechanism(c.SASL)))
+	}
+	return opts
+}
+
+func mechanism(s *plan.SASL) sasl.Mechanism {
+	auth := scram.Auth{User: s.Username, Pass: string(s.Password)}
+	switch s.Mechanism {
+	case "scram-sha-256":
+		return auth.AsSha256Mechanism()
+	case "scram-sha-512":
+		return auth.AsSha512Mechanism()
+	default:
+		return plain.Auth{User: auth.User, Pass: auth.Pass}.AsMechanism()
+	}
+}
+
+// Connect proves that the cluster can be used, and returns a client with Options and opts. Its error
+// names the cause and the next step. Wrong settings fail at once; a silent broker gets ten seconds.
+func Connect(ctx context.Context, c plan.Cluster, opts ...kgo.Opt) (*kgo.Client, error) {
+	if err := await(ctx, c, connectPatience); err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(append(Options(c), opts...)...)
+	if err != nil {
+		return nil, fmt.Errorf("configure the Kafka client: %w", err)
+	}
+	return client, nil
+}
+
+func await(ctx context.Context, c plan.Cluster, patience time.Duration) error {
+	deadline := time.Now().Add(patience)
+	for {
+		err := attempt(ctx, c)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() == nil && (isSettingError(err) || time.Now().After(deadline)) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("connect to Kafka at %s: %w", strings.Join(c.Brokers, ", "), ctx.Err())
+		case <-time.After(attemptPause):
+		}
+	}
+}
+
+// attempt reaches a seed, and then one of the brokers that it advertises, as every real request must.
+func attempt(ctx context.Context, c plan.Cluster) error {
+	advertised, err := askAny(ctx, c, c.Brokers)
+	if isSettingError(err) {
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach Kafka at %s (%w); check that it is running and that kafka.brokers is right",
+			strings.Join(c.Brokers, ", "), err)
+	}
+	_, err = askAny(ctx, c, advertised)
+	if err == nil || isSettingError(err) {
+		return err
+	}
+	return fmt.Errorf("the cluster at %s tells clients to use %s, which cannot be reached from here (%w); "+
+		"correct the broker's advertised.listeners, or point kafka.brokers at a listener meant for this network",
+		strings.Join(c.Brokers, ", "), strings.Join(advertised, ", "), err)
+}
+
+// askAny returns the advertised addresses from the first of addrs to answer.
+func askAny(ctx context.Context, c plan.Cluster, addrs []string) ([]string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		advertised []string
+		err        error
+	}
+	answers := make(chan answer, len(addrs))
+	for _, addr := range addrs {
+		go func() {
+			advertised, err := ask(ctx, c, addr)
+			if err != nil {
+				err = diagnose(ctx, c, addr, err)
+			}
+			answers <- answer{advertised, err}
+		}()
+	}
+	failure := errors.New("no broker is listed")
+	for range addrs {
+		a := <-answers
+		if a.err == nil {
+			return a.advertised, nil
+		}
+		if !isSettingError(failure) {
+			failure = a.err
+		}
+	}
+	return nil, failure
+}
+
+func ask(ctx context.Context, c plan.Cluster, addr string) ([]string, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
+	resp, err := requestOnce(ctx, c, addr, req)
+	if err != nil {
+		return nil, err
+	}
+	var advertised []string
+	if metadata, ok := resp.(*kmsg.MetadataResponse); ok {
+		for _, b := range metadata.Brokers {
+			advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+		}
+	}
+	return advertised, nil
+}
+
+// requestOnce sends one request to addr on a connection of its own.
+func requestOnce(ctx context.Context, c plan.Cluster, addr string, req kmsg.Request) (kmsg.Response, error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	c.Brokers = []string{addr}
+	client, err := kgo.NewClient(append(Options(c), kgo.WithContext(ctx), kgo.RequestRetries(0))...)
+	if err != nil {
+		return nil, settingErrorf("%q is not a broker's address (%v); write kafka.brokers as host:port", addr, err)
+	}
+	defer client.Close()
+	resp, err := client.SeedBrokers()[0].Request(ctx, req)
+	if err != nil && ctx.Err() != nil {
+		return nil, errNoAnswer
+	}
+	return resp, err
+}

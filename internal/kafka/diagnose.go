@@ -1,0 +1,125 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/internal/plan"
+)
+
+var errNoAnswer = errors.New("no answer")
+
+// settingError is a failure that waiting will not mend.
+type settingError string
+
+func (e settingError) Error() string { return string(e) }
+
+func settingErrorf(format string, args ...any) error {
+	return settingError(fmt.Sprintf(format, args...))
+}
+
+func isSettingError(err error) bool {
+	_, ok := errors.AsType[settingError](err)
+	return ok
+}
+
+// diagnose turns the failure of a request to addr into a settingError if it can prove one.
+func diagnose(ctx context.Context, c plan.Cluster, addr string, err error) error {
+	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return certificateError(addr, cert.Err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return op.Err
+	}
+	switch {
+	case isSettingError(err):
+		return err
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return refusedLogin(addr, c.SASL)
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return settingErrorf("the broker at %s does not offer the SASL mechanism %s; "+
+			"set kafka.sasl.mechanism to one of its sasl.enabled.mechanisms", addr, c.SASL.Mechanism)
+	case errors.Is(err, kerr.IllegalSaslState):
+		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
+	}
+	return diagnoseHangUp(ctx, c, addr, err)
+}
+
+func certificateError(addr string, cause error) error {
+	next := "set kafka.tls.ca_file to the certificate of the authority that signed it"
+	if _, ok := errors.AsType[x509.HostnameError](cause); ok {
+		next = "reach the broker by a name that its certificate lists"
+	} else if invalid, ok := errors.AsType[x509.CertificateInvalidError](cause); ok && invalid.Reason == x509.Expired {
+		next = "renew it, or correct this machine's clock"
+	}
+	return settingErrorf("the TLS certificate of the broker at %s is not trusted (%v); %s", addr, cause, next)
+}
+
+func refusedLogin(addr string, s *plan.SASL) error {
+	return settingErrorf("the broker at %s refused the login of user %q with %s; "+
+		"check the username, password and mechanism under kafka.sasl", addr, s.Username, s.Mechanism)
+}
+
+// diagnoseHangUp explains a connection that opened and then failed. A broker hangs up in the same way
+// for wrong TLS, for missing SASL and while it restarts, so the cause is found by trying each layer
+// alone. These trials never carry a password.
+func diagnoseHangUp(ctx context.Context, c plan.Cluster, addr string, err error) error {
+	if answersWithoutLogin(ctx, c.TLS, addr) {
+		if _, again := ask(ctx, c, addr); again == nil || errors.Is(again, errNoAnswer) {
+			return err // it has just come up, or is slow
+		}
+		if c.SASL != nil {
+			return refusedLogin(addr, c.SASL)
+		}
+		return settingErrorf("the broker at %s hangs up on clients that do not log in; "+
+			"add kafka.sasl with a mechanism, username and password", addr)
+	}
+	if c.TLS != nil && answersWithoutLogin(ctx, nil, addr) {
+		return settingErrorf("the broker at %s does not use TLS; remove kafka.tls, or use the port of its TLS listener", addr)
+	}
+	speaksTLS, wantsCertificate := tryHandshake(ctx, c.TLS, addr)
+	switch {
+	case c.TLS == nil && speaksTLS:
+		return settingErrorf("the broker at %s expects TLS; set kafka.tls to true, or give kafka.tls.ca_file", addr)
+	case c.TLS == nil || !wantsCertificate || errors.Is(err, errNoAnswer):
+		return err
+	case len(c.TLS.Certificates) == 0:
+		return settingErrorf("the broker at %s wants a client certificate; set kafka.tls.cert_file and kafka.tls.key_file", addr)
+	default:
+		return settingErrorf("the broker at %s refused the client certificate; "+
+			"check that kafka.tls.cert_file is in date and signed by an authority that the broker trusts", addr)
+	}
+}
+
+// answersWithoutLogin sends the one request that a broker serves before SASL.
+func answersWithoutLogin(ctx context.Context, config *tls.Config, addr string) bool {
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "eosproc", "0"
+	_, err := requestOnce(ctx, plan.Cluster{TLS: config}, addr, req)
+	return err == nil
+}
+
+func tryHandshake(ctx context.Context, config *tls.Config, addr string) (speaksTLS, wantsCertificate bool) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	if config = config.Clone(); config == nil {
+		config = &tls.Config{MinVersion: tls.VersionTLS12}
+	}
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		wantsCertificate = true
+		return &tls.Certificate{}, nil
+	}
+	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", addr)
+	if err == nil {
+		_ = conn.Close()
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return err == nil || untrusted || wantsCertificate, wantsCertificate
+}
