@@ -1,0 +1,178 @@
+package expression
+
+import (
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+	"unsafe"
+)
+
+type kind uint8
+
+const (
+	kindNull kind = iota
+	kindBool
+	kindNumber
+	kindText
+	kindList
+	kindObject
+)
+
+// datum is the result of an expression or of a part of one. The zero datum is null.
+//
+// What comes from JSON stays in its JSON spelling until an operator needs more, so a copy is exact
+// and costs nothing. Lists and objects are always JSON. A datum fits in registers: keep it that small.
+type datum struct {
+	form
+	n int64  // a boolean, or the coefficient of a number that is not JSON
+	s string // JSON, or else plain text
+}
+
+type form struct {
+	kind   kind
+	isJSON bool
+	scale  uint8 // digits of n after the point
+}
+
+// fromJSON wraps one valid JSON value with no space around it. Nothing at all is null.
+func fromJSON(json string) datum {
+	if json == "" {
+		return datum{}
+	}
+	k := kindNumber
+	switch json[0] {
+	case 'n':
+		return datum{}
+	case 't', 'f':
+		return boolean(json[0] == 't')
+	case '"':
+		k = kindText
+	case '[':
+		k = kindList
+	case '{':
+		k = kindObject
+	}
+	return datum{form: form{kind: k, isJSON: true}, s: json}
+}
+
+func boolean(b bool) datum {
+	if b {
+		return datum{form: form{kind: kindBool}, n: 1}
+	}
+	return datum{form: form{kind: kindBool}}
+}
+
+func integer[N int | int32 | int64](n N) datum {
+	return datum{form: form{kind: kindNumber}, n: int64(n)}
+}
+
+func text(s string) datum { return datum{form: form{kind: kindText}, s: s} }
+
+func textOrNull(b []byte) datum {
+	if b == nil {
+		return datum{}
+	}
+	return text(asString(b))
+}
+
+// truth is d as a condition.
+func (d datum) truth() bool {
+	if d.kind > kindBool {
+		failWanting("true or false", d)
+	}
+	return d.n != 0
+}
+
+// text is text as it is, and anything else as compact JSON.
+func (d datum) text() string {
+	switch {
+	case d.kind == kindText && d.isJSON:
+		return unquote(d.s)
+	case d.kind == kindText, d.kind == kindNumber && d.isJSON:
+		return d.s
+	}
+	return asString(d.appendJSON(nil))
+}
+
+// scalarText is d as an operand that must be text. A number counts as its digits, quoted or not.
+func (d datum) scalarText() string {
+	if d.kind != kindText && d.kind != kindNumber {
+		failWanting("text", d)
+	}
+	return d.text()
+}
+
+// String shows d in an error: short, and with no control characters.
+func (d datum) String() string {
+	shown := shorten(d.text(), 40)
+	switch d.kind {
+	case kindText:
+		return strconv.Quote(shown)
+	case kindList:
+		return "the list " + printable(shown)
+	case kindObject:
+		return "the object " + printable(shown)
+	default:
+		return shown
+	}
+}
+
+func shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit] + "..."
+}
+
+// printable escapes whatever could break a line or steer a terminal.
+func printable(s string) string {
+	var out []byte
+	for _, r := range s {
+		if strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		quoted := strconv.QuoteRune(r)
+		out = append(out, quoted[1:len(quoted)-1]...)
+	}
+	return string(out)
+}
+
+// failure carries an error up to the package's boundary as a panic, which keeps an error check
+// out of every operand.
+type failure struct{ error }
+
+func failf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+func failWanting(want string, got datum) {
+	if got.kind == kindNull {
+		failf("expected %s, but it is %w", want, ErrMissing)
+	}
+	failf("expected %s, but got %v", want, got)
+}
+
+// recovered turns any panic into an error.
+func recovered(cause any) error {
+	if f, ok := cause.(failure); ok {
+		return f.error
+	}
+	return fmt.Errorf("internal error: %v", cause)
+}
+
+// asString and asBytes share memory with their argument, which nobody may modify afterwards.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // records are never modified
+
+func asBytes(s string) []byte {
+	if s == "" {
+		return []byte{}
+	}
+	return unsafe.Slice(unsafe.StringData(s), len(s)) //nolint:gosec // results are never modified
+}
+
+// offsetIn is where part, a substring of whole, starts.
+func offsetIn(whole, part string) int {
+	return int(uintptr(unsafe.Pointer(unsafe.StringData(part))) - uintptr(unsafe.Pointer(unsafe.StringData(whole)))) //nolint:gosec // only a distance
+}

@@ -1,0 +1,46 @@
+package expression
+
+// node is a compiled part of an expression.
+type node struct {
+	eval func(*Scope) datum
+	// write is set for a list or object that is built here. It appends the JSON with no copy between.
+	write    func([]byte, *Scope) []byte
+	items    []node // of a list that is built here
+	constant *datum
+	isText   bool // the author made this text on purpose, so + joins it
+}
+
+func constantNode(d datum) node {
+	return node{eval: func(*Scope) datum { return d }, constant: &d, isText: d.kind == kindText}
+}
+
+func (n *node) appendJSON(dst []byte, s *Scope) []byte {
+	if n.write != nil {
+		return n.write(dst, s)
+	}
+	d := n.eval(s)
+	s.spend(len(d.s))
+	return d.appendJSON(dst)
+}
+
+func listNode(items []node) node {
+	n := containerNode('[', make([]string, len(items)), items, ']')
+	n.items = items
+	return n
+}
+
+func objectNode(names []string, values []node) node {
+	labels := mapSlice(names, func(name string) string { return string(appendQuoted(nil, name)) + ":" })
+	return containerNode('{', labels, values, '}')
+}
+
+func containerNode(open byte, labels []string, values []node, end byte) node {
+	write := func(dst []byte, s *Scope) []byte {
+		dst = append(dst, open)
+		for i := range values {
+			dst = values[i].appendJSON(append(appendComma(dst), labels[i]...), s)
+		}
+		return append(dst, end)
+	}
+	return node{write: write, eval: func(s *Scope) datum { return fromJSON(asString(write(nil, s))) }}
+}

@@ -1,0 +1,185 @@
+// Package expression evaluates expr-lang expressions over a record, with exact numbers.
+//
+// expr-lang parses the source, and each node of its tree becomes a closure over a datum. Its virtual
+// machine is not used: it computes in float64 and boxes every operand, so each operator would have
+// to be replaced by a call that allocates.
+//
+// A result aliases the record, the Scope's Key or a constant, or is fresh. It stays valid after
+// Scope.Reset, and must not be modified.
+package expression
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+var (
+	// ErrNotJSON reports a record whose value had to be JSON and is not.
+	ErrNotJSON = errors.New("not JSON")
+	// ErrMissing reports a null or absent value where one is needed.
+	ErrMissing = errors.New("null or missing")
+)
+
+// Program is a compiled expression. It is immutable, and goroutines can share it.
+type Program struct {
+	root      node
+	source    string
+	canonical string
+	paths     *paths
+	usesValue bool
+	borrows   bool // a result can alias state or a binding, whose memory the caller reuses
+	patch     *patch
+}
+
+// UsesValue reports whether the program mentions the record's value.
+func (p *Program) UsesValue() bool { return p.usesValue }
+
+// Source is the expression as it was written.
+func (p *Program) Source() string { return p.source }
+
+// Canonical is the same for spellings that differ only in spacing, quotes, brackets or synonyms.
+// It is stored, and so must never change for an expression that compiles today.
+func (p *Program) Canonical() string { return p.canonical }
+
+// finish is deferred by each method that evaluates, and turns a failure into its error.
+func (p *Program) finish(err *error) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if *err = recovered(cause); errors.Is(*err, ErrNotJSON) {
+		*err = fmt.Errorf("the value is %w", *err)
+		return
+	}
+	*err = fmt.Errorf("%s: %w", printable(shorten(strings.Join(strings.Fields(p.source), " "), 120)), *err)
+}
+
+func (p *Program) eval(s *Scope) datum {
+	s.begin()
+	return p.root.eval(s)
+}
+
+// Bool evaluates a condition. Null is false, and any other non-boolean is an error.
+func (p *Program) Bool(s *Scope) (_ bool, err error) {
+	defer p.finish(&err)
+	return p.eval(s).truth(), nil
+}
+
+// Text evaluates a key, header or id: text as its bytes, a number as its digits, anything else as
+// compact JSON. Only null gives nil.
+func (p *Program) Text(s *Scope) (_ []byte, err error) {
+	defer p.finish(&err)
+	if p.root.write != nil {
+		s.begin()
+		s.scratch = p.root.write(s.scratch[:0], s)
+		return bytes.Clone(s.scratch), nil
+	}
+	d := p.eval(s)
+	if d.kind == kindNull {
+		return nil, nil
+	}
+	if p.borrows {
+		return bytes.Clone(asBytes(d.text())), nil
+	}
+	return asBytes(d.text()), nil
+}
+
+// Sequence evaluates a sequence number: a whole number from 0 to 2^63-1, quoted or not.
+func (p *Program) Sequence(s *Scope) (_ int64, err error) {
+	defer p.finish(&err)
+	return sequence(p.eval(s)), nil
+}
+
+// Position evaluates a position under the latest rule, as bytes whose order is the positions' order.
+func (p *Program) Position(s *Scope) (_ []byte, err error) {
+	defer p.finish(&err)
+	s.begin()
+	s.scratch = s.appendPositionOf(s.scratch[:0], p.root)
+	return bytes.Clone(s.scratch), nil
+}
+
+// AppendJSON appends the result as JSON. With an error it returns nil.
+func (p *Program) AppendJSON(dst []byte, s *Scope) (_ []byte, err error) {
+	defer p.finish(&err)
+	s.begin()
+	if p.patch != nil {
+		return p.patch.appendDocument(dst, s), nil
+	}
+	return p.root.appendJSON(dst, s), nil
+}
+
+// Value evaluates a sink's value. It is Text, except that bare `value` is passed on byte for byte
+// and unparsed, and that a Patch keeps the value's spacing.
+func (p *Program) Value(s *Scope) ([]byte, error) {
+	switch {
+	case p.canonical == "value", p.patch != nil && s.Record.Value == nil:
+		return s.Record.Value, nil
+	case p.patch != nil:
+		return p.AppendJSON(make([]byte, 0, len(s.Record.Value)+p.patch.room), s)
+	}
+	return p.Text(s)
+}
+
+// Field is a named part of an Object or a Patch.
+type Field struct {
+	Name  string
+	Value *Program
+}
+
+// Object builds a JSON object with the fields in their order.
+func Object(fields []Field) *Program {
+	p, names := composeFields("{", fields, "}")
+	p.root = objectNode(names, roots(valuesOf(fields)))
+	return p
+}
+
+// List builds a JSON list.
+func List(items []*Program) *Program {
+	p := compose("[", make([]string, len(items)), items, "]")
+	p.root = listNode(roots(items))
+	return p
+}
+
+func composeFields(open string, fields []Field, end string) (p *Program, names []string) {
+	labels := make([]string, len(fields))
+	for i, field := range fields {
+		names = append(names, field.Name)
+		labels[i] = canonicalText(field.Name) + ": "
+	}
+	return compose(open, labels, valuesOf(fields), end), names
+}
+
+// compose makes a program that is described by its parts and reads what they read.
+func compose(open string, labels []string, parts []*Program, end string) *Program {
+	p := &Program{}
+	var sources, canonicals []string
+	for i, part := range parts {
+		sources = append(sources, labels[i]+part.source)
+		canonicals = append(canonicals, labels[i]+part.canonical)
+		p.usesValue = p.usesValue || part.usesValue
+		if p.paths == nil {
+			p.paths = part.paths
+		}
+	}
+	p.source = open + strings.Join(sources, ", ") + end
+	p.canonical = open + strings.Join(canonicals, ", ") + end
+	return p
+}
+
+func valuesOf(fields []Field) []*Program {
+	return mapSlice(fields, func(f Field) *Program { return f.Value })
+}
+
+func roots(programs []*Program) []node {
+	return mapSlice(programs, func(p *Program) node { return p.root })
+}
+
+func mapSlice[A, B any](in []A, convert func(A) B) []B {
+	out := make([]B, len(in))
+	for i, a := range in {
+		out[i] = convert(a)
+	}
+	return out
+}
