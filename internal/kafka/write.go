@@ -1,0 +1,163 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+const (
+	// MaxRecordBytes bounds what a Writer sends, whatever its topic would take.
+	MaxRecordBytes = 64 << 20
+
+	defaultTopicLimit = 1048588 // Kafka's max.message.bytes
+	clientHeadroom    = 512     // the client counts a batch a little larger than the broker does
+	deliveryTimeout   = 30 * time.Second
+)
+
+// Destination is a topic to write to.
+type Destination struct {
+	Topic       string
+	Partitioner partition.Hash
+	CreateWith  int32 // partitions to create a missing topic with; zero makes it an error
+}
+
+// Writer sends records to one topic, outside any transaction, and keeps each key's order.
+type Writer struct {
+	Created bool // the topic was missing
+
+	to         Destination
+	client     *kgo.Client
+	partitions int32
+	limit      int
+	keyless    int32 // the partition of the last record with no key
+	promise    func(*kgo.Record, error)
+	sent       atomic.Int64
+	failure    atomic.Pointer[error]
+}
+
+// NewWriter connects, and learns the topic's partition count and size limit.
+func NewWriter(ctx context.Context, c plan.Cluster, to Destination) (*Writer, error) {
+	w := &Writer{to: to}
+	w.promise = w.settle
+	if err := w.inspect(ctx, c); err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(append(Options(c),
+		kgo.DefaultProduceTopic(to.Topic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchMaxBytes(int32(max(w.limit, clientHeadroom))),
+		kgo.MaxBufferedRecords(100_000),
+		kgo.MaxBufferedBytes(MaxRecordBytes),
+		kgo.RecordDeliveryTimeout(deliveryTimeout),
+		kgo.AllowIdempotentProduceCancellation(), // or a broker that went away would hold us for ever
+	)...)
+	if err != nil {
+		return nil, fmt.Errorf("configure the Kafka client: %w", err)
+	}
+	w.client = client
+	return w, nil
+}
+
+func (w *Writer) inspect(ctx context.Context, c plan.Cluster) error {
+	client, err := Connect(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	topic, err := Describe(ctx, client, w.to.Topic)
+	w.partitions = int32(len(topic.Partitions))
+	if _, missing := errors.AsType[*MissingTopicError](err); missing && w.to.CreateWith > 0 {
+		const brokersDefaultReplicas = -1
+		_, err = admin.CreateTopic(ctx, w.to.CreateWith, brokersDefaultReplicas, nil, w.to.Topic)
+		if errors.Is(err, kerr.TopicAlreadyExists) {
+			time.Sleep(attemptPause) // someone else was first, and the brokers are still learning of it
+			return w.inspect(ctx, c)
+		}
+		if err != nil {
+			return fmt.Errorf("create topic %q: %w", w.to.Topic, err)
+		}
+		w.partitions, w.Created = w.to.CreateWith, true
+	}
+	if err == nil {
+		w.limit = min(sizeLimit(ctx, admin, w.to.Topic), MaxRecordBytes)
+	}
+	return err
+}
+
+// sizeLimit falls back on Kafka's default, as a user who may write need not be allowed to read configs.
+func sizeLimit(ctx context.Context, admin *kadm.Client, topic string) int {
+	described, _ := admin.DescribeTopicConfigs(ctx, topic)
+	for _, resource := range described {
+		for _, config := range resource.Configs {
+			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
+				return limit
+			}
+		}
+	}
+	return defaultTopicLimit
+}
+
+// Fits returns an error if r is too large for the topic.
+func (w *Writer) Fits(r *record.Record) error {
+	const framing = 16 // the client's estimate of a batch exceeds WireSize by less than this
+	if size := r.WireSize() + framing; size > w.limit {
+		return fmt.Errorf("the record takes %d bytes, and topic %q takes %d at most; shorten it, or raise the topic's max.message.bytes",
+			size, w.to.Topic, w.limit)
+	}
+	return nil
+}
+
+// Write queues r's key, value and headers, whose bytes must not change afterwards. It waits while the
+// queue is full, and fails once any earlier record has.
+func (w *Writer) Write(r *record.Record) error {
+	if failure := w.failure.Load(); failure != nil {
+		return *failure
+	}
+	if err := w.Fits(r); err != nil {
+		return err
+	}
+	out := &kgo.Record{Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		out.Headers = append(out.Headers, kgo.RecordHeader(h))
+	}
+	if r.Key != nil {
+		out.Partition = w.to.Partitioner.Of(r.Key, w.partitions)
+	} else {
+		w.keyless = (w.keyless + 1) % w.partitions
+		out.Partition = w.keyless
+	}
+	w.client.Produce(context.Background(), out, w.promise)
+	return nil
+}
+
+func (w *Writer) settle(_ *kgo.Record, err error) {
+	if err == nil {
+		w.sent.Add(1)
+		return
+	}
+	failure := fmt.Errorf("write to topic %q: %w", w.to.Topic, err)
+	w.failure.CompareAndSwap(nil, &failure)
+}
+
+// Close waits for every queued record, and returns how many the brokers acknowledged.
+func (w *Writer) Close() (sent int64, err error) {
+	err = w.client.Flush(context.Background())
+	w.client.Close()
+	if failure := w.failure.Load(); failure != nil {
+		err = *failure
+	}
+	return w.sent.Load(), err
+}

@@ -1,0 +1,75 @@
+// Package printable renders users' bytes so that they cannot move a terminal's cursor, forge a line or
+// hide text.
+package printable
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Text returns b on one line, with Go's escapes (\n, \x1b, \u202e) for whatever is not a visible
+// character. Backslashes stay as they are, so JSON reads as it was written.
+func Text(b []byte) string {
+	var out strings.Builder
+	out.Grow(len(b))
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		if invalid := r == utf8.RuneError && size == 1; invalid || !unicode.IsPrint(r) {
+			quoted := strconv.Quote(string(b[:size]))
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.Write(b[:size])
+		}
+		b = b[size:]
+	}
+	return out.String()
+}
+
+// Escape is Text with backslashes doubled, so that Parse gives b back. It suits keys, which users copy
+// into commands.
+func Escape(b []byte) string {
+	return Text([]byte(strings.ReplaceAll(string(b), `\`, `\\`)))
+}
+
+// Parse reverses Escape. Text with no backslash in it stands for itself.
+func Parse(s string) ([]byte, error) {
+	out := make([]byte, 0, len(s))
+	for {
+		at := strings.IndexByte(s, '\\')
+		if at < 0 {
+			return append(out, s...), nil
+		}
+		out = append(out, s[:at]...)
+		r, multibyte, rest, err := strconv.UnquoteChar(s[at:], 0)
+		if err != nil {
+			return nil, fmt.Errorf(`%s is not an escape; write a backslash as \\ and a byte as \xNN`,
+				Text([]byte(s[at:min(at+4, len(s))])))
+		}
+		if multibyte {
+			out = utf8.AppendRune(out, r)
+		} else {
+			out = append(out, byte(r))
+		}
+		s = rest
+	}
+}
+
+// JSON returns encoded JSON with the same meaning, in which the invisible characters that JSON lets
+// stand in a string are \u escapes.
+func JSON(encoded []byte) []byte {
+	out := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r < ' ' || unicode.IsPrint(r) { // below the space there is only JSON's own white space
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
