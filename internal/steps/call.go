@@ -1,0 +1,162 @@
+package steps
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Request describes a call step.
+type Request struct {
+	URL            URL
+	Headers        []Header
+	Body           *expression.Program // nil for the record's value
+	IdempotencyKey *expression.Program // nil for the processor's
+	Timeout        time.Duration
+	Accept         []int             // statuses beyond 2xx that succeed
+	As             string            // the name of the reply
+	Transport      http.RoundTripper // nil for the shared pool
+	NeverWait      bool              // have no breaker: every retryable failure spends an attempt
+}
+
+// sharedPool keeps a connection for each call slot, where Go's default of two a host would redial for most calls.
+var sharedPool = sync.OnceValue(func() http.RoundTripper {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 4096,
+		IdleConnTimeout:     90 * time.Second,
+		TLSHandshakeTimeout: 10 * time.Second,
+	}
+})
+
+type call struct {
+	Request
+	breaker *breaker
+}
+
+// Call POSTs each record to a service, and binds the reply for later steps and sinks.
+func Call(request Request) Run {
+	if request.Transport == nil {
+		request.Transport = sharedPool()
+	}
+	return (&call{request, newBreaker(request.URL.origin)}).run
+}
+
+func (c *call) run(ctx context.Context, tx *processor.Tx) error {
+	request, err := c.build(tx)
+	if err != nil {
+		return err
+	}
+	ticket, err := c.breaker.admit(ctx, tx.Scope().Key)
+	if err != nil {
+		return err
+	}
+	result := c.send(ctx, request)
+	if result.err != nil && ctx.Err() != nil {
+		return ctx.Err() // the task is stopping, which says nothing about the service
+	}
+	excused := !c.NeverWait && c.breaker.settle(ticket, result.blame, result.err)
+	switch {
+	case result.err == nil:
+		tx.Scope().Bind(c.As, result.reply)
+		return nil
+	case !result.retry:
+		return processor.Reject(result.err)
+	case excused:
+		return processor.Postpone(result.err, max(result.retryAfter, outagePause))
+	}
+	return processor.RetryAfter(result.err, result.retryAfter)
+}
+
+func (c *call) build(tx *processor.Tx) (*http.Request, error) {
+	address, err := c.URL.render(tx)
+	if err != nil {
+		return nil, err
+	}
+	body := tx.Value()
+	if c.Body != nil {
+		if body, err = c.Body.AppendJSON(nil, tx.Scope()); err != nil {
+			return nil, processor.BadExpression(c.Body, err)
+		}
+	}
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
+	if err != nil { // not passed on, as it quotes the address
+		return nil, processor.Reject(errors.New("the record makes the call's url invalid"))
+	}
+	return request, c.setHeaders(request, tx)
+}
+
+func (c *call) setHeaders(request *http.Request, tx *processor.Tx) error {
+	key, err := c.idempotencyKey(tx)
+	if err != nil {
+		return err
+	}
+	request.Header[idempotencyHeader] = []string{key}
+	request.Header["Content-Type"] = []string{"application/json"}
+	request.Header["User-Agent"] = []string{"eosproc"}
+	if user := c.URL.user; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	for _, header := range c.Headers {
+		switch value, present, err := header.render(tx); {
+		case err != nil:
+			return err
+		case present && header.name == "Host":
+			request.Host = value
+		case present:
+			request.Header[header.name] = []string{value}
+		}
+	}
+	return nil
+}
+
+func (c *call) idempotencyKey(tx *processor.Tx) (string, error) {
+	if c.IdempotencyKey == nil {
+		return tx.IdempotencyKey(), nil
+	}
+	key, err := someText(c.IdempotencyKey, tx)
+	if err != nil {
+		return "", err
+	}
+	return string(key), checkHeaderValue(idempotencyHeader, string(key))
+}
+
+// send uses the transport directly: an http.Client would follow redirects and put the URL in its errors.
+func (c *call) send(ctx context.Context, request *http.Request) result {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	var connecting atomic.Bool
+	response, err := c.Transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
+	})))
+	if err != nil {
+		return c.broken(ctx, err, connecting.Load())
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
+		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // lets the connection be used again
+		return c.refused(response)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch {
+	case err != nil:
+		return c.broken(ctx, err, false)
+	case len(body) > maxReply:
+		return result{err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
+	}
+	return result{reply: replyJSON(response.StatusCode, body)}
+}

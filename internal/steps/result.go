@@ -1,0 +1,91 @@
+package steps
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	maxReply      = 1 << 20
+	maxDiscarded  = 64 << 10
+	maxRetryAfter = time.Hour
+)
+
+// result is how one request ended.
+type result struct {
+	reply      []byte // JSON, if err is nil
+	err        error
+	retry      bool
+	retryAfter time.Duration
+	blame      blame
+}
+
+// broken is the result of a request that got no whole reply.
+func (c *call) broken(ctx context.Context, err error, connecting bool) result {
+	switch {
+	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
+		return result{retry: true, blame: likelyService, err: fmt.Errorf("cannot call %s: %w", c.URL.origin, err)}
+	case connecting:
+		return result{retry: true, blame: likelyService, err: fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)}
+	}
+	return result{retry: true, blame: likelyKey, err: fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)}
+}
+
+// refused is the result of a status that is no success. The reply's text stays out of the error, because
+// services echo what they were sent, credentials included.
+func (c *call) refused(response *http.Response) result {
+	code := response.StatusCode
+	r := result{
+		err:        fmt.Errorf("%s answered %s", c.URL.origin, strings.TrimSpace(strconv.Itoa(code)+" "+http.StatusText(code))),
+		retry:      true,
+		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
+	}
+	switch code {
+	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		r.blame = likelyService
+	case http.StatusForbidden, http.StatusRequestTimeout:
+		r.blame = likelyKey
+	case http.StatusConflict:
+	default:
+		if r.retry = code >= http.StatusInternalServerError; r.retry {
+			r.blame = likelyKey
+		} else if code/100 == 3 {
+			r.err = fmt.Errorf("%w; calls follow no redirect, so give the final address as url", r.err)
+		}
+	}
+	return r
+}
+
+// parseRetryAfter reads seconds or a date. Anything else is no wait.
+func parseRetryAfter(header string, now time.Time) time.Duration {
+	header = strings.TrimSpace(header)
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(date.Sub(now), 0), maxRetryAfter)
+	}
+	return 0
+}
+
+// replyJSON holds the body as it came if it is JSON, as null if it is empty, and else as text.
+func replyJSON(status int, body []byte) []byte {
+	reply := fmt.Appendf(make([]byte, 0, len(body)+32), `{"status":%d,"body":`, status)
+	switch body = bytes.TrimPrefix(body, []byte("\ufeff")); {
+	case len(body) == 0:
+		reply = append(reply, "null"...)
+	case json.Valid(body) && utf8.Valid(body):
+		reply = append(reply, bytes.TrimSpace(body)...)
+	default:
+		reply = AppendString(reply, string(body))
+	}
+	return append(reply, '}')
+}

@@ -1,0 +1,144 @@
+// Package steps is the run-time of a topology's steps, written on the API that Go handlers use.
+// All of a stage's tasks share each step, so a step keeps nothing of a record between calls.
+package steps
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Run is the body of a processor.Step.
+type Run = func(context.Context, *processor.Tx) error
+
+// ReservedPrefix starts the names of the state fields that steps keep for themselves.
+const ReservedPrefix = "#"
+
+// Filter drops a record unless keep is true.
+func Filter(keep *expression.Program) Run { return unless(keep, processor.Drop()) }
+
+// Require refuses a record unless condition is true. The error shows the condition as written, which
+// keeps the values of its variables out of dead letters.
+func Require(condition *expression.Program, written string) Run {
+	return unless(condition, processor.Refuse(fmt.Errorf("the record does not meet %s", written)))
+}
+
+func unless(condition *expression.Program, otherwise error) Run {
+	return func(_ context.Context, tx *processor.Tx) error {
+		switch ok, err := condition.Bool(tx.Scope()); {
+		case err != nil:
+			return processor.BadExpression(condition, err)
+		case !ok:
+			return otherwise
+		}
+		return nil
+	}
+}
+
+// Dedupe drops a record whose id was seen for its key within keep. Ids compare as text, so 7 and "7" are one id.
+func Dedupe(id *expression.Program, keep time.Duration) Run {
+	drop := processor.Drop()
+	return func(_ context.Context, tx *processor.Tx) error {
+		text, err := someText(id, tx)
+		if err != nil {
+			return err
+		}
+		if tx.Seen(text, keep) {
+			return drop
+		}
+		return nil
+	}
+}
+
+// someText evaluates a program whose result must be neither null nor empty.
+func someText(program *expression.Program, tx *processor.Tx) ([]byte, error) {
+	text, err := program.Text(tx.Scope())
+	if err == nil && len(text) == 0 {
+		err = errNoText
+	}
+	if err != nil {
+		return nil, processor.BadExpression(program, err)
+	}
+	return text, nil
+}
+
+var errNoText = errors.New("the result is null or empty")
+
+// scratch is space for results that Tx copies.
+type scratch struct {
+	json []byte
+	ends []int
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// Set writes fields of the key's state. It evaluates them all before it writes any.
+func Set(fields []expression.Field) Run {
+	return func(_ context.Context, tx *processor.Tx) error {
+		s := scratches.Get().(*scratch)
+		defer scratches.Put(s)
+		s.json, s.ends = s.json[:0], s.ends[:0]
+		for _, field := range fields {
+			extended, err := field.Value.AppendJSON(s.json, tx.Scope())
+			if err != nil {
+				return processor.BadExpression(field.Value, err)
+			}
+			s.json, s.ends = extended, append(s.ends, len(extended))
+		}
+		start := 0
+		for i, end := range s.ends {
+			tx.SetStateJSON(fields[i].Name, s.json[start:end])
+			start = end
+		}
+		return nil
+	}
+}
+
+// Map replaces the value with the result of patch.
+func Map(patch *expression.Program) Run {
+	return func(_ context.Context, tx *processor.Tx) error {
+		value, err := patch.Value(tx.Scope())
+		if err != nil {
+			return processor.BadExpression(patch, err)
+		}
+		tx.SetValue(value)
+		return nil
+	}
+}
+
+// Number advances the state field counter, from 1, and then applies stamp, a patch that reads it.
+func Number(counter string, stamp *expression.Program) Run {
+	apply := Map(stamp)
+	return func(ctx context.Context, tx *processor.Tx) error {
+		if value := tx.Value(); value == nil || string(bytes.TrimSpace(value)) == "null" {
+			return nil // it cannot carry a number, and using one up would leave a gap
+		}
+		var last int64
+		if stored := tx.StateJSON(counter); stored != nil {
+			var err error
+			if last, err = strconv.ParseInt(string(stored), 10, 64); err != nil {
+				return processor.Reject(fmt.Errorf("the counter in the state field %q is not a number", counter))
+			}
+		}
+		var digits [20]byte
+		tx.SetStateJSON(counter, strconv.AppendInt(digits[:0], last+1, 10))
+		return apply(ctx, tx)
+	}
+}
+
+// AppendString appends text as a JSON string.
+func AppendString(dst []byte, text string) []byte {
+	out := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
