@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/eosproc/eosproc/internal/embedded"
+	"github.com/eosproc/eosproc/internal/plan"
+)
+
+// embed starts a broker with p's source topics, and points p at it and at a temporary state folder.
+func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
+	if err := checkPartitions(partitions); err != nil {
+		return nil, err
+	}
+	options := embedded.Options{Port: loopbackPort(p.Cluster.Brokers), Topics: map[string]int32{}}
+	for _, stage := range p.Stages {
+		for _, topic := range stage.Sources {
+			options.Topics[topic] = partitions
+		}
+	}
+	broker, err := embedded.Start(options)
+	if err != nil {
+		return nil, fmt.Errorf("%w; stop what uses that port, or give kafka.brokers another", err)
+	}
+	if p.StateDir, err = os.MkdirTemp("", "eosproc-embedded-"); err != nil {
+		broker.Close()
+		return nil, fmt.Errorf("make a temporary state folder: %w", err)
+	}
+	printLine(a.stdout, "The embedded broker is at %s, with no TLS or SASL. Its records and state end with this process.", broker.Addr())
+	if options.Port == 0 {
+		printLine(a.stdout, "kafka.brokers is not a loopback address, so set it to %s for other commands.", broker.Addr())
+	}
+	printLine(a.stdout, "From another terminal, feed it with `eosproc produce` or `eosproc simulate`, and read it with `eosproc tail`.")
+	p.Cluster = plan.Cluster{Brokers: []string{broker.Addr()}, CreateTopics: true}
+	return func() {
+		broker.Close()
+		_ = os.RemoveAll(p.StateDir)
+	}, nil
+}
+
+// loopbackPort is the first broker's port if the embedded broker can stand in for it, or else zero.
+func loopbackPort(brokers []string) int {
+	if len(brokers) == 0 {
+		return 0
+	}
+	host, port, err := net.SplitHostPort(brokers[0])
+	if err != nil {
+		host, port = brokers[0], "9092"
+	}
+	if !strings.EqualFold(host, "localhost") && host != "127.0.0.1" {
+		return 0
+	}
+	n, _ := strconv.Atoi(port)
+	return n
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology"
+)
+
+// feedFlags are shared by the commands that send records to a stage.
+type feedFlags struct {
+	stage, topic string
+	partitions   int32
+	dryRun, json bool
+}
+
+func (f *feedFlags) register(flags *pflag.FlagSet, partitions int32) {
+	flags.StringVar(&f.stage, "stage", "", "feed the stage `NAME` (default: the one that reads --topic, or the first)")
+	flags.StringVar(&f.topic, "topic", "", "send to `TOPIC` (default: the stage's source)")
+	flags.Int32Var(&f.partitions, "partitions", partitions, "create a missing topic with `N` partitions")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent, with no broker")
+	flags.BoolVar(&f.json, "json", false, "report in JSON")
+}
+
+// target is where a command's records go.
+type target struct {
+	cluster plan.Cluster
+	stage   *plan.Stage
+	topic   string
+}
+
+func (f *feedFlags) target(a *app) (target, error) {
+	if f.partitions != 0 {
+		if err := checkPartitions(f.partitions); err != nil {
+			return target{}, err
+		}
+	}
+	p, err := a.loadWith(topology.Options{Offline: f.dryRun})
+	if err != nil {
+		return target{}, err
+	}
+	name := f.stage
+	if i := slices.IndexFunc(p.Stages, func(s *plan.Stage) bool { return slices.Contains(s.Sources, f.topic) }); name == "" && i >= 0 {
+		name = p.Stages[i].Name
+	}
+	stage, err := pickStage(p, name)
+	switch {
+	case err != nil:
+		return target{}, err
+	case f.topic != "":
+		return target{p.Cluster, stage, f.topic}, nil
+	case len(stage.Sources) > 1:
+		return target{}, usageErrorf("stage %s reads several topics (%s); choose one with --topic", stage.Name, strings.Join(stage.Sources, ", "))
+	}
+	return target{p.Cluster, stage, stage.Sources[0]}, nil
+}
+
+func checkPartitions(n int32) error {
+	const most = 10_000
+	if n < 1 || n > most {
+		return usageErrorf("--partitions is %d; use 1 to %d", n, most)
+	}
+	return nil
+}
+
+func (f *feedFlags) open(ctx context.Context, a *app, to target) (*kafka.Writer, error) {
+	writer, err := kafka.NewWriter(ctx, to.cluster,
+		kafka.Destination{Topic: to.topic, Partitioner: to.stage.Rules.Partitioner, CreateWith: f.partitions})
+	if _, missing := errors.AsType[*kafka.MissingTopicError](err); missing {
+		return nil, fmt.Errorf("%w with --partitions N", err)
+	}
+	if err == nil && writer.Created {
+		a.log.Info("created topic", "topic", to.topic, "partitions", f.partitions)
+	}
+	return writer, err
+}
+
+func (f *feedFlags) verb() string {
+	if f.dryRun {
+		return "would send"
+	}
+	return "sent"
+}
+
+// finish waits for writer's records. If sending failed, the error says how many got through.
+func finish(writer *kafka.Writer, failure error) (sent int64, err error) {
+	sent, err = writer.Close()
+	if err = cmp.Or(err, failure); err != nil {
+		return sent, fmt.Errorf("%w (%s sent)", err, count(sent, "record"))
+	}
+	return sent, nil
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/monitor"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/txn"
+)
+
+const defaultHTTP = "127.0.0.1:9464"
+
+type runFlags struct {
+	stage, stateDir, http string
+	embedded              bool
+	partitions            int32
+	stopWithStdin         bool
+}
+
+func runCommand(a *app) *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run a topology's stages",
+		Long: "Run a topology's stages. Start more copies, each with its own state folder, to share the work.\n" +
+			"SIGTERM or Ctrl-C commits and leaves; a second signal exits at once, which loses nothing.",
+		Example: "  eosproc run\n  eosproc run --state-dir data-2 --http off\n  eosproc run --embedded",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("partitions") && !f.embedded {
+				return usageErrorf("--partitions is for --embedded; on Kafka, the source topic's own count applies")
+			}
+			return f.run(cmd.Context(), a)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.stage, "stage", "", "run only the stage `NAME`")
+	flags.StringVar(&f.stateDir, "state-dir", "", "keep state in `FOLDER`, instead of the topology's state_dir")
+	flags.StringVar(&f.http, "http", "", "serve metrics and health on `ADDRESS`, or off, instead of the topology's http")
+	flags.BoolVar(&f.embedded, "embedded", false, "run on an embedded broker, and keep nothing afterwards")
+	flags.Int32Var(&f.partitions, "partitions", 4, "with --embedded, give each source topic `N` partitions")
+	flags.BoolVar(&f.stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive a parent process")
+	flags.Lookup("stop-with-stdin").Hidden = true
+	cmd.MarkFlagsMutuallyExclusive("embedded", "state-dir")
+	return cmd
+}
+
+func (f *runFlags) run(ctx context.Context, a *app) error {
+	p, err := f.plan(a)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if f.stopWithStdin {
+		go func() {
+			_, _ = io.Copy(io.Discard, a.stdin)
+			cancel()
+		}()
+	}
+	if f.embedded {
+		stop, err := embed(a, p, f.partitions)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	txn.TuneRuntime(p.Memory)
+	engine := txn.New(p, a.log)
+	if p.HTTP != "" {
+		listener, err := f.listen(a, p.HTTP)
+		if err != nil {
+			return err
+		}
+		a.log.Info("serving metrics and health", "address", listener.Addr().String())
+		defer monitor.Serve(listener, engine, a.log)()
+	}
+	if err := engine.Run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil // stopped while it was starting
+}
+
+// plan loads the topology and applies the flags to it.
+func (f *runFlags) plan(a *app) (*plan.Plan, error) {
+	p, err := a.loadWith(topology.Options{Offline: f.embedded})
+	if err != nil {
+		return nil, err
+	}
+	if f.stage != "" {
+		stage, err := pickStage(p, f.stage)
+		if err != nil {
+			return nil, err
+		}
+		p.Stages = []*plan.Stage{stage}
+	}
+	if f.stateDir != "" {
+		p.StateDir = f.stateDir
+	}
+	switch f.http {
+	case "":
+	case "off":
+		p.HTTP = ""
+	default:
+		if _, _, err := net.SplitHostPort(f.http); err != nil {
+			return nil, usageErrorf("--http is %q; use host:port, such as %s, or off", f.http, defaultHTTP)
+		}
+		p.HTTP = f.http
+	}
+	return p, nil
+}
+
+// listen gives way on the default address, so that a second copy on one machine just works.
+func (f *runFlags) listen(a *app, addr string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil && addr == defaultHTTP && f.http == "" {
+		a.log.Warn("the default HTTP address is taken, so a free port is used; choose one with --http", "taken", addr)
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP (%w); choose another address with --http, or --http off", err)
+	}
+	return listener, nil
+}

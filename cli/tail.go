@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/printable"
+)
+
+type tailFlags struct {
+	stage                     string
+	deadLetters, follow, json bool
+	limit                     uint64
+}
+
+func tailCommand(a *app) *cobra.Command {
+	var f tailFlags
+	cmd := &cobra.Command{
+		Use:   "tail [TOPIC...]",
+		Short: "Print committed records",
+		Long: "Print the committed records of the topics, or of the stage's first sink, from the beginning to the present end.\n" +
+			"Each line is a key, a tab and a value. A key's records are in order; partitions are interleaved.",
+		Example: "  eosproc tail --follow\n  eosproc tail --dead-letters\n  eosproc tail payment-result --json -n 10",
+		RunE:    func(cmd *cobra.Command, topics []string) error { return f.tail(cmd.Context(), a, topics) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.stage, "stage", "", "read the output of the stage `NAME` (default: the first)")
+	flags.BoolVar(&f.deadLetters, "dead-letters", false, "read the stage's dead letters, with their reasons")
+	flags.BoolVar(&f.follow, "follow", false, "wait for more records, until Ctrl-C")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object a record, with its place and headers")
+	flags.Uint64VarP(&f.limit, "limit", "n", 0, "stop after the first `N` records")
+	return cmd
+}
+
+func (f *tailFlags) tail(ctx context.Context, a *app, named []string) error {
+	p, err := a.load()
+	if err != nil {
+		return err
+	}
+	topics, err := f.topics(p, named)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(a.stdout, 64<<10)
+	errEnough := errors.New("enough records")
+	var printed uint64
+	err = kafka.ReadCommitted(ctx, p.Cluster, topics, f.follow, func(r *kgo.Record) error {
+		if err := f.print(out, r, len(topics) > 1); err != nil {
+			return err
+		}
+		if printed++; printed == f.limit {
+			return errEnough
+		}
+		if f.follow {
+			return out.Flush()
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) || f.follow && ctx.Err() != nil {
+		err = nil
+	}
+	if missing, ok := errors.AsType[*kafka.MissingTopicError](err); ok && len(named) == 0 {
+		err = fmt.Errorf("topic %q does not exist yet; `eosproc run` creates it", missing.Topic)
+	}
+	return cmp.Or(err, out.Flush())
+}
+
+func (f *tailFlags) topics(p *plan.Plan, named []string) ([]string, error) {
+	if len(named) > 0 {
+		if f.deadLetters || f.stage != "" {
+			return nil, usageErrorf("name topics, or choose one with --stage and --dead-letters, but not both")
+		}
+		return slices.Compact(slices.Sorted(slices.Values(named))), nil
+	}
+	stage, err := pickStage(p, f.stage)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.deadLetters:
+		return []string{stage.Rules.DeadLetter.Topic}, nil
+	case len(stage.Rules.Sinks) == 0:
+		return nil, usageErrorf("stage %s has no sink; name a topic, or use --dead-letters", stage.Name)
+	}
+	return []string{stage.Rules.Sinks[0].Topic}, nil
+}
+
+func (f *tailFlags) print(out io.Writer, r *kgo.Record, withTopic bool) error {
+	if f.json {
+		return printJSON(out, newRecordJSON(r))
+	}
+	var columns []string
+	if withTopic {
+		columns = append(columns, r.Topic)
+	}
+	columns = append(columns, orNull(r.Key, printable.Escape))
+	if f.deadLetters {
+		columns = append(columns, printable.Text(header(r, "eosproc.reason")), printable.Text(header(r, "eosproc.error")))
+	}
+	_, err := fmt.Fprintln(out, strings.Join(append(columns, orNull(r.Value, printable.Text)), "\t"))
+	return err
+}
+
+func orNull(b []byte, render func([]byte) string) string {
+	if b == nil {
+		return "(null)"
+	}
+	return render(b)
+}
+
+// header returns the last header of that name: a dead letter's own come after the original record's.
+func header(r *kgo.Record, name string) []byte {
+	for _, h := range slices.Backward(r.Headers) {
+		if h.Key == name {
+			return h.Value
+		}
+	}
+	return nil
+}
