@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
@@ -86,7 +87,7 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 		}
 		return recordFields[name], steps
 	case !slices.Contains(b.names.Bound, name):
-		b.failAt(n, "%s", b.unknownName(name, len(steps) == 0))
+		b.failAt(n, "%s", b.unknownName(n, len(steps) == 0))
 	}
 	b.program.borrows = true
 	return func(s *Scope) datum { return s.bound(name) }, steps
@@ -118,7 +119,11 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast
 	return func(s *Scope) datum { return s.stateField(field) }, steps[1:]
 }
 
-func (b *builder) unknownName(name string, bare bool) string {
+func (b *builder) unknownName(n *ast.IdentifierNode, bare bool) string {
+	name := n.Value
+	if at := n.Location().From; at > 1 && b.source[at-1] == '-' && unicode.IsLetter(b.source[at-2]) {
+		return fmt.Sprintf(`unknown name %s; a name with a dash goes in brackets, as in headers["x-%[1]s"]`, name)
+	}
 	known := slices.Concat([]string{"value"}, slices.Sorted(maps.Keys(recordFields)), b.names.Bound)
 	if b.hasState() {
 		known = append(known, "state")

@@ -75,7 +75,7 @@ func divide(a, b datum) datum {
 		return fixed(a.n/b.n, a.scale-b.scale)
 	}
 	x, y := a.decimal(), b.decimal()
-	context := apd.BaseContext.WithPrecision(uint32(max(quotientDigits, x.NumDigits()))) //nolint:gosec // at most maxDigits
+	context := apd.BaseContext.WithPrecision(uint32(max(quotientDigits, x.NumDigits())))
 	context.Rounding = apd.RoundHalfEven
 	var quotient apd.Decimal
 	must(context.Quo(&quotient, x, y))

@@ -142,6 +142,8 @@ func syntaxHint(message, source string) string {
 		return `; write a number this large as number("...")`
 	case strings.Contains(message, `Operator("=")`):
 		return "; compare with =="
+	case strings.Contains(message, `Operator(":")`) && strings.Contains(source, "map("):
+		return "; an object in a loop needs round brackets, as in map(list, ({a: .b}))"
 	case strings.HasPrefix(strings.TrimSpace(source), "{{"):
 		return "; this setting is an expression, so leave out the {{ }}"
 	}

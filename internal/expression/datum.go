@@ -163,16 +163,16 @@ func recovered(cause any) error {
 }
 
 // asString and asBytes share memory with their argument, which nobody may modify afterwards.
-func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // records are never modified
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func asBytes(s string) []byte {
 	if s == "" {
 		return []byte{}
 	}
-	return unsafe.Slice(unsafe.StringData(s), len(s)) //nolint:gosec // results are never modified
+	return unsafe.Slice(unsafe.StringData(s), len(s))
 }
 
 // offsetIn is where part, a substring of whole, starts.
 func offsetIn(whole, part string) int {
-	return int(uintptr(unsafe.Pointer(unsafe.StringData(part))) - uintptr(unsafe.Pointer(unsafe.StringData(whole)))) //nolint:gosec // only a distance
+	return int(uintptr(unsafe.Pointer(unsafe.StringData(part))) - uintptr(unsafe.Pointer(unsafe.StringData(whole))))
 }

@@ -31,9 +31,14 @@ func (d datum) appendJSON(dst []byte) []byte {
 
 // appendQuoted leaves bytes that are not UTF-8 as they are.
 func appendQuoted(dst []byte, s string) []byte {
-	w := jx.Writer{Buf: dst}
-	w.Str(s)
-	return w.Buf
+	for _, c := range asBytes(s) {
+		if c < ' ' || c == '"' || c == '\\' {
+			w := jx.Writer{Buf: dst} // allocates
+			w.Str(s)
+			return w.Buf
+		}
+	}
+	return append(append(append(dst, '"'), s...), '"')
 }
 
 // appendName starts a member of the object that dst ends in.

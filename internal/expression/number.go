@@ -38,7 +38,7 @@ func parseFixed(s string) (datum, bool) {
 		case c-'0' <= 9:
 			n = n*10 + int64(c-'0')
 		case c == '.' && scale == 0 && i < len(digits)-1:
-			scale = uint8(len(digits) - 1 - i) //nolint:gosec // at most maxFixedDigits
+			scale = uint8(len(digits) - 1 - i)
 		default:
 			return datum{}, false
 		}
@@ -145,7 +145,7 @@ func (d datum) appendFixed(dst []byte) []byte {
 	if d.n < 0 {
 		dst = append(dst, '-')
 	}
-	unit := uint64(powersOfTen[d.scale]) //nolint:gosec // positive
+	unit := uint64(powersOfTen[d.scale])
 	dst = strconv.AppendUint(dst, magnitude(d.n)/unit, 10)
 	point := len(dst)
 	dst = strconv.AppendUint(dst, unit+magnitude(d.n)%unit, 10) // the leading 1 keeps the zeros after it
@@ -153,7 +153,7 @@ func (d datum) appendFixed(dst []byte) []byte {
 	return dst
 }
 
-func magnitude(n int64) uint64 { return uint64(max(n, -n)) } //nolint:gosec // also right for the lowest int64
+func magnitude(n int64) uint64 { return uint64(max(n, -n)) }
 
 var powersOfTen = [maxFixedDigits + 1]int64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,

@@ -179,15 +179,14 @@ func inEval(x func(*Scope) datum, right node) func(*Scope) datum {
 
 // has reports whether wanted is an element of a list, or a name in an object.
 func (s *Scope) has(wanted, in datum) (found bool) {
-	if in.kind == kindObject && wanted.kind != kindNull {
-		wantedName := wanted.scalarText()
-		s.eachMember(in, func(name string, _ datum) { found = found || name == wantedName })
-	}
 	if in.kind != kindObject {
 		s.eachElement(in, func(item datum) bool {
 			found = s.equal(wanted, item)
 			return !found
 		})
+	} else if wanted.kind != kindNull {
+		wantedName := wanted.scalarText()
+		s.eachMember(in, func(name string, _ datum) { found = found || name == wantedName })
 	}
 	return found
 }
@@ -222,7 +221,7 @@ func (s *Scope) numbersBetween(from, to int) datum {
 	if from > to {
 		return s.list(nil)
 	}
-	if uint(to-from) >= maxRange { //nolint:gosec // right even if the difference overflows
+	if uint(to-from) >= maxRange {
 		failf("the range %d..%d has more than %d numbers; compare with <= instead", from, to, maxRange)
 	}
 	numbers := make([]datum, to-from+1)

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"encoding/binary"
 	"regexp"
 	"strconv"
@@ -91,7 +92,7 @@ func appendNumberPosition(dst []byte, n datum) []byte {
 		digits = digits[:len(digits)-1]
 	}
 	start := len(dst)
-	dst = binary.BigEndian.AppendUint16(append(dst, tagPositive), uint16(exponent+0x8000)) //nolint:gosec // within ±maxDigits
+	dst = binary.BigEndian.AppendUint16(append(dst, tagPositive), uint16(exponent+0x8000))
 	dst = append(append(dst, digits...), 0)
 	if negative {
 		dst[start] = tagNegative
@@ -103,7 +104,7 @@ func appendNumberPosition(dst []byte, n datum) []byte {
 }
 
 var (
-	timeSyntax = regexp.MustCompile(`(?i)^(\d{4})[-/]?(\d\d)[-/]?(\d\d)` +
+	timeSyntax = regexp.MustCompile(`(?i)^(\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d|\d{8})` +
 		`(?:[T ](\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?` +
 		` ?(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d)(?::?(\d\d))?(?:\[[\w/+-]+\]| [A-Z]{3,5})?|Z\[[\w/+-]+\])?)?$`)
 	timeShape = regexp.MustCompile(`^\d{4}[-/]\d\d?[-/]\d\d?([Tt ]\d\d?:|$)`)
@@ -116,11 +117,11 @@ func parseTime(s string) (millis datum, ok bool) {
 	if len(s) < len("2006-1-2") || s[0]-'0' > 9 {
 		return datum{}, false
 	}
-	t, err := time.Parse(time.RFC3339Nano, s)
-	if err != nil {
-		t, err = time.Parse(time.RFC3339Nano, toRFC3339(s))
+	t, ok := parseCommonTime(s)
+	if !ok {
+		t, ok = parseCommonTime(toRFC3339(s))
 	}
-	if err != nil {
+	if !ok {
 		if timeShape.MatchString(s) {
 			failf("%v is not a valid ISO 8601 time such as 2026-01-31T09:30:00Z", text(s))
 		}
@@ -133,19 +134,27 @@ func parseTime(s string) (millis datum, ok bool) {
 	return millis, true
 }
 
+func parseCommonTime(s string) (time.Time, bool) {
+	layout := time.RFC3339
+	switch {
+	case len(s) < len(time.DateTime):
+		return time.Time{}, false
+	case s[len(time.DateOnly)] == ' ':
+		layout = time.DateTime
+	case !strings.ContainsAny(s[len(time.DateTime):], "Z+-"):
+		layout = "2006-01-02T15:04:05"
+	}
+	t, err := time.Parse(layout, s)
+	return t, err == nil
+}
+
 // toRFC3339 respells a time, or returns "".
 func toRFC3339(s string) string {
 	m := timeSyntax.FindStringSubmatch(s)
 	if m == nil {
 		return ""
 	}
-	for i, part := range m {
-		if part == "" {
-			m[i] = "00"
-		}
-	}
-	if m[8] == "00" {
-		m[8] = "+00"
-	}
-	return m[1] + "-" + m[2] + "-" + m[3] + "T" + m[4] + ":" + m[5] + ":" + m[6] + "." + m[7] + m[8] + ":" + m[9]
+	date, zone := strings.ReplaceAll(strings.ReplaceAll(m[1], "-", ""), "/", ""), cmp.Or(m[6], "+00")
+	m = mapSlice(m, func(part string) string { return cmp.Or(part, "00") })
+	return date[:4] + "-" + date[4:6] + "-" + date[6:] + "T" + m[2] + ":" + m[3] + ":" + m[4] + "." + m[5] + zone + ":" + m[7]
 }

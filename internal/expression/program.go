@@ -11,7 +11,6 @@ package expression
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -43,17 +42,12 @@ func (p *Program) Source() string { return p.source }
 // It is stored, and so must never change for an expression that compiles today.
 func (p *Program) Canonical() string { return p.canonical }
 
-// finish is deferred by each method that evaluates, and turns a failure into its error.
-func (p *Program) finish(err *error) {
-	cause := recover()
-	if cause == nil {
-		return
+// catch is deferred by each method that evaluates, and turns a failure into its error. The error does
+// not name the expression: callers add Source and the setting that it belongs to.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = recovered(cause)
 	}
-	if *err = recovered(cause); errors.Is(*err, ErrNotJSON) {
-		*err = fmt.Errorf("the value is %w", *err)
-		return
-	}
-	*err = fmt.Errorf("%s: %w", printable(shorten(strings.Join(strings.Fields(p.source), " "), 120)), *err)
 }
 
 func (p *Program) eval(s *Scope) datum {
@@ -63,14 +57,14 @@ func (p *Program) eval(s *Scope) datum {
 
 // Bool evaluates a condition. Null is false, and any other non-boolean is an error.
 func (p *Program) Bool(s *Scope) (_ bool, err error) {
-	defer p.finish(&err)
+	defer catch(&err)
 	return p.eval(s).truth(), nil
 }
 
 // Text evaluates a key, header or id: text as its bytes, a number as its digits, anything else as
 // compact JSON. Only null gives nil.
 func (p *Program) Text(s *Scope) (_ []byte, err error) {
-	defer p.finish(&err)
+	defer catch(&err)
 	if p.root.write != nil {
 		s.begin()
 		s.scratch = p.root.write(s.scratch[:0], s)
@@ -88,13 +82,13 @@ func (p *Program) Text(s *Scope) (_ []byte, err error) {
 
 // Sequence evaluates a sequence number: a whole number from 0 to 2^63-1, quoted or not.
 func (p *Program) Sequence(s *Scope) (_ int64, err error) {
-	defer p.finish(&err)
+	defer catch(&err)
 	return sequence(p.eval(s)), nil
 }
 
 // Position evaluates a position under the latest rule, as bytes whose order is the positions' order.
 func (p *Program) Position(s *Scope) (_ []byte, err error) {
-	defer p.finish(&err)
+	defer catch(&err)
 	s.begin()
 	s.scratch = s.appendPositionOf(s.scratch[:0], p.root)
 	return bytes.Clone(s.scratch), nil
@@ -102,7 +96,7 @@ func (p *Program) Position(s *Scope) (_ []byte, err error) {
 
 // AppendJSON appends the result as JSON. With an error it returns nil.
 func (p *Program) AppendJSON(dst []byte, s *Scope) (_ []byte, err error) {
-	defer p.finish(&err)
+	defer catch(&err)
 	s.begin()
 	if p.patch != nil {
 		return p.patch.appendDocument(dst, s), nil

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -11,7 +12,7 @@ import (
 const (
 	// maxWork bounds one evaluation, in bytes read or built. It counts work and not time, so a record
 	// has the same fate on every machine.
-	maxWork = 1 << 28
+	maxWork = 1 << 27
 	// stepCost is the work that one element counts for beyond its bytes.
 	stepCost = 16
 )
@@ -75,12 +76,14 @@ func (s *Scope) Parse() error {
 	spans := slices.Grow(s.spans, s.paths.slots+1)[:s.paths.slots+1]
 	clear(spans)
 	if s.Record.Value != nil {
-		spans[0], s.parseErr = s.paths.root.scan(&s.decoder, s.Record.Value, spans)
+		var err error
+		if spans[0], err = s.paths.root.scan(&s.decoder, s.Record.Value, spans); err != nil {
+			s.parseErr = fmt.Errorf("the value is %w", err)
+			return s.parseErr
+		}
 	}
-	if s.parseErr == nil {
-		s.spans = spans
-	}
-	return s.parseErr
+	s.spans = spans
+	return nil
 }
 
 // span is the JSON in one slot of tree, or "" if the value has nothing there.
