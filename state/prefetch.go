@@ -1,0 +1,80 @@
+package state
+
+import "sync"
+
+// minReadsToPrefetch is how many reads of Pebble a run of records must cause
+// before sorting them repays a second look at every key.
+const minReadsToPrefetch = 64
+
+// keyList is a reusable list of copied keys.
+type keyList struct {
+	data  []byte
+	ends  []int
+	items []sortItem
+}
+
+var keyLists = sync.Pool{New: func() any { return new(keyList) }}
+
+func (l *keyList) key(i uint32) []byte { return l.data[l.ends[i]:l.ends[i+1]] }
+
+// Prefetch is a hint that the keys will be read soon: it reads those that are
+// not cached, in sorted order. It does not call keys while reads are being
+// answered from memory.
+func (s *Store) Prefetch(keys func(yield func([]byte) bool)) {
+	limit := s.prefetchLimit()
+	if limit == 0 {
+		return
+	}
+	list := keyLists.Get().(*keyList)
+	defer keyLists.Put(list)
+	list.data, list.ends = list.data[:0], append(list.ends[:0], 0)
+	keys(func(key []byte) bool {
+		list.data = append(list.data, key...)
+		list.ends = append(list.ends, len(list.data))
+		return len(list.data) < limit
+	})
+	s.readSorted(list, limit)
+}
+
+// prefetchLimit returns how many bytes are worth reading ahead. More would
+// evict each other before their use.
+func (s *Store) prefetchLimit() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reads := s.recentReads
+	s.recentReads = 0
+	if s.Err() != nil || s.filter.empty() || (reads < minReadsToPrefetch && !s.filter.blind) {
+		return 0
+	}
+	return s.logLimit() / 8
+}
+
+func (s *Store) readSorted(list *keyList, limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list.items = list.items[:0]
+	for i := range uint32(len(list.ends) - 1) {
+		if key := list.key(i); s.needsRead(key, hashKey(key)) {
+			list.items = append(list.items, sortItem{chunkOf(key), i})
+		}
+	}
+	sortItems(list.items, 0, list.key)
+	for _, item := range list.items {
+		if limit < 0 || s.Err() != nil {
+			return
+		}
+		// A key may be listed twice.
+		key := list.key(item.ref)
+		if hash := hashKey(key); s.needsRead(key, hash) {
+			limit -= len(key) + len(s.fromDisk(key, hash))
+		}
+	}
+}
+
+func (s *Store) needsRead(key []byte, hash uint64) bool {
+	if !s.filter.mayHold(hash) {
+		return false
+	}
+	_, known := s.fromMemory(key, hash)
+	return !known
+}
