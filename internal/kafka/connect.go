@@ -136,35 +136,28 @@ func askAny(ctx context.Context, c plan.Cluster, addrs []string) ([]string, erro
 	return nil, failure
 }
 
-func ask(ctx context.Context, c plan.Cluster, addr string) ([]string, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
-	resp, err := requestOnce(ctx, c, addr, req)
-	if err != nil {
-		return nil, err
-	}
-	var advertised []string
-	if metadata, ok := resp.(*kmsg.MetadataResponse); ok {
-		for _, b := range metadata.Brokers {
-			advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
-		}
-	}
-	return advertised, nil
-}
-
-// requestOnce sends one request to addr on a connection of its own.
-func requestOnce(ctx context.Context, c plan.Cluster, addr string, req kmsg.Request) (kmsg.Response, error) {
+// ask returns the addresses that the broker at addr advertises, over a connection of its own.
+func ask(ctx context.Context, c plan.Cluster, addr string, opts ...kgo.Opt) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	c.Brokers = []string{addr}
-	client, err := kgo.NewClient(append(Options(c), kgo.WithContext(ctx), kgo.RequestRetries(0))...)
+	client, err := kgo.NewClient(append(Options(c), append(opts, kgo.WithContext(ctx), kgo.RequestRetries(0))...)...)
 	if err != nil {
 		return nil, settingErrorf("%q is not a broker's address (%v); write kafka.brokers as host:port", addr, err)
 	}
 	defer client.Close()
-	resp, err := client.SeedBrokers()[0].Request(ctx, req)
-	if err != nil && ctx.Err() != nil {
-		return nil, errNoAnswer
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
+	resp, err := req.RequestWith(ctx, client.SeedBrokers()[0])
+	if err != nil {
+		if ctx.Err() != nil {
+			err = errNoAnswer
+		}
+		return nil, err
 	}
-	return resp, err
+	var advertised []string
+	for _, b := range resp.Brokers {
+		advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+	}
+	return advertised, nil
 }

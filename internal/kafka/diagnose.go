@@ -7,14 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/plan"
 )
 
-var errNoAnswer = errors.New("no answer")
+var (
+	errNoAnswer = errors.New("no answer")
+	errHungUp   = errors.New("the connection was closed at once")
+)
 
 // settingError is a failure that waiting will not mend.
 type settingError string
@@ -41,13 +46,14 @@ func diagnose(ctx context.Context, c plan.Cluster, addr string, err error) error
 	switch {
 	case isSettingError(err):
 		return err
-	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return refusedLogin(addr, c.SASL)
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.IllegalSaslState):
+		return refusedLogin(ctx, c, addr)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return settingErrorf("the broker at %s does not offer the SASL mechanism %s; "+
 			"set kafka.sasl.mechanism to one of its sasl.enabled.mechanisms", addr, c.SASL.Mechanism)
-	case errors.Is(err, kerr.IllegalSaslState):
-		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
+	}
+	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp {
+		err = errHungUp // the client's text guesses at causes that are about to be tested
 	}
 	return diagnoseHangUp(ctx, c, addr, err)
 }
@@ -62,21 +68,24 @@ func certificateError(addr string, cause error) error {
 	return settingErrorf("the TLS certificate of the broker at %s is not trusted (%v); %s", addr, cause, next)
 }
 
-func refusedLogin(addr string, s *plan.SASL) error {
+func refusedLogin(ctx context.Context, c plan.Cluster, addr string) error {
+	if _, err := ask(ctx, plan.Cluster{TLS: c.TLS}, addr); err == nil {
+		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
+	}
 	return settingErrorf("the broker at %s refused the login of user %q with %s; "+
-		"check the username, password and mechanism under kafka.sasl", addr, s.Username, s.Mechanism)
+		"check the username, password and mechanism under kafka.sasl", addr, c.SASL.Username, c.SASL.Mechanism)
 }
 
 // diagnoseHangUp explains a connection that opened and then failed. A broker hangs up in the same way
 // for wrong TLS, for missing SASL and while it restarts, so the cause is found by trying each layer
-// alone. These trials never carry a password.
+// alone. The password goes out only in the way that the user set up.
 func diagnoseHangUp(ctx context.Context, c plan.Cluster, addr string, err error) error {
 	if answersWithoutLogin(ctx, c.TLS, addr) {
 		if _, again := ask(ctx, c, addr); again == nil || errors.Is(again, errNoAnswer) {
 			return err // it has just come up, or is slow
 		}
 		if c.SASL != nil {
-			return refusedLogin(addr, c.SASL)
+			return refusedLogin(ctx, c, addr)
 		}
 		return settingErrorf("the broker at %s hangs up on clients that do not log in; "+
 			"add kafka.sasl with a mechanism, username and password", addr)
@@ -98,12 +107,20 @@ func diagnoseHangUp(ctx context.Context, c plan.Cluster, addr string, err error)
 	}
 }
 
-// answersWithoutLogin sends the one request that a broker serves before SASL.
+// answersWithoutLogin reports whether the broker tells its versions, the one thing it does before SASL.
 func answersWithoutLogin(ctx context.Context, config *tls.Config, addr string) bool {
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "eosproc", "0"
-	_, err := requestOnce(ctx, plan.Cluster{TLS: config}, addr, req)
-	return err == nil
+	var greeted greeting
+	_, _ = ask(ctx, plan.Cluster{TLS: config}, addr, kgo.WithHooks(&greeted))
+	return greeted.Load()
+}
+
+// greeting is set once a connection has got through its opening exchange.
+type greeting struct{ atomic.Bool }
+
+func (g *greeting) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err == nil {
+		g.Store(true)
+	}
 }
 
 func tryHandshake(ctx context.Context, config *tls.Config, addr string) (speaksTLS, wantsCertificate bool) {
