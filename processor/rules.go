@@ -2,6 +2,8 @@ package processor
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -89,6 +91,9 @@ type DeadLetter struct {
 	SpringHeaders bool // add Spring Kafka's kafka_dlt-* headers
 }
 
+// Stage is the stage's name in the topology file.
+func (r *Rules) Stage() string { return r.ID[strings.LastIndexByte(r.ID, '.')+1:] }
+
 // Changelog names the stage's changelog topic.
 func (r *Rules) Changelog() string { return r.ID + ".changelog" }
 
@@ -110,4 +115,14 @@ func (r *Rules) AllSinks() []Sink {
 		sinks = append(sinks, Sink{Topic: r.Order.StaleTopic})
 	}
 	return sinks
+}
+
+// Written lists every topic that the stage writes, once each.
+func (r *Rules) Written() []string {
+	topics := []string{r.Changelog(), r.Inbox(), r.Journal(), r.DeadLetter.Topic}
+	for _, sink := range r.AllSinks() {
+		topics = append(topics, sink.Topic)
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
 }

@@ -38,7 +38,15 @@ type Totals struct {
 	SkippedGaps int64      `json:"skipped_gaps,omitempty"`
 	OpenLetters int64      `json:"open_letters,omitempty"`
 	Waiting     WaitCounts `json:"waiting,omitzero"` // keys, now
+
+	// EarlierLetters counts the dead letters from before the state was cleared, so that ids never repeat.
+	EarlierLetters int64 `json:"earlier_letters,omitempty"`
 }
+
+func (t Totals) lastSerial() int64 { return t.EarlierLetters + t.Letters.Sum() }
+
+// Cleared returns the totals of a task whose state has been deleted.
+func (t Totals) Cleared() Totals { return Totals{EarlierLetters: t.lastSerial()} }
 
 // Dropped is the number of records dropped for any reason.
 func (t Totals) Dropped() int64 { return t.Duplicate + t.Stale + t.Filtered + t.Tombstones }
@@ -81,4 +89,17 @@ type WaitCounts struct {
 	Retry  int64 `json:"retry,omitempty"`  // the next attempt
 	Parked int64 `json:"parked,omitempty"` // an operator
 	Busy   int64 `json:"busy,omitempty"`   // a running step, or their turn to drain
+}
+
+// Of returns the number of keys with one kind of wait.
+func (c WaitCounts) Of(wait Wait) int64 { return *c.counter(wait) }
+
+func (c *WaitCounts) add(wait Wait, n int64) {
+	if wait != NotWaiting {
+		*c.counter(wait) += n
+	}
+}
+
+func (c *WaitCounts) counter(wait Wait) *int64 {
+	return [...]*int64{Gap: &c.Gap, Retrying: &c.Retry, Parked: &c.Parked, Busy: &c.Busy}[wait]
 }

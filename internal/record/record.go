@@ -44,6 +44,12 @@ func (r *Record) WireSize() int {
 	return batchOverhead + prefixed(size)
 }
 
+// Fits reports whether WireSize is within limit, quickly for a record far below it.
+func (r *Record) Fits(limit int) bool {
+	const mostFraming = 128
+	return len(r.Headers) == 0 && len(r.Key)+len(r.Value)+mostFraming <= limit || r.WireSize() <= limit
+}
+
 func prefixed(n int) int { return varintLen(n) + n }
 
 func varintLen(n int) int {

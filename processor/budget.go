@@ -1,0 +1,40 @@
+package processor
+
+import "math"
+
+const (
+	unlimited = math.MaxInt / 4
+	// overhead is roughly the memory that a record or a key takes in a batch, beyond its bytes.
+	overhead = 200
+)
+
+// budget bounds a batch. Draining the stash and taking input have separate allowances, so that a large
+// drain never starves other keys, and a hot key's input never outruns its drain.
+type budget struct {
+	maxBytes, maxRecords int
+
+	taken, drained int // bytes
+	records        int
+	touched        bool
+}
+
+func (b *budget) reset() { *b = budget{maxBytes: b.maxBytes, maxRecords: b.maxRecords} }
+
+func (b *budget) canDrain() bool { return b.drained < b.maxBytes }
+
+// SetLimits bounds the memory of the current and later batches, and their number of input records.
+func (p *Processor) SetLimits(bytes, records int) {
+	p.budget.maxBytes, p.budget.maxRecords = bytes, records
+}
+
+// Full reports that the batch should take no more input.
+func (p *Processor) Full() bool {
+	b := &p.budget
+	return b.taken+min(b.drained, b.maxBytes/4*3) >= b.maxBytes || b.records >= b.maxRecords
+}
+
+// Drained reports that the batch has released as much from the stash as it may.
+func (p *Processor) Drained() bool { return !p.budget.canDrain() }
+
+// Changed reports whether the batch holds anything to commit.
+func (p *Processor) Changed() bool { return p.budget.touched }

@@ -1,0 +1,222 @@
+package processor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// Action is what an operator wants done about a wait.
+type Action string
+
+// The actions of `eosproc retry` and `eosproc skip`. `dlq replay` retries.
+const (
+	Retry Action = "retry"
+	Skip  Action = "skip"
+)
+
+// Command ends one wait, which it names by exactly one of Letter, Gap and Retrying. Once that wait is
+// over the command does nothing, so it is safe to send twice.
+type Command struct {
+	ID     string `json:"id"` // chosen by the sender, to find the Audit
+	By     string `json:"by,omitempty"`
+	Action Action `json:"action"`
+	Key    []byte `json:"key"` // nil for a dead letter that has none
+
+	Letter   *LetterID `json:"letter,omitempty"`
+	Gap      *int64    `json:"gap,omitempty"`      // the first missing number
+	Retrying *Origin   `json:"retrying,omitempty"` // the record that waits for its next attempt
+
+	Value []byte `json:"value,omitzero"` // a corrected value, for Retry
+}
+
+// Origin is where a record was first read.
+type Origin struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+func originOf(r *record.Record) Origin { return Origin{r.Topic, r.Partition, r.Offset} }
+
+func (o Origin) String() string { return fmt.Sprintf("%s/%d@%d", o.Topic, o.Partition, o.Offset) }
+
+// Commands returns the commands that end the key's wait: one for each dead letter that parks it, or else
+// one for its retry or its gap. A gap can only be skipped. The caller fills in ID and By.
+func (s *Story) Commands(action Action) (commands []Command) {
+	switch {
+	case s.Wait == Parked:
+		for _, l := range s.Letters {
+			if l.Parks {
+				commands = append(commands, l.Command(action))
+			}
+		}
+	case s.Wait == Retrying && len(s.Records) > 0:
+		commands = append(commands, Command{Action: action, Key: s.Key, Retrying: &s.Records[0].Origin})
+	case s.Wait == Gap && action == Skip && len(s.Missing) > 0:
+		commands = append(commands, Command{Action: action, Key: s.Key, Gap: &s.Missing[0][0]})
+	}
+	return commands
+}
+
+// Command returns the command that closes l.
+func (l Letter) Command(action Action) Command {
+	return Command{Action: action, Key: l.Key, Letter: &l.ID}
+}
+
+// Encode returns the value of the inbox record that carries c.
+func (c *Command) Encode() []byte {
+	encoded, _ := json.Marshal(c) // has no type that can fail
+	return append([]byte{inboxCommand}, encoded...)
+}
+
+// AuditKey is the key of the journal records whose value is an Audit as JSON.
+const AuditKey = "audit"
+
+// Audit is the result of a command. It commits together with the command's effect.
+type Audit struct {
+	Command   Command   `json:"command"` // without its Value
+	Corrected bool      `json:"corrected,omitempty"`
+	Task      int32     `json:"task"`
+	Time      time.Time `json:"time"`
+	Done      bool      `json:"done"` // false if nothing changed
+	Result    string    `json:"result"`
+	// Wait is what the key waits for afterwards.
+	Wait Wait `json:"wait"`
+}
+
+func (p *Processor) obey(c *Command) {
+	var k *keyState
+	if c.Key != nil {
+		k = p.load(c.Key)
+	}
+	letters := p.totals.lastSerial()
+	result, err := p.execute(k, c)
+	audit := Audit{Command: *c, Corrected: c.Value != nil, Task: p.layout.Task, Time: time.UnixMilli(p.now).UTC(), Done: err == nil}
+	if err != nil {
+		result = err.Error()
+	}
+	if k != nil {
+		p.advance(k)
+		audit.Wait = k.wait()
+	}
+	if newest := p.totals.lastSerial(); newest > letters {
+		result += fmt.Sprintf("; wrote dead letter %s", LetterID{p.layout.Task, newest})
+	}
+	audit.Result, audit.Command.Value = result, nil
+	audit.Command.ID, audit.Command.By = clip(c.ID), clip(c.By)
+	value, _ := json.Marshal(audit)
+	p.outbox.Add(&record.Record{Topic: p.rules.Journal(), Key: []byte(AuditKey), Value: value, Timestamp: p.now})
+	p.budget.taken += overhead + len(value)
+}
+
+func (p *Processor) execute(k *keyState, c *Command) (string, error) {
+	switch {
+	case c.Action != Retry && c.Action != Skip:
+		c.Action = Action(clip(string(c.Action)))
+		return "", errors.New("this release does not know that action")
+	case c.Letter != nil:
+		return p.endLetter(k, c)
+	case k != nil && c.Gap != nil && c.Action == Skip:
+		return p.endGap(k, *c.Gap)
+	case k != nil && c.Retrying != nil:
+		return p.endRetry(k, c)
+	}
+	return "", errors.New("the command names no wait that it can end")
+}
+
+func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
+	stored := p.store.Get(p.letterEntry(c.Key, c.Letter.Serial))
+	if stored == nil || c.Letter.Task != p.layout.Task {
+		return "", fmt.Errorf("dead letter %s is not open", c.Letter)
+	}
+	l := p.decodeLetter(c.Letter.Serial, stored)
+	if c.Action == Skip {
+		p.closeLetter(k, l)
+		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil
+	}
+	if err := p.correct(&l.event, c.Value); err != nil {
+		return "", err
+	}
+	p.closeLetter(k, l)
+	p.totals.Replayed++
+	p.replay(k, l)
+	return fmt.Sprintf("retried dead letter %s", c.Letter), nil
+}
+
+func (p *Processor) correct(e *event, value []byte) error {
+	if value == nil {
+		if e.kind == oversize {
+			return errors.New("the record was too large to keep: give a smaller value, or skip it")
+		}
+		return nil
+	}
+	if e.kind, e.Value = ordinary, value; !e.Fits(p.maxStored) {
+		return errors.New(p.oversizeProblem())
+	}
+	return nil
+}
+
+// replay feeds a dead letter's record in again.
+func (p *Processor) replay(k *keyState, l *letter) {
+	switch {
+	case !l.hadTurn, !l.parks && p.overtaken(k, &l.event):
+		p.route(&l.event.Record)
+	case l.parks && !k.running && k.attempts == 0:
+		p.enqueueFirst(k, &l.event)
+	default:
+		p.enqueue(k, &l.event)
+	}
+}
+
+// overtaken reports that, under the latest rule, the key has moved past e, or that e has no position.
+// The rule itself then says where it goes.
+func (p *Processor) overtaken(k *keyState, e *event) bool {
+	latest := p.rules.Order.Latest
+	if latest == nil {
+		return false
+	}
+	p.tx.resume(e, k.key())
+	position, err := latest.Position(&p.tx.scope)
+	return err != nil || string(position) != string(k.position)
+}
+
+func (p *Processor) endGap(k *keyState, missing int64) (string, error) {
+	if k.wait() != Gap || k.next != missing {
+		return "", fmt.Errorf("the key does not wait for number %d", missing)
+	}
+	lowest := p.lowestEarly(k)
+	p.skipGap(k, lowest)
+	if lowest.number == missing+1 {
+		return fmt.Sprintf("skipped number %d", missing), nil
+	}
+	return fmt.Sprintf("skipped numbers %d to %d", missing, lowest.number-1), nil
+}
+
+func (p *Processor) endRetry(k *keyState, c *Command) (string, error) {
+	at := place{k, laneQueue, k.head}
+	head, _ := p.peek(at)
+	if k.retryAt == 0 || head == nil || originOf(&head.Record) != *c.Retrying {
+		c.Retrying.Topic = clip(c.Retrying.Topic)
+		return "", fmt.Errorf("record %s does not wait for a retry now", c.Retrying)
+	}
+	e := *head
+	if c.Action == Retry {
+		if err := p.correct(&e, c.Value); err != nil {
+			return "", err
+		}
+		p.unhold(at)
+		p.hold(at, &e)
+		k.retryAt = 0
+		return fmt.Sprintf("retried record %s now", c.Retrying), nil
+	}
+	// A record is never just dropped: it leaves a dead letter, closed from the start.
+	l := letter{reason: Exhausted, problem: "skipped by an operator after: " + k.lastError, attempts: k.attempts, hadTurn: true}
+	p.dequeue(k)
+	k.attempts, k.retryAt, k.lastError = 0, 0, ""
+	p.closeLetter(k, p.deadLetter(k, &e, l))
+	return fmt.Sprintf("skipped record %s", c.Retrying), nil
+}

@@ -1,0 +1,60 @@
+package processor
+
+import (
+	"encoding/binary"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// The first byte of a store key says what the entry is. These are stored: never renumber them.
+// Byte 0 belongs to the caller.
+const (
+	spaceKey    = 'k' // key: its keyState
+	spaceStash  = 's' // key, lane, slot: a held record
+	spacePrints = 'p' // key, slot: a page of older fingerprints
+	spaceLetter = 'l' // key, serial: an open dead letter
+	spaceSeen   = 'd' // key, step, id: when a dedupe id expires
+
+	// Indexes: a time and then a key, with no value.
+	spaceGap      = 'G' // waiting since
+	spaceRetrying = 'R'
+	spaceParked   = 'P'
+	spaceBusy     = 'B'
+	spaceRetryAt  = 'T' // the next attempt
+	spaceFinished = 'F' // when last_when held
+	spaceExpiry   = 'X' // when a spaceSeen entry, named in place of a key, expires
+)
+
+// Spaces lists the first bytes of all the entries that a Processor stores.
+const Spaces = "ksplGRPBTFXd"
+
+// KeyEntry appends the store key under which key's state lives, for prefetching.
+func KeyEntry(dst, key []byte) []byte { return append(append(dst, spaceKey), key...) }
+
+// entryOf starts a store key in a space that has several entries for a key.
+func entryOf(dst []byte, space byte, key []byte) []byte {
+	return record.AppendBytes(append(dst, space), key)
+}
+
+const orderedLen = 8
+
+// appendOrdered appends n so that the bytes sort as the numbers do.
+func appendOrdered(dst []byte, n int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(n)^1<<63)
+}
+
+func readOrdered(b []byte) int64 { return int64(binary.BigEndian.Uint64(b) ^ 1<<63) }
+
+func indexEntry(dst []byte, space byte, at int64, key []byte) []byte {
+	return append(appendOrdered(append(dst, space), at), key...)
+}
+
+func splitIndexEntry(entry []byte) (at int64, key []byte) {
+	return readOrdered(entry[1:]), entry[1+orderedLen:]
+}
+
+// PrefixEnd returns a store key above every one that has the prefix and then a number or a length.
+func PrefixEnd(prefix []byte) []byte {
+	const above = "\xff\xff\xff\xff\xff\xff\xff\xff\xff"
+	return append(prefix[:len(prefix):len(prefix)], above...)
+}

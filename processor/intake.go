@@ -1,0 +1,164 @@
+package processor
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+var (
+	errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
+	errTombstone  = errors.New("the record is a tombstone (a null value): say what to do with those in source.tombstones: drop | pass")
+)
+
+// Receive takes a record from a source. It keeps the record's bytes, but not the pointer.
+func (p *Processor) Receive(r *record.Record) {
+	p.totals.Read++
+	p.count(r)
+	p.route(r)
+}
+
+func (p *Processor) count(r *record.Record) {
+	p.budget.records++
+	p.budget.taken += r.Size()
+	p.budget.touched = true
+}
+
+// route finds a record's key, and takes the record here or sends it home.
+func (p *Processor) route(r *record.Record) {
+	tx := p.tx
+	tx.begin(r, p.now)
+	if r.Value == nil && p.isBareTombstone(tx) {
+		switch p.rules.Tombstones {
+		case DropTombstones:
+			p.totals.Tombstones++
+			return
+		case PassTombstones:
+			tx.in.kind = tombstone
+		}
+	}
+	if !r.Fits(p.maxStored) {
+		tx.in.kind = oversize
+	}
+	key, err := p.keyOf(tx)
+	if tx.in.kind == oversize {
+		tx.in.Key, tx.in.Value, tx.original, tx.in.Headers = key, nil, nil, nil
+	}
+	if err != nil {
+		p.deadLetter(nil, &tx.in, letter{reason: Unreadable, problem: err.Error()})
+		return
+	}
+	if home := p.rules.Partitioner.Of(key, p.layout.Homes); home != p.layout.Task {
+		p.forward(home, key, &tx.in)
+		return
+	}
+	p.admit(key, tx)
+}
+
+// isBareTombstone reports whether a null value has no number or position either.
+func (p *Processor) isBareTombstone(tx *Tx) bool {
+	var err error
+	switch order := &p.rules.Order; {
+	case order.Sequence != nil:
+		_, err = order.Sequence.Sequence(&tx.scope)
+	case order.Latest != nil:
+		_, err = order.Latest.Position(&tx.scope)
+	default:
+		return true
+	}
+	return err != nil
+}
+
+func (p *Processor) keyOf(tx *Tx) ([]byte, error) {
+	key, err := p.rules.KeyOf(&tx.scope)
+	switch {
+	case err != nil && tx.in.Value == nil && tx.in.kind != tombstone && p.rules.Key != nil && p.rules.Key.UsesValue():
+		return nil, errTombstone
+	case len(key) > MaxKeyBytes:
+		return nil, fmt.Errorf("the key has %d bytes, and the limit is %d", len(key), MaxKeyBytes)
+	}
+	return key, err
+}
+
+// KeyOf returns the stage's key of the record in scope.
+func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
+	// A tombstone has no value to find a key in, so it passes under its Kafka key.
+	if r.Key == nil || scope.Record.Value == nil && r.Tombstones == PassTombstones && r.Key.UsesValue() {
+		if scope.Record.Key == nil {
+			return nil, errNoKafkaKey
+		}
+		return scope.Record.Key, nil
+	}
+	key, err := r.Key.Text(scope)
+	if err != nil {
+		return nil, fmt.Errorf("key %s: %w", r.Key.Source(), err)
+	}
+	if key == nil {
+		return nil, fmt.Errorf("the record has no key: %s is missing or null", r.Key.Source())
+	}
+	return key, nil
+}
+
+// admit applies the order rule to a record that is at its home.
+func (p *Processor) admit(key []byte, tx *Tx) {
+	k := p.load(key)
+	tx.scope.Key = key
+	switch order := &p.rules.Order; {
+	case p.rules.inArrivalOrder():
+		p.take(k, tx)
+	case tx.in.kind == oversize:
+		p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: p.oversizeProblem(), parks: true})
+	case order.Sequence != nil:
+		p.admitNumbered(k, tx)
+	default:
+		p.admitLatest(k, tx)
+	}
+	if k.early > 0 || k.queued() > 0 {
+		p.advance(k)
+	}
+}
+
+func (p *Processor) oversizeProblem() string {
+	return fmt.Sprintf("the record is larger than %d bytes, the most that %s and %s can keep: raise their max.message.bytes",
+		p.maxStored, p.rules.Changelog(), p.rules.Inbox())
+}
+
+// identify sets the event's fingerprint, and refuses now what the steps could not read, so that a
+// corrected record can still have its number.
+func (p *Processor) identify(tx *Tx) error {
+	if p.rules.NeedsJSON && tx.in.Value != nil {
+		if err := tx.scope.Parse(); err != nil {
+			return err
+		}
+	}
+	if p.rules.Order.DropRepeats {
+		return nil
+	}
+	identity, err := p.rules.identityOf(&tx.scope)
+	tx.in.print = fingerprintOf(identity)
+	return err
+}
+
+func (r *Rules) identityOf(scope *expression.Scope) ([]byte, error) {
+	program := r.Order.Identity
+	if program == nil || scope.Record.Value == nil && program.UsesValue() {
+		return scope.Record.Value, nil
+	}
+	identity, err := program.Text(scope)
+	if err == nil && identity == nil {
+		err = expression.ErrMissing
+	}
+	if err != nil {
+		return nil, fmt.Errorf("identity %s: %w", program.Source(), err)
+	}
+	return identity, nil
+}
+
+func (p *Processor) unreadable(k *keyState, tx *Tx, err error) {
+	if tx.in.Value == nil {
+		err = errTombstone
+	}
+	p.deadLetter(k, &tx.in, letter{reason: Unreadable, problem: err.Error()})
+}

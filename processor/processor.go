@@ -1,0 +1,113 @@
+// Package processor decides what happens to a record, and is the API for Go handlers.
+//
+// A program with its own business logic needs only Handle, Tx, State, Output and the errors Reject,
+// Refuse, Drop, RetryAfter and Postpone. Package processortest runs such handlers without a broker.
+//
+// The rest is the core of the engine. A Processor holds one task's order rule, stash, retries and dead
+// letters. It has no goroutine, clock or client: its caller brings records and the time, runs the steps
+// that wait, and commits what it wrote to the Store and the Outbox as one.
+package processor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// Store is a task's state. Its failures stay with it: the caller must check them before it commits
+// or runs a Job, so that no record is blamed for one.
+type Store interface {
+	// Get returns nil for a missing key. The value is valid until the next call.
+	Get(key []byte) []byte
+	// Set copies key and value.
+	Set(key, value []byte)
+	Delete(key []byte)
+	// Scan yields [from, to) in order. The keys share their first byte; yield does not call the store.
+	Scan(from, to []byte, yield func(key, value []byte) bool)
+}
+
+// Outbox takes the records to produce. Add may keep the record's bytes, but not the pointer.
+type Outbox interface {
+	Add(*record.Record)
+}
+
+// Layout is a task's place among the stage's topics.
+type Layout struct {
+	Task  int32
+	Homes int32
+	// Topics holds every topic that the stage writes.
+	Topics map[string]Topic
+}
+
+// Topic is what a writer must know of a topic.
+type Topic struct {
+	Partitions int32 // that keys are spread over
+	MaxBytes   int   // of a batch of one record
+}
+
+const (
+	// MaxKeyBytes is the longest key that a stage takes.
+	MaxKeyBytes = 16 << 10
+	// Room is what the stash, the inbox or a dead letter may add to a record.
+	Room = 2 * MaxKeyBytes
+)
+
+// Processor is one task's logic. One goroutine uses it.
+type Processor struct {
+	rules  *Rules
+	layout Layout
+	store  Store
+	outbox Outbox
+	totals Totals
+	now    int64 // epoch milliseconds
+	err    error
+
+	sinks     []sink
+	maxStored int // the largest record or state that the changelog and the inbox take
+
+	keys      workingSet
+	fresh     freshStash
+	schedules schedules
+	budget    budget
+	jobs      jobs
+	tx        *Tx
+
+	entry, value []byte // scratch for a store key and value
+}
+
+// New continues from the state in store, whose counts are totals.
+func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals) *Processor {
+	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals}
+	p.maxStored = min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - Room
+	for i := range rules.Sinks {
+		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
+	}
+	p.schedules = newSchedules(rules, totals)
+	p.jobs = newJobs(rules)
+	p.tx = p.newTx()
+	p.SetLimits(unlimited, unlimited)
+	return p
+}
+
+// SetTime tells the processor the time. It never goes back.
+func (p *Processor) SetTime(now time.Time) { p.now = max(p.now, now.UnixMilli()) }
+
+// Totals returns the counts. Waiting is as of the last Flush.
+func (p *Processor) Totals() Totals { return p.totals }
+
+// Err reports a stored entry that could not be read. Nothing may be committed after one.
+func (p *Processor) Err() error { return p.err }
+
+func (p *Processor) check(what string, err error) {
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("reading %s: %w", what, err)
+	}
+}
+
+// Flush ends a batch: it writes the batch's changes to the store, one entry for each changed key.
+func (p *Processor) Flush() {
+	p.flushStash()
+	p.flushKeys()
+	p.budget.reset()
+}

@@ -1,0 +1,124 @@
+package processortest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/eosproc/eosproc/internal/memstore"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Stage is one stage of a Driver.
+type Stage struct {
+	driver    *Driver
+	plan      *plan.Stage
+	store     *memstore.Store
+	processor *processor.Processor
+	read      map[string]int // the next offset of each input
+}
+
+func (s *Stage) open(totals processor.Totals) {
+	rules := s.plan.Rules
+	layout := processor.Layout{Homes: 1, Topics: map[string]processor.Topic{}}
+	for _, topic := range rules.Written() {
+		layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: maxBytes}
+	}
+	s.processor = processor.New(rules, layout, s.store, (*outbox)(s.driver), totals)
+}
+
+// batch does what a task does in one transaction, and reports whether there was anything to do.
+func (s *Stage) batch(ctx context.Context) bool {
+	p := s.processor
+	p.SetTime(s.driver.now)
+	p.Tick()
+	s.runJobs(ctx)
+	for _, topic := range s.plan.Sources {
+		s.feed(ctx, topic, p.Receive)
+	}
+	s.feed(ctx, s.plan.Rules.Inbox(), p.Deliver)
+	changed := p.Changed()
+	p.Flush()
+	return changed
+}
+
+func (s *Stage) feed(ctx context.Context, topic string, take func(*Record)) {
+	for _, r := range s.driver.topics[topic][s.read[topic]:] {
+		s.read[topic]++
+		take(&r)
+		s.runJobs(ctx)
+	}
+}
+
+func (s *Stage) runJobs(ctx context.Context) {
+	for s.processor.OpenJobs() > 0 {
+		for _, job := range slices.Clone(s.processor.Jobs()) {
+			job.Run(ctx)
+			s.processor.Resume(job)
+		}
+	}
+}
+
+// Name is the stage's name in the topology.
+func (s *Stage) Name() string { return s.plan.Name }
+
+// Sinks lists the topics that the stage's outputs can go to.
+func (s *Stage) Sinks() (topics []string) {
+	for _, sink := range s.plan.Rules.AllSinks() {
+		if !slices.Contains(topics, sink.Topic) {
+			topics = append(topics, sink.Topic)
+		}
+	}
+	return topics
+}
+
+// Totals counts the stage's records by fate.
+func (s *Stage) Totals() processor.Totals { return s.processor.Totals() }
+
+// Key tells where a key stands: its state, what it holds and what it waits for.
+func (s *Stage) Key(key string) processor.Story { return s.processor.Story([]byte(key)) }
+
+// DeadLetters returns all that has been written to the stage's dead-letter topic.
+func (s *Stage) DeadLetters() []Record { return s.driver.topics[s.plan.Rules.DeadLetter.Topic] }
+
+// Retry does what `eosproc retry KEY` does. A value other than nil corrects the record.
+func (s *Stage) Retry(key string, value []byte) error { return s.end(key, processor.Retry, value) }
+
+// Skip does what `eosproc skip KEY` does.
+func (s *Stage) Skip(key string) error { return s.end(key, processor.Skip, nil) }
+
+func (s *Stage) end(key string, action processor.Action, value []byte) error {
+	story := s.Key(key)
+	commands := story.Commands(action)
+	if len(commands) == 0 {
+		return fmt.Errorf("the key %q has nothing to %s", key, action)
+	}
+	commands[0].Value = value
+	for _, command := range commands {
+		if err := s.Command(command); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Command sends one operator command, and returns its result as an error if it changed nothing.
+func (s *Stage) Command(command processor.Command) error {
+	rules, d := s.plan.Rules, s.driver
+	(*outbox)(d).Add(&Record{Topic: rules.Inbox(), Value: command.Encode()})
+	audits := len(d.topics[rules.Journal()])
+	if err := d.settle(); err != nil {
+		return err
+	}
+	if len(d.topics[rules.Journal()]) == audits {
+		return errors.New("the command was unreadable")
+	}
+	var audit processor.Audit
+	if err := json.Unmarshal(d.topics[rules.Journal()][audits].Value, &audit); err != nil || audit.Done {
+		return err
+	}
+	return errors.New(audit.Result)
+}

@@ -1,0 +1,131 @@
+package processor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+var errLastNumber = errors.New("the number is the largest of 64 bits, so none could follow it")
+
+// admitNumbered applies the sequence rule.
+func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
+	if tx.in.kind == tombstone {
+		p.admitTrailer(k, tx)
+		return
+	}
+	order := &p.rules.Order
+	n, err := order.Sequence.Sequence(&tx.scope)
+	if n == math.MaxInt64 {
+		err = errLastNumber
+	}
+	if err != nil {
+		p.unreadable(k, tx, fmt.Errorf("sequence %s: %w", order.Sequence.Source(), err))
+		return
+	}
+	tx.in.number = n
+	if err := p.identify(tx); err != nil {
+		p.unreadable(k, tx, err)
+		return
+	}
+	if !k.started {
+		k.started, k.next = true, order.First
+		if order.AnyFirst {
+			k.next = n
+		}
+	}
+	if n < k.next {
+		p.repeat(k, tx, p.pageOf(k, n).at(n))
+	} else if held := p.earlyAt(k, n); held != nil {
+		p.repeat(k, tx, held.print)
+	} else if n == k.next {
+		p.takeNumbered(k, tx)
+	} else {
+		p.hold(place{k, laneEarly, n}, &tx.in)
+		k.early, k.highest = k.early+1, max(k.highest, n)
+	}
+}
+
+func (p *Processor) earlyAt(k *keyState, n int64) *event {
+	if k.early == 0 || n > k.highest {
+		return nil
+	}
+	held, _ := p.peek(place{k, laneEarly, n})
+	return held
+}
+
+// repeat settles a record whose number is taken, by the event with the fingerprint earlier.
+func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
+	order := &p.rules.Order
+	switch {
+	case !order.AnyFirst && tx.in.number < order.First:
+		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
+			"number %d is below the first number, %d: set order.first if producers start lower", tx.in.number, order.First)})
+	case order.DropRepeats || tx.in.print == earlier:
+		p.totals.Duplicate++
+	case earlier == 0:
+		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
+			"number %d came when the key was at %d, and no event of that number is remembered to compare it with", tx.in.number, k.next)})
+	default:
+		p.deadLetter(k, &tx.in, letter{reason: Conflict, parks: true, problem: fmt.Sprintf(
+			"number %d was already used by a different event: skip this one, or retry it with a corrected number", tx.in.number)})
+	}
+}
+
+// takeNumbered gives the key's next number its turn.
+func (p *Processor) takeNumbered(k *keyState, tx *Tx) {
+	trailer := place{k, laneTrailer, k.next}
+	p.useNumber(k, tx.in.print)
+	p.take(k, tx)
+	if k.trailers == 0 {
+		return
+	}
+	if e, _ := p.peek(trailer); e != nil {
+		p.unhold(trailer)
+		k.trailers--
+		p.enqueue(k, e)
+	}
+}
+
+// admitTrailer passes a tombstone that has no number after all the records that came before it.
+func (p *Processor) admitTrailer(k *keyState, tx *Tx) {
+	if k.early == 0 {
+		p.take(k, tx)
+		return
+	}
+	at := place{k, laneTrailer, k.highest}
+	if held, _ := p.peek(at); held != nil {
+		p.totals.Duplicate++
+		return
+	}
+	p.hold(at, &tx.in)
+	k.trailers++
+}
+
+// skipGap gives up the numbers that are missing below the early record lowest.
+func (p *Processor) skipGap(k *keyState, lowest *event) {
+	if lowest.number > k.highest {
+		p.check("a key's stash", errLostRecord)
+		return
+	}
+	p.skipTo(k, lowest.number)
+	p.totals.SkippedGaps++
+	p.advance(k)
+}
+
+// skipOldGaps skips each gap that has lasted for skip_gaps_after.
+func (p *Processor) skipOldGaps(k *keyState) {
+	patience := p.rules.Order.SkipGapsAfter.Milliseconds()
+	if patience == 0 || k.wait() != Gap || k.since == 0 || k.since+patience > p.now {
+		return
+	}
+	p.skipGap(k, p.lowestEarly(k))
+	for k.wait() == Gap && p.err == nil {
+		lowest := p.lowestEarly(k)
+		if lowest.arrived+patience > p.now {
+			k.since = lowest.arrived // this gap has been waited for since then
+			return
+		}
+		p.skipGap(k, lowest)
+	}
+}

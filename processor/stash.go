@@ -1,0 +1,161 @@
+package processor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// lane is a part of a key's stash. The values are stored.
+type lane byte
+
+const (
+	laneEarly   lane = 'e' // by number: records that came before their turn
+	laneQueue   lane = 'q' // by slot: admitted records, in line
+	laneTrailer lane = 't' // by number: the tombstone that came after that early record
+)
+
+// kind marks a record that does not take the usual path through the steps. The values are stored.
+type kind uint8
+
+const (
+	ordinary  kind = iota
+	tombstone      // passes to the sinks without steps
+	oversize       // its value and headers were too large to keep
+)
+
+const noNumber = -1
+
+// event is a record with what the order rule read from it.
+type event struct {
+	record.Record
+	kind    kind
+	print   fingerprint
+	number  int64
+	arrived int64
+}
+
+func (e *event) append(dst []byte) []byte {
+	dst = binary.AppendUvarint(append(dst, byte(e.kind)), uint64(e.print))
+	dst = binary.AppendVarint(binary.AppendVarint(dst, e.number), e.arrived)
+	return e.Append(dst)
+}
+
+func readEvent(r *record.Reader) event {
+	return event{
+		kind: kind(r.Uvarint()), print: fingerprint(r.Uvarint()),
+		number: r.Varint(), arrived: r.Varint(), Record: r.Record(),
+	}
+}
+
+// place is where a record is held.
+type place struct {
+	owner *keyState
+	lane  lane
+	slot  int64
+}
+
+// freshStash keeps the records held in this batch. Most are released before it ends, and never stored.
+type freshStash struct {
+	byPlace map[place]*event
+	order   []place // map order is random, and the same input should give the same changelog
+}
+
+func (p *Processor) stashEntry(at place) []byte {
+	p.entry = appendOrdered(append(entryOf(p.entry[:0], spaceStash, at.owner.key()), byte(at.lane)), at.slot)
+	return p.entry
+}
+
+func (p *Processor) hold(at place, e *event) {
+	if p.fresh.byPlace == nil {
+		p.fresh.byPlace = map[place]*event{}
+	}
+	held := *e
+	p.fresh.byPlace[at] = &held
+	p.fresh.order = append(p.fresh.order, at)
+	p.budget.taken += overhead
+	p.totals.Held++
+	at.owner.dirty = true
+}
+
+// peek returns the record held at a place, or nil.
+func (p *Processor) peek(at place) (e *event, stored bool) {
+	if e := p.fresh.byPlace[at]; e != nil {
+		return e, false
+	}
+	if !at.owner.stored {
+		return nil, false
+	}
+	value := p.store.Get(p.stashEntry(at))
+	if value == nil {
+		return nil, false
+	}
+	return p.decodeHeld(value), true
+}
+
+func (p *Processor) decodeHeld(value []byte) *event {
+	r := record.NewReader(bytes.Clone(value))
+	held := readEvent(&r)
+	p.check("a held record", r.Err())
+	return &held
+}
+
+func (p *Processor) unhold(at place) {
+	before := len(p.fresh.byPlace)
+	if delete(p.fresh.byPlace, at); len(p.fresh.byPlace) == before {
+		p.store.Delete(p.stashEntry(at))
+	}
+	p.totals.Held--
+	at.owner.dirty = true
+}
+
+func (p *Processor) flushStash() {
+	for _, at := range p.fresh.order {
+		if e := p.fresh.byPlace[at]; e != nil {
+			p.value = e.append(p.value[:0])
+			p.store.Set(p.stashEntry(at), p.value)
+			at.owner.stored = true // so that peek looks there; its entry follows in this batch
+			delete(p.fresh.byPlace, at)
+		}
+	}
+	p.fresh = freshStash{}
+}
+
+// scanLane yields a lane's slots from one on, in order, with their stored values.
+func (p *Processor) scanLane(from place, yield func(slot int64, value []byte) bool) {
+	p.flushStash()
+	start := bytes.Clone(p.stashEntry(from))
+	end := PrefixEnd(start[: len(start)-orderedLen : len(start)-orderedLen])
+	p.store.Scan(start, end, func(entry, value []byte) bool {
+		return yield(readOrdered(entry[len(entry)-orderedLen:]), value)
+	})
+}
+
+func (p *Processor) enqueue(k *keyState, e *event) {
+	p.hold(place{k, laneQueue, k.tail}, e)
+	k.tail++
+}
+
+func (p *Processor) enqueueFirst(k *keyState, e *event) {
+	k.head--
+	p.hold(place{k, laneQueue, k.head}, e)
+}
+
+func (p *Processor) dequeue(k *keyState) {
+	p.unhold(place{k, laneQueue, k.head})
+	if k.head++; k.head == k.tail {
+		k.head, k.tail = 0, 0
+	}
+}
+
+// lowestEarly returns the early record with the lowest number.
+func (p *Processor) lowestEarly(k *keyState) *event {
+	lowest := &event{number: math.MaxInt64}
+	p.scanLane(place{k, laneEarly, k.next}, func(_ int64, value []byte) bool {
+		lowest = p.decodeHeld(value)
+		return false
+	})
+	return lowest
+}
