@@ -30,8 +30,11 @@ func (p *Processor) SetLimits(bytes, records int) {
 // Full reports that the batch should take no more input.
 func (p *Processor) Full() bool {
 	b := &p.budget
-	return b.taken+min(b.drained, b.maxBytes/4*3) >= b.maxBytes || b.records >= b.maxRecords
+	return b.taken+min(b.drained, b.maxBytes/4*3) >= b.maxBytes || p.AtRecordLimit()
 }
+
+// AtRecordLimit reports that the batch is full by its number of records.
+func (p *Processor) AtRecordLimit() bool { return p.budget.records >= p.budget.maxRecords }
 
 // Drained reports that the batch has released as much from the stash as it may.
 func (p *Processor) Drained() bool { return !p.budget.canDrain() }

@@ -2,6 +2,7 @@ package processor
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -53,8 +54,11 @@ func splitIndexEntry(entry []byte) (at int64, key []byte) {
 	return readOrdered(entry[1:]), entry[1+orderedLen:]
 }
 
-// PrefixEnd returns a store key above every one that has the prefix and then a number or a length.
-func PrefixEnd(prefix []byte) []byte {
+// SpaceEnd returns a store key above every one of a space.
+func SpaceEnd(space byte) []byte { return []byte{space + 1} }
+
+// prefixEnd returns a store key above every one that has the prefix and then a number.
+func prefixEnd(prefix []byte) []byte {
 	const above = "\xff\xff\xff\xff\xff\xff\xff\xff\xff"
-	return append(prefix[:len(prefix):len(prefix)], above...)
+	return append(slices.Clip(prefix), above...)
 }

@@ -94,7 +94,7 @@ func (p *Processor) Story(key []byte) Story {
 	p.tellHeld(k, &story)
 	if k.letters > 0 {
 		from, parking := entryOf(nil, spaceLetter, k.key()), k.parking
-		p.scanLetters(from, PrefixEnd(from), func(l Letter) bool {
+		p.scanLetters(from, prefixEnd(from), func(l Letter) bool {
 			if l.Parks || len(story.Letters) < shown {
 				story.Letters = append(story.Letters, l)
 			}
@@ -149,7 +149,7 @@ func (p *Processor) tellHeld(k *keyState, story *Story) {
 // Waiters lists up to limit keys with one kind of wait, oldest first, after the last of an earlier page.
 func (p *Processor) Waiters(wait Wait, after *Waiter, limit int) (page []Waiter) {
 	from := []byte{wait.space()}
-	to := PrefixEnd(from)
+	to := SpaceEnd(from[0])
 	if after != nil {
 		from = append(indexEntry(nil, wait.space(), after.Since.UnixMilli(), after.Key), 0)
 	}
@@ -179,7 +179,7 @@ func (p *Processor) OldestWait() (oldest time.Time) {
 // Letters lists up to limit open dead letters, by key and then by age, after the last of an earlier page.
 func (p *Processor) Letters(after *Letter, limit int) (page []Letter) {
 	from := []byte{spaceLetter}
-	to := PrefixEnd(from)
+	to := SpaceEnd(from[0])
 	if after != nil {
 		from = bytes.Clone(p.letterEntry(after.Key, after.ID.Serial+1))
 	}

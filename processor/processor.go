@@ -23,7 +23,7 @@ type Store interface {
 	// Set copies key and value.
 	Set(key, value []byte)
 	Delete(key []byte)
-	// Scan yields [from, to) in order. The keys share their first byte; yield does not call the store.
+	// Scan yields [from, to) in order. Those keys share from's first byte; yield does not call the store.
 	Scan(from, to []byte, yield func(key, value []byte) bool)
 }
 

@@ -127,7 +127,7 @@ func (p *Processor) flushStash() {
 func (p *Processor) scanLane(from place, yield func(slot int64, value []byte) bool) {
 	p.flushStash()
 	start := bytes.Clone(p.stashEntry(from))
-	end := PrefixEnd(start[: len(start)-orderedLen : len(start)-orderedLen])
+	end := prefixEnd(start[:len(start)-orderedLen])
 	p.store.Scan(start, end, func(entry, value []byte) bool {
 		return yield(readOrdered(entry[len(entry)-orderedLen:]), value)
 	})

@@ -1,0 +1,60 @@
+package txn
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/state"
+)
+
+// Store keys that start with a zero byte are this package's.
+var (
+	checkpointKey = []byte("\x00checkpoint")
+	// barrierKey marks the end of what a restore must read. Its value is always null.
+	barrierKey = []byte("\x00barrier")
+)
+
+// checkpoint decides where a task resumes. It is the last changelog record of every transaction, and so
+// an entry of the store like any other. The group's offsets are only a copy for lag tools.
+type checkpoint struct {
+	Format       int                 `json:"format"`
+	Journal      TopicID             `json:"journal"`
+	Generation   int64               `json:"generation,omitempty"`
+	Transactions int64               `json:"transactions"`
+	Time         time.Time           `json:"time"`
+	Inputs       map[string]position `json:"inputs"`
+	Totals       processor.Totals    `json:"totals"`
+}
+
+// position is where a task is in its partition of one topic.
+type position struct {
+	ID   TopicID `json:"id"`
+	Next int64   `json:"next"`
+}
+
+// loadCheckpoint returns nil for a task that has never committed.
+func loadCheckpoint(store *state.Store) (*checkpoint, error) {
+	encoded := store.Get(checkpointKey)
+	if encoded == nil {
+		return nil, store.Err()
+	}
+	c := &checkpoint{Inputs: map[string]position{}}
+	if err := decodeVersioned(encoded, c); err != nil {
+		return nil, fatalf("the checkpoint: %w", err)
+	}
+	return c, nil
+}
+
+// save makes c the next transaction's checkpoint. Nothing may change the store between it and Seal.
+func (c *checkpoint) save(store *state.Store, now time.Time) error {
+	c.Format, c.Time = format, now.UTC().Truncate(time.Millisecond)
+	c.Transactions++
+	encoded, err := json.Marshal(c)
+	if err != nil {
+		return fmt.Errorf("encoding the checkpoint: %w", err)
+	}
+	store.Set(checkpointKey, encoded)
+	return store.Err()
+}

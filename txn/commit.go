@@ -1,0 +1,115 @@
+package txn
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/state"
+)
+
+// flight is a sealed batch on its way to Kafka.
+type flight struct {
+	filling
+	changes   *state.Changes
+	offsets   []kmsg.TxnOffsetCommitRequestTopic
+	totals    processor.Totals
+	inboxNext int64
+
+	done       chan struct{} // closed once the fields below are set
+	start, end time.Time
+	last       int64 // the checkpoint's changelog offset
+	err        error
+}
+
+// seal ends the batch that the processor has been filling, and starts to commit it.
+func (s *session) seal(now time.Time) error {
+	s.processor.Flush()
+	if err := s.storeError(); err != nil {
+		return err
+	}
+	s.checkpoint.Totals = s.processor.Totals()
+	if err := s.takeOff(now); err != nil {
+		return err
+	}
+	s.limitBatch()
+	s.answer()
+	return nil
+}
+
+// commitNow commits the checkpoint and whatever the store has changed, outside the processor's batches.
+func (s *session) commitNow() error {
+	if err := s.takeOff(time.Now()); err != nil {
+		return err
+	}
+	<-s.flight.done
+	return s.land()
+}
+
+func (s *session) takeOff(now time.Time) error {
+	f := &flight{offsets: s.inputs.mark(s.checkpoint), totals: s.checkpoint.Totals, done: make(chan struct{}), start: now}
+	f.inboxNext = s.checkpoint.Inputs[s.stage.rules.Inbox()].Next
+	if err := s.checkpoint.save(s.store, now); err != nil {
+		return err
+	}
+	f.filling, f.changes, s.filling, s.flight = s.filling, s.store.Seal(), filling{}, f
+	go s.fly(f)
+	return nil
+}
+
+// fly runs on its own goroutine, and touches nothing of the session's that changes.
+func (s *session) fly(f *flight) {
+	defer close(f.done)
+	if f.hasTurn {
+		defer func() { <-s.stage.engine.memory.turns }()
+	}
+	change := record.Record{Topic: s.producer.changelog, Partition: s.number, Timestamp: f.start.UnixMilli()}
+	for change.Key, change.Value = range f.changes.All() {
+		f.batch.Add(&change)
+	}
+	if f.batch.oversized && !s.roomy {
+		f.err = errAgain
+		return
+	}
+	if f.last, f.err = s.producer.commit(s.aborted, &f.batch, f.offsets); f.err == nil {
+		f.batch.recycle()
+	}
+	f.end = time.Now()
+}
+
+// land takes the outcome of a flight that is done.
+func (s *session) land() error {
+	f, metrics := s.flight, s.stage.metrics
+	s.flight = nil
+	if f.batch.oversized && !s.roomy {
+		s.roomy = true
+		s.log.Info("the task met a large record, so it starts again with larger Kafka batches")
+	} else if f.err != nil {
+		metrics.aborts.Inc()
+	}
+	if f.err != nil {
+		return f.err
+	}
+	f.changes.Committed(f.last + 1)
+	if f.inboxNext > 0 && s.checkpoint.Generation == s.stage.agreed.Generation {
+		s.inboxNext.Store(f.inboxNext)
+	}
+	s.stage.engine.pacer.committed(&s.pace, s.stage.plan.CommitInterval, f.start, f.end)
+	metrics.commitSeconds.Observe(f.end.Sub(f.start).Seconds())
+	if f.moved {
+		metrics.latencySeconds.Observe(max(f.end.Sub(f.oldest), 0).Seconds())
+	}
+	lag := s.inputs.lag()
+	s.update(func(status *TaskStatus) { status.Totals, status.Lag, status.LastCommit = f.totals, lag, f.end })
+	return nil
+}
+
+// awaitFlight lets a commit under way end: abandoned, it would stall readers until it timed out.
+func (s *session) awaitFlight() {
+	if s.flight != nil {
+		<-s.flight.done
+		_ = s.land() // the session is over either way
+	}
+}

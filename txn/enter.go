@@ -1,0 +1,115 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/state"
+)
+
+// setting is what a session takes from the description of the topics. A change ends the session.
+type setting struct {
+	layout processor.Layout
+	ids    map[string]TopicID // of the topics that the task reads
+}
+
+func (t *task) settingIn(ts *topics) setting {
+	s := t.stage
+	set := setting{
+		layout: processor.Layout{Task: t.number, Homes: s.agreed.Homes, Topics: map[string]processor.Topic{}},
+		ids:    map[string]TopicID{},
+	}
+	for _, name := range s.rules.Written() {
+		set.layout.Topics[name] = processor.Topic{Partitions: 1, MaxBytes: ts.byName[name].maxBytes() - framing}
+	}
+	spread := func(name string, partitions int32) {
+		set.layout.Topics[name] = processor.Topic{Partitions: partitions, MaxBytes: set.layout.Topics[name].MaxBytes}
+	}
+	spread(s.rules.DeadLetter.Topic, ts.byName[s.rules.DeadLetter.Topic].partitions)
+	for _, sink := range s.rules.AllSinks() {
+		spread(sink.Topic, s.sinkPartitions(sink))
+	}
+	for _, source := range s.plan.Sources {
+		if t.number < ts.byName[source].partitions {
+			set.ids[source] = ts.byName[source].id
+		}
+	}
+	if t.number < s.agreed.Homes {
+		set.ids[s.rules.Inbox()] = ts.byName[s.rules.Inbox()].id
+	}
+	return set
+}
+
+// enter is the one way in: fence, restore, check, confirm, seek.
+func (s *session) enter(ctx context.Context) error {
+	s.setPhase(Fencing)
+	if s.number >= s.stage.taskCount(s.stage.topics.Load()) { // the group saw the source grow first
+		if err := s.stage.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	ts := s.stage.topics.Load()
+	if s.number >= s.stage.taskCount(ts) {
+		return fmt.Errorf("the sources have no partition %d yet", s.number)
+	}
+	s.setting = s.settingIn(ts)
+	barrier, err := s.fence(ctx)
+	if err != nil {
+		return err
+	}
+	s.setPhase(Restoring)
+	replayed, err := s.restore(ctx, ts, barrier)
+	if err == nil {
+		err = s.resume(ctx, ts)
+	}
+	if err != nil {
+		return s.unlessFenced(err)
+	}
+	if err := s.stage.confirmMember(ctx); err != nil {
+		return err
+	}
+	// This also makes the first checkpoint, and repairs group offsets that have expired.
+	if err := s.commitNow(); err != nil {
+		return err
+	}
+	s.inputs.start(s.producer.client)
+	s.setPhase(Running)
+	s.log.Info("task running", "replayed", replayed)
+	return nil
+}
+
+// fence ends every earlier owner's right to commit, and returns the offset of a barrier record, below
+// which the changelog is now final. The last stable offset could hide committed state, and the log's
+// last marker may be cleaned away; a record of our own is the one end that a reader is sure to meet.
+func (s *session) fence(ctx context.Context) (barrier int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*transactionTimeout)
+	defer cancel()
+	if err := s.stage.confirmMember(ctx); err != nil {
+		return 0, err
+	}
+	if s.producer, err = newProducer(ctx, s.task, s.setting.layout, s.inputs.options()...); err != nil {
+		return 0, err
+	}
+	return s.producer.commitBarrier(s.aborted)
+}
+
+// unlessFenced lets a fatal finding stand only if this session still holds the epoch. A zombie sees
+// all sorts of damage that is only its successor's progress.
+func (s *session) unlessFenced(err error) error {
+	if _, fatal := classify(err, s.stage.rules.ID); !fatal {
+		return err
+	}
+	_, barrierErr := s.producer.commitBarrier(s.aborted)
+	return cmp.Or(barrierErr, err)
+}
+
+func (s *session) openStore(ts *topics) (err error) {
+	changelog := ts.byName[s.stage.rules.Changelog()]
+	// Half, as the clocks of this machine and the brokers may differ.
+	maxAge := max(time.Duration(min(changelog.number(configDeleteRetention), 1<<40))*time.Millisecond/2, time.Millisecond)
+	s.store, err = s.stage.engine.dir.Open(s.stage.rules.ID, s.number, state.Identity{Cluster: ts.cluster, Changelog: changelog.id}, maxAge)
+	return err
+}

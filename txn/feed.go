@@ -1,0 +1,133 @@
+package txn
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// strayGate keeps a stray from overtaking its home's backlog, in a stage with no numbers to sort them by.
+// After a source grows, a key's older records are in its home's partition and its newer ones are strays.
+// So the home first reads its own partitions to the end that they had when the strays came.
+type strayGate struct {
+	open   int64 // inbox offsets below this may pass
+	asked  int64 // and below this, once each source is at its mustReach
+	paused bool
+}
+
+// feed gives the processor what has been fetched, as far as the batch has room.
+func (s *session) feed() error {
+	wantsMore := true
+	for _, in := range s.inputs.all {
+		if !in.isInbox {
+			s.take(in, math.MaxInt64, s.processor.Receive)
+			wantsMore = wantsMore && len(in.pending) == 0
+		}
+	}
+	for _, in := range s.inputs.all {
+		if in.isInbox && len(in.pending) > 0 {
+			gated, err := s.feedInbox(in)
+			if err != nil {
+				return err
+			}
+			wantsMore = wantsMore && (gated || len(in.pending) == 0)
+		}
+	}
+	if wantsMore {
+		s.inputs.poll()
+	}
+	return nil
+}
+
+// take gives the processor an input's pending records with offsets below limit.
+func (s *session) take(in *input, limit int64, receive func(*record.Record)) {
+	taken := 0
+	for _, fetched := range in.pending {
+		if fetched.Offset >= limit || s.processor.Full() || s.processor.Saturated() {
+			break
+		}
+		taken++
+		if !fetched.Attrs.IsControl() {
+			view(&s.record, fetched)
+			receive(&s.record)
+		}
+	}
+	if taken == 0 {
+		return
+	}
+	if !s.moved {
+		s.moved, s.oldest = true, in.pending[0].Timestamp
+	}
+	in.next = in.pending[taken-1].Offset + 1
+	if in.pending = in.pending[taken:]; len(in.pending) == 0 {
+		in.pending = nil
+	}
+}
+
+// feedInbox reports whether records are left waiting at the gate.
+func (s *session) feedInbox(inbox *input) (gated bool, err error) {
+	g := &s.gate
+	if s.stage.rules.Order.Sequence != nil {
+		g.open = math.MaxInt64
+	}
+	for {
+		s.take(inbox, g.open, s.processor.Deliver)
+		if gated = len(inbox.pending) > 0 && inbox.pending[0].Offset >= g.open; !gated {
+			break
+		}
+		if g.asked <= g.open {
+			if err := s.askEnds(inbox); err != nil {
+				return false, err
+			}
+		}
+		if slices.ContainsFunc(s.inputs.all, func(in *input) bool { return in.next < in.mustReach }) {
+			break
+		}
+		g.open = g.asked
+	}
+	// Resuming can take a fetch's whole wait, so a pause is only for an inbox with a backlog.
+	if pause := gated && inbox.end > inbox.next+1000; pause != g.paused {
+		g.paused = pause
+		if partitions := map[string][]int32{inbox.topic: {inbox.partition}}; pause {
+			s.inputs.client.PauseFetchPartitions(partitions)
+		} else {
+			s.inputs.client.ResumeFetchPartitions(partitions)
+		}
+	}
+	return gated, nil
+}
+
+func (s *session) askEnds(inbox *input) (err error) {
+	ctx, cancel := context.WithTimeout(s.stopping, transactionTimeout)
+	defer cancel()
+	s.gate.asked = max(inbox.end, inbox.pending[len(inbox.pending)-1].Offset+1)
+	for _, in := range s.inputs.all {
+		if !in.isInbox {
+			if in.mustReach, err = listOffset(ctx, s.inputs.client, in.topic, in.partition, logEnd); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prefetch lets the store read what a fetch will need in sorted order. The Kafka key is only a guess at
+// the stage's key, but it is nearly always right and needs no parsing.
+func (s *session) prefetch(fetches kgo.Fetches) {
+	s.store.Prefetch(func(yield func([]byte) bool) {
+		var entry []byte
+		for r := range fetches.RecordsAll() {
+			if r.Key == nil || len(r.Key) > processor.MaxKeyBytes || r.Attrs.IsControl() {
+				continue
+			}
+			if entry = processor.KeyEntry(entry[:0], r.Key); !yield(entry) {
+				return
+			}
+		}
+	})
+}

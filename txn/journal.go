@@ -1,0 +1,171 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// format is the version of the journal, the checkpoint, the inbox and the processor's entries.
+const format = 1
+
+const agreementKey = "agreement"
+
+// agreement is what all of a stage's tasks must see alike. Each is a record of the journal. The first of
+// a generation wins; later ones can only add sources and sinks to it.
+type agreement struct {
+	Format int `json:"format"`
+	// Generation is zero at first, and the time of the last reset after one.
+	Generation int64 `json:"generation"`
+	// Cleared is the last generation that began with no state.
+	Cleared int64 `json:"cleared,omitempty"`
+
+	Homes     int32   `json:"homes"`
+	Meaning   meaning `json:"meaning"`
+	Changelog TopicID `json:"changelog"`
+
+	// Starts holds, for each input topic, the offset where each partition is first read.
+	Starts map[string][]int64 `json:"starts"`
+	Sinks  map[string]int32   `json:"sinks"` // partition counts
+}
+
+// meaning is the part of a topology without which its state would be misread.
+type meaning struct {
+	Partitioner partition.Hash `json:"partitioner"`
+	Key         string         `json:"key"`
+	Order       string         `json:"order"`
+	Identity    string         `json:"identity,omitempty"`
+}
+
+func meaningOf(rules *processor.Rules) meaning {
+	m := meaning{Partitioner: cmp.Or(rules.Partitioner, partition.Murmur2), Key: "key", Order: "arrival"}
+	if rules.Key != nil {
+		m.Key = rules.Key.Canonical()
+	}
+	switch order := rules.Order; {
+	case order.Sequence != nil:
+		m.Order = "sequence " + order.Sequence.Canonical()
+	case order.Latest != nil:
+		m.Order = "latest " + order.Latest.Canonical()
+	}
+	if rules.Order.Identity != nil {
+		m.Identity = rules.Order.Identity.Canonical()
+	}
+	return m
+}
+
+func (m meaning) mustBe(stored meaning) error {
+	for _, part := range [][3]string{
+		{"key", stored.Key, m.Key},
+		{"order rule", stored.Order, m.Order},
+		{"order.identity", cmp.Or(stored.Identity, "value"), cmp.Or(m.Identity, "value")},
+		{"source.partitioner", string(stored.Partitioner), string(m.Partitioner)},
+	} {
+		if part[1] != part[2] {
+			return fatalf("the %s was %q when the stage's state was built, and is now %q. "+
+				"Change it back, give the stage a new name, or start over with `eosproc reset --clear-state`", part[0], part[1], part[2])
+		}
+	}
+	return nil
+}
+
+// merge folds the journal's next record into a, which may be nil.
+func (a *agreement) merge(next *agreement) *agreement {
+	if a == nil || next.Generation > a.Generation {
+		return next
+	}
+	if next.Generation == a.Generation {
+		addMissing(a.Starts, next.Starts)
+		addMissing(a.Sinks, next.Sinks)
+	}
+	return a
+}
+
+func addMissing[V any](into, from map[string]V) {
+	for name, value := range from {
+		if _, has := into[name]; !has {
+			into[name] = value
+		}
+	}
+}
+
+// readAgreement returns nil if the journal has none. It reads uncommitted: agreements are written outside
+// transactions, and a dead instance's open one, with an audit record in it, must not delay a start.
+func readAgreement(ctx context.Context, cluster plan.Cluster, journal string) (agreed *agreement, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	client, err := newPartitionReader(cluster, journal, 0, kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	start, startErr := listOffset(ctx, client, journal, 0, logStart)
+	end, endErr := listOffset(ctx, client, journal, 0, logEnd)
+	if err := cmp.Or(startErr, endErr); err != nil || start == end {
+		return nil, err
+	}
+	err = readThrough(ctx, client, end-1, func(r *kgo.Record) error {
+		if r.Attrs.IsControl() || string(r.Key) != agreementKey {
+			return nil
+		}
+		next := &agreement{Starts: map[string][]int64{}, Sinks: map[string]int32{}}
+		if err := decodeVersioned(r.Value, next); err != nil {
+			return fatalf("%s at offset %d: %w", journal, r.Offset, err)
+		}
+		if next.Homes < 1 || next.Starts == nil || next.Sinks == nil {
+			return fatalf("%s at offset %d: the record was not written by eosproc", journal, r.Offset)
+		}
+		agreed = agreed.merge(next)
+		return nil
+	})
+	return agreed, err
+}
+
+// decodeVersioned reads JSON that has a format number, unless that is a later release's.
+func decodeVersioned(encoded []byte, into any) error {
+	var version struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(encoded, &version); err != nil {
+		return err
+	}
+	if version.Format > format {
+		return fmt.Errorf("it has format %d, and this release reads up to %d: run a newer eosproc", version.Format, format)
+	}
+	return json.Unmarshal(encoded, into)
+}
+
+func writeAgreement(ctx context.Context, cluster plan.Cluster, journal string, a *agreement) error {
+	value, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	client, err := kgo.NewClient(append(kafka.Options(cluster),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(50))...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	written := make(chan error, 1)
+	client.Produce(ctx, &kgo.Record{Topic: journal, Key: []byte(agreementKey), Value: value}, func(_ *kgo.Record, err error) { written <- err })
+	select {
+	case err = <-written:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("writing to %s: %w", journal, err)
+	}
+	return nil
+}

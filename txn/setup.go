@@ -1,0 +1,172 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/eosproc/eosproc/internal/plan"
+)
+
+// setUp makes the stage's topics and settles its agreement.
+func (s *stage) setUp(ctx context.Context) error {
+	// A new topic's leaders take a moment to learn of it.
+	for attempt := 1; ; attempt++ {
+		err := s.trySetUp(ctx)
+		if !kerr.IsRetriable(err) || attempt == 50 {
+			return err
+		}
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *stage) trySetUp(ctx context.Context) error {
+	agreed, err := s.earlierAgreement(ctx)
+	if err != nil {
+		return err
+	}
+	ts, err := s.provide(ctx, true)
+	if err != nil {
+		return err
+	}
+	if err := s.checkSettings(ts); err != nil {
+		return err
+	}
+	if !s.coveredBy(agreed) {
+		if agreed, err = s.agree(ctx, ts, agreed); err != nil {
+			return err
+		}
+	}
+	s.agreed = agreed
+	return cmp.Or(meaningOf(s.rules).mustBe(agreed.Meaning), s.publish(ts))
+}
+
+// earlierAgreement reads the journal before anything is created, so that a deleted changelog is not
+// quietly replaced by an empty one.
+func (s *stage) earlierAgreement(ctx context.Context) (*agreement, error) {
+	journal, changelog := s.rules.Journal(), s.rules.Changelog()
+	ts, err := describeTopics(ctx, s.engine.client, []string{journal})
+	if err != nil || len(ts.byName) == 0 {
+		return nil, err
+	}
+	agreed, err := readAgreement(ctx, s.engine.plan.Cluster, journal)
+	if err != nil || agreed == nil {
+		return nil, err
+	}
+	for range 10 { // one broker's metadata may lag
+		if ts, err = describeTopics(ctx, s.engine.client, []string{changelog}); err != nil || len(ts.byName) > 0 {
+			return agreed, err
+		}
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+	return nil, lostChangelog(changelog)
+}
+
+func lostChangelog(name string) error {
+	return fatalf("%s was deleted or recreated, and the stage's state and position with it. The local stores are kept. "+
+		"To start over with no state, run `eosproc reset --clear-state`", name)
+}
+
+func (s *stage) coveredBy(a *agreement) bool {
+	if a == nil {
+		return false
+	}
+	for _, sink := range s.rules.AllSinks() {
+		if a.Sinks[sink.Topic] == 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.plan.Sources, func(source string) bool { return a.Starts[source] == nil })
+}
+
+// agree proposes what the journal lacks, and returns whatever won.
+func (s *stage) agree(ctx context.Context, ts *topics, earlier *agreement) (*agreement, error) {
+	proposal, err := s.propose(ctx, ts, earlier)
+	if err != nil {
+		return nil, err
+	}
+	cluster, journal := s.engine.plan.Cluster, s.rules.Journal()
+	if err := writeAgreement(ctx, cluster, journal, proposal); err != nil {
+		return nil, err
+	}
+	agreed, err := readAgreement(ctx, cluster, journal)
+	if err == nil && !s.coveredBy(agreed) {
+		err = errors.New("the stage was reset while it started: start it again")
+	}
+	return agreed, err
+}
+
+func (s *stage) propose(ctx context.Context, ts *topics, a *agreement) (_ *agreement, err error) {
+	if a == nil {
+		a = &agreement{
+			Meaning: meaningOf(s.rules), Changelog: ts.byName[s.rules.Changelog()].id,
+			Starts: map[string][]int64{}, Sinks: map[string]int32{},
+		}
+		if a.Homes, err = s.chooseHomes(ctx, ts); err != nil {
+			return nil, err
+		}
+	}
+	a.Format = format
+	for _, source := range s.plan.Sources {
+		if a.Starts[source] == nil {
+			if a.Starts[source], err = s.startOffsets(ctx, source, ts.byName[source].partitions, s.plan.Start); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, sink := range s.rules.AllSinks() {
+		a.Sinks[sink.Topic] = cmp.Or(a.Sinks[sink.Topic], sink.Partitions, ts.byName[sink.Topic].partitions)
+	}
+	return a, nil
+}
+
+// startOffsets fixes where a source is first read, once for all tasks: resolved at each start instead,
+// `latest` would skip what came while a task was down.
+func (s *stage) startOffsets(ctx context.Context, source string, partitions int32, start plan.Start) ([]int64, error) {
+	admin := s.engine.admin
+	switch {
+	case start.Latest:
+		listed, err := admin.ListCommittedOffsets(ctx, source)
+		return byPartition(source, listed, err)
+	case !start.Time.IsZero():
+		listed, err := admin.ListOffsetsAfterMilli(ctx, start.Time.UnixMilli(), source)
+		return byPartition(source, listed, err)
+	}
+	offsets := slices.Repeat([]int64{logStart}, int(partitions))
+	if start.Group == "" {
+		return offsets, nil
+	}
+	return offsets, s.takeOver(ctx, start.Group, source, offsets)
+}
+
+func (s *stage) takeOver(ctx context.Context, group, source string, offsets []int64) error {
+	described, err := s.engine.admin.DescribeGroups(ctx, group)
+	if err != nil {
+		return fmt.Errorf("describing the group %s: %w", group, err)
+	}
+	if members := len(described[group].Members); members > 0 {
+		return fatalf("source.start takes over from the group %s, which still has %d members: stop them first, or both would handle the same records", group, members)
+	}
+	committed, err := s.engine.admin.FetchOffsets(ctx, group)
+	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return fmt.Errorf("reading the offsets of the group %s: %w", group, err)
+	}
+	if len(committed[source]) == 0 {
+		return fatalf("source.start takes over from the group %s, which has no offsets for %s: correct its name, or choose another start", group, source)
+	}
+	for p := range offsets {
+		if o, ok := committed.Lookup(source, int32(p)); ok && o.At >= 0 {
+			offsets[p] = o.At
+		}
+	}
+	return nil
+}
