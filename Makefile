@@ -1,0 +1,63 @@
+VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+KAFKA_VERSION ?= 4.4.0
+BROKERS       ?= 1
+PORT          ?= 9092
+TEST_FLAGS    ?=
+BENCH_FLAGS   ?=
+
+LINT_VERSION := 2.15.0
+GO_BUILD      = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
+ARCHIVE       = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+UNIT_PACKAGES = $(shell go list ./... | grep -v '/integration$$')
+# The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
+# cannot see the binary that they build, hence -count.
+INTEGRATION   = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
+
+.DEFAULT_GOAL := build
+.PHONY: build demo test test-race test-kafka lint dist kafka bench help
+
+build: ## Build bin/eosproc
+	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
+
+demo: build ## Run the demo on an embedded broker
+	@bin/eosproc demo
+
+test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
+	EOSPROC_KAFKA= CGO_ENABLED=0 go test $(TEST_FLAGS) $(UNIT_PACKAGES)
+	EOSPROC_KAFKA= CGO_ENABLED=0 $(INTEGRATION) ./integration
+
+test-race: ## Run the unit tests under the race detector (needs a C compiler)
+	EOSPROC_KAFKA= go test -race $(TEST_FLAGS) $(UNIT_PACKAGES)
+
+test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs Java and Maven)
+	EOSPROC_KAFKA=$(KAFKA_VERSION) CGO_ENABLED=0 $(INTEGRATION) -p 1 ./internal/apache ./integration
+
+lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
+	go vet ./...
+	$< run --allow-parallel-runners
+
+# Building the linter takes minutes, so an installed one of the right version is linked instead.
+bin/golangci-lint-$(LINT_VERSION):
+	@mkdir -p bin
+	@for found in "$$(command -v golangci-lint)" "$$(go env GOPATH)/bin/golangci-lint"; do \
+		if "$$found" version 2>/dev/null | grep -q 'version v*$(LINT_VERSION) '; then exec ln -sf "$$found" $@; fi; \
+	done; \
+	echo "Building golangci-lint $(LINT_VERSION)" && \
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION) && \
+	mv bin/golangci-lint $@
+
+dist: ## Pack the binary, licence, README and example into dist/ (GOOS, GOARCH)
+	$(GO_BUILD) -o dist/$(ARCHIVE)/eosproc ./cmd/eosproc
+	cp LICENSE README.md topology.yaml dist/$(ARCHIVE)/
+	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
+	rm -r dist/$(ARCHIVE)
+
+kafka: ## Run Apache Kafka on loopback until Ctrl-C (BROKERS, PORT, KAFKA_VERSION)
+	go build -o bin/kafka-up ./internal/apache/kafka-up
+	@exec bin/kafka-up -version $(KAFKA_VERSION) -brokers $(BROKERS) -port $(PORT)
+
+bench: build ## Run the benchmark (BENCH_FLAGS)
+	go run ./bench/compare $(BENCH_FLAGS)
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-11s %s\n", $$1, $$2}' Makefile

@@ -1,0 +1,145 @@
+//go:build unix
+
+package integration
+
+import (
+	"bytes"
+	"hash/crc32"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/eosproc/eosproc/integration/audit"
+)
+
+func TestSourceGrowsMidRun(t *testing.T) {
+	s := newScene(t, orders)
+	s.create("in", 3)
+	events, kills := audit.Orders(scaled(4000, 100_000)), scaled(2, 20)
+	st := s.newStorm(3, audit.Disorder(events), kills+1)
+	st.kills(kills / 2)
+	st.round(func() { s.grow("in", 8) })
+	s.awaitNoLag("seq", "in") // the new partitions are found with no restart
+	st.kills(kills / 2)
+	s.awaitNoLag("seq", "in")
+	s.checkOrders(events)
+}
+
+func TestKeylessEventsFromKcat(t *testing.T) {
+	needApache(t)
+	if _, err := exec.LookPath("kcat"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("kcat is not installed")
+	}
+	s := newScene(t, orders)
+	s.create("in", 6)
+	events, kills := audit.Orders(scaled(4000, 100_000)), scaled(2, 20)
+	st := s.newStorm(3, audit.Disorder(events), kills)
+	st.deliver = func(burst []audit.Event) {
+		var lines bytes.Buffer
+		for _, e := range burst {
+			lines.Write(append(e.Value(), '\n'))
+		}
+		kcat := exec.CommandContext(s.ctx, "kcat", "-P", "-b", strings.Join(brokers, ","), "-t", s.full("in"),
+			"-X", "sticky.partitioning.linger.ms=0")
+		kcat.Stdin = &lines
+		if out, err := kcat.CombinedOutput(); err != nil {
+			s.failIfAborted()
+			t.Fatalf("kcat: %v\n%s", err, out)
+		}
+	}
+	st.kills(kills)
+	s.awaitNoLag("seq", "in")
+	s.checkOrders(events)
+}
+
+func TestScatteredEventsMeetAgain(t *testing.T) {
+	const partitions = 4
+	for name, deliver := range map[string]func(*scene, []audit.Event){
+		"no key": func(s *scene, burst []audit.Event) {
+			records := recordsOf(burst)
+			for i, r := range records {
+				r.Key, r.Partition = nil, int32((i+burst[i].Number)%partitions)
+			}
+			s.sendAsIs("in", records...)
+		},
+		"CRC32": func(s *scene, burst []audit.Event) {
+			records := recordsOf(burst)
+			for _, r := range records {
+				r.Partition = int32(crc32.ChecksumIEEE(r.Key) % partitions)
+			}
+			s.sendAsIs("in", records...)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, orders)
+			s.create("in", partitions)
+			events := audit.Orders(2000)
+			st := s.newStorm(2, audit.Disorder(events), 2)
+			st.deliver = func(burst []audit.Event) { deliver(s, burst) }
+			st.kills(2)
+			s.awaitNoLag("seq", "in")
+			s.checkOrders(events)
+		})
+	}
+}
+
+func TestSeveralSourceTopics(t *testing.T) {
+	s := newScene(t, strings.Replace(orders, "topic: @in", "topics: [@in, @wider, @narrower]", 1))
+	s.create("in", 3)
+	s.create("wider", 5)
+	s.create("narrower", 1)
+	topics := []string{"in", "wider", "narrower"}
+	events := audit.Orders(2000)
+	st := s.newStorm(2, audit.Disorder(events), 1)
+	st.deliver = func(burst []audit.Event) {
+		byTopic := map[string][]audit.Event{}
+		for _, e := range burst {
+			topic := topics[e.Number%len(topics)]
+			byTopic[topic] = append(byTopic[topic], e)
+		}
+		for topic, events := range byTopic {
+			s.sendEvents(topic, events)
+		}
+	}
+	st.kills(1)
+	s.awaitNoLag("seq", topics...)
+	s.checkOrders(events)
+}
+
+// sendAcrossGrowth leaves each order's first events on 3 partitions, and its last on 8.
+func (s *scene) sendAcrossGrowth(events []audit.Event) {
+	s.Helper()
+	var early, late []audit.Event
+	for _, e := range events {
+		if e.Number < audit.EventsPerOrder-1 {
+			early = append(early, e)
+		} else {
+			late = append(late, e)
+		}
+	}
+	s.sendEvents("in", early)
+	s.grow("in", 8)
+	s.sendEvents("in", late)
+}
+
+func TestArrivalOrderSurvivesGrowthBehindABacklog(t *testing.T) {
+	s := newScene(t, relay)
+	s.create("in", 3)
+	s.start("a").awaitTasks(3).stop()
+	events := audit.Orders(scaled(20_000, 100_000))
+	s.sendAcrossGrowth(events)
+	s.start("a")
+	s.awaitNoLag("seq", "in")
+	s.check("out", audit.Copies(events))
+}
+
+func TestArrivalOrderSurvivesGrowthBeforeTheFirstStart(t *testing.T) {
+	s := newScene(t, relay)
+	s.create("in", 3)
+	events := audit.Orders(scaled(5000, 100_000))
+	s.sendAcrossGrowth(events)
+	s.start("a")
+	s.awaitNoLag("seq", "in")
+	s.check("out", audit.Copies(events))
+}
