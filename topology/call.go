@@ -74,7 +74,10 @@ func (b *stepBuilder) callHeaders(dst *[]steps.Header) shape {
 				n.keyProblem("the header "+quote(name)+" is given twice", "keep one: header names ignore case")
 			}
 			seen[name] = true
-			parts, _ := b.parts(n, "text, in single quotes if it starts with {{")
+			var parts []expression.Part
+			if steps.IsHeaderName(name) { // or else a message could show `Name:secret`
+				parts, _ = b.parts(n, "text, in single quotes if it starts with {{")
+			}
 			header, err := steps.NewHeader(name, parts)
 			if err != nil {
 				n.keyProblem(splitAdvice(err))

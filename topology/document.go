@@ -130,7 +130,7 @@ func (d *document) convert(y *yaml.Node, name string, depth int) *node {
 	case y.Kind == yaml.SequenceNode:
 		n.kind = listNode
 		for _, item := range y.Content {
-			n.children = append(n.children, d.convert(item, "an item of "+name, depth+1))
+			n.children = append(n.children, d.convert(item, itemName(name), depth+1))
 		}
 	case y.ShortTag() == "!!null":
 		n.kind, n.raw = nullNode, y.Value
@@ -138,6 +138,15 @@ func (d *document) convert(y *yaml.Node, name string, depth int) *node {
 		n.kind, n.raw, n.plain = scalarNode, y.Value, y.Style == 0
 	}
 	return n
+}
+
+// itemName is what messages call an item of a list.
+func itemName(list string) string {
+	switch list {
+	case "stages", "steps", "sinks":
+		return "the " + strings.TrimSuffix(list, "s")
+	}
+	return "an item of " + list
 }
 
 func (d *document) admit(y *yaml.Node, depth int) bool {

@@ -8,7 +8,9 @@ import (
 // variable matches $$, ${NAME}, ${NAME:-default}, and last a ${ that starts neither.
 var variable = regexp.MustCompile(`\$\$|\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\$\{`)
 
-func (n *node) hasVariables() bool { return strings.Contains(strings.ReplaceAll(n.raw, "$$", ""), "${") }
+func (n *node) hasVariables() bool {
+	return strings.Contains(strings.ReplaceAll(n.raw, "$$", ""), "${")
+}
 
 // text returns a scalar with its variables put in. If it cannot, it has reported why.
 func (n *node) text(want string) (string, bool) {
@@ -20,14 +22,14 @@ func (n *node) text(want string) (string, bool) {
 
 // expand makes one pass, so a variable's value is never searched for variables.
 func (n *node) expand(env func(string) (string, bool)) (text string, ok bool) {
-	ok = true
+	ok, malformed := true, false
 	text = variable.ReplaceAllStringFunc(n.raw, func(match string) string {
-		switch match {
-		case "$$":
+		switch {
+		case match == "$$" || malformed:
 			return "$"
-		case "${":
+		case match == "${":
 			n.problem(n.name+" has a malformed variable", "write ${NAME} or ${NAME:-default}, or $$ for a dollar sign")
-			ok = false
+			ok, malformed = false, true
 			return ""
 		}
 		name, fallback, hasFallback := strings.Cut(match[len("${"):len(match)-len("}")], ":-")

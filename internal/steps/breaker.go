@@ -22,7 +22,7 @@ const (
 	outageKeys    = 8                      // this many keys failing, with no answer since, are an outage
 	probeInterval = 250 * time.Millisecond // between calls during an outage
 	outagePause   = time.Second            // before an excused key tries again
-	healthyRatio  = 4                      // answers for each newly failing key, for the service to count as well
+	healthyRatio  = 4                      // answers for each failure of another key, for the service to count as well
 	maxFailing    = 1 << 16                // bounds the keys remembered
 )
 
@@ -38,12 +38,13 @@ type breaker struct {
 	service string
 	seed    maphash.Seed
 
-	mu          sync.Mutex
-	started     uint64   // the number of the last call
-	vouched     uint64   // the highest number of a call that was answered
-	unexplained []uint64 // the highest numbers above vouched of first failures; outageKeys of them open the breaker
-	failing     map[uint64]failure
-	tally       tally
+	mu           sync.Mutex
+	started      uint64   // the number of the last call
+	vouched      uint64   // the highest number of a call that was answered
+	unexplained  []uint64 // the highest numbers above vouched of first failures; outageKeys of them open the breaker
+	lastOfOutage uint64   // the last call that started before an outage ended; it may still time out
+	failing      map[uint64]failure
+	tally        tally
 
 	// Callers that wait for their turn to probe. Keys that have not failed go first: if the outage is
 	// only a run of bad keys, they end it.
@@ -53,7 +54,7 @@ type breaker struct {
 	openedAt       time.Time
 }
 
-type tally struct{ answers, firstFailures uint64 }
+type tally struct{ answers, failures uint64 }
 
 // failure is the last call of a key that has not been answered since.
 type failure struct {
@@ -138,13 +139,15 @@ func (b *breaker) settle(t ticket, blame blame, cause error) (excused bool) {
 	if !failedBefore {
 		b.firstFailure(t, cause)
 	}
+	excused = b.open() || t.call <= b.lastOfOutage || blame == likelyService && (!failedBefore || !b.healthySince(last))
+	b.tally.failures++
 	b.failing[t.key] = failure{t.call, b.tally}
-	return b.open() || blame == likelyService && (!failedBefore || !b.healthySince(last))
+	return excused
 }
 
 // healthySince tells one bad key from a service that is down, half down or limiting our rate.
 func (b *breaker) healthySince(last failure) bool {
-	answers, failures := b.tally.answers-last.tally.answers, b.tally.firstFailures-last.tally.firstFailures
+	answers, failures := b.tally.answers-last.tally.answers, b.tally.failures-last.tally.failures
 	return b.vouched > last.call && answers >= healthyRatio*failures
 }
 
@@ -157,6 +160,7 @@ func (b *breaker) answered(t ticket) {
 	if !wasOpen || b.open() {
 		return
 	}
+	b.lastOfOutage = b.started
 	slog.Info("the service answers again; calls resume", "service", b.service, "after", time.Since(b.openedAt).Round(time.Millisecond))
 	for _, turn := range slices.Concat(b.untried, b.tried) {
 		close(turn)
@@ -165,7 +169,6 @@ func (b *breaker) answered(t ticket) {
 }
 
 func (b *breaker) firstFailure(t ticket, cause error) {
-	b.tally.firstFailures++
 	if len(b.failing) >= maxFailing {
 		for key := range b.failing { // any one: at worst it is excused once more
 			delete(b.failing, key)

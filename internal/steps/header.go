@@ -20,7 +20,7 @@ type Header struct {
 // NewHeader checks a header, whose name must be canonical. Its errors never quote the value.
 func NewHeader(name string, parts []expression.Part) (Header, error) {
 	switch {
-	case !isToken(name):
+	case !IsHeaderName(name):
 		return Header{}, errors.New("this is not a legal header name; use letters, digits and dashes, and a space after the colon")
 	case name == idempotencyHeader:
 		return Header{}, errors.New("every call has its own Idempotency-Key; change it with idempotency_key")
@@ -38,7 +38,8 @@ func NewHeader(name string, parts []expression.Part) (Header, error) {
 	return Header{name, parts}, nil
 }
 
-func isToken(name string) bool {
+// IsHeaderName reports whether HTTP allows name for a header.
+func IsHeaderName(name string) bool {
 	for _, c := range []byte(name) {
 		if !isAlphanumeric(c) && strings.IndexByte("!#$%&'*+-.^_`|~", c) < 0 {
 			return false

@@ -1,0 +1,215 @@
+package topology_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/eosproc/eosproc/topology"
+)
+
+// withStage makes a topology whose stage goes on, from line 7, with the given lines.
+func withStage(lines ...string) string {
+	return "name: shop\nkafka: {brokers: 'b:9092'}\nstages:\n  - name: s\n    source: {topic: in, start: latest}\n" +
+		"    sinks: [{topic: out}]\n    " + strings.Join(lines, "\n    ") + "\n"
+}
+
+// withSteps has its steps from line 8.
+func withSteps(steps ...string) string {
+	return withStage("steps:", "- "+strings.Join(steps, "\n    - "))
+}
+
+// withTop has the given lines from line 3.
+func withTop(lines ...string) string {
+	return "name: shop\nstages: [{name: s, source: {topic: in}, sinks: [{topic: out}]}]\n" + strings.Join(lines, "\n") + "\n"
+}
+
+const brokers = "kafka: {brokers: 'b:9092'}"
+
+func edit(source, old, replacement string) string {
+	return strings.Replace(source, old, replacement, 1)
+}
+
+var faulty = []struct {
+	source string
+	line   int
+	want   string
+}{
+	{"", 1, "empty"},
+	{"- a", 1, "cannot be a list"},
+	{withTop(), 1, `needs "kafka"`},
+	{withTop(brokers, "---", "name: b"), 4, "second YAML document"},
+	{withTop(brokers, "memroy: 1GiB"), 4, `did you mean "memory"?`},
+	{withTop("kafak: {brokers: b}"), 3, `did you mean "kafka"?`},
+	{withTop(brokers, "name: again"), 4, "the one on line 1"},
+	{withTop(brokers, "memory: 127MiB"), 4, "at least 128MiB"},
+	{withTop(brokers, "memory: 512"), 4, "at least 128MiB"},
+	{withTop(brokers, "memory:"), 4, "has no value"},
+	{withTop(brokers, "memory: ${NOPE}"), 4, "NOPE is not set"},
+	{withTop(brokers, "memory: ${A:-${B}}"), 4, "malformed variable"},
+	{withTop(brokers, "http: 9464"), 4, "HOST:PORT"},
+	{withTop(brokers, "http: *nowhere"), 4, "no anchor"},
+	{withTop(brokers, "x-a: &a [*a]"), 4, "too large or too deep"},
+	{withTop(brokers, "<<: 3"), 4, "merges only mappings"},
+	{withTop(brokers, "http: \xff"), 1, "save the file as UTF-8"},
+	{withTop("kafka:", "\tbrokers: b"), 4, "not tabs"},
+	{withTop("kafka: {brokers: 'PLAINTEXT://b:9092'}"), 3, "no scheme"},
+	{withTop("kafka: {brokers: []}"), 3, "is empty"},
+	{withTop("kafka: {brokers: b, create_topics: maybe}"), 3, "true or false"},
+	{withTop("kafka: {brokers: b, tls: {ca_file: none.pem}}"), 3, "cannot read ca_file"},
+	{withTop("kafka: {brokers: b, tls: {ca_file: problem.go}}"), 3, "no PEM certificate"},
+	{withTop("kafka: {brokers: b, tls: {cert_file: problem.go}}"), 3, "without key_file"},
+	{withTop("kafka: {brokers: b, sasl: {mechanism: plain, username: u}}"), 3, "no password"},
+	{withTop("kafka: {brokers: b, sasl: {mechanism: scram-sha256, username: u, password: p}}"), 3, `"scram-sha-256"`},
+	{edit(withStage(), "name: s\n", "name: a b\n"), 4, "letters, digits"},
+	{edit(withStage(), "name: s\n", "name: "+strings.Repeat("s", 232)+"\n"), 4, "by 1 characters"},
+	{edit(withStage(), "topic: out", "topic: shop.s.changelog"), 6, "internal topic"},
+	{edit(withStage(), "topic: in", "topic: shop.s.inbox"), 5, "internal topic"},
+	{edit(withStage(), "topic: in", "topics: [a, a]"), 5, "twice"},
+	{edit(withStage(), "topic: in", "topic: a, topics: [b]"), 5, "exclude each other"},
+	{edit(withStage(), "topic: in, ", ""), 5, "names no topic"},
+	{edit(withStage(), "latest", "'2026-01-31T08:00:00'"), 5, "with its zone"},
+	{edit(withStage(), "latest", "1769846400"), 5, "epoch milliseconds"},
+	{edit(withStage(), "[{topic: out}]", "[]"), 4, "no effect"},
+	{edit(withStage(), "{topic: out}", "{topic: out, value: }"), 6, "write null if you mean it"},
+	{edit(withStage(), "{topic: out}", "{topic: o, partitions: 2}, {topic: o, partitions: 3}"), 6, "different partition count"},
+	{withStage() + "  - {name: s, source: {topic: a}, sinks: [{topic: b}]}", 8, "line 4 is also named"},
+	{withStage("dead_letter: {topic: in}"), 7, "its own dead letters"},
+	{withStage("retry: [1s, 5]"), 7, "with its unit"},
+	{withStage("retry: [99999999d]"), 7, "a duration"},
+	{withStage("commit_records: 0"), 7, "from 1"},
+	{withStage("key: vaule.id"), 7, "value"},
+	{withStage("state: {n: 0}", "key: state.n"), 8, "state is not available"},
+	{withStage("state: {n: 0}", "order: {latest: [offset, state.n]}"), 8, "state is not available"},
+	{withStage("state: {zip: 01234}"), 7, "plain decimal"},
+	{withStage("state: {'#n': 1}"), 7, "reserved"},
+	{withStage("order: {sequence: offset, latest: offset}"), 7, "exclude each other"},
+	{withStage("order: {latest: offset, first: 0}"), 7, "first means nothing without sequence"},
+	{withStage("order: {skip_gaps_after: 1m}"), 7, "without sequence"},
+	{withStage("order: {sequence: offset, stale_topic: old}"), 7, "without latest"},
+	{withStage("order: {identity: key}"), 7, "without sequence or latest"},
+	{withStage("order: {sequence: offset, identity: key, repeats: drop}"), 7, "identity means nothing"},
+	{withStage("order: {forget_after: 1d}"), 7, "without last_when"},
+	{withStage("order: {sequence: offset, first: -1}"), 7, "from 0, or any"},
+	{withSteps("fitler: true"), 8, `did you mean "filter"?`},
+	{withSteps("when: true"), 8, "does nothing"},
+	{withSteps("{filter: true, require: true}"), 8, "both filter and require"},
+	{withSteps("filter: ! value.ok"), 8, "leading !"},
+	{withSteps("filter: !value.ok"), 8, "leading !"},
+	{withSteps("{filter: true, else: {topic: no}}"), 8, "else means nothing"},
+	{withSteps("{filter: true, name: a}", "{filter: true, name: a}"), 9, "line 8 has the same name"},
+	{withSteps("set: {total: state.totl}"), 8, "total"},
+	{withSteps("set: {status: PAID}"), 8, "PAID"},
+	{withSteps("map: {a: 1, a.b: 2}"), 8, "lies inside"},
+	{withSteps("number: value.n"), 8, "leave out `value.`"},
+	{withSteps("handler: debt"), 8, `did you mean "debit"?`},
+	{withSteps("transitions: {event: key, start: OPNE, states: {OPEN: {a: B}}}"), 8, `"OPNE", which is not under states`},
+	{withStage("state: {status: B}", "steps: [transitions: {event: key, start: A, states: {A: {a: B}}}]"), 8, "start differs"},
+	{withSteps("filter: reply.status == 200", "call: {url: 'http://h'}"), 8, "reply"},
+	{edit(withSteps("call: {url: 'http://h'}"), ", start: latest", ""), 5, "must say where its source starts"},
+	{withSteps("{call: {url: 'http://h'}, concurrency: 2}"), 8, "belongs inside call"},
+	{withSteps("call: {url: 'http://{{ key }}/a'}"), 8, "fixed host"},
+	{withSteps("call: {url: 'http://h{{ key }}'}"), 8, "fixed host"},
+	{withSteps("call: {url: 'ftp://h/a'}"), 8, "http:// or https://"},
+	{withSteps("call: {url: 'http://h/%{{ key }}'}"), 8, "%25"},
+	{withSteps("call: {url: 'http://h/{{ key'}"), 8, "no closing }}"},
+	{withSteps("call: {url: 'http://h', as: value}"), 8, "do not use already"},
+	{withSteps("call: {url: 'http://h', accept: [4040]}"), 8, "200 to 599"},
+	{withSteps("call: {url: 'http://h', headers: {idempotency-key: a}}"), 8, "idempotency_key"},
+	{withSteps("call: {url: 'http://h', headers: {a: 1, A: 2}}"), 8, "twice"},
+	{withSteps(`call: {url: 'http://h', headers: {a: "x\ny"}}`), 8, "line break"},
+}
+
+func problemsOf(t *testing.T, source string, opts topology.Options) topology.Problems {
+	t.Helper()
+	_, err := topology.Parse("t.yaml", []byte(source), opts)
+	problems, ok := errors.AsType[topology.Problems](err)
+	if !ok {
+		t.Fatalf("no problems in:\n%s", source)
+	}
+	return problems
+}
+
+func TestEachFaultIsOneProblemOnItsLine(t *testing.T) {
+	for _, c := range faulty {
+		for _, source := range []string{c.source, savedOnWindows(c.source)} {
+			problems := problemsOf(t, source, options())
+			if len(problems) != 1 || problems[0].Line != c.line || !strings.Contains(problems.Error(), c.want) {
+				t.Errorf("want one problem on line %d with %q, got:\n%v\nin:\n%s", c.line, c.want, problems, source)
+			}
+		}
+	}
+}
+
+func TestEveryProblemIsReportedAtOnceInFileOrder(t *testing.T) {
+	source := withStage("retry: [soon]", "dead_leter: {}", "key: ${KEY}")
+	want := `t.yaml:7:13: an item of retry cannot be "soon"; give it a duration above zero with its unit, such as 250ms, 5s, 10m, 1h30m or 30d
+t.yaml:8:5: unknown key "dead_leter" in the stage; did you mean "dead_letter"?
+t.yaml:9:10: the variable KEY is not set; set it, or give a default with ${KEY:-default}`
+	if got := problemsOf(t, source, options()).Error(); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestProblemsShowNoSecret(t *testing.T) {
+	sasl := func(password string) string {
+		return withTop("kafka:", "  brokers: b", "  sasl: {mechanism: plain, username: u, "+password+"}")
+	}
+	for _, source := range []string{
+		sasl("password: *hunter2"), sasl("password: !hunter2 "), sasl("password:hunter2"), sasl("password: a,hunter2"),
+		sasl("password: [hunter2]"), sasl("password: 'hunter2${'"), sasl("password_file: '${S}'"),
+		withTop("kafka: {brokers: 'u:hunter2@b:9092'}"),
+		withTop("kafka: {brokers: b, sasl: 'u:hunter2'}"),
+		withTop(brokers, "memory: ${S}"),
+		withStage("key: ${S}"),
+		withStage(`key: headers.a == "${S}" &&`),
+		withSteps("handler: ${S}"),
+		withSteps("call: {url: 'http://u:hunter2@h:port/'}"),
+		withSteps("call: {url: 'http://h/?token=hunter2&a={{ nope }}'}"),
+		withSteps("call: {url: 'http://h', headers: {a: 'hunter2 {{ ${S} }}'}}"),
+		withSteps("call: {url: 'http://h', headers: {Authorization:hunter2}}"),
+	} {
+		if got := problemsOf(t, source, options("S", "hunter2")).Error(); strings.Contains(got, "hunter2") {
+			t.Errorf("the secret shows in: %s", got)
+		}
+	}
+}
+
+func TestAliasesCannotFillTheMemory(t *testing.T) {
+	lines := []string{brokers, "x-0: &a0 [x, x, x, x]"}
+	for i := 1; i < 30; i++ {
+		lines = append(lines, fmt.Sprintf("x-%d: &a%[1]d [*a%[2]d, *a%[2]d, *a%[2]d, *a%[2]d]", i, i-1))
+	}
+	if problems := problemsOf(t, withTop(lines...), options()); len(problems) != 1 || !strings.Contains(problems.Error(), "too large") {
+		t.Error(problems)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, c := range faulty {
+		f.Add(c.source)
+	}
+	f.Add(everything)
+	f.Fuzz(func(t *testing.T, source string) {
+		opts := options()
+		opts.Offline = true
+		p, err := topology.Parse("t.yaml", []byte(source), opts)
+		if err != nil {
+			if problems, _ := errors.AsType[topology.Problems](err); strings.Count(err.Error(), "\n") != len(problems)-1 {
+				t.Fatalf("not one line for each problem: %q", err)
+			}
+			return
+		}
+		for _, stage := range p.Stages {
+			if stage.Name == "" || len(stage.Sources) == 0 {
+				t.Fatalf("incomplete stage %+v", stage)
+			}
+			for _, step := range stage.Rules.Steps {
+				if step.Run == nil || step.Name == "" {
+					t.Fatalf("incomplete step %+v", step)
+				}
+			}
+		}
+	})
+}
