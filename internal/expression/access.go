@@ -186,7 +186,7 @@ type indexedList struct {
 
 // element counts a negative index from the end.
 func (s *Scope) element(list datum, i int) datum {
-	if len(s.indexed.json) != len(list.s) || offsetIn(s.indexed.json, list.s) != 0 {
+	if list.kind != kindList || len(s.indexed.json) != len(list.s) || offsetIn(s.indexed.json, list.s) != 0 {
 		s.indexed.items = s.indexed.items[:0]
 		for item := range s.elements(list) {
 			s.indexed.items = append(s.indexed.items, item)

@@ -12,7 +12,7 @@ func TestCompileErrors(t *testing.T) {
 		"PAID":                      `text is quoted: '"PAID"'`,
 		"replly.status":             "did you mean reply?",
 		"headers.x-seq":             `headers["x-seq"]`,
-		"state.balanse":             `column 7: unknown state field "balanse"; did you mean balance?`,
+		"state.balancx":             `column 7: unknown state field "balancx"; did you mean balance?`,
 		"true and\n  value.a = 1":   "line 2, column 11: unexpected token Operator(\"=\"); compare with ==",
 		`"é" + )`:                   "column 7",
 		"{{ value.a }}":             "leave out the {{ }}",

@@ -120,6 +120,7 @@ fromJSON("{") → !the argument of fromJSON is not JSON
 map([nil, true, 1, 1.0, "", [], {}], type(#)) → ["nil","bool","int","float","string","array","map"]
 [first(1..3), last(1..3), first([]), get({a: 1}, "a"), take(1..3, 2), reverse(1..2)] → [1,3,null,1,[1,2],[2,1]]
 [uniq([1, 1.0, "a", "a"]), sort([10, 9.5]), flatten([1, [2, [3]]]), concat([1], nil, [2])] → [[1,"a"],[9.5,10],[1,2,3],[1,2]]
+first(1) → !expected a list
 sort([1], "up") → !"asc" or "desc"
 [merge({a: 1, b: 2}, {a: 3}), fromPairs(toPairs({a: 1})), keys({a: 1}), values({a: 1})] → [{"a":3,"b":2},{"a":1},["a"],[1]]
 repeat("abc", 999999999999) → !more than 128 MiB
