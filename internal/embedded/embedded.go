@@ -4,13 +4,16 @@ package embedded
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
+	sizeLimit     = "max.message.bytes"
 	maxBatchBytes = 9 << 20 // an 8 MiB record, with room for its key and headers
 
 	// kfake loses a committed value if it compacts during a transaction that later aborts, so its
@@ -37,21 +40,39 @@ func Start(o Options) (*Broker, error) {
 		kfake.Ports(o.Port),
 		kfake.BrokerConfigs(map[string]string{
 			"log.cleaner.backoff.ms":       strconv.FormatInt(cleanerInterval.Milliseconds(), 10),
-			"message.max.bytes":            strconv.Itoa(maxBatchBytes),
 			"group.min.session.timeout.ms": "1000",
 		}),
 	}
 	if o.DataDir != "" {
 		opts = append(opts, kfake.DataDir(o.DataDir))
 	}
-	for topic, partitions := range o.Topics {
-		opts = append(opts, kfake.SeedTopics(partitions, topic))
-	}
 	cluster, err := kfake.NewCluster(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
+	cluster.ControlKey(kmsg.CreateTopics.Int16(), stateSizeLimit)
+	for topic, partitions := range o.Topics {
+		if cluster.TopicInfo(topic) != nil {
+			continue // from DataDir
+		}
+		if err := cluster.CreateTopic(topic, partitions, map[string]string{sizeLimit: strconv.Itoa(maxBatchBytes)}); err != nil {
+			cluster.Close()
+			return nil, fmt.Errorf("create topic %q on the embedded broker: %w", topic, err)
+		}
+	}
 	return &Broker{cluster: cluster}, nil
+}
+
+// stateSizeLimit gives each new topic a size limit of its own, and leaves the request to kfake. A limit
+// for the whole broker would not do: kfake would still describe Kafka's default, and clients believe that.
+func stateSizeLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:staticcheck // kfake's signature
+	topics := req.(*kmsg.CreateTopicsRequest).Topics
+	for i, topic := range topics {
+		if !slices.ContainsFunc(topic.Configs, func(c kmsg.CreateTopicsRequestTopicConfig) bool { return c.Name == sizeLimit }) {
+			topics[i].Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: sizeLimit, Value: new(strconv.Itoa(maxBatchBytes))})
+		}
+	}
+	return nil, nil, false
 }
 
 // Addr is the broker's host and port.

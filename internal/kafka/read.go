@@ -63,7 +63,8 @@ func (r *reader) poll(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for _, failure := range fetches.Errors() {
+	if failures := fetches.Errors(); len(failures) > 0 {
+		failure := failures[0]
 		if errors.Is(failure.Err, context.DeadlineExceeded) {
 			return r.dropExhausted(ctx)
 		}

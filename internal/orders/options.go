@@ -30,7 +30,7 @@ type Options struct {
 	OutOfOrder float64 // the share of records that arrive after a later event of their order
 	Duplicated float64 // the share that repeat one of the last 64 events, byte for byte
 	Skew       float64 // the share that belong to one endless order, whose key is Prefix + "0"
-	Size       int     // bytes in a value, padded in data.note; zero for DefaultSize. About 190 is the least
+	Size       int     // bytes in a value, padded in data.note; zero for DefaultSize. About 180 is the least
 	Seed       uint64
 	Prefix     string // starts every key; empty for DefaultPrefix
 	// Now gives a new event's createTime, in epoch milliseconds or any other unit. Nil counts
