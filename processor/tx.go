@@ -187,6 +187,7 @@ func (tx *Tx) IdempotencyKey() string {
 	parts = binary.AppendVarint(record.AppendBytes(parts, tx.scope.Key), tx.in.number)
 	if tx.in.number == noNumber {
 		parts = binary.AppendVarint(binary.AppendVarint(record.AppendString(parts, tx.in.Topic), int64(tx.in.Partition)), tx.in.Offset)
+		parts = binary.AppendVarint(parts, tx.in.Timestamp) // a recreated topic reuses its offsets
 	} else if !rules.Order.DropRepeats { // under which a repeat may differ in all but its number
 		parts = append(parts, tx.identity()...)
 	}
