@@ -14,7 +14,7 @@ const defaultCallTimeout = 10 * time.Second
 
 func (b *stepBuilder) call() shape {
 	call := steps.Request{
-		Timeout: defaultCallTimeout, As: "reply", Transport: b.opts.Transport,
+		Timeout: defaultCallTimeout, As: "reply", Transport: b.opts.Transport, Logger: b.opts.Logger,
 		NeverWait: b.opts.Offline && b.opts.Transport != nil,
 	}
 	return object(

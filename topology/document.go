@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -68,32 +67,6 @@ func (d *document) parse(source []byte) *node {
 		}
 	}
 	return nil
-}
-
-var (
-	errorLine     = regexp.MustCompile(`^line (\d+): `)
-	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-)
-
-func (d *document) syntaxError(source []byte, err error) {
-	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if m := errorLine.FindStringSubmatch(message); m != nil {
-		line, _ = strconv.Atoi(m[1])
-		message = message[len(m[0]):]
-	}
-	suggestion := "check the indentation here and just below, and put single quotes around a value that " +
-		"starts with a quote or {{, holds ': ', or has ${...}, brackets or commas inside {...} or [...]"
-	switch m := unknownAnchor.FindStringSubmatch(message); {
-	case m != nil: // The name is left out: it may be a password that starts with *.
-		before, _, _ := bytes.Cut(source, []byte("*"+m[1]))
-		line = 1 + bytes.Count(before, []byte("\n"))
-		message, suggestion = "this alias has no anchor above it", "define it with &, or quote text that starts with *"
-	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters"):
-		suggestion = "save the file as UTF-8 text"
-	case strings.Contains(message, "tab character") || strings.Contains(message, "cannot start any token"):
-		suggestion = "indent with spaces, not tabs, and quote a value that starts with @, % or `"
-	}
-	d.report(position{line: line}, "not valid YAML: "+message, suggestion)
 }
 
 // findBangs locates each "! ". YAML drops one at the start of a value without a trace, which would turn

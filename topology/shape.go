@@ -112,7 +112,7 @@ func describe(f field) string {
 // listOf is a list whose items each get a new shape.
 func listOf(want string, item func() shape) shape {
 	return shape{func() schema { return schema{"type": "array", "items": item().schema()} }, func(n *node) {
-		if n.is(listNode, want) {
+		if n.is(listNode, want) && fewEnough(n) {
 			for _, child := range n.children {
 				item().read(child)
 			}
@@ -123,12 +123,22 @@ func listOf(want string, item func() shape) shape {
 // mapOf is a mapping whose keys the user chooses.
 func mapOf(want string, value func() shape) shape {
 	return shape{func() schema { return schema{"type": "object", "additionalProperties": value().schema()} }, func(n *node) {
-		if n.is(mappingNode, want) {
+		if n.is(mappingNode, want) && fewEnough(n) {
 			for _, child := range n.children {
 				value().read(child)
 			}
 		}
 	}}
+}
+
+// maxEntries bounds stages, steps, fields and the like, some of which are searched one by one.
+const maxEntries = 1000
+
+func fewEnough(n *node) bool {
+	if len(n.children) > maxEntries {
+		n.keyProblem(n.name+" has more than 1,000 entries", "split it up")
+	}
+	return len(n.children) <= maxEntries
 }
 
 // nonEmpty refuses a list or mapping with nothing in it.

@@ -10,9 +10,6 @@ import (
 	"github.com/eosproc/eosproc/internal/steps"
 )
 
-// maxStateFields bounds the work on a key's state, which is searched field by field.
-const maxStateFields = 1000
-
 // findStateNames looks ahead, because a step may read what a later step wrote for an earlier record.
 func (s *stageBuilder) findStateNames(stage *node) {
 	fields := slices.Clone(stage.get("state").all(mappingNode))
@@ -30,7 +27,7 @@ func (s *stageBuilder) findStateNames(stage *node) {
 		s.names.State = append(s.names.State, f.name)
 	}
 	slices.Sort(s.names.State)
-	if s.names.State = slices.Compact(s.names.State); len(s.names.State) > maxStateFields {
+	if s.names.State = slices.Compact(s.names.State); len(s.names.State) > maxEntries {
 		stage.keyProblem("the stage has more than 1,000 state fields", "group them in mappings")
 		s.names.State, s.names.AnyState = nil, true
 	}

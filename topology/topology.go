@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -26,6 +27,8 @@ type Options struct {
 	Handlers []processor.Handler
 	// Transport carries the requests of `call` steps. Nil means a shared connection pool.
 	Transport http.RoundTripper
+	// Logger hears when a called service goes down and comes back. Nil means slog.Default().
+	Logger *slog.Logger
 	// Offline reads no password or TLS file, and lets variables under `kafka:` be unset, so the plan's
 	// Cluster is not fit to connect with. If Transport is set too, calls never wait out an outage:
 	// every retryable failure spends an attempt.

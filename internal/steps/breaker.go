@@ -36,6 +36,7 @@ const (
 // failure instead would let a few bad keys, retrying on an idle stream, pass for an outage for ever.
 type breaker struct {
 	service string
+	log     *slog.Logger
 	seed    maphash.Seed
 
 	mu           sync.Mutex
@@ -65,8 +66,8 @@ type failure struct {
 // ticket is the permission for one call.
 type ticket struct{ key, call uint64 }
 
-func newBreaker(service string) *breaker {
-	return &breaker{service: service, seed: maphash.MakeSeed(), failing: map[uint64]failure{}}
+func newBreaker(service string, log *slog.Logger) *breaker {
+	return &breaker{service: service, log: log, seed: maphash.MakeSeed(), failing: map[uint64]failure{}}
 }
 
 func (b *breaker) open() bool { return len(b.unexplained) >= outageKeys }
@@ -161,7 +162,7 @@ func (b *breaker) answered(t ticket) {
 		return
 	}
 	b.lastOfOutage = b.started
-	slog.Info("the service answers again; calls resume", "service", b.service, "after", time.Since(b.openedAt).Round(time.Millisecond))
+	b.log.Info("the service answers again; calls resume", "service", b.service, "after", time.Since(b.openedAt).Round(time.Millisecond))
 	for _, turn := range slices.Concat(b.untried, b.tried) {
 		close(turn)
 	}
@@ -185,6 +186,6 @@ func (b *breaker) firstFailure(t ticket, cause error) {
 		b.unexplained = slices.Delete(b.unexplained, 0, 1)
 	} else if b.open() {
 		b.openedAt, b.nextProbe = time.Now(), time.Now().Add(probeInterval)
-		slog.Warn("the service is down; calls wait, and spend no retries, until it answers a probe", "service", b.service, "error", cause)
+		b.log.Warn("the service is down; calls wait, and spend no retries, until it answers a probe", "service", b.service, "error", cause)
 	}
 }

@@ -2,10 +2,12 @@ package steps
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -27,6 +29,7 @@ type Request struct {
 	Accept         []int             // statuses beyond 2xx that succeed
 	As             string            // the name of the reply
 	Transport      http.RoundTripper // nil for the shared pool
+	Logger         *slog.Logger      // nil for the default
 	NeverWait      bool              // have no breaker: every retryable failure spends an attempt
 }
 
@@ -51,7 +54,7 @@ func Call(request Request) Run {
 	if request.Transport == nil {
 		request.Transport = sharedPool()
 	}
-	return (&call{request, newBreaker(request.URL.origin)}).run
+	return (&call{request, newBreaker(request.URL.origin, cmp.Or(request.Logger, slog.Default()))}).run
 }
 
 func (c *call) run(ctx context.Context, tx *processor.Tx) error {
