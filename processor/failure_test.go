@@ -192,3 +192,13 @@ func TestHeadersSurviveTheStashUnlessTheyDescribeAReplacedValue(t *testing.T) {
 		t.Fatalf("%q", got)
 	}
 }
+
+func TestADeadLetterNeverShowsAVariable(t *testing.T) {
+	t.Setenv("TOKEN", "s3cret")
+	f := drive(t, `steps: [{require: 'headers.token == "${TOKEN}"'}]`)
+	f.send("a", "{}")
+	f.wantLetters("rejected")
+	if problem := header(f.stage.DeadLetters()[0], "eosproc.error"); !strings.Contains(problem, "${TOKEN}") || strings.Contains(problem, "s3cret") {
+		t.Fatal(problem)
+	}
+}

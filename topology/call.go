@@ -49,6 +49,11 @@ func (b *stepBuilder) template(text string) ([]expression.Part, error) {
 func (b *stepBuilder) parts(n *node, want string) ([]expression.Part, bool) {
 	before := len(n.doc.problems)
 	parts := compileText(n, want, b.template)
+	for _, part := range parts {
+		if part.Program != nil && n.hasVariables() {
+			part.Program.SetSource("an expression in " + n.name)
+		}
+	}
 	return parts, n.kind == scalarNode && len(n.doc.problems) == before
 }
 

@@ -27,7 +27,11 @@ func (s *stageBuilder) fields(dst *[]expression.Field) shape {
 
 func (s *stageBuilder) compile(n *node, names expression.Names) *expression.Program {
 	return compileText(n, "an expression (in single quotes if it starts with [ or {)", func(source string) (*expression.Program, error) {
-		return s.compiler.Compile(strings.TrimSpace(source), names)
+		program, err := s.compiler.Compile(strings.TrimSpace(source), names)
+		if err == nil {
+			program.SetSource(strings.TrimSpace(n.raw))
+		}
+		return program, err
 	})
 }
 

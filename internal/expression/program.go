@@ -38,6 +38,10 @@ func (p *Program) UsesValue() bool { return p.usesValue }
 // Source is the expression as it was written.
 func (p *Program) Source() string { return p.source }
 
+// SetSource changes how messages name the program, before it is shared: the source that was compiled
+// may have a secret in it.
+func (p *Program) SetSource(shown string) { p.source = shown }
+
 // Canonical is the same for spellings that differ only in spacing, quotes, brackets or synonyms.
 // It is stored, and so must never change for an expression that compiles today.
 func (p *Program) Canonical() string { return p.canonical }

@@ -70,18 +70,18 @@ steps:
     headers: {X-V: "v={{ value.h }}", X-None: "{{ value.none }}"}
     body: {v: value.v}
     idempotency_key: key + "-" + value.v`)
-	d.send("k", `{"v":"a/b?c#d&e=%","h":"ü"}`, `{"v":".."}`, `{"v":"."}`, `{"v":""}`, `{}`, `{"v":"a","h":"x\r\nEvil: 1"}`)
-	d.expectLetters("null or empty", "null or empty", "control character in the header X-V")
+	d.send("k", `{"v":"a/b?c#d&e=%","h":"ü"}`, `{"v":"a.."}`, `{"v":".."}`, `{"v":"."}`, `{"v":""}`, `{}`, `{"v":"a","h":"x\r\nEvil: 1"}`)
+	d.expectLetters("another resource", "another resource", "null or empty", "null or empty", "control character in the header X-V")
 	requests, bodies := s.seen()
 	var got []string
 	for _, r := range requests {
 		got = append(got, r.RequestURI)
 	}
-	want := []string{"/%C3%A9%20x/a%2Fb%3Fc%23d&e=%25/end?q=a%2Fb%3Fc%23d%26e%3D%25&z=1", "/%C3%A9%20x/%2E%2E/end?q=..&z=1", "/%C3%A9%20x/%2E/end?q=.&z=1"}
+	want := []string{"/%C3%A9%20x/a%2Fb%3Fc%23d&e=%25/end?q=a%2Fb%3Fc%23d%26e%3D%25&z=1", "/%C3%A9%20x/a../end?q=a..&z=1"}
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
-	if got := fmt.Sprintln(requests[0].Header["X-V"], requests[0].Header["X-None"], requests[1].Header["Idempotency-Key"], bodies[1]); got != `[v=ü] [] [k-..] {"v":".."}`+"\n" {
+	if got := fmt.Sprintln(requests[0].Header["X-V"], requests[0].Header["X-None"], requests[1].Header["Idempotency-Key"], bodies[1]); got != `[v=ü] [] [k-a..] {"v":"a.."}`+"\n" {
 		t.Error(got)
 	}
 }

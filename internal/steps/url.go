@@ -83,6 +83,9 @@ func isAlphanumeric(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
+// Servers resolve such a segment even when it is escaped.
+var errDotSegment = errors.New("the result is . or .., which in a path names another resource")
+
 // render returns the address for one record, without its user and password.
 func (u *URL) render(tx *processor.Tx) (string, error) {
 	var out strings.Builder
@@ -96,6 +99,9 @@ func (u *URL) render(tx *processor.Tx) (string, error) {
 		if err == nil && (value == nil || len(value) == 0 && !part.inQuery) {
 			err = errNoText // /orders//cancel is another resource
 		}
+		if !part.inQuery && (string(value) == "." || string(value) == "..") {
+			err = errDotSegment
+		}
 		if err != nil {
 			return "", processor.BadExpression(part.Program, err)
 		}
@@ -105,11 +111,8 @@ func (u *URL) render(tx *processor.Tx) (string, error) {
 }
 
 func (p urlPart) escape(value string) string {
-	switch {
-	case p.inQuery:
+	if p.inQuery {
 		return url.QueryEscape(value)
-	case value == "." || value == "..":
-		return strings.Repeat("%2E", len(value))
 	}
 	return url.PathEscape(value)
 }
