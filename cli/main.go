@@ -24,6 +24,7 @@ var commands = []func(*app) *cobra.Command{
 	demoCommand,
 	runCommand,
 	lintCommand,
+	testCommand,
 	produceCommand,
 	tailCommand,
 	simulateCommand,

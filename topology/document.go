@@ -17,10 +17,19 @@ const (
 	maxDepth = 64
 )
 
+// fileKind is what messages say of a kind of file.
+type fileKind struct{ noun, plural, needs string }
+
+var (
+	topologyFile = fileKind{"topology", "topologies", "name, kafka and stages"}
+	casesFile    = fileKind{"list of cases", "files", "cases"}
+)
+
 // document turns YAML into nodes, and collects the problems that anyone finds in them.
 type document struct {
 	name     string
-	env      func(string) (string, bool)
+	kind     fileKind
+	env      func(string) (string, bool) // nil in a file that has no variables
 	problems Problems
 
 	unsetIsFine bool // an unset variable skips its setting in silence
@@ -41,7 +50,7 @@ func (d *document) report(at position, message, suggestion string) {
 // parse returns nil if source is not one usable YAML document.
 func (d *document) parse(source []byte) *node {
 	if len(source) > maxFileSize {
-		d.report(position{}, errFileTooLarge.Error(), "split it into several topologies")
+		d.report(position{}, errFileTooLarge.Error(), "split it into several "+d.kind.plural)
 		return nil
 	}
 	source = withoutBOM(source)
@@ -52,7 +61,7 @@ func (d *document) parse(source []byte) *node {
 		switch err := decoder.Decode(&parsed); {
 		case errors.Is(err, io.EOF):
 			if root == nil {
-				d.report(position{1, 1}, "the topology is empty", "it needs name, kafka and stages")
+				d.report(position{1, 1}, "the "+d.kind.noun+" is empty", "it needs "+d.kind.needs)
 			}
 			return root
 		case err != nil:
@@ -60,10 +69,10 @@ func (d *document) parse(source []byte) *node {
 			return nil
 		case len(parsed.Content) == 0 || parsed.Content[0].ShortTag() == "!!null":
 		case root != nil:
-			d.report(position{parsed.Line, parsed.Column}, "a second YAML document starts here", "keep one topology in a file")
+			d.report(position{parsed.Line, parsed.Column}, "a second YAML document starts here", "keep one "+d.kind.noun+" in a file")
 			return root
 		default:
-			root = d.convert(parsed.Content[0], "the topology", 0)
+			root = d.convert(parsed.Content[0], "the "+d.kind.noun, 0)
 		}
 	}
 	return nil
@@ -116,7 +125,7 @@ func (d *document) convert(y *yaml.Node, name string, depth int) *node {
 // itemName is what messages call an item of a list.
 func itemName(list string) string {
 	switch list {
-	case "stages", "steps", "sinks":
+	case "stages", "steps", "sinks", "cases":
 		return "the " + strings.TrimSuffix(list, "s")
 	}
 	return "an item of " + list
@@ -127,7 +136,7 @@ func (d *document) admit(y *yaml.Node, depth int) bool {
 	d.text += len(y.Value)
 	if !d.tooBig && (d.nodes > maxNodes || d.text > maxText || depth > maxDepth) {
 		d.tooBig = true
-		d.report(position{y.Line, y.Column}, "the topology is too large or too deep once its aliases are expanded",
+		d.report(position{y.Line, y.Column}, "the "+d.kind.noun+" is too large or too deep once its aliases are expanded",
 			"look for an alias inside its own anchor; the limits are 100,000 values, 4 MiB and 64 levels")
 	}
 	return !d.tooBig

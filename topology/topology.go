@@ -52,7 +52,7 @@ func Parse(name string, source []byte, opts Options) (*plan.Plan, error) {
 	if opts.Env == nil {
 		opts.Env = os.LookupEnv
 	}
-	doc := &document{name: name, env: opts.Env}
+	doc := &document{name: name, kind: topologyFile, env: opts.Env}
 	b := newBuilder(filepath.Dir(name), opts)
 	if root := doc.parse(source); root != nil {
 		b.topology().read(root)

@@ -9,13 +9,16 @@ import (
 var variable = regexp.MustCompile(`\$\$|\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\$\{`)
 
 func (n *node) hasVariables() bool {
-	return strings.Contains(strings.ReplaceAll(n.raw, "$$", ""), "${")
+	return n.doc.env != nil && strings.Contains(strings.ReplaceAll(n.raw, "$$", ""), "${")
 }
 
 // text returns a scalar with its variables put in. If it cannot, it has reported why.
 func (n *node) text(want string) (string, bool) {
 	if !n.is(scalarNode, want) {
 		return "", false
+	}
+	if n.doc.env == nil {
+		return n.raw, true
 	}
 	return n.expand(n.doc.env)
 }

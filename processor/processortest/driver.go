@@ -37,8 +37,11 @@ type Options struct {
 // maxBytes is the size that every topic takes, as with the topics that eosproc creates.
 const maxBytes = 8 << 20
 
-// mostRounds stops a stage that feeds itself without end.
-const mostRounds = 100_000
+// These stop a stage that feeds itself without end, also one that multiplies its records as it does.
+const (
+	mostRounds  = 100_000
+	mostFedBack = 1_000_000
+)
 
 // Driver runs all of a topology's stages, each as one task. An output to a topic that a stage reads
 // reaches that stage.
@@ -46,6 +49,8 @@ type Driver struct {
 	stages []*Stage
 	topics map[string][]Record
 	now    time.Time
+
+	written int // records, to all topics
 }
 
 // Load drives the topology in a file.
@@ -175,14 +180,16 @@ func (d *Driver) Values(topic string) []string {
 type outbox Driver
 
 func (o *outbox) Add(r *record.Record) {
+	o.written++
 	written := *r
 	written.Offset = int64(len(o.topics[r.Topic]))
 	o.topics[r.Topic] = append(o.topics[r.Topic], written)
 }
 
 func (d *Driver) settle() error {
-	for range mostRounds {
-		busy := false
+	round, fedBack := 0, 0
+	for ; round < mostRounds && fedBack < mostFedBack; round++ {
+		busy, written := false, d.written
 		for _, s := range d.stages {
 			busy = s.batch(context.Background()) || busy
 			if err := s.processor.Err(); err != nil {
@@ -192,6 +199,9 @@ func (d *Driver) settle() error {
 		if !busy {
 			return nil
 		}
+		if round > len(d.stages) {
+			fedBack += d.written - written
+		}
 	}
-	return fmt.Errorf("records still flow after %d rounds: a stage feeds itself without end", mostRounds)
+	return fmt.Errorf("records still flow after %d rounds: a stage feeds itself without end", round)
 }

@@ -65,6 +65,9 @@ func (s *Stage) runJobs(ctx context.Context) {
 // Name is the stage's name in the topology.
 func (s *Stage) Name() string { return s.plan.Name }
 
+// Sources lists the topics that the stage reads.
+func (s *Stage) Sources() []string { return s.plan.Sources }
+
 // Sinks lists the topics that the stage's outputs can go to.
 func (s *Stage) Sinks() (topics []string) {
 	for _, sink := range s.plan.Rules.AllSinks() {

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/cases"
+	"github.com/eosproc/eosproc/topology"
+)
+
+type testFlags struct {
+	json bool
+	only string
+}
+
+type testReport struct {
+	Passed   int               `json:"passed"`
+	Failed   int               `json:"failed"`
+	Cases    []cases.Result    `json:"cases"`
+	Problems topology.Problems `json:"problems"`
+}
+
+func testCommand(a *app) *cobra.Command {
+	var f testFlags
+	cmd := &cobra.Command{
+		Use:   "test [FILE...]",
+		Short: "Run a topology's test cases, with no broker",
+		Long: "Run YAML test cases through the real processor, with a clock that they move and calls that they answer.\n" +
+			"The cases of topology.yaml are in topology_test.yaml beside it, unless files are named.",
+		Example: "  eosproc test\n  eosproc test -f ledger.yaml cases/*.yaml --case overdraft",
+		RunE:    func(cmd *cobra.Command, files []string) error { return f.test(cmd.Context(), a, files) },
+	}
+	cmd.Flags().BoolVar(&f.json, "json", false, "report in JSON")
+	cmd.Flags().StringVar(&f.only, "case", "", "run only the cases with `TEXT` in their names")
+	return cmd
+}
+
+func (f *testFlags) test(ctx context.Context, a *app, files []string) error {
+	if len(files) == 0 {
+		extension := filepath.Ext(a.file)
+		files = []string{strings.TrimSuffix(a.file, extension) + "_test" + extension}
+	}
+	report := testReport{Cases: []cases.Result{}, Problems: topology.Problems{}}
+	err := f.run(ctx, a, files, &report)
+	if problems, ok := errors.AsType[topology.Problems](err); ok {
+		report.Problems = problems
+	}
+	if f.json {
+		if err := printJSON(a.stdout, report); err != nil {
+			return err
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(report.Cases) == 0:
+		return usageErrorf("no case has %q in its name; check --case", f.only)
+	case report.Failed > 0:
+		return fmt.Errorf("%d of %s failed", report.Failed, count(len(report.Cases), "case"))
+	case !f.json:
+		printLine(a.stdout, "%s passed", count(report.Passed, "case"))
+	}
+	return nil
+}
+
+func (f *testFlags) run(ctx context.Context, a *app, files []string, report *testReport) error {
+	suites := make([]*cases.Suite, len(files))
+	for i, file := range files {
+		var err error
+		if suites[i], err = cases.Load(file, a.file, a.handlers); err != nil {
+			return err
+		}
+	}
+	for _, suite := range suites {
+		for _, c := range suite.Cases {
+			if !strings.Contains(c.Name, f.only) {
+				continue
+			}
+			result, err := suite.Run(c)
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
+			if report.add(result); !f.json {
+				a.printResult(result)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *testReport) add(result cases.Result) {
+	if r.Cases = append(r.Cases, result); result.Passed {
+		r.Passed++
+	} else {
+		r.Failed++
+	}
+}
+
+func (a *app) printResult(result cases.Result) {
+	if result.Passed {
+		printLine(a.stdout, "ok    %s", result.Name)
+		return
+	}
+	printLine(a.stdout, "FAIL  %s", result.Name)
+	for _, failure := range result.Failures {
+		printLine(a.stdout, "  %s:%d: %s", result.File, failure.Line, failure.Message)
+		for _, detail := range failure.Details {
+			printLine(a.stdout, "    %s", detail)
+		}
+	}
+}
