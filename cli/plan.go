@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"strings"
+	"cmp"
 
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
@@ -17,12 +17,9 @@ func (a *app) loadWith(options topology.Options) (*plan.Plan, error) {
 
 // pickStage returns the stage that --stage names, or the first if it was not given.
 func pickStage(p *plan.Plan, name string) (*plan.Stage, error) {
-	var names []string
-	for _, stage := range p.Stages {
-		if name == "" || stage.Name == name {
-			return stage, nil
-		}
-		names = append(names, stage.Name)
+	stage, err := p.Stage(cmp.Or(name, p.Stages[0].Name))
+	if err != nil {
+		return nil, usageErrorf("%w", err)
 	}
-	return nil, usageErrorf("topology %s has no stage %q; its stages are: %s", p.Name, name, strings.Join(names, ", "))
+	return stage, nil
 }

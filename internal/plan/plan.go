@@ -3,6 +3,8 @@ package plan
 
 import (
 	"crypto/tls"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
@@ -16,6 +18,18 @@ type Plan struct {
 	Memory   int64  // bytes, for the whole process
 	HTTP     string // listen address; empty for none
 	Stages   []*Stage
+}
+
+// Stage returns the stage of that name.
+func (p *Plan) Stage(name string) (*Stage, error) {
+	var names []string
+	for _, stage := range p.Stages {
+		if stage.Name == name {
+			return stage, nil
+		}
+		names = append(names, stage.Name)
+	}
+	return nil, fmt.Errorf("topology %s has no stage %q; its stages are: %s", p.Name, name, strings.Join(names, ", "))
 }
 
 // Cluster says how to reach Kafka.
