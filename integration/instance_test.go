@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -51,14 +52,14 @@ func (s *scene) launch(name string, args ...string) *instance {
 	s.must(err)
 	defer log.Close()
 
-	in := &instance{s: s, name: name, logFile: log.Name(), cmd: exec.Command(binary, append(args, "-f", "topology.yaml")...)}
+	in := &instance{s: s, name: name, logFile: log.Name(), cmd: exec.Command(cmp.Or(s.program, binary), append(args, "-f", "topology.yaml")...)}
 	in.cmd.Dir, in.cmd.Stdout, in.cmd.Stderr = dir, log, log
 	in.cmd.Env = append(os.Environ(), "KAFKA_PASSWORD="+password)
 	in.exited, err = apache.StartChild(in.cmd)
 	s.must(err)
 	s.Cleanup(func() {
 		in.kill()
-		if s.Failed() {
+		if s.Failed() || os.Getenv("EOSPROC_LOGS") != "" {
 			s.Logf("log of %s (pid %d):\n%s", name, in.cmd.Process.Pid, lastLines(in.log(), 40))
 		}
 	})

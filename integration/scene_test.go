@@ -26,6 +26,8 @@ type scene struct {
 	name string
 	dir  string
 
+	program string // what instances run; empty for the eosproc binary
+
 	// The parts of the topology file. Each start writes it anew, with "@in" standing for topic "in".
 	kafka    string // the body of `kafka:`
 	settings string // further top-level lines
