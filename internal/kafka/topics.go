@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,8 +20,18 @@ func (e *MissingTopicError) Error() string {
 	return fmt.Sprintf("topic %q does not exist; check its name, or create it", e.Topic)
 }
 
-// Describe returns a topic's partitions and their leaders, or a *MissingTopicError.
+// Describe returns a topic's partitions and their leaders, or a *MissingTopicError. Brokers learn of a new
+// topic a moment after its creation is confirmed, so it looks for a second before it says so.
 func Describe(ctx context.Context, client *kgo.Client, topic string) (kadm.TopicDetail, error) {
+	for deadline := time.Now().Add(time.Second); ; time.Sleep(attemptPause) {
+		detail, err := describeOnce(ctx, client, topic)
+		if _, missing := errors.AsType[*MissingTopicError](err); !missing || time.Now().After(deadline) {
+			return detail, err
+		}
+	}
+}
+
+func describeOnce(ctx context.Context, client *kgo.Client, topic string) (kadm.TopicDetail, error) {
 	metadata, err := kadm.NewClient(client).Metadata(ctx, topic)
 	detail, listed := metadata.Topics[topic]
 	if err == nil {

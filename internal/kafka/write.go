@@ -83,8 +83,7 @@ func (w *Writer) inspect(ctx context.Context, c plan.Cluster) error {
 		const brokersDefaultReplicas = -1
 		_, err = admin.CreateTopic(ctx, w.to.CreateWith, brokersDefaultReplicas, nil, w.to.Topic)
 		if errors.Is(err, kerr.TopicAlreadyExists) {
-			time.Sleep(attemptPause) // someone else was first, and the brokers are still learning of it
-			return w.inspect(ctx, c)
+			return w.inspect(ctx, c) // someone else was first
 		}
 		if err != nil {
 			return fmt.Errorf("create topic %q: %w", w.to.Topic, err)
