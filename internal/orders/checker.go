@@ -43,8 +43,18 @@ func NewChecker(g *Generator) *Checker { return &Checker{generator: g} }
 
 // Add takes the next record of the output. The records of a key must come in their partition's order.
 func (c *Checker) Add(key, value []byte) {
+	c.add(c.identify(key, value))
+}
+
+// AddReshaped is Add for a value that steps may have changed, except for its orderNo and sequenceNo.
+func (c *Checker) AddReshaped(value []byte) {
+	_, key, _ := bytes.Cut(value, []byte(`"orderNo":"`))
+	key, _, _ = bytes.Cut(key, []byte(`"`))
+	c.add(c.claimed(key, value))
+}
+
+func (c *Checker) add(id eventID, intact bool) {
 	c.report.Seen++
-	id, intact := c.identify(key, value)
 	if !intact {
 		c.report.Altered++
 		return
@@ -77,17 +87,39 @@ func cellAt(cells *[]uint8, i uint32) *uint8 {
 	return &(*cells)[i]
 }
 
-// identify reads which event a record claims to be, and compares it with that event's bytes.
-func (c *Checker) identify(key, value []byte) (eventID, bool) {
+// Gaps counts the events that were not seen although a later one of their order was. With none, and nothing
+// doubled or out of order, each order's output is a prefix of its events.
+func (c *Checker) Gaps() int64 {
+	gaps := int64(c.hotHigh)
+	for _, cell := range c.hotSeen {
+		gaps -= int64(bits.OnesCount8(cell))
+	}
+	for _, cell := range c.seen {
+		gaps += int64(bits.Len8(cell) - bits.OnesCount8(cell))
+	}
+	return gaps
+}
+
+// claimed reads which event a record claims to be, and whether there can be such an event.
+func (c *Checker) claimed(key, value []byte) (eventID, bool) {
 	script, most := c.generator.script, c.generator.options.Events
 	order, _ := strconv.ParseInt(string(bytes.TrimPrefix(key, []byte(script.prefix))), 10, 64)
 	sequence := numberAfter(value, sequenceField)
 	if order < 0 || order > most || sequence < 1 || sequence > min(most, int64(script.length(uint32(order)))) {
 		return eventID{}, false
 	}
-	id := eventID{order: uint32(order), sequence: uint32(sequence), time: CreateTime(value)}
+	return eventID{order: uint32(order), sequence: uint32(sequence)}, true
+}
+
+// identify compares a record with the bytes of the event that it claims to be.
+func (c *Checker) identify(key, value []byte) (eventID, bool) {
+	id, possible := c.claimed(key, value)
+	if !possible {
+		return id, false
+	}
+	id.time = CreateTime(value)
 	var wantKey []byte
-	c.scratch, wantKey = script.appendValue(c.scratch[:0], id)
+	c.scratch, wantKey = c.generator.script.appendValue(c.scratch[:0], id)
 	return id, bytes.Equal(key, wantKey) && bytes.Equal(value, c.scratch)
 }
 

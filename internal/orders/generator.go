@@ -89,6 +89,16 @@ func (g *Generator) Finish() { g.left = g.withheld }
 // Counts returns the counts so far.
 func (g *Generator) Counts() Counts { return g.counts }
 
+// Held is the number of events given out so far that wait for one that is yet to come.
+func (g *Generator) Held() (held int64) {
+	for _, order := range g.slots {
+		if order.missing != 0 {
+			held += int64(bits.Len32(order.missing) + 1 - bits.OnesCount32(order.missing))
+		}
+	}
+	return held
+}
+
 func (g *Generator) chance(share float64) bool { return share > 0 && g.random.Float64() < share }
 
 func (g *Generator) choose() Event {
@@ -107,6 +117,9 @@ func (g *Generator) choose() Event {
 		return g.step(&g.slots[hotOrder])
 	}
 	order := &g.slots[1+g.random.IntN(g.options.Open)]
+	if g.options.OpenFirst && int(g.lastID) < g.options.Open {
+		order = &g.slots[1+g.lastID]
+	}
 	if order.high == 0 || order.missing == 0 && order.high == g.script.length(order.id) {
 		g.lastID++
 		*order = openOrder{id: g.lastID}

@@ -33,6 +33,8 @@ type Options struct {
 	Size       int     // bytes in a value, padded in data.note; zero for DefaultSize. About 180 is the least
 	Seed       uint64
 	Prefix     string // starts every key; empty for DefaultPrefix
+	// OpenFirst opens all Open orders before it gives any of them a second turn.
+	OpenFirst bool
 	// Now gives a new event's createTime, in epoch milliseconds or any other unit. Nil counts
 	// milliseconds from the start of 2026, one an event.
 	Now func() int64
