@@ -28,6 +28,7 @@ var commands = []func(*app) *cobra.Command{
 	produceCommand,
 	tailCommand,
 	simulateCommand,
+	benchCommand,
 }
 
 // version is set by -ldflags "-X github.com/eosproc/eosproc/cli.version=...".

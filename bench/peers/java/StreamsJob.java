@@ -20,6 +20,7 @@ import org.rocksdb.BloomFilter;
 import org.rocksdb.Cache;
 import org.rocksdb.LRUCache;
 import org.rocksdb.Options;
+import org.rocksdb.RocksDB;
 
 /** The job in Kafka Streams. Each argument is a Streams setting, NAME=VALUE; the job's own are -Djob.*. */
 public final class StreamsJob {
@@ -118,6 +119,10 @@ public final class StreamsJob {
 
   /** Bloom filters on disk and in the memtable, so that a new key costs no search, and one large block cache. */
   public static final class TunedRocksDB implements RocksDBConfigSetter {
+    static {
+      RocksDB.loadLibrary();
+    }
+
     private static final Cache BLOCKS = new LRUCache(512L << 20);
     private final BloomFilter filter = new BloomFilter(10);
 

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/eosproc/eosproc/bench"
+)
+
+// section is a generated part of the page: the tables of some rows, under a chart of them.
+type section struct {
+	name  string
+	rows  []string
+	chart func(results) chart
+}
+
+var sections = []section{
+	{"throughput", []string{"base"}, throughputChart},
+	{"loads", []string{"small-memory", "partitions-1", "partitions-64", "open-3m", "open-10m", "hot-key", "large", "disorder", "keyless", "ten-times"}, nil},
+	{"latency", []string{"latency-1", "latency-12"}, latencyChart},
+	{"sweep", []string{"records", "interval"}, sweepChart},
+	{"steps", []string{"steps"}, nil},
+	{"rest", []string{"rebuild", "idle"}, nil},
+}
+
+// render rewrites the generated parts of performance.md in docs, and its charts.
+func render(docs string, all results) error {
+	file := filepath.Join(docs, "performance.md")
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	parts := map[string]string{"targets": targetsTable(all), "setting": setting(all)}
+	for _, s := range sections {
+		image, err := s.draw(docs, all)
+		if err != nil {
+			return err
+		}
+		parts[s.name] = image + s.tables(all)
+	}
+	page := string(text)
+	for name, part := range parts {
+		if page, err = replaceBetweenMarkers(page, name, part); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return os.WriteFile(file, []byte(page), 0o644)
+}
+
+func replaceBetweenMarkers(page, name, part string) (string, error) {
+	opening, closing := "<!-- generated: "+name+" -->", "<!-- end: "+name+" -->"
+	before, rest, opened := strings.Cut(page, opening)
+	_, after, closed := strings.Cut(rest, closing)
+	if !opened || !closed {
+		return "", errors.New("it lacks the markers " + opening + " and " + closing)
+	}
+	return before + opening + "\n" + part + closing + after, nil
+}
+
+// draw writes the section's chart if it has figures, and returns the line that shows it.
+func (s section) draw(docs string, all results) (string, error) {
+	if s.chart == nil {
+		return "", nil
+	}
+	c := s.chart(all)
+	if len(c.Panels) == 0 {
+		return "", nil
+	}
+	if err := os.MkdirAll(filepath.Join(docs, "images"), 0o755); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("![%s](images/%s.svg)\n\n", c.Title, s.name), c.write(filepath.Join(docs, "images", s.name+".svg"))
+}
+
+// tables gives the section's rows one table for each kind of row.
+func (s section) tables(all results) (text string) {
+	for _, kind := range []kind{throughput, latency, rebuild, idle} {
+		var lines [][]string
+		for _, name := range s.rows {
+			if r := rowNamed(name); r.kind == kind {
+				lines = append(lines, r.lines(all)...)
+			}
+		}
+		head := []string{"load", "system"}
+		for i, m := range metricsOf[kind] {
+			if head = append(head, m.name+", "+m.unit); i == 0 {
+				head = append(head, "range")
+			}
+		}
+		text += table(append(head, "rounds"), lines)
+	}
+	return text
+}
+
+func (r row) lines(all results) (lines [][]string) {
+	title := r.title
+	for _, e := range r.entries {
+		m, measured := all[r.name][e.name]
+		if !measured {
+			continue
+		}
+		line := []string{title, e.label}
+		for i, figure := range metricsOf[r.kind] {
+			if m.Failure != "" {
+				line = append(line, "failed")
+				break
+			}
+			if line = append(line, figure.number(m.median(figure))); i == 0 {
+				values := m.sorted(figure)
+				line = append(line, figure.number(values[0])+"–"+figure.number(values[len(values)-1]))
+			}
+		}
+		if m.Failure == "" {
+			line = append(line, m.extent(r.kind))
+		}
+		lines, title = append(lines, line), ""
+	}
+	return lines
+}
+
+// extent says how much was measured.
+func (m measurement) extent(kind kind) string {
+	switch {
+	case kind == rebuild:
+		return fmt.Sprintf("%d × %s keys", len(m.Rounds), bench.Thousands(float64(m.Load.Keys)))
+	case !m.usable():
+		return fmt.Sprintf("%d, too short to be steady", len(m.Rounds))
+	case kind == throughput:
+		return fmt.Sprintf("%d × %.0f s of %.3g M events", len(m.Rounds), m.median(seconds), float64(m.Load.Events)/1e6)
+	}
+	return fmt.Sprintf("%d × %.0f s", len(m.Rounds), m.median(seconds))
+}
+
+func targetsTable(all results) string {
+	if len(all) == 0 {
+		return ""
+	}
+	var lines [][]string
+	for _, r := range rows {
+		title := r.title
+		for _, t := range r.targets {
+			o := t.judge(r, all)
+			lines, title = append(lines, []string{title, o.target, o.measured, o.verdict}), ""
+		}
+	}
+	return table([]string{"load", "target", "measured", "result"}, lines)
+}
+
+// setting says when and on what the figures were measured, naming the rows only if that differs among them.
+func setting(all results) (text string) {
+	var settings []string
+	rowsOf := map[string][]string{}
+	for _, r := range rows {
+		for _, e := range r.entries {
+			m, measured := all[r.name][e.name]
+			s := fmt.Sprintf("%s on %s, with %s.", m.Date, m.Machine, m.Versions)
+			if measured && !slices.Contains(rowsOf[s], r.name) {
+				if rowsOf[s] = append(rowsOf[s], r.name); len(rowsOf[s]) == 1 {
+					settings = append(settings, s)
+				}
+			}
+		}
+	}
+	if len(settings) == 1 {
+		return "Measured on " + settings[0] + "\n"
+	}
+	for _, s := range settings {
+		text += fmt.Sprintf("- `%s`: measured on %s\n", strings.Join(rowsOf[s], "`, `"), s)
+	}
+	return text
+}
+
+func table(head []string, lines [][]string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	text := "| " + strings.Join(head, " | ") + " |\n" + strings.Repeat("|---", len(head)) + "|\n"
+	for _, line := range lines {
+		text += "| " + strings.Join(line, " | ") + strings.Repeat(" |", 1+len(head)-len(line)) + "\n"
+	}
+	return text + "\n"
+}

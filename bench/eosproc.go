@@ -1,0 +1,154 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/topology"
+)
+
+// ErrCalls refuses a stage that would send made-up orders to a real service.
+var ErrCalls = errors.New("the stage has a call step, which would send made-up orders to its service")
+
+// Eosproc is one stage of a topology, run by `eosproc run`. The stage reads the generated load in place
+// of its sources, and its topics and group get names of the run's own, so it can be measured on a cluster
+// where it is also at work.
+type Eosproc struct {
+	Binary   string // eosproc, or a program that calls cli.Main
+	Topology []byte
+	File     string // names the topology in errors; its relative paths start from this file's folder
+	Stage    string // empty for the first
+	// Handlers are those that Binary registers. Only their names are used.
+	Handlers  []processor.Handler
+	Instances int      // zero for one
+	Env       []string // NAME=VALUE, added to this process's
+	// OwnCluster keeps the topology's `kafka:`, which must be the harness's cluster. Otherwise the
+	// harness's brokers take its place.
+	OwnCluster bool
+	AllowCalls bool
+	// PassesAll promises that the steps let every event through, and that handlers leave it as it is. It
+	// gets the sinks a fuller check than the topology alone would allow.
+	PassesAll bool
+}
+
+// Check says why the stage cannot be measured, without touching Kafka.
+func (e Eosproc) Check() error {
+	_, _, err := e.isolate(Site{Brokers: []string{"localhost:9092"}, Name: uniqueName(), Input: namePrefix + "input"})
+	return err
+}
+
+// System is a System.
+func (e Eosproc) System(_ context.Context, site Site) (Job, error) {
+	source, job, err := e.isolate(site)
+	if err != nil {
+		return job, err
+	}
+	file := filepath.Join(site.Dir, "topology.yaml")
+	job.Instances = e.Instances
+	job.Command = func(dir string) *exec.Cmd {
+		cmd := exec.Command(e.Binary, "run", "-f", file, "--state-dir", dir, "--http", "127.0.0.1:0")
+		cmd.Env = append(os.Environ(), e.Env...)
+		return cmd
+	}
+	return job, os.WriteFile(file, source, 0o600) // it may hold a password
+}
+
+// isolate returns a topology of the one stage that names nothing outside the site, and its job.
+func (e Eosproc) isolate(site Site) ([]byte, Job, error) {
+	options := topology.Options{Handlers: e.Handlers, Offline: true}
+	original, err := topology.Parse(e.File, e.Topology, options)
+	if err != nil {
+		return nil, Job{}, err
+	}
+	index := slices.IndexFunc(original.Stages, func(s *plan.Stage) bool { return e.Stage == "" || s.Name == e.Stage })
+	if index < 0 {
+		return nil, Job{}, fmt.Errorf("topology %s has no stage %q", original.Name, e.Stage)
+	}
+	root, err := readTree(e.Topology)
+	if err != nil {
+		return nil, Job{}, err
+	}
+	stage := root.get("stages").items()[index]
+	if stage.anyStep("call") && !e.AllowCalls {
+		return nil, Job{}, ErrCalls
+	}
+	if err := e.moveTo(site, root, stage); err != nil {
+		return nil, Job{}, err
+	}
+	source, err := root.text()
+	if err != nil {
+		return nil, Job{}, err
+	}
+	moved, err := topology.Parse("the benchmark's copy of "+e.File, source, options)
+	if err != nil {
+		return nil, Job{}, err
+	}
+	rules := moved.Stages[0].Rules
+	job := Job{Group: rules.ID, DeadLetters: rules.DeadLetter.Topic, Sinks: e.sinks(stage, rules, site.Load)}
+	return source, job, confined(job, site)
+}
+
+// confined is a last guard: a setting that names a topic may be added to topologies, and not to moveTo.
+func confined(job Job, site Site) error {
+	names := []string{job.Group, job.DeadLetters}
+	for _, sink := range job.Sinks {
+		names = append(names, sink.Topic)
+	}
+	for _, name := range names {
+		if !strings.HasPrefix(name, site.Name) {
+			return fmt.Errorf("the benchmark cannot keep the stage away from %q, and so does not run it", name)
+		}
+	}
+	return nil
+}
+
+// sinks says what each of the stage's topics promises, the one that promises most first.
+func (e Eosproc) sinks(stage tree, rules *processor.Rules, load Load) (sinks []Sink) {
+	ordered := e.keepsOrder(stage, load)
+	passesAll := e.PassesAll || !stage.anyStep("filter", "dedupe", "else")
+	for i, sink := range rules.AllSinks() {
+		if earlier := slices.IndexFunc(sinks, func(s Sink) bool { return s.Topic == sink.Topic }); earlier >= 0 {
+			sinks[earlier] = Sink{Topic: sink.Topic} // two sinks may write one event
+			continue
+		}
+		promise := Sink{Topic: sink.Topic}
+		if ordered && i < len(rules.Sinks) && sink.Key == nil && sink.Value == nil {
+			promise.Ordered, promise.Complete = true, passesAll && sink.When == nil
+			promise.Unchanged = !stage.anyStep("map", "number")
+		}
+		sinks = append(sinks, promise)
+	}
+	rank := func(s Sink) int { return slices.Index([]bool{s.Complete, s.Ordered, true}, true) }
+	slices.SortStableFunc(sinks, func(a, b Sink) int { return rank(a) - rank(b) })
+	return sinks
+}
+
+// keepsOrder reports whether the stage releases each order's events once, in the order of their numbers,
+// and leaves the fields that say which event it is.
+func (e Eosproc) keepsOrder(stage tree, load Load) bool {
+	if key := stage.get("key").value(); key != "value.orderNo" && (key != "" && key != "key" || load.Keyless) {
+		return false
+	}
+	if stage.anyStep("handler") && !e.PassesAll {
+		return false
+	}
+	for _, step := range stage.get("steps").items() {
+		for _, field := range []string{"orderNo", "sequenceNo"} {
+			if step.get("map").has(field) || step.get("number").value() == field {
+				return false
+			}
+		}
+	}
+	if stage.has("order") {
+		return stage.get("order").get("sequence").value() == "value.sequenceNo"
+	}
+	return load.Disorder == 0 && load.Duplicates == 0 && !load.Keyless
+}

@@ -1,0 +1,201 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/eosproc/eosproc/internal/orders"
+	"github.com/eosproc/eosproc/internal/partition"
+)
+
+const (
+	maxPartitions = 1024
+	maxSize       = 512 << 10 // leaves room in a topic with Kafka's default limit
+	maxRate       = 1_000_000
+)
+
+// Load is a stream of order events, and how it lies in Kafka. Equal loads give equal bytes.
+type Load struct {
+	Events     int64   `json:"events"`
+	Partitions int32   `json:"partitions"`
+	Keys       int     `json:"keys"` // orders open at once; the first events open them all
+	Size       int     `json:"size"` // bytes in a value
+	Disorder   float64 `json:"disorder"`
+	Duplicates float64 `json:"duplicates"`
+	Skew       float64 `json:"skew,omitempty"`    // the share of events that belong to one key
+	Keyless    bool    `json:"keyless,omitempty"` // no Kafka keys, so an order's events are scattered
+	Rate       int64   `json:"rate,omitempty"`    // events a second, for Latency
+}
+
+// Base is the load that the headline figures are measured with.
+var Base = Load{Events: 12_000_000, Partitions: 12, Keys: 100_000, Size: 240, Disorder: 0.1, Duplicates: 0.02}
+
+// Check says which field is out of range.
+func (l Load) Check() error {
+	switch {
+	case l.Events < 1:
+		return fmt.Errorf("the number of events must be at least 1, not %d", l.Events)
+	case l.Keys < 1:
+		return fmt.Errorf("the number of keys must be at least 1, not %d", l.Keys)
+	case l.Partitions < 1 || l.Partitions > maxPartitions:
+		return fmt.Errorf("the number of partitions must be from 1 to %d, not %d", maxPartitions, l.Partitions)
+	case l.Size < 1 || l.Size > maxSize:
+		return fmt.Errorf("the size of an event must be from 1 to %d bytes, not %d", maxSize, l.Size)
+	case l.Rate < 0 || l.Rate > maxRate:
+		return fmt.Errorf("the rate must be from 0 to %d events a second, not %d", maxRate, l.Rate)
+	}
+	_, err := l.generator()
+	return err
+}
+
+func (l Load) generator() (*orders.Generator, error) {
+	return orders.New(orders.Options{
+		Events: l.Events, Open: l.Keys, OpenFirst: true, Size: l.Size,
+		OutOfOrder: l.Disorder, Duplicated: l.Duplicates, Skew: l.Skew,
+	})
+}
+
+// place returns the Kafka key and the partition of the load's nth event.
+func (l Load) place(n int64, event orders.Event) ([]byte, int32) {
+	if l.Keyless {
+		const stickyRun = 64 // about what Java's producer sends to one partition before it moves on
+		return nil, int32(n / stickyRun % int64(l.Partitions))
+	}
+	return event.Key, partition.Murmur2.Of(event.Key, l.Partitions)
+}
+
+// Input is a topic that holds a load, or the part of it that was sent so far.
+type Input struct {
+	Load  Load
+	topic string
+
+	generator    *orders.Generator
+	fingerprints [][]uint32 // by partition and offset; made when first needed
+}
+
+// Preload writes a load to a new topic, which any number of runs can then read. With reuse, the topic
+// is named after the load, and one that an earlier Preload completed is used as it is.
+func (h *Harness) Preload(ctx context.Context, load Load, reuse bool) (*Input, error) {
+	name := uniqueName()
+	if reuse {
+		name = fmt.Sprintf("%s%016x", namePrefix, xxh3.HashString(fmt.Sprintf("%+v", load)))
+	}
+	input, err := newInput(load, name)
+	if err != nil {
+		return nil, err
+	}
+	if reuse {
+		if stable, err := h.stableOffsets(ctx, input.topic); err == nil && stable.sum() == load.Events {
+			for more := true; more; {
+				_, more = input.generator.Next()
+			}
+			return input, nil
+		}
+		if err := h.Remove(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	if err = h.createTopic(ctx, input.topic, load.Partitions); err == nil {
+		err = h.send(ctx, input, load.Events)
+	}
+	if err != nil {
+		return nil, errors.Join(err, h.Remove(ctx, input))
+	}
+	return input, nil
+}
+
+// Remove deletes an input's topic, even if ctx has ended.
+func (h *Harness) Remove(ctx context.Context, input *Input) error { return h.remove(ctx, input.topic) }
+
+func uniqueName() string { return namePrefix + strings.ToLower(rand.Text()[:10]) }
+
+func newInput(load Load, name string) (*Input, error) {
+	if err := load.Check(); err != nil {
+		return nil, err
+	}
+	generator, err := load.generator()
+	return &Input{Load: load, topic: name + ".input", generator: generator}, err
+}
+
+func (in *Input) sent() int64 { return in.generator.Counts().Events }
+
+// fingerprintsOf returns a short hash of each record that the whole load puts in a partition.
+func (in *Input) fingerprintsOf(p int32) []uint32 {
+	if in.fingerprints == nil {
+		in.fingerprints = make([][]uint32, in.Load.Partitions)
+		generator, _ := in.Load.generator() // newInput checked the load
+		for n := range in.Load.Events {
+			event, _ := generator.Next()
+			key, p := in.Load.place(n, event)
+			in.fingerprints[p] = append(in.fingerprints[p], fingerprint(key, event.Value))
+		}
+	}
+	return in.fingerprints[p]
+}
+
+func fingerprint(key, value []byte) uint32 { return uint32(xxh3.HashSeed(value, xxh3.Hash(key))) }
+
+// sender writes an input's next events.
+type sender struct {
+	input  *Input
+	client *kgo.Client
+	ctx    context.Context // ends with the first failure as its cause
+	done   func(*kgo.Record, error)
+}
+
+func (h *Harness) newSender(ctx context.Context, input *Input, linger time.Duration) (*sender, error) {
+	client, err := h.newClient(
+		kgo.DefaultProduceTopic(input.topic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		kgo.ProducerLinger(linger),
+		kgo.MaxBufferedRecords(128<<20/(input.Load.Size+200)),
+		kgo.RecordDeliveryTimeout(patience),
+	)
+	ctx, fail := context.WithCancelCause(ctx)
+	return &sender{input: input, client: client, ctx: ctx, done: func(_ *kgo.Record, err error) {
+		if err != nil {
+			fail(fmt.Errorf("write the load to %q: %w", input.topic, err))
+		}
+	}}, err
+}
+
+// send hands the next n events to the client, stamped with the time at which they were due.
+func (s *sender) send(n int64, due time.Time) {
+	records := make([]kgo.Record, n)
+	for i := range records {
+		position := s.input.sent()
+		event, _ := s.input.generator.Next()
+		r := &records[i]
+		r.Key, r.Partition = s.input.Load.place(position, event)
+		r.Value, r.Timestamp = event.Value, due
+		s.client.Produce(s.ctx, r, s.done)
+	}
+}
+
+func (s *sender) flush() error {
+	_ = s.client.Flush(s.ctx) // it fails only when ctx ends
+	return context.Cause(s.ctx)
+}
+
+// send writes the input's next n events as fast as it can.
+func (h *Harness) send(ctx context.Context, input *Input, n int64) error {
+	s, err := h.newSender(ctx, input, 200*time.Millisecond)
+	if err != nil {
+		return err
+	}
+	defer s.client.Close()
+	const chunk = 1024
+	for done := int64(0); done < n && s.ctx.Err() == nil; done += chunk {
+		s.send(min(chunk, n-done), time.Now())
+		h.report("loading", done+chunk, n)
+	}
+	return s.flush()
+}

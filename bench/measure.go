@@ -1,0 +1,114 @@
+package bench
+
+import (
+	"context"
+	"time"
+)
+
+// Throughput measures how fast a system works through a preloaded input.
+func (h *Harness) Throughput(ctx context.Context, system System, input *Input, timing Timing) (result Result, err error) {
+	err = h.with(ctx, system, input, func(ctx context.Context, r *run) error {
+		before, err := r.sample(ctx)
+		if err != nil {
+			return err
+		}
+		if before.at, err = r.start(ctx); err != nil {
+			return err
+		}
+		goal := r.goal()
+		samples, err := r.watch(ctx, goal, func(samples []sample) bool {
+			return timing.Window > 0 && timing.full(timing.window(samples, goal))
+		})
+		if err != nil {
+			return err
+		}
+		last := samples[len(samples)-1]
+		if err := r.finish(ctx, last.progress >= goal); err != nil {
+			return err
+		}
+		if points := timing.window(samples, goal); len(points) > leastCommits {
+			result = r.between(points[0], points[len(points)-1])
+		} else {
+			result = r.between(before, last)
+			result.Unsteady = true
+		}
+		return nil
+	})
+	return result, err
+}
+
+// Idle lets a system work through a load, and measures it over the time d that follows a pause of d/4.
+func (h *Harness) Idle(ctx context.Context, system System, load Load, d time.Duration) (result Result, err error) {
+	err = h.withOwnInput(ctx, system, load, func(ctx context.Context, r *run) error {
+		if _, err := r.startOn(ctx, load.Events); err != nil {
+			return err
+		}
+		if err := r.drain(ctx); err != nil {
+			return err
+		}
+		var ends [2]sample
+		for i, wait := range []time.Duration{d / 4, d} {
+			if err = sleep(ctx, wait); err != nil {
+				return err
+			}
+			if ends[i], err = r.sample(ctx); err != nil {
+				return err
+			}
+		}
+		if err := r.finish(ctx, true); err != nil {
+			return err
+		}
+		result = r.between(ends[0], ends[1])
+		return nil
+	})
+	return result, err
+}
+
+// Rebuild gives a system load.Keys keys and stops it. Then, rounds times, it starts the system with no
+// local state, and times how long it takes to commit a few new events in every partition. Those continue
+// old keys, so only a system that has rebuilt its state can release them.
+func (h *Harness) Rebuild(ctx context.Context, system System, load Load, rounds int) (results []Result, err error) {
+	news := 100 * int64(load.Partitions)
+	load.Events, load.Disorder, load.Duplicates = int64(load.Keys)+int64(rounds)*news, 0, 0
+	err = h.withOwnInput(ctx, system, load, func(ctx context.Context, r *run) error {
+		if _, err := r.startOn(ctx, int64(load.Keys)); err != nil {
+			return err
+		}
+		if err := r.finish(ctx, true); err != nil {
+			return err
+		}
+		for range rounds {
+			result, err := r.restart(ctx, news)
+			if err != nil {
+				return err
+			}
+			results = append(results, result)
+		}
+		return nil
+	})
+	return results, err
+}
+
+// restart times the way from a start to the commit of n new events.
+func (r *run) restart(ctx context.Context, n int64) (Result, error) {
+	began, err := r.startOn(ctx, n)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := r.audit.readRecords(ctx, r.goal()); err != nil {
+		return Result{}, err
+	}
+	took := time.Since(began)
+	if err := r.finish(ctx, true); err != nil {
+		return Result{}, err
+	}
+	return Result{Seconds: took.Seconds(), Records: n, PeakMemory: r.peakMemory, Checked: r.checked()}, nil
+}
+
+// startOn sends the input's next n events, and then starts the system.
+func (r *run) startOn(ctx context.Context, n int64) (time.Time, error) {
+	if err := r.send(ctx, r.input, n); err != nil {
+		return time.Time{}, err
+	}
+	return r.start(ctx)
+}

@@ -1,0 +1,238 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// run is one system on one input, in topics of its own.
+type run struct {
+	*Harness
+	input *Input
+	site  Site
+	job   Job
+	audit *audit
+
+	fail       context.CancelCauseFunc
+	processes  []*process
+	peakMemory int64 // of the processes that were stopped last
+}
+
+// with sets a run up, calls measure, and removes all that the run made, whatever happens.
+func (h *Harness) with(ctx context.Context, system System, input *Input, measure func(context.Context, *run) error) (err error) {
+	dir, err := os.MkdirTemp("", namePrefix)
+	if err != nil {
+		return err
+	}
+	site := Site{Brokers: h.cluster.Brokers, Name: uniqueName(), Input: input.topic, Load: input.Load, Dir: dir}
+	runCtx, fail := context.WithCancelCause(ctx)
+	r := &run{Harness: h, input: input, site: site, fail: fail}
+	defer func() {
+		fail(nil)
+		r.stop()
+		if r.audit != nil {
+			r.audit.close()
+		}
+		err = errors.Join(err, h.remove(ctx, site.Name), os.RemoveAll(dir))
+	}()
+
+	if err = r.prepare(runCtx, system); err == nil {
+		err = measure(runCtx, r)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case runCtx.Err() != nil:
+		err = context.Cause(runCtx)
+	}
+	return r.withLogs(err)
+}
+
+// withOwnInput is with for a run that sends its own input.
+func (h *Harness) withOwnInput(ctx context.Context, system System, load Load, measure func(context.Context, *run) error) error {
+	input, err := newInput(load, uniqueName())
+	if err != nil {
+		return err
+	}
+	if err = h.createTopic(ctx, input.topic, load.Partitions); err == nil {
+		err = h.with(ctx, system, input, measure)
+	}
+	return errors.Join(err, h.Remove(ctx, input))
+}
+
+func (r *run) prepare(ctx context.Context, system System) (err error) {
+	if r.job, err = system(ctx, r.site); err != nil {
+		return err
+	}
+	for _, sink := range r.job.Sinks {
+		if err := r.createTopic(ctx, sink.Topic, r.input.Load.Partitions); err != nil {
+			return err
+		}
+	}
+	r.audit = newAudit(r.Harness, r.input, r.job.Sinks)
+	return nil
+}
+
+func (r *run) withLogs(err error) error {
+	for _, p := range r.processes {
+		if lines := p.lastLines(); len(lines) > 0 {
+			err = fmt.Errorf("%w\nthe system's log ends:\n%s", err, lines)
+		}
+	}
+	return err
+}
+
+// start starts every instance with no local state, and returns the moment at which it did.
+func (r *run) start(ctx context.Context) (time.Time, error) {
+	state := filepath.Join(r.site.Dir, "state")
+	if err := os.RemoveAll(state); err != nil {
+		return time.Time{}, err
+	}
+	if r.Settle != nil {
+		if err := r.Settle(ctx); err != nil {
+			return time.Time{}, err
+		}
+	}
+	began := time.Now()
+	r.processes = nil
+	for i := range max(r.job.Instances, 1) {
+		dir := filepath.Join(state, fmt.Sprint(i))
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return began, err
+		}
+		p, err := startProcess(r.job.Command(dir), dir+".log", r.fail)
+		if err != nil {
+			return began, err
+		}
+		r.processes = append(r.processes, p)
+	}
+	return began, nil
+}
+
+func (r *run) stop() {
+	r.peakMemory = 0
+	for _, p := range r.processes {
+		if !p.stopping.Load() {
+			r.peakMemory += p.peakMemory()
+		}
+	}
+	for _, p := range r.processes {
+		p.stop()
+	}
+}
+
+// goal is the progress at which all that was sent is done.
+func (r *run) goal() int64 {
+	if r.job.timedBySink() && !r.job.Sinks[0].Copy {
+		return r.input.generator.Counts().Unique
+	}
+	return r.input.sent()
+}
+
+// sample looks at what the system has committed, at the cost of one or two small requests.
+func (r *run) sample(ctx context.Context) (s sample, err error) {
+	err = retry(ctx, func() (err error) {
+		if len(r.job.Sinks) > 0 {
+			s.stable, err = r.stableOffsets(ctx, r.job.Sinks[0].Topic)
+		}
+		if s.progress = s.stable.sum(); err == nil && !r.job.timedBySink() {
+			s.progress, err = r.consumed(ctx)
+		}
+		return err
+	})
+	s.at = time.Now()
+	for _, p := range r.processes {
+		s.cpuSeconds += p.cpuSeconds()
+	}
+	return s, err
+}
+
+// consumed is the number of input records whose offsets the job's group has committed.
+func (r *run) consumed(ctx context.Context) (total int64, err error) {
+	committed, err := r.admin.FetchOffsets(ctx, r.job.Group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return 0, nil
+	}
+	for _, offset := range committed[r.input.topic] {
+		total += max(offset.At, 0)
+	}
+	return total, err
+}
+
+// watch samples the run until its progress reaches goal, or enough says so. It reads no output.
+func (r *run) watch(ctx context.Context, goal int64, enough func([]sample) bool) (samples []sample, err error) {
+	for moved := time.Now(); ; {
+		s, err := r.sample(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(samples) > 0 && s.progress > samples[len(samples)-1].progress {
+			moved = s.at
+		}
+		samples = append(samples, s)
+		r.report("running", s.progress, goal)
+		if s.progress >= goal || enough != nil && enough(samples) {
+			return samples, nil
+		}
+		if len(samples)%int(time.Second/tick) == 0 {
+			if err := r.checkDeadLetters(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if time.Since(moved) > patience {
+			return nil, fmt.Errorf("the system committed nothing for %v, at %d of %d records", patience, s.progress, goal)
+		}
+		if err := sleep(ctx, tick); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// drain returns once all that was sent is committed. Offsets alone cannot tell, as markers use some.
+func (r *run) drain(ctx context.Context) error {
+	if _, err := r.watch(ctx, r.goal(), nil); err != nil || !r.job.timedBySink() {
+		return err
+	}
+	return r.audit.readRecords(ctx, r.goal())
+}
+
+// finish stops the system and checks all that it committed: the whole output if whole, else a prefix.
+func (r *run) finish(ctx context.Context, whole bool) error {
+	if whole {
+		if err := r.drain(ctx); err != nil {
+			return err
+		}
+	}
+	r.stop()
+	if err := r.audit.readToEnd(ctx); err != nil {
+		return err
+	}
+	return errors.Join(r.checkDeadLetters(ctx), r.audit.verdict(whole))
+}
+
+// between gives the figures for the time from a to b, once the run has finished.
+func (r *run) between(a, b sample) Result {
+	result := Result{Seconds: b.at.Sub(a.at).Seconds(), Records: b.progress - a.progress, PeakMemory: r.peakMemory}
+	if len(r.job.Sinks) > 0 {
+		records, transactions := r.audit.sinks[0].count(a.stable, b.stable)
+		result.Transactions = float64(transactions) / result.Seconds
+		if r.job.timedBySink() {
+			result.Records = records
+		}
+	}
+	result.Rate = float64(result.Records) / result.Seconds
+	result.Cores = (b.cpuSeconds - a.cpuSeconds) / result.Seconds
+	if result.Records > 0 {
+		result.CPUMicros = result.Cores / result.Rate * 1e6
+	}
+	result.Checked = r.checked()
+	return result
+}

@@ -1,0 +1,66 @@
+package bench
+
+import (
+	"context"
+	"os/exec"
+)
+
+// System is something to measure. It turns a site into the job that runs there.
+type System func(context.Context, Site) (Job, error)
+
+// Site is the place of one run.
+type Site struct {
+	Brokers []string
+	// Name must start the name of every topic and group that the system makes, so that they are removed.
+	Name  string
+	Input string // the topic to read
+	Load  Load
+	Dir   string // a folder that lasts as long as the run
+}
+
+// Job says how to start a system, and what its output must be.
+type Job struct {
+	// Command returns one instance's process, which must end on SIGTERM. Dir is empty and its own.
+	Command   func(dir string) *exec.Cmd
+	Instances int // zero for one
+	// Sinks are created before the start. The first is timed if it is Complete or a Copy; otherwise the
+	// run is timed by the input offsets that Group commits.
+	Sinks       []Sink
+	Group       string
+	DeadLetters string // a topic that must stay empty, if any
+}
+
+// Sink is an output topic and what it promises. One that promises nothing is not checked.
+type Sink struct {
+	Topic     string
+	Ordered   bool // no event comes twice, or after a later one of its order
+	Complete  bool // and none is missing
+	Unchanged bool // and each is byte for byte the event, under its order number
+	Copy      bool // each partition repeats the input's, disorder and duplicates included
+}
+
+// Sequenced is the sink of the job that all systems are compared on.
+func Sequenced(topic string) Sink {
+	return Sink{Topic: topic, Ordered: true, Complete: true, Unchanged: true}
+}
+
+// timedBySink reports whether the first sink's length is a measure of progress.
+func (j Job) timedBySink() bool { return len(j.Sinks) > 0 && (j.Sinks[0].Complete || j.Sinks[0].Copy) }
+
+// promise says what the check of the sink proves.
+func (s Sink) promise() string {
+	if s.Copy {
+		return "a copy of the input"
+	}
+	if !s.Ordered {
+		return "not checked"
+	}
+	text := "none twice, in order"
+	if s.Complete {
+		text = "none lost, " + text
+	}
+	if s.Unchanged {
+		text += ", unchanged"
+	}
+	return text
+}

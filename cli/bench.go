@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/eosproc/eosproc"
+	"github.com/eosproc/eosproc/bench"
+	"github.com/eosproc/eosproc/internal/embedded"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology"
+)
+
+const (
+	benchWarmUp       = 0.2 // the share of the load that is not timed
+	benchPacedSeconds = 10  // the length of a run with --rate, unless --events says otherwise
+	maxInstances      = 64
+)
+
+type benchFlags struct {
+	load           bench.Load
+	stage          bench.Eosproc
+	brokers        string
+	embedded, json bool
+}
+
+func benchCommand(a *app) *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure a stage's throughput or latency",
+		Long: "Run one stage against made-up order events, check its output, and report its speed.\n" +
+			"With no -f it runs the example on an embedded broker; with -f, that topology on its own cluster.\n" +
+			"The stage gets topics, a group and state of its own, named eosproc-bench-*, which are removed afterwards.",
+		Example: "  eosproc bench --brokers localhost:9092 --events 10000000\n" +
+			"  eosproc bench -f topology.yaml --rate 10000\n  eosproc bench --keys 500000 --instances 2 --json",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if f.load.Rate > 0 && !cmd.Flags().Changed("events") {
+				f.load.Events = f.load.Rate * benchPacedSeconds
+			}
+			if !cmd.Flags().Changed("keys") {
+				f.load.Keys = int(min(int64(f.load.Keys), 1+f.load.Events/10))
+			}
+			return f.run(cmd.Context(), a, cmd.Flags().Changed("file"))
+		},
+	}
+	flags := cmd.Flags()
+	flags.Int64VarP(&f.load.Events, "events", "n", 2_000_000, "send `N` records, duplicates included; with --rate, the default is 10 seconds' worth")
+	flags.Int32Var(&f.load.Partitions, "partitions", bench.Base.Partitions, "give the input `N` partitions")
+	flags.IntVar(&f.load.Keys, "keys", bench.Base.Keys, "keep `N` orders open at once; the default is at most a tenth of the records")
+	flags.IntVar(&f.load.Size, "size", bench.Base.Size, "pad each value to `BYTES`")
+	flags.Float64Var(&f.load.Disorder, "out-of-order", bench.Base.Disorder, "the `SHARE` of records that come after a later event of their order")
+	flags.Float64Var(&f.load.Duplicates, "duplicates", bench.Base.Duplicates, "the `SHARE` of records that repeat a recent one")
+	flags.Float64Var(&f.load.Skew, "skew", 0, "the `SHARE` of records that belong to one hot order")
+	flags.BoolVar(&f.load.Keyless, "keyless", false, "send no Kafka keys, so that an order's events are scattered")
+	flags.Int64Var(&f.load.Rate, "rate", 0, "send `N` records a second and measure latency (default: preload them and measure throughput)")
+	flags.IntVar(&f.stage.Instances, "instances", 1, "run `N` processes")
+	flags.StringVar(&f.stage.Stage, "stage", "", "measure the stage `NAME` (default: the first)")
+	flags.BoolVar(&f.stage.AllowCalls, "allow-calls", false, "let call steps send the made-up orders to their services")
+	flags.StringVar(&f.brokers, "brokers", "", "use the Kafka at `HOST:PORT`, with no TLS or SASL")
+	flags.BoolVar(&f.embedded, "embedded", false, "with -f, use an embedded broker instead of the topology's cluster")
+	flags.BoolVar(&f.json, "json", false, "report as JSON")
+	cmd.MarkFlagsMutuallyExclusive("brokers", "embedded")
+	return cmd
+}
+
+func (f *benchFlags) run(ctx context.Context, a *app, ownFile bool) error {
+	if err := f.load.Check(); err != nil {
+		return usageErrorf("%w", err)
+	}
+	if f.stage.Instances < 1 || f.stage.Instances > maxInstances {
+		return usageErrorf("--instances is %d; use 1 to %d", f.stage.Instances, maxInstances)
+	}
+	cluster, err := f.prepare(a, ownFile)
+	if err != nil {
+		return err
+	}
+	if f.embedded = !f.stage.OwnCluster && f.brokers == ""; f.embedded {
+		broker, err := embedded.Start(embedded.Options{})
+		if err != nil {
+			return err
+		}
+		defer broker.Close()
+		cluster.Brokers = []string{broker.Addr()}
+	}
+	result, err := f.measure(ctx, a, cluster)
+	if err != nil {
+		return err
+	}
+	return f.print(a, cluster, result)
+}
+
+// prepare reads and checks the topology, and returns the cluster that the flags or the topology name.
+func (f *benchFlags) prepare(a *app, ownFile bool) (cluster plan.Cluster, err error) {
+	stage := &f.stage
+	stage.File, stage.Topology, stage.Handlers = "the example", eosproc.ExampleTopology, a.handlers
+	stage.OwnCluster = ownFile && !f.embedded && f.brokers == ""
+	if ownFile {
+		p, err := a.loadWith(topology.Options{Offline: !stage.OwnCluster})
+		if err != nil {
+			return cluster, err
+		}
+		if _, err := pickStage(p, stage.Stage); err != nil {
+			return cluster, err
+		}
+		if stage.Topology, err = os.ReadFile(a.file); err != nil {
+			return cluster, err
+		}
+		stage.File, cluster = a.file, p.Cluster
+	}
+	if !stage.OwnCluster {
+		cluster = plan.Cluster{Brokers: strings.Split(strings.ReplaceAll(f.brokers, " ", ""), ",")}
+	}
+	if err := stage.Check(); errors.Is(err, bench.ErrCalls) {
+		return cluster, usageErrorf("%w; point it at a test service, and pass --allow-calls", err)
+	} else if err != nil {
+		return cluster, usageErrorf("%w", err)
+	}
+	stage.Binary, err = os.Executable()
+	return cluster, err
+}
+
+func (f *benchFlags) measure(ctx context.Context, a *app, cluster plan.Cluster) (bench.Result, error) {
+	harness, err := bench.Connect(ctx, cluster)
+	if err != nil {
+		return bench.Result{}, err
+	}
+	defer harness.Close()
+	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		bar := phaseBar{out: file}
+		defer bar.clear()
+		harness.Progress = bar.show
+	}
+	if f.load.Rate > 0 {
+		return harness.Latency(ctx, f.stage.System, f.load, benchWarmUp)
+	}
+	input, err := harness.Preload(ctx, f.load, false)
+	if err != nil {
+		return bench.Result{}, err
+	}
+	result, err := harness.Throughput(ctx, f.stage.System, input, bench.Timing{WarmUp: benchWarmUp})
+	return result, errors.Join(err, harness.Remove(ctx, input))
+}
+
+func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) error {
+	if f.json {
+		return printJSON(a.stdout, struct {
+			Load      bench.Load `json:"load"`
+			Instances int        `json:"instances"`
+			Embedded  bool       `json:"embedded"`
+			bench.Result
+		}{f.load, f.stage.Instances, f.embedded, result})
+	}
+	where := "Kafka at " + strings.Join(cluster.Brokers, ",")
+	if f.embedded {
+		where = "the embedded broker"
+	}
+	printLine(a.stdout, "%s events of %d bytes on %s, %s, %s", bench.Thousands(float64(f.load.Events)), f.load.Size,
+		count(f.load.Partitions, "partition"), count(f.stage.Instances, "instance"), where)
+	fmt.Fprintln(a.stdout)
+	if err := result.WriteTable(a.stdout); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout)
+	if f.load.Rate == 0 {
+		printLine(a.stdout, "For latency, give a --rate below this one.")
+	}
+	if f.embedded {
+		printLine(a.stdout, "The embedded broker is not Kafka; for figures to rely on, pass --brokers.")
+	}
+	return nil
+}
+
+// phaseBar is a progress bar that starts afresh with each phase.
+type phaseBar struct {
+	out   io.Writer
+	phase string
+	total int64
+	bar   *progressbar.ProgressBar
+}
+
+func (p *phaseBar) show(phase string, done, total int64) {
+	if p.bar == nil || phase != p.phase || total != p.total {
+		p.clear()
+		p.phase, p.total = phase, total
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(phase),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	}
+	_ = p.bar.Set64(done) // a bar that cannot be drawn must not end the run
+}
+
+func (p *phaseBar) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}
