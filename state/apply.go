@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // defaultApplyAfter bounds the changelog tail that a crash leaves to replay.
 // The longer it is, the more changes of one key become one write.
@@ -61,9 +64,16 @@ func (s *Store) write(segments [][]byte, p progress) int {
 	entryOf := func(ref uint32) entry { return segments[ref>>16][ref&0xffff:] }
 	sortItems(items, 0, func(ref uint32) []byte { return entryOf(ref).key() })
 	s.disk.ingest(p, func(yield func(key, value []byte) bool) {
-		for _, item := range items {
-			if e := entryOf(item.ref); !yield(e.key(), e.value()) {
-				return
+		for group := range slices.Chunk(items, warmGroup) {
+			var sum uint64
+			for _, item := range group {
+				sum += entryOf(item.ref).touch()
+			}
+			keep(sum)
+			for _, item := range group {
+				if e := entryOf(item.ref); !yield(e.key(), e.value()) {
+					return
+				}
 			}
 		}
 	})
@@ -87,7 +97,7 @@ func (s *Store) finishApply(generation uint64, written int) {
 // applyAll waits until Pebble has everything that is committed. It returns
 // only a failure that is new.
 func (s *Store) applyAll() error {
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	if s.Err() != nil {
 		return nil

@@ -18,6 +18,7 @@ type cache struct {
 	segments []segment // by number; 0 is never used
 	order    []uint16  // the numbers in use, oldest first
 	free     []uint16
+	hashes   []uint64 // scratch
 
 	// Changes and reads fill separate segments, as a read is usually
 	// superseded at once and its segment then costs nothing to free.
@@ -197,11 +198,16 @@ func (c *cache) eachLive(number uint16, visit func(slot int, hash uint64, e entr
 	if c.segments[number].live == 0 {
 		return
 	}
-	eachEntry(c.segments[number].data, func(offset int, e entry) {
-		hash := hashKey(e.key())
-		if slot, ok := c.index.slotOf(hash, makeRef(number, offset)); ok {
-			visit(slot, hash, e)
+	data := c.segments[number].data
+	c.hashes = c.hashes[:0]
+	eachEntry(data, func(_ int, e entry) { c.hashes = append(c.hashes, hashKey(e.key())) })
+	c.index.warm(c.hashes)
+	hashes := c.hashes
+	eachEntry(data, func(offset int, e entry) {
+		if slot, ok := c.index.slotOf(hashes[0], makeRef(number, offset)); ok {
+			visit(slot, hashes[0], e)
 		}
+		hashes = hashes[1:]
 	})
 }
 

@@ -181,7 +181,8 @@ func (d *Dir) destroy(f folder) error {
 	return f.remove()
 }
 
-// Close closes the stores that are still open, and unlocks the folder.
+// Close closes the stores that are still open, which must be idle, and unlocks
+// the folder.
 func (d *Dir) Close() error {
 	d.mu.Lock()
 	again := d.closed

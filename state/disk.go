@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -63,9 +64,13 @@ func (d *disk) check(err error) {
 	}
 }
 
-// survive, when deferred, turns a panic over damaged files into a failure.
+// survive, when deferred, turns a panic of Pebble over its files into a failure.
 func (d *disk) survive() {
-	if cause := recover(); cause != nil {
+	switch cause := recover().(type) {
+	case nil:
+	case error:
+		d.check(fmt.Errorf("pebble: %w", cause))
+	default:
 		d.check(fmt.Errorf("pebble: %v", cause))
 	}
 }
@@ -208,7 +213,7 @@ func (d *disk) writeTable(path string, p progress, changes iter.Seq2[[]byte, []b
 	if err != nil {
 		return err
 	}
-	w := sstable.NewRawWriter(objstorageprovider.NewFileWritable(file), d.table)
+	w := sstable.NewRawWriter(objstorageprovider.NewFileWritable(bufferedFile{file, bufio.NewWriterSize(file, 128<<10)}), d.table)
 	add := func(key, value []byte) error {
 		kind := pebble.InternalKeyKindSet
 		if value == nil {
@@ -224,6 +229,21 @@ func (d *disk) writeTable(path string, p progress, changes iter.Seq2[[]byte, []b
 		}
 	}
 	return errors.Join(add(progressKey, p.encode()), w.Close())
+}
+
+// bufferedFile saves the system call that Pebble would make for each block.
+type bufferedFile struct {
+	vfs.File
+	buffer *bufio.Writer
+}
+
+func (f bufferedFile) Write(p []byte) (int, error) { return f.buffer.Write(p) }
+
+func (f bufferedFile) Sync() error {
+	if err := f.buffer.Flush(); err != nil {
+		return err
+	}
+	return f.File.Sync()
 }
 
 func (d *disk) bytes() int64 { return int64(d.db.Metrics().DiskSpaceUsage()) }

@@ -13,8 +13,10 @@ func newBloom(bytes int) bloom { return make(bloom, 1<<(bits.Len(uint(max(bytes/
 
 func (b bloom) locate(hash uint64) (word *uint64, mask uint64) {
 	mask = 1<<(hash>>58) | 1<<(hash>>52&63) | 1<<(hash>>46&63) | 1<<(hash>>40&63) | 1<<(hash>>34&63)
-	return &b[hash&uint64(len(b)-1)], mask
+	return b.word(hash), mask
 }
+
+func (b bloom) word(hash uint64) *uint64 { return &b[hash&uint64(len(b)-1)] }
 
 func (b bloom) add(hash uint64) {
 	word, mask := b.locate(hash)
@@ -108,6 +110,7 @@ func (s *Store) rebuildFilter(keys int) {
 func (s *Store) extendFilter(hashes []uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.filter.next.warm(hashes)
 	for _, hash := range hashes {
 		s.filter.next.add(hash)
 	}

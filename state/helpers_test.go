@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"time"
@@ -61,6 +62,31 @@ func expectContents(t tester, s *Store, want map[string]string) {
 	for key, value := range want {
 		if got := s.Get([]byte(key)); got == nil || string(got) != value {
 			t.Fatalf("Get(%.40q) = %.40q, want %.40q (error: %v)", key, got, value, s.Err())
+		}
+	}
+}
+
+func numberedKey(n int) []byte { return fmt.Appendf(nil, "k%08d", n) }
+
+func setRange(s *Store, from, to int, value string) {
+	for n := from; n < to; n++ {
+		s.Set(numberedKey(n), []byte(value))
+	}
+}
+
+func numberedRange(from, to int, value string) map[string]string {
+	contents := map[string]string{}
+	for n := from; n < to; n++ {
+		contents[string(numberedKey(n))] = value
+	}
+	return contents
+}
+
+func eventually(t tester, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }

@@ -15,6 +15,8 @@ type keyList struct {
 
 var keyLists = sync.Pool{New: func() any { return new(keyList) }}
 
+func (l *keyList) len() int { return len(l.ends) - 1 }
+
 func (l *keyList) key(i uint32) []byte { return l.data[l.ends[i]:l.ends[i+1]] }
 
 // Prefetch is a hint that the keys will be read soon: it reads those that are
@@ -39,7 +41,7 @@ func (s *Store) Prefetch(keys func(yield func([]byte) bool)) {
 // prefetchLimit returns how many bytes are worth reading ahead. More would
 // evict each other before their use.
 func (s *Store) prefetchLimit() int {
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	reads := s.recentReads
 	s.recentReads = 0
@@ -53,10 +55,8 @@ func (s *Store) readSorted(list *keyList, limit int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	list.items = list.items[:0]
-	for i := range uint32(len(list.ends) - 1) {
-		if key := list.key(i); s.needsRead(key, hashKey(key)) {
-			list.items = append(list.items, sortItem{chunkOf(key), i})
-		}
+	for first := 0; first < list.len(); first += warmGroup {
+		s.listMisses(list, uint32(first), min(warmGroup, list.len()-first))
 	}
 	sortItems(list.items, 0, list.key)
 	for _, item := range list.items {
@@ -67,6 +67,21 @@ func (s *Store) readSorted(list *keyList, limit int) {
 		key := list.key(item.ref)
 		if hash := hashKey(key); s.needsRead(key, hash) {
 			limit -= len(key) + len(s.fromDisk(key, hash))
+		}
+	}
+}
+
+// listMisses adds an item for each of a group of keys that is not in memory.
+func (s *Store) listMisses(list *keyList, first uint32, count int) {
+	var hashes [warmGroup]uint64
+	for i := range count {
+		hashes[i] = hashKey(list.key(first + uint32(i)))
+	}
+	s.cache.warm(hashes[:count], &s.filter)
+	for i, hash := range hashes[:count] {
+		ref := first + uint32(i)
+		if key := list.key(ref); s.needsRead(key, hash) {
+			list.items = append(list.items, sortItem{chunkOf(key), ref})
 		}
 	}
 }

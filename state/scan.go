@@ -68,7 +68,7 @@ func (s *Store) Scan(from, to []byte, yield func(key, value []byte) bool) {
 	if len(from) == 0 {
 		s.disk.stop(errEmptyKey)
 	}
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	if s.Err() != nil || (to != nil && bytes.Compare(from, to) >= 0) {
 		return

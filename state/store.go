@@ -2,7 +2,6 @@ package state
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +26,9 @@ type Store struct {
 	ordered  orderedKeys
 	counts   Stats
 
+	restoring     *batch // the last few restored records; see enter
+	restoringUpTo int64
+
 	progress  progress // of the cache
 	unapplied bool     // progress moved since the last apply began
 	applying  bool
@@ -43,56 +45,11 @@ type Store struct {
 // the next Open rebuilds the store.
 func (s *Store) Err() error { return s.disk.err() }
 
-// Position returns the next changelog offset to read, 0 for an empty store.
-func (s *Store) Position() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.progress.position
-}
-
-// Restore takes a copy of one committed changelog record, as [Changes.All]
-// yields it. A record before Position is ignored. Memory stays flat, and an
-// interrupted restore resumes from the last apply.
-func (s *Store) Restore(key, value []byte, offset int64) error {
-	value, err := decodeRecord(key, value)
-	if err != nil {
-		return fmt.Errorf("changelog offset %d: %w", offset, err)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.Err() == nil && offset >= s.progress.position {
-		s.ordered.forget()
-		segments := len(s.cache.order)
-		s.cache.put(key, value, hashKey(key), &s.filter)
-		s.advance(offset + 1)
-		if len(s.cache.order) != segments {
-			s.makeRoom()
-		}
-	}
-	return s.Err()
-}
-
-// Restored reports that the changelog has been read to its end, next.
-func (s *Store) Restored(next int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.Err(); err != nil {
-		return err
-	}
-	if next < s.progress.position {
-		return fmt.Errorf("store %s is at changelog offset %d, but the changelog ends at %d: check whether Kafka lost data",
-			s.folder.path, s.progress.position, next)
-	}
-	s.progress.asOf = s.dir.now()
-	s.advance(next)
-	return nil
-}
-
 // Get returns a key's value, valid until the next call on the store, or nil
 // if it has none. An empty value is not nil.
 func (s *Store) Get(key []byte) []byte {
 	hash := hashKey(key)
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	if s.Err() != nil {
 		return nil
@@ -106,6 +63,8 @@ func (s *Store) Get(key []byte) []byte {
 }
 
 func (s *Store) fromMemory(key []byte, hash uint64) (value []byte, known bool) {
+	// This load overlaps with the search of the batches.
+	keep(s.cache.index.slots[s.cache.index.home(hash)])
 	if value, known = s.uncommitted(key, hash); known {
 		return value, true
 	}
@@ -164,7 +123,7 @@ func (s *Store) change(key, value []byte) {
 		return
 	}
 	hash := hashKey(key)
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	if s.open == nil {
 		s.open = newBatch(s.lastKeys)
@@ -175,7 +134,7 @@ func (s *Store) change(key, value []byte) {
 
 // Seal returns the changes since the last Seal. Reads go on seeing them.
 func (s *Store) Seal() *Changes {
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	changes := &Changes{store: s, batch: s.open}
 	if s.open != nil {
@@ -186,7 +145,7 @@ func (s *Store) Seal() *Changes {
 }
 
 func (s *Store) commit(changes *Changes, next int64) {
-	s.mu.Lock()
+	s.enter()
 	defer s.mu.Unlock()
 	if len(s.sealed) == 0 || s.sealed[0] != changes {
 		s.disk.stop(errors.New("changes were committed twice or out of order"))
@@ -195,27 +154,37 @@ func (s *Store) commit(changes *Changes, next int64) {
 		return
 	}
 	s.sealed = slices.Delete(s.sealed, 0, 1)
-	if b := changes.batch; b != nil {
-		if !s.absorb(b) {
-			return
+	b := changes.batch
+	changes.batch = nil
+	s.progress.asOf = s.dir.now()
+	s.absorb(b, next)
+}
+
+// absorb moves a committed batch, if any, into the cache. It keeps the lock
+// until the position has moved too, as an apply must not see half a batch.
+func (s *Store) absorb(b *batch, next int64) {
+	if b != nil {
+		for group := range slices.Chunk(b.changes, warmGroup) {
+			if len(s.cache.order)+len(group) >= maxSegments {
+				s.disk.stop(errors.New("one batch changed more than a store can cache: it will be restored from the changelog"))
+				return
+			}
+			s.absorbGroup(b, group)
 		}
-		changes.batch = nil
 		b.recycle()
 	}
-	s.progress.asOf = s.dir.now()
 	s.advance(next)
 	s.makeRoom()
 }
 
-// absorb moves a batch into the cache. It never lets go of the lock, as an
-// apply must not see half a batch.
-func (s *Store) absorb(b *batch) bool {
-	for i := range b.changes {
-		if len(s.cache.order) == maxSegments-1 {
-			s.disk.stop(errors.New("one batch changed more than a store can cache: it will be restored from the changelog"))
-			return false
-		}
-		c := &b.changes[i]
+func (s *Store) absorbGroup(b *batch, group []change) {
+	var hashes [warmGroup]uint64
+	for i := range group {
+		hashes[i] = group[i].hash
+	}
+	s.cache.warm(hashes[:len(group)], &s.filter)
+	for i := range group {
+		c := &group[i]
 		key := b.key(c)
 		if !s.cache.put(key, b.value(c), c.hash, &s.filter) && s.ordered.tracks(key) {
 			if _, changedAgain := s.uncommitted(key, c.hash); !changedAgain {
@@ -223,7 +192,6 @@ func (s *Store) absorb(b *batch) bool {
 			}
 		}
 	}
-	return true
 }
 
 // Close applies what is committed, so that a restart replays nothing, drops
