@@ -4,6 +4,7 @@ package cases
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/cases/script"
@@ -33,15 +34,37 @@ type Suite struct {
 	*script.File
 	topology string
 	handlers []processor.Handler
+	borrowed map[string]string // the variables that came from the environment
 }
 
 // Load reads a file of cases. Its error is always topology.Problems.
 func Load(path, topologyPath string, handlers []processor.Handler) (*Suite, error) {
-	file, err := topology.LoadCases(path, topologyPath, topology.Options{Handlers: handlers})
-	if err != nil {
+	s := &Suite{topology: topologyPath, handlers: handlers, borrowed: map[string]string{}}
+	var err error
+	if s.File, err = topology.LoadCases(path, topologyPath, topology.Options{Handlers: handlers, Env: s.borrow}); err != nil {
 		return nil, err
 	}
-	return &Suite{file, topologyPath, handlers}, nil
+	return s, nil
+}
+
+func (s *Suite) borrow(name string) (value string, set bool) {
+	s.borrowed[name], set = os.LookupEnv(name)
+	return s.borrowed[name], set
+}
+
+// mask keeps a real token in a call's url or headers out of a CI log.
+func (s *Suite) mask(failures []Failure) {
+	const shortestSecret = 6
+	for name, value := range s.borrowed {
+		if len(value) < shortestSecret {
+			continue
+		}
+		for _, failure := range failures {
+			for i, detail := range failure.Details {
+				failure.Details[i] = strings.ReplaceAll(detail, value, "${"+name+"}")
+			}
+		}
+	}
 }
 
 // Run plays one of the suite's cases, up to the first step that fails.
@@ -52,6 +75,7 @@ func (s *Suite) Run(c *script.Case) (Result, error) {
 		return Result{}, err
 	}
 	p.run(c)
+	s.mask(p.failures)
 	return Result{File: s.Path, Line: c.Line, Name: c.Name, Passed: len(p.failures) == 0, Failures: p.failures}, nil
 }
 
@@ -89,7 +113,7 @@ func (p *play) run(c *script.Case) {
 	}
 	p.checkLetters(p.line, nil)
 	if len(p.calls) > 0 {
-		p.fail(p.calls[0].Line, fmt.Sprintf("this call came %d times, want %d", p.callsMade, p.calls[0].Times))
+		p.fail(p.calls[0].Line, fmt.Sprintf("this call was made %d of %d times", p.callsMade, p.calls[0].Times))
 	}
 }
 
@@ -136,7 +160,7 @@ func (p *play) check(e *script.Expect) {
 			continue
 		}
 		if !story.Known {
-			differences = append(differences, "the stage "+key.Stage+" does not know this key")
+			differences = append(differences, "the stage "+key.Stage+" remembers nothing of this key")
 		} else if story.LastError != "" {
 			differences = append(differences, "its last error: "+story.LastError)
 		}
@@ -189,7 +213,7 @@ func (p *play) compare(line int, of string, got []processortest.Record, want []*
 		return
 	}
 	if at < len(want) {
-		line = want[at].Line
+		line = max(line, want[at].Line) // an alias has the line of its anchor, further up
 	}
 	p.fail(line, of+": "+strings.Join(problems, "; "), append(differences, listAround(got, at, show)...)...)
 }

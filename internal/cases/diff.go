@@ -27,11 +27,7 @@ func diffRecord(got processortest.Record, want *script.Pattern, valueName string
 	d.value("key", got.Key, want.Key)
 	d.value(valueName, got.Value, want.Value)
 	for _, h := range want.Headers {
-		if value := header(got, h.Key); h.Key == "Authorization" && value != nil && !bytes.Equal(value, h.Value) {
-			d.add("header "+h.Key, "another credential", showBytes(h.Value)) // it may come from the environment
-		} else {
-			d.value("header "+h.Key, value, &script.Value{Bytes: h.Value})
-		}
+		d.value("header "+h.Key, header(got, h.Key), &script.Value{Bytes: h.Value})
 	}
 	if want.Timestamp != 0 && got.Timestamp != want.Timestamp {
 		d.add("timestamp", got.Timestamp, want.Timestamp)
