@@ -5,13 +5,14 @@ PORT          ?= 9092
 TEST_FLAGS    ?=
 BENCH_FLAGS   ?=
 
-LINT_VERSION := 2.15.0
-GO_BUILD      = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
-ARCHIVE       = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
-UNIT_PACKAGES = $(shell go list ./... | grep -v '/integration$$')
+LINT_VERSION  := 2.15.0
+GO_BUILD       = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
+ARCHIVE        = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+UNIT_PACKAGES  = $(shell go list ./... | grep -v '/integration$$')
+KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAFKA .)))
 # The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
 # cannot see the binary that they build, hence -count.
-INTEGRATION   = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
+INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
 .PHONY: build demo test test-race test-kafka lint dist kafka bench help
@@ -24,17 +25,19 @@ demo: build ## Run the demo on an embedded broker
 
 test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
 	EOSPROC_KAFKA= CGO_ENABLED=0 go test $(TEST_FLAGS) $(UNIT_PACKAGES)
+	cd examples/payments && CGO_ENABLED=0 go test $(TEST_FLAGS) ./...
 	EOSPROC_KAFKA= CGO_ENABLED=0 $(INTEGRATION) ./integration
 
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
 	EOSPROC_KAFKA= go test -race $(TEST_FLAGS) $(UNIT_PACKAGES)
 
 test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs Java and Maven)
-	EOSPROC_KAFKA=$(KAFKA_VERSION) CGO_ENABLED=0 $(INTEGRATION) -p 1 ./internal/apache ./integration
+	EOSPROC_KAFKA=$(KAFKA_VERSION) CGO_ENABLED=0 $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...
 	$< run --allow-parallel-runners
+	cd examples/payments && go vet ./... && ../../$< run --allow-parallel-runners
 
 # Building the linter takes minutes, so an installed one of the right version is linked instead.
 bin/golangci-lint-$(LINT_VERSION):

@@ -77,7 +77,7 @@ func (s *scene) topology() string {
 
 // store is the folder of a task's store, or with no task, of all the stage's stores.
 func (s *scene) store(instance, stage string, task ...string) string {
-	return filepath.Join(append([]string{s.dir, instance, "state", s.full(stage)}, task...)...)
+	return filepath.Join(append([]string{s.dir, instance, "state", "stores", s.full(stage)}, task...)...)
 }
 
 func (s *scene) wipe(instance string) {

@@ -51,7 +51,7 @@ func TestRestartReplaysOnlyTheTail(t *testing.T) {
 func TestUntrustworthyStoreIsRebuilt(t *testing.T) {
 	overwrite := func(pattern string, damage func([]byte) []byte) func(*scene) {
 		return func(s *scene) {
-			files, err := filepath.Glob(s.store("a", "seq", "*", pattern))
+			files, err := filepath.Glob(s.store("a", "seq", "*", "*", pattern))
 			s.must(err)
 			if len(files) == 0 {
 				s.Fatalf("the stores have no file like %s", pattern)

@@ -14,12 +14,21 @@ import (
 // pause separates the bursts of a paced load.
 const pause = 20 * time.Millisecond
 
-// orders is the README's stage, without steps.
+// orders is the stage of the example topology.
 const orders = `
   - name: seq
     source: {topic: @in}
     key: value.orderNo
     order: {sequence: value.sequenceNo}
+    steps:
+      - transitions:
+          event: value.eventType
+          start: NEW
+          states:
+            NEW:     {ORDER_CREATED: CREATED}
+            CREATED: {PAYMENT_SUCCESS: PAID, PAYMENT_FAILED: CREATED}
+            PAID:    {ORDER_SHIPPED: SHIPPED}
+            SHIPPED: {ORDER_DELIVERED: DELIVERED}
     sinks:
       - topic: @out
       - topic: @payments
