@@ -23,6 +23,9 @@ import (
 
 // Engine runs a plan's stages, once.
 type Engine struct {
+	// Stores configures the local stores. New fills it in from the plan; it may be changed until Run.
+	Stores state.Options
+
 	plan    *plan.Plan
 	log     *slog.Logger
 	stages  []*stage
@@ -40,6 +43,7 @@ type Engine struct {
 // New prepares an engine. It does no I/O.
 func New(p *plan.Plan, log *slog.Logger) *Engine {
 	e := &Engine{plan: p, log: log, memory: newMemory(p.Memory), metrics: newMetrics()}
+	e.Stores = state.Options{Memory: e.memory.stores(), Logger: log}
 	for _, planned := range p.Stages {
 		e.stages = append(e.stages, newStage(e, planned))
 	}
@@ -49,7 +53,7 @@ func New(p *plan.Plan, log *slog.Logger) *Engine {
 // Run works until ctx ends, then commits, leaves the groups and returns nil. It returns early only with
 // an error that a retry cannot cure.
 func (e *Engine) Run(ctx context.Context) (err error) {
-	if e.dir, err = state.OpenDir(e.plan.StateDir, state.Options{Memory: e.memory.stores(), Logger: e.log}); err != nil {
+	if e.dir, err = state.OpenDir(e.plan.StateDir, e.Stores); err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, e.dir.Close()) }()

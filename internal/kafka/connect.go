@@ -34,7 +34,9 @@ func Options(c plan.Cluster) []kgo.Opt {
 		kgo.MetadataMinAge(100 * time.Millisecond), // a retriable produce error stalls for this long
 		kgo.DisableClientMetrics(),
 	}
-	if c.TLS != nil {
+	if c.Dial != nil {
+		opts = append(opts, kgo.Dialer(c.Dial))
+	} else if c.TLS != nil {
 		opts = append(opts, kgo.DialTLSConfig(c.TLS))
 	}
 	if c.SASL != nil {

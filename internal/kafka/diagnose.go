@@ -44,7 +44,7 @@ func diagnose(ctx context.Context, c plan.Cluster, addr string, err error) error
 		return op.Err
 	}
 	switch {
-	case isSettingError(err):
+	case isSettingError(err), c.Dial != nil: // the probes below would go round Dial
 		return err
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.IllegalSaslState):
 		return refusedLogin(ctx, c, addr)

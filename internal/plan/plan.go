@@ -2,7 +2,9 @@
 package plan
 
 import (
+	"context"
 	"crypto/tls"
+	"net"
 	"fmt"
 	"strings"
 	"time"
@@ -38,6 +40,8 @@ type Cluster struct {
 	TLS          *tls.Config // nil for plain text
 	SASL         *SASL       // nil for none
 	CreateTopics bool
+	// Dial opens every connection, in place of TCP and TLS. No topology can set it.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // SASL holds the credentials for Kafka.
