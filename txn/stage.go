@@ -36,7 +36,7 @@ type stage struct {
 	group  atomic.Pointer[kgo.Client]
 	joined atomic.Bool
 
-	refreshing   sync.Mutex
+	refreshing   chan struct{} // a lock that a stopping task need not wait for
 	missingSince map[string]time.Time
 
 	mu    sync.Mutex
@@ -46,7 +46,7 @@ type stage struct {
 func newStage(e *Engine, planned *plan.Stage) *stage {
 	return &stage{
 		engine: e, plan: planned, rules: planned.Rules, log: e.log.With("stage", planned.Name), metrics: e.metrics.of(planned.Name),
-		missingSince: map[string]time.Time{}, tasks: map[int32]*task{},
+		refreshing: make(chan struct{}, 1), missingSince: map[string]time.Time{}, tasks: map[int32]*task{},
 	}
 }
 
@@ -100,8 +100,12 @@ func (s *stage) run(ctx context.Context) {
 
 // refresh describes the topics again, and tells the tasks.
 func (s *stage) refresh(ctx context.Context) error {
-	s.refreshing.Lock()
-	defer s.refreshing.Unlock()
+	select {
+	case s.refreshing <- struct{}{}:
+		defer func() { <-s.refreshing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	ts, err := s.provide(ctx, false)
