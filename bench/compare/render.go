@@ -23,7 +23,7 @@ var sections = []section{
 	{"loads", []string{"small-memory", "partitions-1", "partitions-64", "open-3m", "open-10m", "hot-key", "large", "disorder", "keyless", "ten-times"}, nil},
 	{"latency", []string{"latency-1", "latency-12"}, latencyChart},
 	{"sweep", []string{"records", "interval"}, sweepChart},
-	{"steps", []string{"steps"}, nil},
+	{"steps", []string{"steps", "slow-handler"}, nil},
 	{"rest", []string{"rebuild", "idle"}, nil},
 }
 

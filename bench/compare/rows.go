@@ -98,6 +98,13 @@ var rows = []row{
 		},
 		targets: []target{keepsHalf("example"), keepsHalf("ledger"), keepsHalf("handler"), keepsHalf("handler-default")},
 	},
+	// 256 call slots that each take 10 ms can do at most 25,600 records a second.
+	{
+		name: "slow-handler", title: "1 partition, 1,000 orders open at once", timing: usual,
+		load:    base(func(l *bench.Load) { l.Partitions, l.Keys, l.Events = 1, 1000, 300_000 }),
+		entries: []entry{handler("eosproc", "10 ms Go handler, `concurrency: 256`", "{handler: wait, concurrency: 256}")},
+		targets: []target{{metric: rate, atLeast: 0.9 * 25_600}},
+	},
 	{
 		name: "partitions-1", title: "1 partition", timing: usual,
 		load:    base(func(l *bench.Load) { l.Partitions, l.Events = 1, 8_000_000 }),
@@ -204,7 +211,7 @@ func step(name, settings string) entry {
 
 func handler(name, label, step string) entry {
 	e := variant(name, label, "steps: ["+step+"]")
-	e.program, e.handlers = "./bench/handler", []string{"credit"}
+	e.program, e.handlers = "./bench/handler", []string{"credit", "wait"}
 	return e
 }
 
