@@ -21,9 +21,13 @@ type broker struct {
 	dir   string
 	addrs map[Listener]string
 
+	proxied []proxiedListener
+
 	process *os.Process
 	exited  chan struct{}
 }
+
+type proxiedListener struct{ bound, advertised string }
 
 func (b *broker) settingsFile() string { return filepath.Join(b.dir, "server.properties") }
 func (b *broker) logFile() string      { return filepath.Join(b.dir, "broker.log") }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -30,6 +31,10 @@ type Options struct {
 	// Users, if not empty, opens the TLS, MutualTLS and SASL listeners too. It maps names to
 	// passwords, which work with PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
 	Users map[string]string
+
+	// Proxies each get a plain listener of their own on every broker. One is told where that listens,
+	// and returns the address for the broker to advertise, so that a client never gets past it.
+	Proxies []func(broker int, addr string) (advertised string, err error)
 }
 
 // Cluster is a running Kafka cluster. On Linux its brokers also end when this process does.
@@ -136,6 +141,19 @@ func (c *Cluster) Kill(broker int) { c.brokers[broker].kill() }
 func (c *Cluster) Restart(ctx context.Context, broker int) error {
 	c.Kill(broker)
 	return c.launch(ctx, c.brokers[broker], 1)
+}
+
+// Wipe kills a broker and deletes its replicas. The controller's log stays, as if on another disk.
+func (c *Cluster) Wipe(broker int) error {
+	c.Kill(broker)
+	dir := c.brokers[broker].dataDir()
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !slices.Contains([]string{"__cluster_metadata-0", "meta.properties", "bootstrap.checkpoint"}, entry.Name()) {
+			err = cmp.Or(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // Stop kills every broker.

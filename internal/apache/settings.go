@@ -52,6 +52,18 @@ func (c *Cluster) placeBrokers() error {
 			defer held.Close()
 			b.addrs[listener] = held.Addr().String()
 		}
+		for _, proxy := range c.options.Proxies {
+			held, err := Listen(0)
+			if err != nil {
+				return err
+			}
+			defer held.Close()
+			advertised, err := proxy(id, held.Addr().String())
+			if err != nil {
+				return err
+			}
+			b.proxied = append(b.proxied, proxiedListener{held.Addr().String(), advertised})
+		}
 		c.brokers = append(c.brokers, b)
 	}
 	return nil
@@ -111,6 +123,11 @@ func (c *Cluster) networkSettings(b *broker) map[string]string {
 			advertised = append(advertised, url)
 		}
 		mapped = append(mapped, fmt.Sprintf("%s:%s", listener, protocols[listener]))
+	}
+	for i, listener := range b.proxied {
+		name := fmt.Sprint("PROXIED", i)
+		bound, advertised = append(bound, name+"://"+listener.bound), append(advertised, name+"://"+listener.advertised)
+		mapped = append(mapped, name+":PLAINTEXT")
 	}
 	return map[string]string{
 		"controller.quorum.voters":       strings.Join(voters, ","),

@@ -1,0 +1,117 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	offsetsLog     = "__consumer_offsets"
+	transactionLog = "__transaction_state"
+	nobody         = -1
+)
+
+type partition = kmsg.MetadataResponseTopicPartition
+
+// everyPartition checks all partitions in the view of each broker but one, as a single view may be stale.
+func (r *rig) everyPartition(ctx context.Context, except int, check func(topic string, p partition) bool) error {
+	for broker := range brokerCount {
+		if broker == except {
+			continue
+		}
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, r.client.SeedBrokers()[broker])
+		if err != nil {
+			return fmt.Errorf("broker %d: %w", broker, err)
+		}
+		for _, t := range metadata.Topics {
+			for _, p := range t.Partitions {
+				if !check(*t.Topic, p) {
+					return fmt.Errorf("%s/%d has the leader %d, and %v in sync", *t.Topic, p.Partition, p.Leader, p.ISR)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *rig) awaitInSync() error {
+	return r.await("all replicas to be in sync", func(ctx context.Context) error {
+		return r.everyPartition(ctx, nobody, func(_ string, p partition) bool { return len(p.ISR) == brokerCount })
+	})
+}
+
+func (r *rig) awaitOutOfSync(broker int) error {
+	return r.await(fmt.Sprintf("the cluster to drop broker %d", broker), func(ctx context.Context) error {
+		return r.everyPartition(ctx, broker, func(_ string, p partition) bool { return !slices.Contains(p.ISR, int32(broker)) })
+	})
+}
+
+// spreadLeaders gives a broker that has come back its share of the work.
+func (r *rig) spreadLeaders() error {
+	return r.await("the preferred leaders", func(ctx context.Context) error {
+		_, err := r.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		return cmp.Or(err, r.everyPartition(ctx, nobody, func(_ string, p partition) bool { return p.Leader == p.Replicas[0] }))
+	})
+}
+
+// moveLeaders hands every partition of these topics to its next replica, and returns their number.
+func (r *rig) moveLeaders(topics ...string) (moved int, err error) {
+	var wanted kadm.AlterPartitionAssignmentsReq
+	err = r.await("the leaders", func(ctx context.Context) error {
+		metadata, err := r.admin.Metadata(ctx, topics...)
+		moved = 0
+		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) {
+			next := slices.Index(p.Replicas, p.Leader) + 1
+			wanted.Assign(p.Topic, p.Partition, slices.Concat(p.Replicas[next:], p.Replicas[:next]))
+			moved++
+		})
+		return cmp.Or(err, metadata.Topics.Error())
+	})
+	if err != nil {
+		return 0, err
+	}
+	return moved, r.await("the leaders to move", func(ctx context.Context) error {
+		assigned, err := r.admin.AlterPartitionAssignments(ctx, wanted)
+		_, electErr := r.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		return cmp.Or(err, assigned.Error(), electErr, r.everyPartition(ctx, nobody, func(topic string, p partition) bool {
+			replicas := wanted[topic][p.Partition]
+			return replicas == nil || p.Leader == replicas[0]
+		}))
+	})
+}
+
+// lag is what a lag tool would show for the stage's group, on the source and the inbox.
+func (r *rig) lag(ctx context.Context) (lag int64, err error) {
+	committed, err := r.admin.FetchOffsets(ctx, group)
+	ends, endsErr := r.admin.ListEndOffsets(ctx, source, inbox)
+	ends.Each(func(end kadm.ListedOffset) {
+		at, _ := committed.Lookup(end.Topic, end.Partition)
+		lag += max(end.Offset-max(at.At, 0), at.At-end.Offset)
+	})
+	return lag, cmp.Or(err, committed.Error(), endsErr, ends.Error())
+}
+
+// openTransactions asks both the coordinators and the partitions, which can disagree: a transaction
+// that only a partition knows of would block its readers for ever.
+func (r *rig) openTransactions(ctx context.Context) (open int, err error) {
+	listed, err := r.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"})
+	topics, topicsErr := r.admin.ListTopicsWithInternal(ctx)
+	if err := cmp.Or(err, topicsErr, topics.Error()); err != nil {
+		return 0, err
+	}
+	producers, err := r.admin.DescribeProducers(ctx, topics.TopicsSet())
+	producers.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
+	producers.EachProducer(func(p kadm.DescribedProducer) {
+		if p.CurrentTxnStartOffset >= 0 {
+			open++
+		}
+	})
+	return open + len(listed), err
+}

@@ -1,0 +1,29 @@
+# The stage under test. ledger/event.go says what its sinks must hold.
+name: chaos
+kafka:
+  brokers: ${KAFKA_BROKERS:-localhost:9092}
+state_dir: ./state
+memory: ${MEMORY:-192MiB}
+stages:
+  - name: ledger
+    source: {topic: movements, start: earliest}
+    order: {sequence: value.number}
+    state: {balance: 0}
+    steps:
+      - set: {balance: state.balance + value.amount}
+      - when: value.charge
+        call:
+          url: ${SERVICE_URL:-http://localhost:8080}
+          concurrency: 8
+    sinks:
+      - topic: ordered
+      - topic: balances
+        when: value.number % 2 == 0
+        value: {id: value.id, balance: state.balance}
+      - topic: receipts
+        when: value.charge
+        key: value.branch
+        value: {id: value.id, receipt: reply.body.receipt}
+        partitions: 2
+    retry: [200ms, 500ms, 1s, 2s, 5s, 5s, 5s, 5s, 5s, 5s]
+    commit_interval: ${COMMIT_INTERVAL:-auto}
