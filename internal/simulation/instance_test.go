@@ -1,0 +1,165 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/eosproc/eosproc/txn"
+)
+
+const stateDir = "/state"
+
+// process is one life of an instance.
+type process struct {
+	*world
+	log  *slog.Logger
+	disk *vfs.MemFS
+
+	alive context.Context
+	kill  context.CancelFunc
+	stop  context.CancelFunc // as SIGTERM does
+
+	ending sync.Once
+	end    ending
+	left   *vfs.MemFS // the disk as a crash left it
+
+	// The world's lock guards these.
+	frozenUntil     time.Time
+	onlyGroupFrozen bool
+	diskFullUntil   time.Time
+}
+
+// ending is what happens between a process's end and the next one's start.
+type ending struct {
+	downtime time.Duration
+	survives int // percent of the data that was not synced
+	damage   damage
+	dice     dice
+}
+
+type damage string
+
+const (
+	unharmed     damage = ""
+	corrupted    damage = "a store's file is corrupt"
+	storesWiped  damage = "the stores are wiped"
+	diskReplaced damage = "the disk is replaced"
+)
+
+// supervise keeps an instance running, as an init system would, until the run is over.
+func (w *world) supervise(instance int) {
+	for disk, life := vfs.NewCrashableMem(), 1; w.running.Err() == nil; life++ {
+		p := &process{world: w, disk: disk, log: w.log.With("instance", instance, "life", life)}
+		p.alive, p.kill = context.WithCancel(context.Background())
+		stopping, stop := context.WithCancel(w.running)
+		p.stop = stop
+		w.mu.Lock()
+		w.processes[instance] = p
+		w.mu.Unlock()
+		w.engines.Go(func() { p.run(stopping) })
+		<-p.alive.Done()
+		stop() // what is left of a dead process can reach nothing, and only has to unwind
+		disk = p.harm(p.left)
+		_ = await(w.running, time.After(p.end.downtime))
+	}
+}
+
+func (p *process) run(ctx context.Context) {
+	plan := *p.plan
+	plan.Cluster.Dial = p.dial
+	engine := txn.New(&plan, p.log)
+	engine.Stores.FS, engine.Stores.Memory = errorfs.Wrap(p.disk, errorfs.InjectorFunc(p.beforeDiskOp)), p.StoreMemory
+	err := engine.Run(ctx)
+	p.log.Info("simulator: the process exits", "error", err)
+	if err != nil && p.alive.Err() == nil && !p.mayExitWith(err) {
+		p.fail("the engine stopped, and asks for help: %v", err)
+	}
+	p.crash(ending{downtime: time.Second, survives: 100, dice: newDice(0, 0)})
+}
+
+// mayExitWith accepts the loud stops that a restart cures.
+func (p *process) mayExitWith(err error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return errors.Is(err, errDiskFull) ||
+		strings.Contains(err.Error(), "Kafka at") || strings.Contains(err.Error(), "cannot be reached") ||
+		errors.Is(err, kerr.FencedInstanceID) && p.lateJoins
+}
+
+// crash cuts the process off for good. Only what its disk had at this instant outlives it.
+func (p *process) crash(end ending) {
+	p.ending.Do(func() { p.end = end })
+	p.crashing.Lock()
+	defer p.crashing.Unlock()
+	if p.alive.Err() == nil {
+		p.left = p.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: end.survives, RNG: end.dice.Rand})
+		p.kill()
+	}
+}
+
+func (p *process) terminate(end ending) {
+	p.ending.Do(func() { p.end = end })
+	p.stop()
+}
+
+func (p *process) freeze(d time.Duration, onlyGroup bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.frozenUntil, p.onlyGroupFrozen = time.Now().Add(d), onlyGroup
+}
+
+func (p *process) harm(disk *vfs.MemFS) *vfs.MemFS {
+	stores := stateDir + "/stores"
+	files := filesUnder(disk, stores)
+	switch {
+	case p.end.damage == unharmed || len(files) == 0:
+		return disk
+	case p.end.damage == diskReplaced:
+		disk = vfs.NewCrashableMem()
+	case p.end.damage == storesWiped:
+		p.must(disk.RemoveAll(stores))
+	default:
+		p.must(flipByte(disk, pick(p.end.dice, files...), p.end.dice))
+	}
+	p.count(string(p.end.damage), false)
+	return disk
+}
+
+// filesUnder lists the files that are not empty.
+func filesUnder(disk vfs.FS, path string) (files []string) {
+	if info, err := disk.Stat(path); err != nil || !info.IsDir() && info.Size() == 0 {
+		return nil
+	} else if !info.IsDir() {
+		return []string{path}
+	}
+	names, _ := disk.List(path)
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		files = append(files, filesUnder(disk, path+"/"+name)...)
+	}
+	return files
+}
+
+func flipByte(disk vfs.FS, path string, d dice) error {
+	file, err := disk.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	at := d.IntN(len(content))
+	_, err = file.WriteAt([]byte{^content[at]}, int64(at))
+	return errors.Join(err, file.Sync())
+}

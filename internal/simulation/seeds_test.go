@@ -1,0 +1,129 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	firstSeed  = flag.Uint64("seed", 1, "the first seed")
+	seedCount  = flag.Int("seeds", 40, "how many seeds to run")
+	repeats    = flag.Int("repeat", 1, "how often to run each seed")
+	stuckAfter = flag.Duration("stuck", 5*time.Minute, "the real time after which one seed counts as stuck")
+)
+
+// What a worker prints.
+const (
+	startedPrefix = "started seed "
+	tallyFormat   = "tally %q %d %d"
+	inputRecords  = "input records"
+)
+
+// regressions are seeds that found a fault of the engine. They run with every campaign.
+var regressions = []uint64{}
+
+func TestSeeds(t *testing.T) {
+	worker := buildWorker(t)
+	seeds := slices.Repeat(seedRange(*firstSeed, *seedCount), *repeats)
+	if *seedCount > 1 {
+		seeds = append(seeds, regressions...)
+	}
+	began, sum := time.Now(), tally{}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for share := range slices.Chunk(seeds, (len(seeds)-1)/runtime.GOMAXPROCS(0)+1) {
+		wg.Go(func() {
+			result := runWorker(t, worker, share, "")
+			mu.Lock()
+			defer mu.Unlock()
+			for name, n := range result.tally {
+				sum.add(name, n.struck, n.inFlight)
+			}
+			if result.err != nil {
+				t.Errorf("%s\nseed %s failed (%v). Replay it with:\n\tgo test ./internal/simulation -run TestSeeds -seed %[2]s -seeds 1 -repeat 20",
+					result.report, result.lastSeed, result.err)
+			}
+		})
+	}
+	wg.Wait()
+	t.Logf("%d seeds in %v", len(seeds), time.Since(began).Round(time.Second))
+	for _, name := range slices.Sorted(maps.Keys(sum)) {
+		t.Logf("%7d, %7d in flight: %s", sum[name].struck, sum[name].inFlight, name)
+	}
+	for _, e := range append(effects, brokerError) {
+		if *seedCount >= 500 && !t.Failed() && sum[string(e)].inFlight == 0 {
+			t.Errorf("in all these seeds, this never hit work in flight: %s", e)
+		}
+	}
+}
+
+func seedRange(first uint64, count int) (seeds []uint64) {
+	for i := range uint64(count) {
+		seeds = append(seeds, first+i)
+	}
+	return seeds
+}
+
+func buildWorker(t *testing.T, flags ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "worker")
+	build := exec.CommandContext(t.Context(), "go", append([]string{"test", "-c", "-vet=off", "-ldflags=-s -w", "-tags=synctests", "-o", path}, flags...)...)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the simulator: %v\n%s", err, output)
+	}
+	return path
+}
+
+type workerResult struct {
+	err      error
+	lastSeed string
+	report   string // what the last seed printed
+	tally    tally
+}
+
+// runWorker runs seeds until one fails with a report that contains until.
+func runWorker(t *testing.T, worker string, seeds []uint64, until string) workerResult {
+	result := workerResult{tally: tally{}}
+	for batch := range slices.Chunk(seeds, 5000) { // an argument's length is limited
+		texts := make([]string, len(batch))
+		for i, seed := range batch {
+			texts[i] = strconv.FormatUint(seed, 10)
+		}
+		run := exec.CommandContext(t.Context(), worker, "-test.run=^TestWorker$", "-stuck="+stuckAfter.String(),
+			"-worker.seeds="+strings.Join(texts, ","), "-worker.until="+until)
+		// One thread with no preemption leaves the least to chance, and is the cheapest.
+		run.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
+		output, err := run.CombinedOutput()
+		if result.read(string(output)); err != nil {
+			result.err = err
+			break
+		}
+	}
+	return result
+}
+
+func (r *workerResult) read(output string) {
+	r.report = output
+	if i := strings.LastIndex(output, startedPrefix); i >= 0 {
+		r.lastSeed, r.report, _ = strings.Cut(output[i+len(startedPrefix):], "\n")
+	}
+	for line := range strings.Lines(r.report) {
+		var name string
+		var struck, inFlight int
+		if _, err := fmt.Sscanf(line, tallyFormat, &name, &struck, &inFlight); err == nil {
+			r.tally.add(name, struck, inFlight)
+		}
+	}
+}

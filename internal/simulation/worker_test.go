@@ -1,0 +1,68 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	workerSeeds = flag.String("worker.seeds", "", "the seeds that TestWorker runs, with commas between them")
+	workerUntil = flag.String("worker.until", "", "go on past failures that do not contain this text")
+)
+
+// TestWorker runs seeds in a process that the other tests build and start. It needs the build tag
+// synctests, without which a goroutine that waits for one of franz-go's locks stops the fake clock.
+func TestWorker(t *testing.T) {
+	if *workerSeeds == "" {
+		t.Skip("started by TestSeeds and TestControls")
+	}
+	var current atomic.Uint64
+	go watch(&current)
+	// One bubble serves all seeds, as libraries pool objects with channels that belong to the first.
+	synctest.Test(t, func(t *testing.T) {
+		sum, records := tally{}, 0
+		for text := range strings.SplitSeq(*workerSeeds, ",") {
+			seed, err := strconv.ParseUint(text, 10, 64)
+			if err != nil {
+				t.Fatal(err)
+			}
+			current.Store(seed)
+			fmt.Println(startedPrefix + text)
+			time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute))) // the same phase for every seed
+			w := simulate(seed)
+			if report := strings.Join(w.failures, "\n"); report != "" && strings.Contains(report, *workerUntil) {
+				fmt.Printf("%s\n%+v\n%s\n", w.story.String(), w.scenario, report)
+				os.Exit(1) // a failed run may leave goroutines, for which the bubble would wait
+			}
+			records += len(w.history.Inputs)
+			for name, n := range w.tally {
+				sum.add(name, n.struck, n.inFlight)
+			}
+		}
+		sum.add(inputRecords, records, records)
+		for _, name := range slices.Sorted(maps.Keys(sum)) {
+			fmt.Printf(tallyFormat+"\n", name, sum[name].struck, sum[name].inFlight)
+		}
+		time.Sleep(time.Hour) // whatever is still running after this has leaked, and fails the test
+	})
+}
+
+// watch runs on the real clock, and ends a seed that spins or is stuck on a lock.
+func watch(current *atomic.Uint64) {
+	debug.SetTraceback("all")
+	for last := current.Load(); ; last = current.Load() {
+		if time.Sleep(*stuckAfter); current.Load() == last {
+			panic("the seed makes no progress")
+		}
+	}
+}
