@@ -78,7 +78,12 @@ func (e *event) view() Held {
 }
 
 // Story tells where key stands.
-func (p *Processor) Story(key []byte) Story {
+func (p *Processor) Story(key []byte) Story { return p.story(key, shown) }
+
+// Outline is a Story with only the first of each list, which is enough for Commands and cheap for many keys.
+func (p *Processor) Outline(key []byte) Story { return p.story(key, 1) }
+
+func (p *Processor) story(key []byte, shown int) Story {
 	k := new(keyState)
 	p.read(k, key)
 	story := Story{
@@ -91,7 +96,7 @@ func (p *Processor) Story(key []byte) Story {
 			story.State[string(name)] = value
 		}
 	}
-	p.tellHeld(k, &story)
+	p.tellHeld(k, &story, shown)
 	if k.letters > 0 {
 		from, parking := entryOf(nil, spaceLetter, k.key()), k.parking
 		p.scanLetters(from, prefixEnd(from), func(l Letter) bool {
@@ -122,7 +127,7 @@ func (s *Story) firstUndone(next int64) int64 {
 	return next
 }
 
-func (p *Processor) tellHeld(k *keyState, story *Story) {
+func (p *Processor) tellHeld(k *keyState, story *Story, shown int) {
 	show := func(_ int64, value []byte) bool {
 		if len(story.Records) < shown {
 			story.Records = append(story.Records, p.decodeHeld(value).view())
