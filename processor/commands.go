@@ -86,6 +86,8 @@ type Audit struct {
 	Result    string    `json:"result"`
 	// Wait is what the key waits for afterwards.
 	Wait Wait `json:"wait"`
+	// Wrote is the last dead letter that the command led to at once.
+	Wrote *LetterID `json:"wrote,omitempty"`
 }
 
 func (p *Processor) obey(c *Command) {
@@ -104,7 +106,8 @@ func (p *Processor) obey(c *Command) {
 		audit.Wait = k.wait()
 	}
 	if newest := p.totals.lastSerial(); newest > letters {
-		result += fmt.Sprintf("; wrote dead letter %s", LetterID{p.layout.Task, newest})
+		audit.Wrote = &LetterID{p.layout.Task, newest}
+		result += fmt.Sprintf("; wrote dead letter %s", audit.Wrote)
 	}
 	audit.Result, audit.Command.Value = result, nil
 	audit.Command.ID, audit.Command.By = clip(c.ID), clip(c.By)
