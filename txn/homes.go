@@ -20,17 +20,13 @@ type sighting struct {
 //
 // A stage with no numbers keeps order by letting a home's own backlog go before any stray. If the source
 // grew before the stage first ran, its oldest records must be the homes' own, so the old count is taken.
-func (s *stage) chooseHomes(ctx context.Context, ts *topics) (int32, error) {
+func (s *stage) chooseHomes(ctx context.Context, ts *topics, starts map[string][]int64) (int32, error) {
 	tasks := s.taskCount(ts)
 	if s.rules.Order.Sequence != nil || len(s.plan.Sources) > 1 || tasks == 1 {
 		return tasks, nil
 	}
 	source := s.plan.Sources[0]
-	starts, err := s.startOffsets(ctx, source, tasks, s.plan.Start)
-	if err != nil {
-		return 0, err
-	}
-	oldest, err := s.sampleOldest(ctx, source, starts)
+	oldest, err := s.sampleOldest(ctx, source, starts[source])
 	if err != nil {
 		return 0, err
 	}

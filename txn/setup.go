@@ -111,9 +111,6 @@ func (s *stage) propose(ctx context.Context, ts *topics, a *agreement) (_ *agree
 			Meaning: meaningOf(s.rules), Changelog: ts.byName[s.rules.Changelog()].id,
 			Starts: map[string][]int64{}, Sinks: map[string]int32{},
 		}
-		if a.Homes, err = s.chooseHomes(ctx, ts); err != nil {
-			return nil, err
-		}
 	}
 	a.Format = format
 	for _, source := range s.plan.Sources {
@@ -121,6 +118,11 @@ func (s *stage) propose(ctx context.Context, ts *topics, a *agreement) (_ *agree
 			if a.Starts[source], err = s.startOffsets(ctx, source, ts.byName[source].partitions, s.plan.Start); err != nil {
 				return nil, err
 			}
+		}
+	}
+	if a.Homes == 0 {
+		if a.Homes, err = s.chooseHomes(ctx, ts, a.Starts); err != nil {
+			return nil, err
 		}
 	}
 	for _, sink := range s.rules.AllSinks() {
