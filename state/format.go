@@ -46,8 +46,8 @@ type Identity struct {
 	Changelog [16]byte // the topic's id
 }
 
-// decodeRecord returns the value in a changelog record, or nil for a tombstone.
-func decodeRecord(key, value []byte) ([]byte, error) {
+// DecodeRecord returns the value in a changelog record, or nil for a tombstone.
+func DecodeRecord(key, value []byte) ([]byte, error) {
 	switch {
 	case len(key) == 0:
 		return nil, fmt.Errorf("%w: it has no key; only eosproc may write to a changelog", ErrMalformed)

@@ -36,7 +36,7 @@ func (s *Store) Position() int64 {
 // yields it. A record before Position is ignored. Memory stays flat, and an
 // interrupted restore resumes from the last apply.
 func (s *Store) Restore(key, value []byte, offset int64) error {
-	value, err := decodeRecord(key, value)
+	value, err := DecodeRecord(key, value)
 	if err != nil {
 		return fmt.Errorf("changelog offset %d: %w", offset, err)
 	}
