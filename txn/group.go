@@ -32,7 +32,7 @@ func (s *stage) groupTopic() string {
 
 func (s *stage) join(ctx context.Context) (*kgo.Client, error) {
 	topic := s.groupTopic()
-	group, err := kgo.NewClient(append(kafka.Options(s.engine.plan.Cluster),
+	group, err := kgo.NewClient(append(kafka.Options(s.engine.plan.Cluster), kgo.ClientID(s.advertise(ctx)),
 		kgo.ConsumerGroup(s.rules.ID), kgo.ConsumeTopics(topic), kgo.InstanceID(s.engine.dir.MemberID()),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.RebalanceTimeout(3*transactionTimeout),
