@@ -95,6 +95,8 @@ func (s *session) checkGroupOffsets(ctx context.Context) error {
 		for _, p := range t.Partitions {
 			at, known := s.checkpoint.Inputs[t.Topic]
 			switch {
+			case markedGeneration(p.Metadata) > s.stage.agreed.Generation:
+				return fatalf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
 			case p.ErrorCode != 0 || p.Offset < 0 || known && (at.Next == p.Offset || at.ID != s.setting.ids[t.Topic]):
 			case known:
 				return fatalf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
