@@ -80,7 +80,8 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 			return err
 		}
 		a.log.Info("serving metrics and health", "address", listener.Addr().String())
-		defer monitor.Serve(listener, engine, a.log)()
+		p.HTTP = listener.Addr().String() // what the engine advertises
+		defer monitor.Serve(listener, engine, httpToken(), a.log)()
 	}
 	if err := engine.Run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err

@@ -44,10 +44,10 @@ func Handler(engine Engine) http.Handler {
 	return mux
 }
 
-// Serve serves Handler on listener until stop is called.
-func Serve(listener net.Listener, engine Engine, log *slog.Logger) (stop func()) {
+// Serve serves Handler and the API on listener until stop is called.
+func Serve(listener net.Listener, engine Inspected, token string, log *slog.Logger) (stop func()) {
 	server := &http.Server{
-		Handler:           Handler(engine),
+		Handler:           withAPI(Handler(engine), engine, Guard{listener.Addr(), token}),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,

@@ -1,0 +1,117 @@
+package operate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Outcome is what became of an Order.
+type Outcome string
+
+// An order is Planned, then Queued, and ends in one of the others.
+const (
+	Planned     Outcome = "planned"
+	Queued      Outcome = "queued" // in the inbox, where its task will find it
+	Done        Outcome = "done"
+	NothingToDo Outcome = "nothing-to-do" // its wait was already over, or it cannot end it
+	FailedAgain Outcome = "failed-again"
+	Running     Outcome = "running" // its record's steps had not ended in time
+)
+
+// Order is a command that ends one wait, and what became of it.
+type Order struct {
+	Action processor.Action `json:"action"`
+	Key    *Key             `json:"key"`
+
+	// The wait is a gap, or else Record: in a dead letter, or before its next attempt.
+	Gap    *[2]int64           `json:"gap,omitempty"`
+	Letter *processor.LetterID `json:"letter,omitempty"`
+	Record *processor.Origin   `json:"record,omitempty"`
+
+	Value []byte `json:"-"` // a corrected value
+
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail,omitempty"`
+
+	task int32
+}
+
+// Subject names the wait.
+func (o *Order) Subject() string {
+	switch {
+	case o.Letter != nil:
+		return "dead letter " + o.Letter.String()
+	case o.Record != nil:
+		return "record " + o.Record.String()
+	case o.Gap[0] == o.Gap[1]:
+		return fmt.Sprintf("number %d", o.Gap[0])
+	}
+	return fmt.Sprintf("numbers %d to %d", o.Gap[0], o.Gap[1])
+}
+
+func (o *Order) command(id, by string) *processor.Command {
+	c := &processor.Command{ID: id, By: by, Action: o.Action, Key: o.Key.bytes(), Letter: o.Letter, Value: o.Value}
+	if o.Gap != nil {
+		c.Gap = &o.Gap[0]
+	} else if o.Letter == nil {
+		c.Retrying = o.Record
+	}
+	return c
+}
+
+func (l Letter) order(action processor.Action) Order {
+	return Order{Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Outcome: Planned, task: l.ID.Task}
+}
+
+// Orders returns what ends the key's wait: an order for each dead letter that parks it, or else one for its
+// retry or its gap. A gap can only be skipped.
+func (s *Story) Orders(action processor.Action) (orders []Order) {
+	o := Order{Action: action, Key: &s.Key, Outcome: Planned, task: s.Task}
+	switch {
+	case s.Wait == processor.Parked:
+		for _, l := range s.Letters {
+			if l.Parks {
+				orders = append(orders, l.order(action))
+			}
+		}
+	case s.Wait == processor.Retrying && len(s.Records) > 0:
+		o.Record = &s.Records[0].Origin
+		orders = append(orders, o)
+	case s.Wait == processor.Gap && action == processor.Skip && len(s.Missing) > 0:
+		o.Gap = &s.Missing[0]
+		orders = append(orders, o)
+	}
+	return orders
+}
+
+// PlanWaits returns the orders for every key that waits for one of the reasons, which are kinds of wait.
+func (s *Stage) PlanWaits(ctx context.Context, action processor.Action, reasons ...Reason) (orders []Order, err error) {
+	v, err := s.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[Key]bool{} // a key that makes progress meanwhile comes again on a later page
+	err = v.askAll(ctx, Query{Kind: WaitersKind, Reasons: reasons}, func(a Answer) bool {
+		for _, story := range a.Waiters {
+			if !seen[story.Key] {
+				seen[story.Key], orders = true, append(orders, story.Orders(action)...)
+			}
+		}
+		return true
+	})
+	return orders, err
+}
+
+// PlanLetters returns the orders for the open dead letters that f picks, each task's in the order of writing.
+func (s *Stage) PlanLetters(ctx context.Context, action processor.Action, f Filter) (orders []Order, err error) {
+	v, err := s.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = v.eachOpen(ctx, f, false, func(l Letter) { orders = append(orders, l.order(action)) })
+	slices.SortFunc(orders, func(a, b Order) int { return compareIDs(*a.Letter, *b.Letter) })
+	return orders, err
+}

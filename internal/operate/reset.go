@@ -1,0 +1,70 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/eosproc/eosproc/txn"
+)
+
+// ErrHazards refuses a reset that would lose records or leave keys waiting for ever.
+var ErrHazards = errors.New("nothing was reset, because of the risks above; choose another place with --to, or accept them with --force")
+
+// ResetOptions say how far a reset goes.
+type ResetOptions struct {
+	Force, DryRun bool
+	// Tell gets the plan before anything changes.
+	Tell func(*txn.Reset)
+}
+
+// Reset moves a stopped stage. It returns the plan if it got that far, also with an error.
+func (s *Stage) Reset(ctx context.Context, request txn.ResetRequest, options ResetOptions) (*txn.Reset, error) {
+	if err := s.quiesce(ctx, options.DryRun); err != nil {
+		return nil, err
+	}
+	request.By = operator()
+	r, err := s.PlanReset(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if options.Tell != nil {
+		options.Tell(r)
+	}
+	switch {
+	case len(r.Hazards) > 0 && !options.Force:
+		return r, ErrHazards
+	case options.DryRun:
+		return r, nil
+	}
+	return r, s.ApplyReset(ctx, r)
+}
+
+// quiesce makes sure that nobody commits any more. A member that does not answer may have been killed, so
+// it gets the time to drop out of the group.
+func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
+	for deadline := time.Now().Add(txn.SessionTimeout * 3 / 2); ; {
+		instances, err := s.instances(ctx)
+		switch {
+		case err != nil:
+			return err
+		case dryRun:
+			if len(instances) > 0 {
+				s.notice("the stage is running, so these offsets will change; a reset needs every instance stopped")
+			}
+			return nil
+		case len(instances) == 0:
+			return s.Fence(ctx)
+		}
+		alive := slices.IndexFunc(instances, func(in Instance) bool { return in.Problem == "" })
+		if alive >= 0 || time.Now().After(deadline) {
+			return fmt.Errorf("stage %s is running on %s: stop every instance, then reset it", s.Name(), &instances[max(alive, 0)])
+		}
+		s.notice(fmt.Sprintf("waiting for the group to empty: an instance that was killed stays in it for %v", txn.SessionTimeout))
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}

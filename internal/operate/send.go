@@ -1,0 +1,196 @@
+package operate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Send puts orders in the inbox, and fills in their outcomes. It stops waiting for those once nothing has
+// happened for as long as patience, and does not wait at all if no instance runs.
+func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	journal, err := s.journalSpan(ctx)
+	if err != nil {
+		return err
+	}
+	prefix := rand.Text()[:12] + "-"
+	if err := s.enqueue(ctx, orders, prefix); err != nil {
+		return err
+	}
+	members, err := s.Members(ctx)
+	if err == nil && len(members) == 0 {
+		for i := range orders {
+			orders[i].Detail = "no instance runs"
+		}
+		return nil
+	}
+	var doubtful []int32
+	if err == nil {
+		doubtful, err = s.awaitAudits(ctx, orders, prefix, journal.End, patience)
+	}
+	if err == nil && len(doubtful) > 0 {
+		err = s.follow(ctx, orders, doubtful, patience)
+	}
+	if err != nil {
+		return fmt.Errorf("the commands are queued and will be obeyed, but their results could not be read: %w", err)
+	}
+	return nil
+}
+
+func (s *Stage) enqueue(ctx context.Context, orders []Order, prefix string) error {
+	by, inbox, batchBytes := operator(), s.stage.Rules.Inbox(), 512<<10
+	records := make([]*kgo.Record, len(orders))
+	for i := range orders {
+		o := &orders[i]
+		records[i] = &kgo.Record{Topic: inbox, Partition: o.task, Value: o.command(prefix+strconv.Itoa(i), by).Encode()}
+		batchBytes = max(batchBytes, len(records[i].Value)+1024)
+	}
+	client, err := kgo.NewClient(slices.Concat(kafka.Options(s.plan.Cluster), producerOptions, []kgo.Opt{kgo.ProducerBatchMaxBytes(int32(batchBytes))})...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return fmt.Errorf("writing to %s: %w. It is safe to run the command again", inbox, err)
+	}
+	for i := range orders {
+		orders[i].Outcome = Queued
+	}
+	return nil
+}
+
+// awaitAudits reads the journal from an offset on. It returns the tasks in which a retried record may have
+// failed again, or may still.
+func (s *Stage) awaitAudits(ctx context.Context, orders []Order, prefix string, from int64, patience time.Duration) (doubtful []int32, err error) {
+	client, err := kgo.NewClient(append(kafka.Options(s.plan.Cluster),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(250*time.Millisecond), kgo.DisableFetchSessions(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.stage.Rules.Journal(): {0: kgo.NewOffset().At(from)}}),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	for left, deadline := len(orders), time.Now().Add(patience); left > 0; {
+		waiting, cancel := context.WithDeadline(ctx, deadline)
+		fetches := client.PollFetches(waiting)
+		cancel()
+		for r := range fetches.RecordsAll() {
+			audit, _ := auditIn(r)
+			number, ours := strings.CutPrefix(audit.Command.ID, prefix)
+			i, err := strconv.Atoi(number)
+			if !ours || err != nil || i < 0 || i >= len(orders) || orders[i].Outcome != Queued {
+				continue
+			}
+			left, deadline = left-1, time.Now().Add(patience)
+			if orders[i].settle(audit) && !slices.Contains(doubtful, audit.Task) {
+				doubtful = append(doubtful, audit.Task)
+			}
+		}
+		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return doubtful, nil
+}
+
+func (o *Order) settle(audit processor.Audit) (doubtful bool) {
+	if o.Outcome, o.Detail = Done, audit.Result; !audit.Done {
+		o.Outcome = NothingToDo
+	}
+	return audit.Done && o.Action == processor.Retry && (audit.Wrote != nil || audit.Wait == processor.Busy || audit.Wait == processor.Retrying)
+}
+
+// follow finds out what became of the retried records. An audit cannot tell: it commits before a call
+// returns, and a dead letter that it names may be a later record's.
+func (s *Stage) follow(ctx context.Context, orders []Order, tasks []int32, patience time.Duration) error {
+	f := follower{byOrigin: map[processor.Origin]*Order{}, tasks: tasks, key: orders[0].Key}
+	for i := range orders {
+		if o := &orders[i]; o.Outcome == Done && o.Record != nil {
+			f.byOrigin[*o.Record] = o
+		}
+		if o := &orders[i]; o.Key == nil || f.key != nil && *o.Key != *f.key {
+			f.key = nil
+		}
+	}
+	var running []*Order
+	for fewest, deadline := len(orders)+1, time.Now(); ; {
+		v, err := s.survey(ctx)
+		if err == nil {
+			running, err = f.look(ctx, v)
+		}
+		if err != nil {
+			return err
+		}
+		if len(running) < fewest {
+			fewest, deadline = len(running), time.Now().Add(patience)
+		}
+		if len(running) == 0 || time.Now().After(deadline) {
+			for _, o := range running {
+				o.Outcome = Running
+			}
+			return f.findLetters(ctx, v)
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+type follower struct {
+	byOrigin map[processor.Origin]*Order
+	tasks    []int32
+	key      *Key // if all the orders are for one
+}
+
+// look marks the records that wait for another attempt, and returns the orders whose records still run.
+func (f *follower) look(ctx context.Context, v *survey) (running []*Order, err error) {
+	q := Query{Kind: WaitersKind, Reasons: []Reason{"busy", "retry"}}
+	if f.key != nil {
+		q = Query{Kind: StoryKind, Key: f.key}
+	}
+	err = v.ask(ctx, f.tasks, q, func(a Answer) bool {
+		if a.Story != nil {
+			a.Waiters = []Story{*a.Story}
+		}
+		for _, story := range a.Waiters {
+			if len(story.Records) == 0 {
+				continue
+			}
+			switch o := f.byOrigin[story.Records[0].Origin]; {
+			case o == nil || o.Outcome != Done:
+			case story.Wait == processor.Busy:
+				running = append(running, o)
+			case story.Wait == processor.Retrying:
+				o.Outcome, o.Detail = FailedAgain, "it waits for another attempt: "+story.LastError
+			}
+		}
+		return true
+	})
+	return running, err
+}
+
+func (f *follower) findLetters(ctx context.Context, v *survey) error {
+	return v.ask(ctx, f.tasks, Query{Kind: LettersKind, Key: f.key}, func(a Answer) bool {
+		for _, l := range a.Letters {
+			if o := f.byOrigin[l.Record.Origin]; o != nil && (o.Letter == nil || *o.Letter != l.ID) {
+				o.Outcome, o.Detail = FailedAgain, fmt.Sprintf("it is now dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
+			}
+		}
+		return true
+	})
+}

@@ -1,0 +1,91 @@
+package operate
+
+import (
+	"context"
+	"sync"
+
+	"github.com/eosproc/eosproc/txn"
+)
+
+// The phases of a task whose owner gave no account of it.
+const (
+	Stopped  txn.Phase = "stopped"  // it has no owner
+	Assigned txn.Phase = "assigned" // its owner cannot be asked
+)
+
+// Status is a stage across all its instances.
+type Status struct {
+	Stage     string     `json:"stage"`
+	Homes     int32      `json:"homes"` // zero if the stage has not run
+	Instances []Instance `json:"instances"`
+	Tasks     []Task     `json:"tasks"`
+}
+
+// Task is one task. Unless it is running, its figures come from its last checkpoint, and OldestWait is unknown.
+type Task struct {
+	txn.TaskStatus
+	Member string `json:"member,omitempty"`
+	Owner  string `json:"owner,omitempty"`
+}
+
+// Status describes every task. Its error wraps txn.ErrNeverRan if there are none yet.
+func (s *Stage) Status(ctx context.Context) (Status, error) {
+	status := Status{Stage: s.Name(), Instances: []Instance{}, Tasks: []Task{}}
+	v, err := s.survey(ctx)
+	if err != nil {
+		return status, err
+	}
+	logs, err := s.Inputs(ctx)
+	if err != nil {
+		return status, err
+	}
+	status.Homes, status.Instances = v.agreed.Homes, v.instances
+	count := v.agreed.Homes
+	for _, source := range s.stage.Sources {
+		count = max(count, int32(len(logs[source].Ends)))
+	}
+	checkpoints := sync.OnceValues(func() (map[int32]*txn.Checkpoint, error) { return s.Checkpoints(ctx) })
+	for number := range count {
+		t := v.taskAsOwned(number)
+		if t.Phase != txn.Running {
+			all, err := checkpoints()
+			if err != nil {
+				return status, err
+			}
+			t.fillFrom(all[number], v.agreed, logs)
+		}
+		status.Tasks = append(status.Tasks, t)
+	}
+	return status, nil
+}
+
+func (v *survey) taskAsOwned(number int32) Task {
+	t := Task{TaskStatus: txn.TaskStatus{Stage: v.Name(), Task: number, Phase: Stopped}}
+	owner, reported := ownerOf(v.instances, number)
+	if owner != nil {
+		t.Member, t.Owner, t.Phase = owner.ID, owner.String(), Assigned
+	}
+	if reported != nil {
+		t.TaskStatus = *reported
+	}
+	return t
+}
+
+func (t *Task) fillFrom(c *txn.Checkpoint, agreed *txn.Agreement, logs map[string]txn.Log) {
+	if c != nil {
+		if t.Totals, t.LastCommit = c.Totals, c.Time; agreed.Clears(c) {
+			t.Totals = c.Totals.Cleared()
+		}
+	}
+	t.Lag = 0
+	for topic, log := range logs {
+		if int(t.Task) >= len(log.Ends) {
+			continue
+		}
+		next, recreated := agreed.Next(c, topic, log, t.Task)
+		if recreated {
+			next = log.Starts[t.Task]
+		}
+		t.Lag += max(log.Ends[t.Task]-next, 0)
+	}
+}

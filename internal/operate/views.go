@@ -1,0 +1,155 @@
+package operate
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// Key is a key's bytes. As text, also in JSON, it has the escapes that commands and the API take.
+type Key string
+
+func (k Key) String() string {
+	text := printable.Escape([]byte(k))
+	// A table would hide a space at either end.
+	if rest, cut := strings.CutPrefix(text, " "); cut {
+		text = `\x20` + rest
+	}
+	if rest, cut := strings.CutSuffix(text, " "); cut {
+		text = rest + `\x20`
+	}
+	return text
+}
+
+// MarshalText writes the key with escapes.
+func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads a key with escapes.
+func (k *Key) UnmarshalText(text []byte) error {
+	parsed, err := printable.Parse(string(text))
+	*k = Key(parsed)
+	return err
+}
+
+// keyOf and bytes keep a missing key apart from an empty one.
+func keyOf(b []byte) *Key {
+	if b == nil {
+		return nil
+	}
+	return new(Key(b))
+}
+
+func (k *Key) bytes() []byte {
+	if k == nil {
+		return nil
+	}
+	return append([]byte{}, *k...)
+}
+
+// MaxValueBytes is how much of a record's value is shown.
+const MaxValueBytes = 64 << 10
+
+// Record is a held or dead-lettered record. Its value is left out if it is null or was not asked for.
+type Record struct {
+	Origin      processor.Origin `json:"origin"`
+	Number      *int64           `json:"number,omitempty"`
+	Arrived     time.Time        `json:"arrived,omitzero"`
+	Value       *string          `json:"value,omitempty"`
+	ValueBase64 []byte           `json:"value_base64,omitempty"` // if it is not UTF-8
+	Clipped     bool             `json:"clipped,omitempty"`      // to MaxValueBytes
+}
+
+func recordOf(held processor.Held, withValue bool) Record {
+	r := Record{Origin: held.Origin, Number: held.Number, Arrived: held.Arrived}
+	if !withValue || held.Value == nil {
+		return r
+	}
+	end := min(len(held.Value), MaxValueBytes)
+	r.Clipped = end < len(held.Value)
+	if !utf8.Valid(held.Value) {
+		r.ValueBase64 = append([]byte{}, held.Value[:end]...)
+		return r
+	}
+	for r.Clipped && !utf8.RuneStart(held.Value[end]) {
+		end--
+	}
+	r.Value = new(string(held.Value[:end]))
+	return r
+}
+
+// Bytes returns the value as far as it is shown, or nil.
+func (r Record) Bytes() []byte {
+	if r.Value != nil {
+		return []byte(*r.Value)
+	}
+	return r.ValueBase64
+}
+
+// Letter is a dead letter.
+type Letter struct {
+	ID       processor.LetterID `json:"id"`
+	Key      *Key               `json:"key"` // nil if the record has none
+	Open     bool               `json:"open"`
+	Parks    bool               `json:"parks"`
+	Reason   processor.Reason   `json:"reason"`
+	Error    string             `json:"error"`
+	Attempts int64              `json:"attempts"`
+	Written  time.Time          `json:"written"`
+	Record   Record             `json:"record"`
+}
+
+func letterOf(l processor.Letter, withValue bool) Letter {
+	return Letter{
+		ID: l.ID, Key: keyOf(l.Key), Open: true, Parks: l.Parks, Reason: l.Reason, Error: l.Error,
+		Attempts: l.Attempts, Written: l.Written, Record: recordOf(l.Record, withValue),
+	}
+}
+
+// Story is where a key stands; see processor.Story. In a list of keys it is an outline: it has no state
+// and no values, only the first record and gap, and only the letters that park the key.
+type Story struct {
+	Key   Key            `json:"key"`
+	Task  int32          `json:"task"`
+	Known bool           `json:"known"`
+	Wait  processor.Wait `json:"wait"`
+	Since time.Time      `json:"since,omitzero"`
+
+	Expected *int64     `json:"expected,omitempty"`
+	Missing  [][2]int64 `json:"missing,omitempty"`
+	Held     int64      `json:"held"`
+	Records  []Record   `json:"records,omitempty"`
+
+	Attempts    int64     `json:"attempts,omitempty"`
+	NextAttempt time.Time `json:"next_attempt,omitzero"`
+	LastError   string    `json:"last_error,omitempty"`
+
+	OpenLetters int64                      `json:"open_letters,omitempty"`
+	Letters     []Letter                   `json:"letters,omitempty"`
+	Finished    time.Time                  `json:"finished,omitzero"`
+	State       map[string]json.RawMessage `json:"state,omitempty"`
+}
+
+func storyOf(s processor.Story, task int32, whole bool) Story {
+	story := Story{
+		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
+		Expected: s.Expected, Missing: s.Missing, Held: s.Held,
+		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
+		OpenLetters: s.OpenLetters, Finished: s.Finished,
+	}
+	if whole {
+		story.State = s.State
+	}
+	for _, held := range s.Records {
+		story.Records = append(story.Records, recordOf(held, whole))
+	}
+	for _, l := range s.Letters {
+		if whole || l.Parks {
+			story.Letters = append(story.Letters, letterOf(l, whole))
+		}
+	}
+	return story
+}
