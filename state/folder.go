@@ -117,3 +117,20 @@ func (f folder) remove() error {
 	}
 	return f.fs.RemoveAll(f.path)
 }
+
+// removeLogs deletes Pebble's write-ahead logs, which are always empty. To
+// replay one Pebble would flush, and on a full disk it repeats that flush
+// without pause and never returns from Open.
+func (f folder) removeLogs() error {
+	files := folder{f.fs, f.file(pebbleFolder)}
+	names, err := f.fs.List(files.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, ".log") {
+			err = errors.Join(err, f.fs.Remove(files.file(name)))
+		}
+	}
+	return err
+}

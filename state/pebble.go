@@ -16,6 +16,9 @@ import (
 func (d *Dir) openDisk(f folder, log *slog.Logger) (opened *disk) {
 	opened = &disk{folder: f, log: log}
 	defer opened.survive()
+	if opened.check(f.removeLogs()); opened.err() != nil {
+		return opened
+	}
 	options := d.pebbleOptions(opened)
 	db, err := pebble.Open(f.file(pebbleFolder), options)
 	opened.check(err)

@@ -233,6 +233,27 @@ func TestFullDiskAtAnyWriteEndsOnlyTheStore(t *testing.T) {
 	}
 }
 
+func TestStoreOnAFullDiskFailsToOpenAndIsKept(t *testing.T) {
+	fs := vfs.NewMem()
+	d := mustOpenDir(t, Options{FS: fs})
+	commitRounds(mustOpen(t, d, 0), 11)
+	must(t, d.Close())
+
+	d = mustOpenDir(t, Options{FS: errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))})
+	if _, err := d.Open("stage", 0, testIdentity, testMaxAge); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("Open: %v, want a full disk", err)
+	}
+	must(t, d.Close())
+	if round := expectSomeRound(t, fs); round != 11 {
+		t.Fatalf("the store is at round %d, want 11", round)
+	}
+}
+
 func TestIdleStoreApplies(t *testing.T) {
 	fs := vfs.NewCrashableMem()
 	d := mustOpenDir(t, Options{FS: fs})
