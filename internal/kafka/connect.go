@@ -33,6 +33,8 @@ func Options(c plan.Cluster) []kgo.Opt {
 		kgo.ClientID("eosproc"),
 		kgo.MetadataMinAge(100 * time.Millisecond), // a retriable produce error stalls for this long
 		kgo.DisableClientMetrics(),
+		// Connect has proved the settings, so a hang-up is a dead broker behind a proxy or load balancer.
+		kgo.AlwaysRetryEOF(),
 	}
 	if c.Dial != nil {
 		opts = append(opts, kgo.Dialer(c.Dial))
