@@ -28,7 +28,7 @@ func (s *session) resume(ctx context.Context, ts *topics) (err error) {
 	case c.Generation < agreed.Generation:
 		return s.applyReset(journal)
 	case c.Journal != journal:
-		return fatalf("%s was deleted or recreated, so the homes of the stored keys are unknown: start over with `eosproc reset --clear-state`", s.stage.rules.Journal())
+		return lostJournal(s.stage.rules.Journal())
 	case c.Generation > agreed.Generation:
 		return fatalf("the stage was reset after this process started: start it again")
 	}
@@ -41,6 +41,10 @@ func (s *session) resume(ctx context.Context, ts *topics) (err error) {
 		}
 	}
 	return nil
+}
+
+func lostJournal(name string) error {
+	return fatalf("%s was deleted or recreated, so the homes of the stored keys are unknown: start over with `eosproc reset --clear-state`", name)
 }
 
 func (s *session) resumeInput(ctx context.Context, topic string) error {

@@ -131,6 +131,9 @@ func (s *stage) publish(ts *topics) error {
 	if name := s.rules.Changelog(); ts.byName[name].id != s.agreed.Changelog {
 		return lostChangelog(name)
 	}
+	if name, known := s.rules.Journal(), s.topics.Load(); known != nil && ts.byName[name].id != known.byName[name].id {
+		return lostJournal(name)
+	}
 	if count := s.taskCount(ts); count < s.agreed.Homes {
 		return fatalf("the stage has %d homes, but its widest source has only %d partitions: it was recreated or replaced. "+
 			"Add partitions to it, or start over with `eosproc reset --clear-state`", s.agreed.Homes, count)
