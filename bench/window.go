@@ -1,6 +1,9 @@
 package bench
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 // sample is what a system had committed, and the CPU time that it had used, at one moment.
 type sample struct {
@@ -8,6 +11,8 @@ type sample struct {
 	stable     offsets // of the first sink
 	progress   int64   // about the number of records: a sink's offsets count markers too
 	cpuSeconds float64
+	// committer is, for a commit point, the first partition that has moved since the one before.
+	committer int
 }
 
 // Timing says which part of a throughput run is timed.
@@ -44,6 +49,17 @@ func (t Timing) window(samples []sample, goal int64) (points []sample) {
 			points = append(points, s)
 		}
 	}
+	return endInStep(points)
+}
+
+// endInStep ends a window with a commit of the thread that began it, if one is near. Threads commit at
+// their own moments, and only then is as much of the others' work uncommitted at both ends.
+func endInStep(points []sample) []sample {
+	for last := len(points) - 1; last >= max(len(points)-runtime.NumCPU()-1, len(points)/2, leastCommits); last-- {
+		if points[last].committer == points[0].committer {
+			return points[:last+1]
+		}
+	}
 	return points
 }
 
@@ -56,6 +72,7 @@ func (t Timing) full(points []sample) bool {
 // its partitions. The last sample cannot be judged.
 func commitPoints(samples []sample) (points []sample) {
 	moving := 0 // samples in a row that saw progress
+	var before offsets
 	for i := 1; i < len(samples)-1; i++ {
 		if samples[i].progress == samples[i-1].progress {
 			moving = 0
@@ -63,7 +80,11 @@ func commitPoints(samples []sample) (points []sample) {
 		}
 		moving++
 		if moving > burstSamples || samples[i+1].progress == samples[i].progress {
-			points = append(points, samples[i])
+			point := samples[i]
+			for point.committer < len(before) && before[point.committer] == point.stable[point.committer] {
+				point.committer++
+			}
+			points, before = append(points, point), point.stable
 		}
 	}
 	return points

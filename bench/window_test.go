@@ -32,6 +32,22 @@ func TestTheRateDoesNotDependOnHowOftenASystemCommits(t *testing.T) {
 	}
 }
 
+func TestThreadsThatCommitOutOfStepDoNotBendTheRate(t *testing.T) {
+	var samples []sample
+	for at := time.Duration(0); at < 9*time.Second; at += tick {
+		const behind = 200 * time.Millisecond
+		stable := offsets{at.Truncate(time.Second).Milliseconds(), max(0, at-behind).Truncate(time.Second).Milliseconds()}
+		samples = append(samples, sample{at: time.Unix(0, 0).Add(at), stable: stable, progress: stable.sum()})
+	}
+	for _, warmUp := range []float64{0.03, 0.04} { // the window begins with one thread, or the other
+		points := Timing{WarmUp: warmUp}.window(samples, 100_000)
+		first, last := points[0], points[len(points)-1]
+		if rate := float64(last.progress-first.progress) / last.at.Sub(first.at).Seconds(); math.Abs(rate-2000) > 1 {
+			t.Errorf("from %d records on, the rate is %.0f, want 2000", first.progress, rate)
+		}
+	}
+}
+
 func TestASlowSystemWarmsUpByTheClock(t *testing.T) {
 	timing := Timing{WarmUp: 0.5, LongestWarmUp: 2 * time.Second, Window: 3 * time.Second}
 	points := timing.window(committing(time.Second, 20_000), 1e9)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/eosproc/eosproc/bench"
@@ -26,7 +27,7 @@ type comparison struct {
 }
 
 // compare measures the rows, and saves each as it ends, so that an interruption loses only one.
-func compare(ctx context.Context, o options, chosen []row, all results) (err error) {
+func compare(ctx context.Context, o options, chosen []row, all results) error {
 	c := &comparison{options: o, inputs: map[bench.Load]*bench.Input{}, machine: describeMachine(), versions: describeVersions(ctx, o)}
 	systems, err := c.systems(ctx, chosen)
 	if err != nil {
@@ -44,14 +45,20 @@ func compare(ctx context.Context, o options, chosen []row, all results) (err err
 	if c.harness, err = bench.Connect(ctx, plan.Cluster{Brokers: brokers}); err != nil {
 		return err
 	}
-	defer c.harness.Close()
-	defer func() { err = errors.Join(err, c.dropInputs(ctx, nil)) }()
+	disconnect := sync.OnceFunc(c.harness.Close)
+	defer disconnect()
 	c.harness.Settle = func(ctx context.Context) error { return settle(ctx, dir) }
 	if o.brokers == "" {
+		// Ctrl-C reaches this broker too, so cleaning up must not wait for it.
+		defer context.AfterFunc(ctx, disconnect)()
 		if err := c.warmBroker(ctx); err != nil {
 			return err
 		}
 	}
+	return errors.Join(c.measureRows(ctx, chosen, systems, all), c.dropInputs(ctx, nil))
+}
+
+func (c *comparison) measureRows(ctx context.Context, chosen []row, systems [][]bench.System, all results) error {
 	for i, r := range chosen {
 		if err := errors.Join(c.dropInputs(ctx, chosen[i:]), c.measureRow(ctx, r, systems[i], all)); err != nil {
 			return err
@@ -162,7 +169,7 @@ func (c *comparison) measureRow(ctx context.Context, r row, systems []bench.Syst
 			}
 			figures, err := c.measure(ctx, r.kind, systems[i], *m)
 			if ctx.Err() != nil {
-				return errors.New("interrupted")
+				return ctx.Err()
 			}
 			if err != nil {
 				c.failures++

@@ -149,12 +149,12 @@ var rows = []row{
 		entries: pair, targets: []target{times(2, "streams")},
 	},
 	{
-		name: "latency-1", title: "10,000 records/s on 1 partition", kind: latency, load: steady(1, 12), timing: paced,
+		name: "latency-1", title: "10,000 records/s on 1 partition", kind: latency, load: steady(1, 15), timing: paced,
 		entries: []entry{eosproc, streamsLatency},
 		targets: []target{{metric: p99, atMost: 0.5, over: "streams-latency"}},
 	},
 	{
-		name: "latency-12", title: "10,000 records/s on 12 partitions", kind: latency, load: steady(12, 12), timing: paced,
+		name: "latency-12", title: "10,000 records/s on 12 partitions", kind: latency, load: steady(12, 15), timing: paced,
 		entries: []entry{eosproc, streamsDefault, streamsLatency},
 		targets: []target{{metric: p99, atMost: 1.0 / 3, over: "streams-default"}, {metric: p99, atMost: 1, over: "streams-latency"}},
 	},

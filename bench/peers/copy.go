@@ -25,7 +25,9 @@ const (
 	transactional = "transactional"
 	atLeastOnce   = "at-least-once"
 
-	commitEvery = 250 * time.Millisecond
+	commitEvery = time.Second // as for the other peers
+	// A poll of fewer records than this means that the copy has caught up, and should not linger.
+	caughtUp = 1000
 )
 
 // Ceiling is the least that any exactly-once processor with state in Kafka must do: a transactional copy,
@@ -69,7 +71,8 @@ func RunCopy(ctx context.Context, args []string) error {
 		kgo.FetchMaxBytes(2 << 20),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
-		kgo.MaxBufferedRecords(200_000),
+		kgo.ProducerLinger(50 * time.Millisecond),
+		kgo.MaxBufferedRecords(300_000),
 	}
 	run := c.plain
 	if args[0] == transactional {
@@ -110,18 +113,22 @@ func (c copier) forward(ctx context.Context, client *kgo.Client, fetches kgo.Fet
 }
 
 func (c copier) plain(ctx context.Context, opts []kgo.Opt) error {
-	client, err := kgo.NewClient(append(opts, kgo.ManualFlushing(), kgo.DisableAutoCommit())...)
+	client, err := kgo.NewClient(append(opts, kgo.DisableAutoCommit())...)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	for committed := time.Now(); ; {
-		fetches := client.PollRecords(ctx, 100_000)
+		fetches := client.PollFetches(ctx)
 		c.forward(ctx, client, fetches)
-		if err := errors.Join(fetches.Err(), client.Flush(ctx)); err != nil {
+		err, due := fetches.Err(), time.Since(committed) >= commitEvery
+		if err == nil && (due || fetches.NumRecords() < caughtUp) {
+			err = client.Flush(ctx)
+		}
+		if err != nil {
 			return err
 		}
-		if time.Since(committed) >= commitEvery {
+		if due {
 			if err := client.CommitUncommittedOffsets(ctx); err != nil {
 				return err
 			}
@@ -131,7 +138,7 @@ func (c copier) plain(ctx context.Context, opts []kgo.Opt) error {
 }
 
 func (c copier) inTransactions(ctx context.Context, opts []kgo.Opt) error {
-	session, err := kgo.NewGroupTransactSession(append(opts, kgo.TransactionalID(c.group), kgo.ProducerLinger(commitEvery))...)
+	session, err := kgo.NewGroupTransactSession(append(opts, kgo.TransactionalID(c.group))...)
 	if err != nil {
 		return err
 	}
