@@ -13,12 +13,14 @@ import (
 	"github.com/eosproc/eosproc/internal/plan"
 )
 
+const setUpPatience = 30 * time.Second
+
 // setUp makes the stage's topics and settles its agreement.
 func (s *stage) setUp(ctx context.Context) error {
-	// A new topic's leaders take a moment to learn of it.
-	for attempt := 1; ; attempt++ {
+	// A new topic's leaders take a moment to learn of it, and a broker may be restarting.
+	for deadline := time.Now().Add(setUpPatience); ; {
 		err := s.trySetUp(ctx)
-		if !kerr.IsRetriable(err) || attempt == 50 {
+		if _, fatal := classify(err, s.rules.ID); err == nil || fatal || time.Now().After(deadline) {
 			return err
 		}
 		if err := sleep(ctx, 100*time.Millisecond); err != nil {
