@@ -113,8 +113,6 @@ func (p *producer) grow() {
 	p.partitions++
 	_, err := p.admin.UpdatePartitions(context.Background(), int(p.partitions), model.Source)
 	p.must(err)
-	p.client.ForceMetadataRefresh()
-	time.Sleep(20 * time.Millisecond)
 	p.count("the source grows", false)
 }
 

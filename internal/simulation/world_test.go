@@ -101,7 +101,7 @@ func (w *world) startCluster() {
 	w.cluster, err = kfake.NewCluster(options...)
 	w.must(err)
 	w.client, err = kgo.NewClient(kgo.SeedBrokers("localhost:9001"), kgo.Dialer(w.network.DialContext), kgo.DisableClientMetrics(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond))
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableIdempotentWrite())
 	w.must(err)
 	w.admin = kadm.NewClient(w.client)
 	_, err = w.admin.BrokerMetadata(context.Background())
@@ -110,6 +110,9 @@ func (w *world) startCluster() {
 
 // write returns the record's offset.
 func (w *world) write(r *kgo.Record) int64 {
+	if r.Partition >= w.Partitions { // the client may not have heard of it
+		w.client.PurgeTopicsFromProducing(r.Topic)
+	}
 	w.must(w.client.ProduceSync(context.Background(), r).FirstErr())
 	return r.Offset
 }

@@ -54,16 +54,13 @@ func (c *checker) checkTotals() {
 	}
 }
 
-// checkRest reports whether the tasks have read all their input, and no transaction is open.
+// checkRest reports whether the tasks have read all their input.
 func (c *checker) checkRest() bool {
 	before := len(c.findings)
 	for _, at := range c.Positions {
 		if at.Checkpoint != at.End || at.Group < 0 {
 			c.pending(Drains, "an input is not read to its end, or the group has no offset for it: %+v", at)
 		}
-	}
-	if len(c.Unstable) > 0 {
-		c.pending(Drains, "a transaction is open on %v", c.Unstable)
 	}
 	return len(c.findings) == before
 }

@@ -36,6 +36,9 @@ type checker struct {
 
 // Check returns every way in which h falls short of the promise, or has not come to rest.
 func (h *History) Check() []Finding {
+	if len(h.Unstable) > 0 { // it hides what other tasks have committed behind it
+		return []Finding{{Promise: Drains, Detail: fmt.Sprintf("a transaction is open on %v", h.Unstable), Pending: true}}
+	}
 	c := h.read()
 	for _, in := range h.Inputs {
 		c.checkOnce(in)
