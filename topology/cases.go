@@ -159,7 +159,7 @@ func (b *casesBuilder) input(r *record.Record, _ *node) shape {
 func timestamp(dst *int64) shape {
 	return scalar(anyText, "epoch milliseconds, or a time with its zone such as 2026-01-31T08:00:00Z", func(text string) (ok bool) {
 		var at time.Time
-		at, ok = parseTime(text)
+		at, ok = ParseTime(text)
 		*dst = at.UnixMilli()
 		return ok && *dst != 0
 	})

@@ -123,8 +123,8 @@ func parseSize(text string) (int64, bool) {
 	return int64(size), size < 1<<60
 }
 
-// parseTime refuses a time of day with no zone, and epoch seconds: either could be silently hours or decades off.
-func parseTime(text string) (time.Time, bool) {
+// ParseTime refuses a time of day with no zone, and epoch seconds: either could be silently hours or decades off.
+func ParseTime(text string) (time.Time, bool) {
 	if ms, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return time.UnixMilli(ms).UTC(), 1e11 <= ms && ms < 1e14
 	}

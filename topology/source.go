@@ -52,7 +52,7 @@ func (s *stageBuilder) start() shape {
 		if start.Latest = strings.EqualFold(text, "latest"); start.Latest || strings.EqualFold(text, "earliest") {
 			return true
 		}
-		start.Time, ok = parseTime(text)
+		start.Time, ok = ParseTime(text)
 		return ok
 	})
 	return either(point, mappingNode, object(
