@@ -28,6 +28,13 @@ var commands = []func(*app) *cobra.Command{
 	produceCommand,
 	tailCommand,
 	simulateCommand,
+	statusCommand,
+	keysCommand,
+	keyCommand,
+	retryCommand,
+	skipCommand,
+	dlqCommand,
+	resetCommand,
 	benchCommand,
 }
 

@@ -53,6 +53,8 @@ func (p *resetPlanner) explain(ctx context.Context, r *Reset) error {
 		gaps = fmt.Sprintf("With no state each key expects number %d, but the sources are not read whole from offset 0. A key that began earlier", order.First)
 	case !stateless && sum.skipped > 0:
 		gaps = "A key that had a record among those skipped"
+	case order.ForgetAfter > 0 && sum.again > 0 && sum.partial && !order.AnyFirst:
+		gaps = "A forgotten key that is read again from its middle"
 	}
 	if gaps != "" && order.SkipGapsAfter > 0 {
 		r.effect("%s waits %v at the gap.", gaps, order.SkipGapsAfter)
@@ -81,6 +83,9 @@ func (p *resetPlanner) explainKeeping(r *Reset, sum reach) {
 		r.effect("Records at %d offsets are read again. Those no newer than their key's last give no output. To write outputs again, use --clear-state.", sum.again)
 	default:
 		r.effect("Records at %d offsets are read again, and take effect a second time: on state, calls and outputs.", sum.again)
+	}
+	if sum.again > 0 && p.rules.Order.ForgetAfter > 0 {
+		r.effect("Keys that were forgotten count as new, so their records take effect a second time.")
 	}
 }
 

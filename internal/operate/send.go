@@ -187,7 +187,7 @@ func (f *follower) look(ctx context.Context, v *survey) (running []*Order, err e
 func (f *follower) findLetters(ctx context.Context, v *survey) error {
 	return v.ask(ctx, f.tasks, Query{Kind: LettersKind, Key: f.key}, func(a Answer) bool {
 		for _, l := range a.Letters {
-			if o := f.byOrigin[l.Record.Origin]; o != nil && (o.Letter == nil || *o.Letter != l.ID) {
+			if o := f.byOrigin[l.Record.Origin]; o != nil && (o.Letter == nil || l.ID.Serial > o.Letter.Serial) {
 				o.Outcome, o.Detail = FailedAgain, fmt.Sprintf("it is now dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
 			}
 		}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/processor"
+)
+
+func dlqCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dlq",
+		Short: "List or replay dead letters",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usageErrorf("use `dlq list` or `dlq replay`") },
+	}
+	cmd.AddCommand(dlqListCommand(a), dlqReplayCommand(a))
+	return cmd
+}
+
+// letterFlags pick dead letters.
+type letterFlags struct {
+	reason                         reasonFlag
+	key, id, problem, since, until string
+}
+
+func (f *letterFlags) register(cmd *cobra.Command) {
+	f.reason.register(cmd, "only letters with this reason; parked means those that park their keys")
+	flags := cmd.Flags()
+	flags.StringVar(&f.key, "key", "", "only this `KEY`'s letters")
+	flags.StringVar(&f.id, "id", "", "only the letter with this `ID`")
+	flags.StringVar(&f.problem, "error", "", "only letters whose error contains `TEXT`")
+	flags.StringVar(&f.since, "since", "", "only letters written from this `TIME` on, or this long ago")
+	flags.StringVar(&f.until, "until", "", "only letters written before this `TIME`, or this long ago")
+}
+
+func (f *letterFlags) filter(cmd *cobra.Command) (filter operate.Filter, err error) {
+	filter = operate.Filter{Reason: f.reason.Reason, Error: f.problem}
+	if wait := f.reason.Wait(); wait != processor.NotWaiting && wait != processor.Parked {
+		return filter, usageErrorf("%s is not a dead letter's reason; `eosproc keys --reason %[1]s` lists those keys", wait)
+	}
+	if filter.ID, err = parseLetterID(f.id); err == nil && cmd.Flags().Changed("key") {
+		filter.Key, err = parseKey(f.key)
+	}
+	return filter, cmp.Or(err, readMoment("--since", f.since, &filter.Since), readMoment("--until", f.until, &filter.Until))
+}
+
+func readMoment(flag, text string, into *time.Time) error {
+	moment, ok := parseMoment(text)
+	if *into = moment; !ok && text != "" {
+		return usageErrorf("%s is %q; use %s", flag, text, momentForms)
+	}
+	return nil
+}
+
+func dlqListCommand(a *app) *cobra.Command {
+	var (
+		f     stageFlags
+		which letterFlags
+		all   bool
+		limit uint32
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the open dead letters, oldest first",
+		Example: "  eosproc dlq list --reason rejected --since 2h\n  eosproc dlq list --all --key A1 --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			filter, err := which.filter(cmd)
+			if err != nil {
+				return err
+			}
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
+				list, err := stage.Letters(cmd.Context(), filter, all, int(limit))
+				switch {
+				case err != nil:
+					return err
+				case f.json:
+					return printJSON(a.stdout, list)
+				}
+				return printLetters(a, list)
+			})
+		},
+	}
+	f.register(cmd)
+	which.register(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "add the closed letters, from the dead-letter topic")
+	cmd.Flags().Uint32VarP(&limit, "limit", "n", 100, "list `N` letters; 0 lists all")
+	return cmd
+}
+
+func printLetters(a *app, list operate.LetterList) error {
+	if list.Total == 0 {
+		printLine(a.stdout, "No dead letters to show.")
+		return nil
+	}
+	t := newTable(a.stdout, "ID", "WRITTEN", "STATUS", "KEY", "REASON", "ORIGIN", "ERROR")
+	for _, l := range list.Letters {
+		status := "closed"
+		if l.Parks {
+			status = "parks"
+		} else if l.Open {
+			status = "open"
+		}
+		t.row(l.ID, clock(l.Written), status, showKey(l.Key), l.Reason, l.Record.Origin, shorten(l.Error))
+	}
+	err := t.end()
+	if more := list.Total - len(list.Letters); more > 0 {
+		printLine(a.stdout, "... and %d more; --limit 0 lists all", more)
+	}
+	return err
+}
+
+func dlqReplayCommand(a *app) *cobra.Command {
+	var (
+		f     sendFlags
+		which letterFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "replay",
+		Short:   "Retry the open dead letters, in the order they were written",
+		Long:    "Retry the open dead letters, in the order they were written. One that was retried or skipped is closed, and never replayed.",
+		Example: "  eosproc dlq replay --dry-run\n  eosproc dlq replay --reason exhausted --error 503",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			filter, err := which.filter(cmd)
+			if err != nil {
+				return err
+			}
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
+				orders, err := stage.PlanLetters(cmd.Context(), processor.Retry, filter)
+				if err != nil {
+					return err
+				}
+				return f.send(cmd.Context(), a, stage, orders, noLetterMatches)
+			})
+		},
+	}
+	f.register(cmd)
+	which.register(cmd)
+	return cmd
+}

@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/processor"
+)
+
+const shownAudits = 20
+
+type keyFlags struct{ stageFlags }
+
+type keyReport struct {
+	Stage string `json:"stage"`
+	operate.Story
+	Audits []operate.Audit `json:"audits"`
+	Next   []advice        `json:"next"`
+}
+
+type advice struct {
+	Command string `json:"command"`
+	Does    string `json:"does"`
+}
+
+func keyCommand(a *app) *cobra.Command {
+	var f keyFlags
+	cmd := &cobra.Command{
+		Use:   "key KEY",
+		Short: "Tell one key's story, and how to move it on",
+		Long: "Tell what a key waits for, what it holds, its state, what operators did, and the command that moves it on.\n" +
+			`Write the key as 'eosproc keys' shows it: \n for a newline, \xNN for any byte, \\ for a backslash.`,
+		Example: "  eosproc key A1",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := parseKey(args[0])
+			if err != nil {
+				return err
+			}
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error { return f.tell(cmd.Context(), a, stage, key) })
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *operate.Key) (err error) {
+	r := keyReport{Stage: stage.Name()}
+	var audits errgroup.Group
+	audits.Go(func() (err error) { r.Audits, err = stage.Audits(ctx, key, shownAudits); return err })
+	r.Story, err = stage.Key(ctx, *key)
+	if err = cmp.Or(err, audits.Wait()); err != nil {
+		return err
+	}
+	if r.Next = f.advise(a, r.Story); f.json {
+		return printJSON(a.stdout, r)
+	}
+	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))
+}
+
+func (f *keyFlags) advise(a *app, s operate.Story) []advice {
+	next := []advice{}
+	add := func(does string, words ...string) {
+		next = append(next, advice{f.commandLine(a, &s.Key, words...), does})
+	}
+	switch orders := s.Orders(processor.Skip); {
+	case s.Wait == processor.Gap && len(orders) > 0:
+		add("give up on "+orders[0].Subject()+", if the producer cannot send it again", "skip")
+	case s.Wait == processor.Retrying:
+		add("make the next attempt now", "retry")
+		add("dead-letter the record, and go on", "skip")
+	case s.Wait == processor.Parked:
+		add("try again, once the cause is fixed", "retry")
+		if len(orders) == 1 {
+			add("try a corrected value instead", "retry", "--value", "fixed.json")
+		}
+		add("go on without it", "skip")
+	}
+	if i := slices.IndexFunc(s.Letters, func(l operate.Letter) bool { return !l.Parks }); i >= 0 {
+		id := s.Letters[i].ID.String()
+		add("feed dead letter "+id+" in again", "retry", "--id", id)
+		add("close dead letter "+id, "skip", "--id", id)
+	}
+	return next
+}
+
+func (r *keyReport) printFacts(w io.Writer) error {
+	t := newTable(w)
+	t.row("key", showKey(&r.Key))
+	t.row("home", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
+	switch {
+	case !r.Known:
+		t.row("wait", "none: nothing is stored for this key")
+	case r.Wait == processor.NotWaiting:
+		t.row("wait", "none")
+	default:
+		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), clock(r.Since)))
+		t.row("why", whyWaiting(r.Story))
+	}
+	if r.Expected != nil {
+		t.row("expects", fmt.Sprint("number ", *r.Expected))
+	}
+	if len(r.Missing) > 0 {
+		var ranges []string
+		for _, missing := range r.Missing {
+			ranges = append(ranges, showRange(missing))
+		}
+		t.row("missing", strings.Join(ranges, ", "))
+	}
+	if !r.Finished.IsZero() {
+		t.row("finished", clock(r.Finished))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.State)) {
+		t.row("state."+name, shorten(string(r.State[name])))
+	}
+	return t.end()
+}
+
+func section(w io.Writer, title string, shown int, total int64) {
+	if int64(shown) < total {
+		title += fmt.Sprintf(" (the first %d of %d)", shown, total)
+	}
+	fmt.Fprintf(w, "\n%s\n", title)
+}
+
+func showNumber(r operate.Record) string {
+	if r.Number == nil {
+		return "-"
+	}
+	return fmt.Sprint(*r.Number)
+}
+
+func showValue(r operate.Record) string {
+	return orNull(r.Bytes(), func(value []byte) string { return shorten(string(value)) })
+}
+
+func (r *keyReport) printHeld(w io.Writer) error {
+	if len(r.Records) == 0 {
+		return nil
+	}
+	section(w, "Held records", len(r.Records), r.Held)
+	t := newTable(w, "NUMBER", "ORIGIN", "ARRIVED", "VALUE")
+	for _, held := range r.Records {
+		t.row(showNumber(held), held.Origin, clock(held.Arrived), showValue(held))
+	}
+	return t.end()
+}
+
+func (r *keyReport) printLetters(w io.Writer) error {
+	if len(r.Letters) == 0 {
+		return nil
+	}
+	section(w, "Open dead letters", len(r.Letters), r.OpenLetters)
+	t := newTable(w)
+	for _, l := range r.Letters {
+		t.row(l.ID, fmt.Sprintf("%s after %s, at %s", l.Reason, count(l.Attempts, "attempt"), clock(l.Written)))
+		t.row("", fmt.Sprintf("number %s, from %s", showNumber(l.Record), l.Record.Origin))
+		t.row("", "error: "+l.Error)
+		t.row("", "value: "+showValue(l.Record))
+	}
+	return t.end()
+}
+
+func (r *keyReport) printAudits(w io.Writer) error {
+	if len(r.Audits) == 0 {
+		return nil
+	}
+	section(w, "What operators did", 0, 0)
+	t := newTable(w, "TIME", "BY", "ACTION", "RESULT")
+	for _, audit := range r.Audits {
+		if audit.Corrected {
+			audit.Action += " --value"
+		}
+		t.row(clock(audit.Time), audit.By, audit.Action, audit.Result)
+	}
+	return t.end()
+}
+
+func (r *keyReport) printAdvice(w io.Writer) error {
+	if len(r.Next) > 0 {
+		section(w, "Next", 0, 0)
+	}
+	t := newTable(w)
+	for _, next := range r.Next {
+		t.row(next.Command, "# "+next.Does)
+	}
+	return t.end()
+}

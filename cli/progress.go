@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// progress is a bar that shows only in a terminal, and only once the work has proved long.
+type progress struct {
+	out   io.Writer // nil if it is no terminal
+	label string
+	began time.Time
+	bar   *progressbar.ProgressBar
+}
+
+func newProgress(out io.Writer, label string) *progress {
+	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		out = nil
+	}
+	return &progress{out: out, label: label, began: time.Now()}
+}
+
+// set moves the bar, and removes it when done reaches total.
+func (p *progress) set(done, total int64) {
+	if done >= total {
+		p.clear()
+		return
+	}
+	if p.out == nil || time.Since(p.began) < 300*time.Millisecond {
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out),
+			progressbar.OptionSetDescription(p.label), progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	if p.bar.GetMax64() != total {
+		p.bar.ChangeMax64(total)
+	}
+	_ = p.bar.Set64(done)
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+		p.bar = nil
+	}
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/txn"
+)
+
+type resetFlags struct {
+	stageFlags
+	to                                   []string
+	keepState, clearState, force, dryRun bool
+}
+
+func resetCommand(a *app) *cobra.Command {
+	var f resetFlags
+	cmd := &cobra.Command{
+		Use:   "reset",
+		Short: "Move a stopped stage to other offsets, with or without its state",
+		Long: "Move a stopped stage to other offsets. It first says what happens to state and outputs.\n" +
+			"A partition that no --to names goes to the topology's source.start if the state is cleared. Otherwise it stays,\n" +
+			"or moves as little as it must, so `reset` alone repairs lost offsets and recreated sources.",
+		Example: "  eosproc reset --clear-state --to start --dry-run\n  eosproc reset --keep-state --to 2026-01-31T08:00:00Z\n" +
+			"  eosproc reset --keep-state --to order-events/3=1200",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			request, err := f.request()
+			if err != nil {
+				return err
+			}
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error { return f.reset(cmd.Context(), a, stage, request) })
+		},
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.to, "to", nil, "go to `[TOPIC[/PARTITION]=]PLACE`: start, end, group, an offset, a time or an age; may be repeated")
+	flags.BoolVar(&f.keepState, "keep-state", false, "keep every key's state")
+	flags.BoolVar(&f.clearState, "clear-state", false, "delete every key's state, held records and open dead letters")
+	flags.BoolVar(&f.force, "force", false, "accept that records are lost, or that keys wait for ever")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would happen, and change nothing")
+	cmd.MarkFlagsMutuallyExclusive("keep-state", "clear-state")
+	return cmd
+}
+
+func (f *resetFlags) request() (txn.ResetRequest, error) {
+	request := txn.ResetRequest{ClearState: f.clearState}
+	if len(f.to) > 0 && !f.keepState && !f.clearState {
+		return request, usageErrorf("say what happens to the state, with --keep-state or --clear-state; --dry-run explains either")
+	}
+	for _, text := range f.to {
+		target, ok := parseTarget(text)
+		if !ok {
+			return request, usageErrorf("--to is %q; use start, end, group, an offset, %s, after TOPIC= or TOPIC/PARTITION= if it is for less than all", text, momentForms)
+		}
+		request.To = append(request.To, target)
+	}
+	return request, nil
+}
+
+func parseTarget(text string) (target txn.Target, ok bool) {
+	if where, place, scoped := strings.Cut(text, "="); scoped {
+		topic, digits, hasPartition := strings.Cut(where, "/")
+		partition, err := strconv.ParseUint(digits, 10, 31)
+		if topic == "" || hasPartition && err != nil {
+			return target, false
+		}
+		if text, target.Topic = place, topic; hasPartition {
+			target.Partition = new(int32(partition))
+		}
+	}
+	switch strings.ToLower(text) {
+	case "start", "earliest":
+	case "end", "latest":
+		target.End = true
+	case "group":
+		target.Group = true
+	default:
+		offset, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			target.Time, ok = parseMoment(text)
+			return target, ok
+		}
+		target.Offset = new(int64(offset))
+	}
+	return target, true
+}
+
+func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, request txn.ResetRequest) error {
+	options := operate.ResetOptions{Force: f.force, DryRun: f.dryRun}
+	if !f.json {
+		options.Tell = func(r *txn.Reset) { printReset(a.stdout, r) }
+	}
+	r, err := stage.Reset(ctx, request, options)
+	switch {
+	case f.json && r != nil:
+		return cmp.Or(err, printJSON(a.stdout, struct {
+			Stage string `json:"stage"`
+			*txn.Reset
+			DryRun  bool `json:"dry_run"`
+			Applied bool `json:"applied"`
+		}{stage.Name(), r, f.dryRun, err == nil && !f.dryRun}))
+	case err != nil:
+	case f.dryRun:
+		printLine(a.stdout, "Dry run: nothing was changed.")
+	default:
+		printLine(a.stdout, "Stage %s is reset. Start it to go on.", stage.Name())
+	}
+	return err
+}
+
+func printReset(w io.Writer, r *txn.Reset) {
+	t := newTable(w, "TOPIC", "PARTITION", "FROM", "TO", "NOTE")
+	for _, m := range r.Moves {
+		t.row(m.Topic, m.Partition, m.From, m.To, m.Note)
+	}
+	_ = t.end() // a closed output must not decide a reset
+	for _, effect := range r.Effects {
+		printLine(w, "%s", effect)
+	}
+	for _, hazard := range r.Hazards {
+		printLine(w, "Risk: %s", hazard)
+	}
+}

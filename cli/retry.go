@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor"
+)
+
+func retryCommand(a *app) *cobra.Command {
+	f := waitFlags{action: processor.Retry}
+	var valueFile string
+	cmd := &cobra.Command{
+		Use:   "retry [KEY]",
+		Short: "Try a parked or waiting key's record again",
+		Long: "Try again the dead letters that park a key, or the record that waits for its next attempt.\n" +
+			"However often it is run, a record takes effect at most once.",
+		Example: "  eosproc retry A1\n  eosproc retry A1 --value fixed.json\n  eosproc retry --all --reason exhausted",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := f.filter(args)
+			if err == nil && cmd.Flags().Changed("value") {
+				f.value, err = readValue(a.stdin, valueFile)
+			}
+			if err != nil {
+				return err
+			}
+			return f.run(cmd.Context(), a, filter)
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
+	cmd.MarkFlagsMutuallyExclusive("all", "value")
+	return cmd
+}
+
+// readValue drops what an editor adds around JSON, and keeps any other bytes as they are.
+func readValue(in io.Reader, name string) ([]byte, error) {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, usageErrorf("--value: %v", err)
+		}
+		defer file.Close()
+		in = file
+	}
+	value, err := io.ReadAll(io.LimitReader(in, kafka.MaxRecordBytes+1))
+	switch {
+	case err != nil:
+		return nil, usageErrorf("--value: %v", err)
+	case len(value) > kafka.MaxRecordBytes:
+		return nil, usageErrorf("--value: %s is larger than %d MiB", name, kafka.MaxRecordBytes>>20)
+	case len(value) == 0:
+		return nil, usageErrorf("--value: %s is empty; to go on without the record, use `eosproc skip`", name)
+	case bytes.HasPrefix(value, []byte("\xff\xfe{\x00")), bytes.HasPrefix(value, []byte("\xfe\xff\x00{")):
+		return nil, usageErrorf("--value: %s is UTF-16; save it as UTF-8", name)
+	}
+	if trimmed := bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff"))); json.Valid(trimmed) {
+		return trimmed, nil
+	}
+	return value, nil
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+func skipCommand(a *app) *cobra.Command {
+	f := waitFlags{action: processor.Skip}
+	cmd := &cobra.Command{
+		Use:   "skip [KEY]",
+		Short: "Move a key past what it waits for",
+		Long: "Move a key past its first gap, the dead letters that park it, or the record that waits for a retry.\n" +
+			"A skipped record never takes effect, and stays in the dead-letter topic.",
+		Example: "  eosproc skip A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := f.filter(args)
+			if err != nil {
+				return err
+			}
+			return f.run(cmd.Context(), a, filter)
+		},
+	}
+	f.register(cmd)
+	return cmd
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/txn"
+)
+
+type statusFlags struct{ stageFlags }
+
+func statusCommand(a *app) *cobra.Command {
+	var f statusFlags
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each task's owner, lag and waiting keys",
+		Long:  "Show each task's owner, lag and waiting keys, for every stage and across all instances. It also works when none runs.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return f.status(cmd.Context(), a) },
+	}
+	f.register(cmd)
+	cmd.Flags().Lookup("stage").Usage = "show only the stage `NAME`"
+	return cmd
+}
+
+func (f *statusFlags) status(ctx context.Context, a *app) error {
+	p, err := a.load()
+	if err != nil {
+		return err
+	}
+	if _, err := pickStage(p, f.stage); err != nil {
+		return err
+	}
+	statuses := []operate.Status{}
+	var failure error // one stage's trouble must not hide the others
+	for _, planned := range p.Stages {
+		if f.stage != "" && planned.Name != f.stage {
+			continue
+		}
+		stage, err := a.openStage(ctx, p, planned)
+		if err != nil {
+			return err
+		}
+		status, err := stage.Status(ctx)
+		stage.Close()
+		if err != nil && !errors.Is(err, txn.ErrNeverRan) {
+			failure = errors.Join(failure, err)
+		} else {
+			statuses = append(statuses, status)
+		}
+	}
+	if f.json {
+		return cmp.Or(printJSON(a.stdout, map[string]any{"topology": p.Name, "stages": statuses}), failure)
+	}
+	for i, status := range statuses {
+		if i > 0 {
+			fmt.Fprintln(a.stdout)
+		}
+		if err := printStatus(a, p, status); err != nil {
+			return err
+		}
+	}
+	return failure
+}
+
+func printStatus(a *app, p *plan.Plan, s operate.Status) error {
+	if s.Homes == 0 {
+		printLine(a.stdout, "stage %s %v", s.Stage, txn.ErrNeverRan)
+		return nil
+	}
+	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
+	t := newTable(a.stdout, "TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
+	var lag, released, held, gap, retry, parked, busy, letters int64
+	for _, task := range s.Tasks {
+		phase, n, w := string(task.Phase), task.Totals, task.Totals.Waiting
+		if task.RestoreLeft > 0 {
+			phase += fmt.Sprintf(" (%d left)", task.RestoreLeft)
+		}
+		t.row(task.Task, cmp.Or(task.Owner, "-"), phase, task.Lag, n.Released, n.Held, w.Gap, w.Retry, w.Parked, w.Busy,
+			n.OpenLetters, age(task.OldestWait), age(task.LastCommit))
+		lag, released, held, letters = lag+task.Lag, released+n.Released, held+n.Held, letters+n.OpenLetters
+		gap, retry, parked, busy = gap+w.Gap, retry+w.Retry, parked+w.Parked, busy+w.Busy
+	}
+	t.row("all", "", "", lag, released, held, gap, retry, parked, busy, letters, "", "")
+	if err := t.end(); err != nil {
+		return err
+	}
+	for _, in := range s.Instances {
+		if in.Problem != "" {
+			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks' last checkpoints are shown", &in, in.Problem)
+		}
+	}
+	var hint stageFlags
+	if len(p.Stages) > 1 {
+		hint.stage = s.Stage
+	}
+	if gap+retry+parked > 0 {
+		printLine(a.stdout, "To see the keys that wait: %s", hint.commandLine(a, nil, "keys"))
+	}
+	if letters > 0 {
+		printLine(a.stdout, "To see the open dead letters: %s", hint.commandLine(a, nil, "dlq", "list"))
+	}
+	return nil
+}
