@@ -4,6 +4,8 @@ BROKERS       ?= 1
 PORT          ?= 9092
 TEST_FLAGS    ?=
 BENCH_FLAGS   ?=
+SEED          ?= 1
+SEEDS         ?= 2000
 
 LINT_VERSION  := 2.15.0
 GO_BUILD       = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
@@ -15,7 +17,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka lint dist kafka bench help
+.PHONY: build demo test test-race test-kafka simulate controls lint dist kafka bench help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -33,6 +35,12 @@ test-race: ## Run the unit tests under the race detector (needs a C compiler)
 
 test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs Java and Maven)
 	EOSPROC_KAFKA=$(KAFKA_VERSION) CGO_ENABLED=0 $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
+
+simulate: ## Run the engine through seeded faults (SEED, SEEDS)
+	CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./internal/simulation -run TestSeeds -seed $(SEED) -seeds $(SEEDS)
+
+controls: ## Break each rule of the design, and see the simulator notice
+	CGO_ENABLED=0 go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...
