@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": statusCommand, "unescape": unescapeCommand, "put": putCommand, "await": awaitCommand,
+			"status": exitStatusCommand, "unescape": unescapeCommand, "put": putCommand, "await": awaitCommand,
 		},
 	})
 }
@@ -58,7 +58,7 @@ func setUp(env *testscript.Env) error {
 }
 
 // status N ARG... runs eosproc, which must exit with N and end in one line of explanation.
-func statusCommand(ts *testscript.TestScript, _ bool, args []string) {
+func exitStatusCommand(ts *testscript.TestScript, _ bool, args []string) {
 	err := ts.Exec("eosproc", args[1:]...)
 	if fmt.Sprint(err) != "exit status "+args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
