@@ -134,8 +134,12 @@ func (s *stage) confirmMember(ctx context.Context) error {
 	}
 }
 
+// assignment is one generation of the group, and the number of tasks that it should hand out.
+type assignment struct{ generation, tasks int32 }
+
 // assignsAll reports whether the group has handed out count tasks, and if not asks it to. A static member
-// that restarts gets its old tasks back with no rebalance, even if the source grew meanwhile.
+// that restarts gets its old tasks back with no rebalance, even if the source grew meanwhile. And any
+// rebalance may be led by a member that has not heard of the growth.
 func (s *stage) assignsAll(ctx context.Context, group *kgo.Client, count int32) bool {
 	described, err := s.engine.admin.DescribeGroups(ctx, s.rules.ID)
 	if err != nil || described[s.rules.ID].State != "Stable" {
