@@ -66,6 +66,11 @@ type Step struct {
 	// this many keys of a task at once, and must not call Tx.Seen.
 	Concurrency int
 	Else        *Sink // takes the records that Run refuses with Refuse
+
+	// These tell an audit what running the step again would depend on.
+	Kind      string        // as in the topology file
+	Reply     string        // the name that a call binds
+	Remembers time.Duration // how long a dedupe step keeps an id
 }
 
 // Sink is an output topic, and what to write to it. A nil program keeps the input's part.

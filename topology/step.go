@@ -63,6 +63,7 @@ func (b *stepBuilder) finish(n *node, kinds []string) {
 		needs(n, "concurrency", "handler")
 	}
 	b.name(n, kind)
+	b.step.Kind, b.step.Reply = kind, b.binds
 	b.rules.Steps = append(b.rules.Steps, b.step)
 	b.noteReads(b.step.When, b.readsValue)
 	b.diverted = b.diverted || b.diverts || b.step.Else != nil
@@ -132,7 +133,9 @@ func (b *stepBuilder) dedupe() shape {
 	return object(
 		required("id", b.tree(&id), "An expression for the event's id, or a list of them."),
 		optional("for", duration(&keep), "How long to remember an id. Default: 24h."),
-	).then(func(*node) { b.step.Run, b.readsValue = steps.Dedupe(id, keep), usesValue(id) })
+	).then(func(*node) {
+		b.step.Run, b.step.Remembers, b.readsValue = steps.Dedupe(id, keep), keep, usesValue(id)
+	})
 }
 
 func (b *stepBuilder) set() shape {

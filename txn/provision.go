@@ -188,23 +188,8 @@ func (s *stage) create(ctx context.Context, n need, replicas int) error {
 
 // checkSettings refuses topics that would lose what the stage keeps in them.
 func (s *stage) checkSettings(ts *topics) error {
-	changelog := ts.byName[s.rules.Changelog()]
-	if policy := changelog.configs[configCleanup]; policy != "compact" {
-		return fatalf("%s has cleanup.policy=%q, which would lose state: set it to compact", s.rules.Changelog(), policy)
-	}
-	for _, name := range []string{s.rules.Inbox(), s.rules.Journal()} {
-		t := ts.byName[name]
-		if t.configs[configCleanup] != "delete" || t.number(configRetention) >= 0 || t.number(configRetentionBytes) >= 0 {
-			return fatalf("%s would lose records: set its cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1", name)
-		}
-	}
-	for _, name := range []string{s.rules.DeadLetter.Topic, s.rules.Journal()} {
-		if limit := ts.byName[name].maxBytes(); limit < 2*processor.Room {
-			return fatalf("%s takes only %d bytes: raise its max.message.bytes to %d or more", name, limit, 2*processor.Room)
-		}
-	}
-	if name := s.rules.DeadLetter.Topic; strings.Contains(ts.byName[name].configs[configCleanup], "compact") {
-		return fatalf("%s is compacted, which would lose dead letters: set its cleanup.policy=delete", name)
+	if refused := s.refusals(ts); len(refused) > 0 {
+		return fatalf("%s", refused[0].Problem)
 	}
 	return nil
 }

@@ -1,0 +1,45 @@
+package txn
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// These let a check or an audit see Kafka's records as the engine does.
+
+// View fills r with a fetched record, whose bytes it shares.
+func View(r *record.Record, fetched *kgo.Record) { view(r, fetched) }
+
+// SpeaksTV2 reports whether the cluster uses the transaction protocol of KIP-890.
+func SpeaksTV2(ctx context.Context, client *kgo.Client) (bool, error) { return speaksTV2(ctx, client) }
+
+// IsRefusal reports that err would stop the stage, and that a retry cannot cure it.
+func IsRefusal(err error) bool {
+	_, fatal := errors.AsType[*fatalError](err)
+	return fatal
+}
+
+// Fits fails if the topology's key or order rule is not the one that the stage's state was built with.
+func (s *Stored) Fits(agreed *Agreement) error { return meaningOf(s.rules).mustBe(agreed.Meaning) }
+
+// CheckpointIn returns the checkpoint that a store entry holds, or nil if it is another entry.
+func CheckpointIn(entry, value []byte) (*Checkpoint, error) {
+	if value == nil || !bytes.Equal(entry, checkpointKey) {
+		return nil, nil
+	}
+	return decodeCheckpoint(value)
+}
+
+// AgreementIn returns the agreement that a journal record proposes, or nil.
+func AgreementIn(key, value []byte) *Agreement {
+	proposed := new(Agreement)
+	if string(key) != agreementKey || decodeVersioned(value, proposed) != nil {
+		return nil
+	}
+	return proposed
+}
