@@ -35,6 +35,8 @@ var commands = []func(*app) *cobra.Command{
 	skipCommand,
 	dlqCommand,
 	resetCommand,
+	doctorCommand,
+	verifyCommand,
 	benchCommand,
 }
 

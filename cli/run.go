@@ -83,6 +83,9 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 		p.HTTP = listener.Addr().String() // what the engine advertises
 		defer monitor.Serve(listener, engine, httpToken(), a.log)()
 	}
+	if !f.embedded && !f.stopWithStdin { // the demo's workers are on an embedded broker too
+		go warnOnceRunning(ctx, a, p, engine)
+	}
 	if err := engine.Run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}

@@ -1,0 +1,43 @@
+package doctor
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:,=@+-]+$`)
+
+// quote makes any text one word for a POSIX shell.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// tool is a command line for one of the scripts that come with Kafka.
+func (e *exam) tool(name string, args ...string) string {
+	cluster := e.plan.Cluster
+	words := []string{"kafka-" + name + ".sh", "--bootstrap-server", strings.Join(cluster.Brokers, ",")}
+	if cluster.TLS != nil || cluster.SASL != nil {
+		words = append(words, "--command-config", "admin.properties")
+	}
+	words = append(words, args...)
+	for i := range words {
+		words[i] = quote(words[i])
+	}
+	return strings.Join(words, " ")
+}
+
+func (e *exam) alter(topic string, settings ...string) string {
+	return e.tool("configs", "--alter", "--topic", topic, "--add-config", strings.Join(settings, ","))
+}
+
+func pairs(settings map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		list = append(list, name+"="+settings[name])
+	}
+	return list
+}

@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// history is what the audit must be told, because the input does not decide it: what is held, which records
+// failed, and what operators did.
+type history struct {
+	age        time.Duration    // of the stage
+	firstSinks map[string]int32 // those that the stage had from its beginning
+	skippedGap map[string]bool  // by key
+
+	letters map[processor.LetterID]*letter
+	of      map[processor.Origin]standing
+
+	lettersLost bool  // retention removed closed ones
+	foreign     int64 // letters for records that someone else wrote to the inbox
+}
+
+type letter struct {
+	id                       processor.LetterID
+	origin                   processor.Origin
+	reason                   processor.Reason
+	published, bodiless      bool
+	open, retried, corrected bool
+}
+
+// standing is the history of one input record. It is zero for nearly all.
+type standing struct {
+	held      bool
+	last      *letter
+	corrected bool // an operator replaced its value, which is kept nowhere
+	rerouted  bool // and it met the order rule again, so its key and number are unknown too
+}
+
+func (s standing) lettered() bool { return s.last != nil && !s.last.retried }
+
+// settled reports that the record has written nothing to the sinks, for a reason that is on record.
+func (s standing) settled() bool { return s.held || s.lettered() }
+
+func (h *history) update(origin processor.Origin, change func(*standing)) {
+	s := h.of[origin]
+	change(&s)
+	h.of[origin] = s
+}
+
+func (a *audit) readHistory(ctx context.Context) error {
+	h, c := &a.history, &a.cut
+	h.skippedGap, h.letters, h.of = map[string]bool{}, map[processor.LetterID]*letter{}, map[processor.Origin]standing{}
+	for number, t := range c.tasks {
+		for _, kept := range t.kept {
+			if id := (processor.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
+				h.letters[id] = &letter{id: id, origin: kept.Origin, reason: kept.Reason, open: true}
+			} else {
+				h.update(kept.Origin, func(s *standing) { s.held = true })
+			}
+		}
+	}
+	letters, journal := a.rules.DeadLetter.Topic, a.rules.Journal()
+	if err := a.read(ctx, "dead letters", whole(letters, c.after[letters]), a.noteLetter); err != nil {
+		return err
+	}
+	if err := a.read(ctx, "journal", whole(journal, c.after[journal]), a.noteJournal); err != nil {
+		return err
+	}
+	a.fileLetters()
+	return a.describeSinks(ctx)
+}
+
+func (a *audit) noteLetter(r *kgo.Record) error {
+	about := map[string]string{}
+	for _, header := range r.Headers { // the last of a name is this stage's
+		about[header.Key] = string(header.Value)
+	}
+	partition, _ := strconv.ParseInt(about["eosproc.partition"], 10, 32)
+	offset, _ := strconv.ParseInt(about["eosproc.offset"], 10, 64)
+	l := &letter{
+		origin: processor.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset},
+		reason: processor.Reason(about["eosproc.reason"]), published: true, bodiless: r.Value == nil,
+	}
+	_, isInput := a.cut.agreed.Starts[l.origin.Topic]
+	ours := about["eosproc.stage"] == a.rules.Stage() && (isInput || l.origin.Topic == a.rules.Inbox())
+	if !ours || l.id.UnmarshalText([]byte(about["eosproc.id"])) != nil || !a.cut.covers(l.id) {
+		return nil
+	}
+	if known := a.history.letters[l.id]; known != nil {
+		if l.open = known.open; known.published {
+			a.flag(Discrepancy{Kind: Duplicate, Key: shown([]byte(about["eosproc.key"])), Inputs: []processor.Origin{l.origin},
+				Outputs: []processor.Origin{placeOf(r)}, Detail: "dead letter " + l.id.String() + " was written again"})
+		}
+	}
+	a.history.letters[l.id] = l
+	return nil
+}
+
+func placeOf(r *kgo.Record) processor.Origin {
+	return processor.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
+}
+
+// covers reports that a letter was written before the cut, and after the state was last cleared.
+func (c *cut) covers(id processor.LetterID) bool {
+	if id.Task < 0 || int(id.Task) >= len(c.tasks) {
+		return false
+	}
+	totals := c.tasks[id.Task].totals()
+	return id.Serial > totals.EarlierLetters && id.Serial <= totals.EarlierLetters+totals.Letters.Sum()
+}
+
+func (a *audit) noteJournal(r *kgo.Record) error {
+	h := &a.history
+	if proposed := txn.AgreementIn(r.Key, r.Value); proposed != nil {
+		if h.age = max(h.age, time.Since(r.Timestamp)); h.firstSinks == nil && proposed.Generation == a.cut.agreed.Generation {
+			h.firstSinks = proposed.Sinks
+		}
+		return nil
+	}
+	var done processor.Audit
+	if string(r.Key) != processor.AuditKey || json.Unmarshal(r.Value, &done) != nil || !done.Done {
+		return nil
+	}
+	switch command := done.Command; {
+	case command.Gap != nil:
+		h.skippedGap[string(command.Key)] = true
+	case command.Retrying != nil && done.Corrected:
+		h.update(*command.Retrying, func(s *standing) { s.corrected = true })
+	case command.Letter != nil && command.Action == processor.Retry:
+		if l := h.letters[*command.Letter]; l != nil && !l.open { // or else it was retried after the cut
+			l.retried, l.corrected = true, done.Corrected
+		}
+	}
+	return nil
+}
+
+func (a *audit) fileLetters() {
+	h, published := &a.history, int64(0)
+	for _, l := range h.letters {
+		if l.published {
+			published++
+		}
+		if l.origin.Topic == a.rules.Inbox() {
+			h.foreign++
+		}
+		rerouted := l.corrected && l.reason != processor.Rejected && l.reason != processor.Exhausted
+		if rerouted {
+			a.unseen = whyCorrected
+			a.limit(whyCorrected)
+		}
+		h.update(l.origin, func(s *standing) {
+			s.corrected, s.rerouted = s.corrected || l.corrected, s.rerouted || rerouted
+			if s.last == nil || l.follows(s.last) {
+				s.last = l
+			}
+		})
+	}
+	topic, written := a.rules.DeadLetter.Topic, a.cut.totals.Letters.Sum()
+	switch {
+	case published == written:
+	case slices.ContainsFunc(a.cut.after[topic], isTrimmed):
+		a.limit("records have been deleted from the dead-letter topic " + topic)
+		h.lettersLost = int64(len(h.letters)) < written
+	default:
+		a.flagTotals("the checkpoints count %d dead letters, but %s has %d", written, topic, published)
+	}
+}
+
+// follows orders two letters of one record. Every letter but its last was retried.
+func (l *letter) follows(other *letter) bool {
+	if l.retried != other.retried {
+		return other.retried
+	}
+	return l.id.Serial > other.id.Serial
+}
+
+func isTrimmed(b kafka.Bounds) bool { return b.Start > 0 }

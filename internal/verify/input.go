@@ -1,0 +1,167 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// input is a source record, with what the order rule reads from it.
+type input struct {
+	record.Record
+	standing
+	key, position []byte
+	number        int64
+	identity      uint64
+	bare          bool // a tombstone with no number or position
+	readable      bool
+}
+
+func (in *input) origin() processor.Origin {
+	return processor.Origin{Topic: in.Topic, Partition: in.Partition, Offset: in.Offset}
+}
+
+// sameLane reports that two records came by one partition, and so reached their home in its order.
+func (in *input) sameLane(other *input) bool {
+	return in.Partition == other.Partition && in.Topic == other.Topic
+}
+
+func byKeyAndLane(a, b *input) int {
+	if order := bytes.Compare(a.key, b.key); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Partition, b.Partition), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Offset, b.Offset))
+}
+
+// parse fills in what follows from the record. The key stays nil if it has none.
+func (in *input) parse(rules *processor.Rules, scope *expression.Scope) {
+	scope.Reset(&in.Record)
+	if key, err := rules.KeyOf(scope); err == nil && len(key) <= processor.MaxKeyBytes {
+		in.key, scope.Key = key, key
+	}
+	var err error
+	order := &rules.Order
+	if in.number = noNumber; order.Sequence != nil {
+		if in.number, err = order.Sequence.Sequence(scope); err != nil {
+			in.number = noNumber
+		}
+	} else if order.Latest != nil {
+		in.position, err = order.Latest.Position(scope)
+		in.position = bytes.Clone(in.position)
+	}
+	unordered := order.Sequence == nil && order.Latest == nil
+	in.bare = in.Value == nil && rules.Tombstones != "" && (err != nil || unordered)
+	identity := in.Value
+	if program := order.Identity; err == nil && program != nil && (in.Value != nil || !program.UsesValue()) {
+		if identity, err = program.Text(scope); err == nil && identity == nil {
+			err = expression.ErrMissing
+		}
+	}
+	if err == nil && rules.NeedsJSON && !unordered {
+		err = scope.Parse()
+	}
+	in.identity = xxh3.Hash(identity)
+	in.readable = in.bare || err == nil && in.number != math.MaxInt64 && len(in.position) <= processor.MaxKeyBytes/2
+}
+
+func (a *audit) readInput(ctx context.Context) error {
+	c := &a.cut
+	var ranges []kafka.Range
+	for _, source := range a.stage.Sources {
+		for p := range int32(min(len(c.logs[source].Starts), len(c.tasks))) {
+			from, _ := c.agreed.Next(nil, source, c.logs[source], p)
+			if to, recreated := c.next(source, p); !recreated {
+				if end := c.logs[source].Ends[p]; to > end { // the stage may have read on since that was listed
+					bounds, err := kafka.ListBounds(ctx, a.client, source)
+					if err != nil {
+						return err
+					}
+					to = min(to, bounds[source][p].Stable)
+				}
+				ranges = append(ranges, kafka.Range{Topic: source, Partition: p, From: max(from, c.logs[source].Starts[p]), To: to})
+			}
+		}
+	}
+	var scope expression.Scope
+	var fetched record.Record
+	counts := make([]int64, len(c.tasks))
+	err := a.read(ctx, "input", ranges, func(r *kgo.Record) error {
+		counts[r.Partition]++
+		txn.View(&fetched, r)
+		a.keep(&fetched, &scope)
+		return a.inputs.err
+	})
+	if err != nil {
+		return err
+	}
+	return a.explainCounts(ctx, counts)
+}
+
+func (a *audit) keep(r *record.Record, scope *expression.Scope) {
+	a.Fates.Read++
+	scope.Reset(r)
+	key, err := a.rules.KeyOf(scope)
+	if err != nil { // spread those with no key over the parts
+		key = fmt.Append(nil, r.Offset)
+	}
+	a.inputs.add(key, r.Append)
+}
+
+// explainCounts compares the records that could be read with those that each task says it has read.
+func (a *audit) explainCounts(ctx context.Context, counts []int64) error {
+	c := &a.cut
+	if c.keptStateThroughReset() {
+		a.unseen = whyReset
+		a.limit("the stage was reset and kept its state, so its totals and its keys' state include records from before")
+		return nil
+	}
+	logs, err := a.stored.Inputs(ctx) // retention may have been at work meanwhile
+	if err != nil {
+		return err
+	}
+	var removed int64
+	for number, t := range c.tasks {
+		switch read := t.totals().Read; {
+		case counts[number] == read:
+		case counts[number] < read && a.mayHaveLost(logs, int32(number)):
+			removed += read - counts[number]
+		default:
+			a.flagTotals("task %d has read %d records by its checkpoint, but its sources hold %d up to there", number, read, counts[number])
+		}
+	}
+	if removed > 0 {
+		a.unseen = whyRemoved
+		a.limit("retention, compaction or a deletion has removed input that the stage read").Records = removed
+	}
+	return nil
+}
+
+func (c *cut) keptStateThroughReset() bool { return c.agreed.Generation > c.agreed.Cleared }
+
+func (a *audit) mayHaveLost(logs map[string]txn.Log, partition int32) bool {
+	for source := range a.cut.agreed.Starts {
+		if source == a.rules.Inbox() {
+			continue
+		}
+		log, exists := logs[source]
+		_, recreated := a.cut.next(source, partition)
+		if !exists || !slices.Contains(a.stage.Sources, source) || recreated || log.Compacted ||
+			int(partition) < len(log.Starts) && log.Starts[partition] > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,172 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// replay gives every input record its fate, and writes down the outputs that follow.
+func (a *audit) replay(ctx context.Context) error {
+	rules := a.rehearsalRules()
+	var scope expression.Scope
+	var parsed []input
+	var records []*input
+	for part := range a.inputs.parts() {
+		a.Progress("replay", int64(part), int64(a.inputs.parts()))
+		parsed, records = parsed[:0], records[:0]
+		if err := a.inputs.take(part, func(r *record.Reader) { parsed = append(parsed, input{Record: r.Record()}) }); err != nil {
+			return err
+		}
+		for i := range parsed {
+			if parsed[i].parse(a.rules, &scope); a.meetsOrderRule(&parsed[i]) {
+				records = append(records, &parsed[i])
+			}
+		}
+		slices.SortFunc(records, byKeyAndLane)
+		stage := newRehearsal(rules, a.rules.Tombstones)
+		for ofKey := range runs(records, func(x, y *input) bool { return bytes.Equal(x.key, y.key) }) {
+			a.takeTurns(stage, a.turnsOf(ofKey))
+		}
+		if err := cmp.Or(a.expected.err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// meetsOrderRule counts the fates that are on record, and reports whether the order rule has seen the record.
+func (a *audit) meetsOrderRule(in *input) bool {
+	switch in.standing = a.history.of[in.origin()]; {
+	case a.cut.travelling[in.origin()]:
+		a.Fates.OnItsWay++
+	case in.held:
+		a.Fates.Held++
+		return in.readable && !in.rerouted
+	case in.lettered():
+		reason := in.last.reason
+		a.Fates.DeadLettered[reason]++
+		tooLargeToKeep := reason == processor.TooLarge && in.last.bodiless && in.Value != nil
+		return in.key != nil && in.readable && !in.rerouted && !tooLargeToKeep && reason != processor.Conflict && reason != processor.Late
+	case in.rerouted:
+		a.giveUp(in, whyCorrected)
+	case in.bare && a.rules.Tombstones == processor.DropTombstones:
+		a.Fates.Tombstones++
+	case in.key != nil && in.readable:
+		return true
+	case a.history.lettersLost:
+		a.giveUp(in, whyLettersLost)
+	default:
+		a.unaccounted(in, "it has no usable key, number or position, yet it is no dead letter")
+	}
+	return false
+}
+
+func (a *audit) turnsOf(records []*input) []turn {
+	switch order := &a.rules.Order; {
+	case order.Sequence != nil:
+		return a.bySequence(records)
+	case order.Latest != nil:
+		return a.byLatest(records)
+	}
+	return a.inArrivalOrder(records)
+}
+
+// allowForHistory weakens a turn for what happened to its record or to the stage.
+func (a *audit) allowForHistory(t *turn) {
+	latest := a.rules.Order.Latest != nil
+	if t.last != nil && (a.rules.DeadLetter.Continue || latest && t.last.reason == processor.Unreadable) {
+		t.chain = unchained
+		if t.weaken(unplaced, whyReplayed); latest {
+			t.weaken(possible, whyReplayed)
+		}
+	}
+	switch {
+	case t.corrected:
+		t.weaken(unknowable, whyCorrected)
+	case a.cut.keptStateThroughReset():
+		t.weaken(possible, whyReset)
+	case a.history.lettersLost:
+		t.weaken(possible, whyLettersLost)
+	}
+}
+
+// takeTurns runs one key's turns. Once its state is in doubt, so is all that follows.
+func (a *audit) takeTurns(stage *rehearsal, turns []turn) {
+	var stateLost string
+	for i := range turns {
+		t := &turns[i]
+		if t.settled() {
+			if t.certainty == unplaced && stage.stateful { // what is unknown lies before it
+				stateLost = cmp.Or(stateLost, t.why)
+			}
+			continue
+		}
+		if a.allowForHistory(t); stage.stateful && !t.bare {
+			if stateLost = cmp.Or(stateLost, t.why); stateLost != "" {
+				t.weaken(unknowable, stateLost)
+			}
+		}
+		if why := a.takeTurn(stage, t); why != "" {
+			a.giveUp(t.input, why)
+			if stage.stateful && why != whyExpired || stage.keepsMoreThanIDs {
+				stateLost = cmp.Or(stateLost, why)
+			}
+		}
+	}
+}
+
+const (
+	whyOutside = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
+	whyExpired = "a dedupe step may have forgotten its id by then"
+)
+
+// takeTurn returns why the turn's outputs are unknown, or nothing.
+func (a *audit) takeTurn(stage *rehearsal, t *turn) (why string) {
+	if t.certainty == unknowable {
+		return t.why
+	}
+	fate := stage.run(t.input, &a.Fates)
+	switch {
+	case fate == nil && stage.wentOutside:
+		return whyOutside
+	case fate == &a.Fates.Duplicate && a.history.age >= stage.remembers:
+		return whyExpired
+	case t.certainty == possible:
+		a.Fates.Undecided++
+		a.doubt(t.why, t.key)
+		a.expectStaleCopy(t.input, false)
+	case fate == nil:
+		a.unaccounted(t.input, "the topology's steps or sinks fail on it, yet it is no dead letter")
+		return ""
+	default:
+		*fate++
+	}
+	for i := range stage.outputs {
+		a.expect(t, &stage.outputs[i])
+	}
+	return ""
+}
+
+func (a *audit) unaccounted(in *input, detail string) {
+	a.Fates.Unaccounted++
+	a.flag(Discrepancy{Kind: Unaccounted, Key: shown(in.key), Numbers: numbers(in.number), Inputs: []processor.Origin{in.origin()}, Detail: detail})
+}
+
+// giveUp excuses whatever the record may have written.
+func (a *audit) giveUp(in *input, why string) {
+	a.Fates.Undecided++
+	a.doubt(why, in.key)
+	for _, topic := range a.topics {
+		if topic.rekeyed {
+			topic.open = true
+		} else if !topic.open {
+			a.addExpected(&expectation{output: output{topic: topic.index, key: in.key}, flags: opensKey})
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+const (
+	recordsInPart = 16_000
+	mostParts     = 4096
+	spillBuffers  = 8 << 20
+)
+
+func partsFor(records int64) int { return int(min(records/recordsInPart+1, mostParts)) }
+
+// spill sorts entries into files by a key's hash, so that only one part need be in memory at a time.
+type spill struct {
+	prefix  string
+	buffers [][]byte
+	onDisk  []bool
+	err     error
+}
+
+func newSpill(dir, name string, parts int) *spill {
+	return &spill{prefix: filepath.Join(dir, name), buffers: make([][]byte, parts), onDisk: make([]bool, parts)}
+}
+
+func (s *spill) parts() int           { return len(s.buffers) }
+func (s *spill) file(part int) string { return fmt.Sprint(s.prefix, "-", part) }
+
+// add keeps what encode appends. A failure stays in s.err.
+func (s *spill) add(key []byte, encode func([]byte) []byte) {
+	part := int(xxh3.Hash(key) % uint64(s.parts()))
+	if s.buffers[part] = encode(s.buffers[part]); len(s.buffers[part]) < max(spillBuffers/s.parts(), 8<<10) {
+		return
+	}
+	file, err := os.OpenFile(s.file(part), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err == nil {
+		_, err = file.Write(s.buffers[part])
+		err = cmp.Or(err, file.Close())
+	}
+	s.buffers[part], s.onDisk[part], s.err = s.buffers[part][:0], true, cmp.Or(s.err, spillError(err))
+}
+
+// take removes a part, and gives each of its entries to decode in the order of adding.
+func (s *spill) take(part int, decode func(*record.Reader)) error {
+	chunks := [][]byte{nil, s.buffers[part]}
+	s.buffers[part] = nil
+	if s.onDisk[part] {
+		var err error
+		chunks[0], err = os.ReadFile(s.file(part))
+		s.err = cmp.Or(s.err, spillError(cmp.Or(err, os.Remove(s.file(part)))))
+	}
+	for _, chunk := range chunks {
+		reader := record.NewReader(chunk)
+		for s.err == nil && reader.More() {
+			decode(&reader)
+		}
+		s.err = cmp.Or(s.err, spillError(reader.Err()))
+	}
+	return s.err
+}
+
+func spillError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the temporary files: %w; give --temp-dir a folder with room for the input", err)
+}
