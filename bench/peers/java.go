@@ -71,7 +71,7 @@ func (j javaJob) compile(ctx context.Context, jars string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(work)
+	defer func() { _ = os.RemoveAll(work) }()
 	if err := os.CopyFS(work, sources); err != nil {
 		return "", err
 	}
