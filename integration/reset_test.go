@@ -1,0 +1,202 @@
+//go:build unix
+
+package integration
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Of two partitions, these keys belong on 0 and on 1.
+const onZero, onOne = "a", "d"
+
+func eventsOf(key string, numbers ...int) (records []*kgo.Record) {
+	for _, number := range numbers {
+		records = append(records, event(key, number))
+	}
+	return records
+}
+
+func (s *scene) runToTheEnd() {
+	s.Helper()
+	in := s.start("a").awaitTasks(s.partitions["in"])
+	s.awaitNoLag("seq", "in")
+	in.stop()
+}
+
+func (s *scene) remove(topic string) {
+	s.Helper()
+	_, err := s.admin.DeleteTopic(s.ctx, s.full(topic))
+	s.must(err)
+}
+
+func (s *scene) expire(topic string, partition int32, below int64) {
+	s.Helper()
+	deleted, err := s.admin.DeleteRecords(s.ctx, s.offset(topic, partition, below))
+	s.must(cmp.Or(err, deleted.Error()))
+}
+
+// Each case starts from a stopped stage that has released numbers 1 to 3 of onZero and of onOne. It returns
+// what the next run adds to the output.
+func TestReset(t *testing.T) {
+	if murmur2([]byte(onZero), 2) != 0 || murmur2([]byte(onOne), 2) != 1 {
+		t.Fatal("the keys are not on their partitions")
+	}
+	everything := func() []*kgo.Record { return slices.Concat(eventsOf(onZero, 1, 2, 3), eventsOf(onOne, 1, 2, 3)) }
+	for name, c := range map[string]struct {
+		stages string
+		reset  func(*scene) []*kgo.Record
+	}{
+		"to the start, with state cleared": {sequencer, func(s *scene) []*kgo.Record {
+			s.operate(0, "reset", "--to", "start", "--clear-state").says("state is deleted", "6 offsets are read again", "is reset")
+			s.operate(0, "key", onZero).says("nothing is stored", "cleared its state")
+			s.expectGroupAt(0)
+			return everything()
+		}},
+		"to the start, with state kept": {sequencer, func(s *scene) []*kgo.Record {
+			s.operate(0, "reset", "--to", "start", "--keep-state").says("dropped as duplicates")
+			s.send("in", event(onZero, 4))
+			s.runToTheEnd()
+			s.awaitStatus("duplicates", 6, func(t taskDocument) int { return t.Totals.Duplicate })
+			return eventsOf(onZero, 4)
+		}},
+		"one partition, twice before a run": {relay, func(s *scene) []*kgo.Record {
+			s.operate(0, "reset", "--to", "start", "--clear-state", "--dry-run").says("nothing was changed")
+			s.operate(1, "reset", "--to", "9", "--keep-state").says("no offset 9", "from 0 to 3")
+			s.operate(0, "reset", "--to", s.full("in")+"/1=1", "--keep-state").says("a second time")
+			s.operate(0, "reset", "--to", s.full("in")+"/0=2", "--keep-state")
+			return slices.Concat(eventsOf(onZero, 3), eventsOf(onOne, 2, 3))
+		}},
+		"to a time": {relay, func(s *scene) []*kgo.Record {
+			later := event(onZero, 5)
+			later.Timestamp = time.Now().Add(10 * time.Minute)
+			s.send("in", event(onZero, 4), event(onOne, 4), later)
+			s.operate(0, "reset", "--to", time.Now().Add(5*time.Minute).Format(time.RFC3339), "--keep-state").says("2 unread offsets")
+			return eventsOf(onZero, 5)
+		}},
+		"gaps need force": {sequencer, func(s *scene) []*kgo.Record {
+			s.send("in", event(onZero, 4))
+			s.operate(1, "reset", "--to", "end", "--keep-state").says("waits for ever", "--force")
+			s.operate(1, "reset", "--to", "1", "--clear-state").says("expects number 1", "--force")
+			s.operate(0, "reset", "--to", "end", "--keep-state", "--force")
+			s.send("in", event(onZero, 5), event(onOne, 4))
+			s.runToTheEnd()
+			s.operate(0, "key", onZero).says("missing 4", "by force")
+			return eventsOf(onOne, 4)
+		}},
+		"a queued command survives, or needs force": {sequencer, func(s *scene) []*kgo.Record {
+			s.send("in", event(onZero, 5))
+			s.runToTheEnd()
+			s.operate(0, "skip", onZero).says("queued")
+			s.operate(1, "reset", "--clear-state").says(s.full("seq.inbox")+" (1) are lost", "--force")
+			s.operate(0, "reset")
+			return eventsOf(onZero, 5)
+		}},
+		"cures offsets lost to retention": {relay, func(s *scene) []*kgo.Record {
+			s.send("in", event(onZero, 4), event(onZero, 5), event(onOne, 4))
+			s.expire("in", 0, 4)
+			s.operate(0, "reset").says("offsets 3 to 3 were deleted unread")
+			return []*kgo.Record{event(onZero, 5), event(onOne, 4)}
+		}},
+		"cures a moved group offset": {relay, func(s *scene) []*kgo.Record {
+			s.commit("seq", "in", 0, 0)
+			s.operate(0, "reset")
+			s.runToTheEnd()
+			s.commit("seq", "in", 1, 2)
+			s.operate(0, "reset", "--to", "group", "--keep-state")
+			return eventsOf(onOne, 3)
+		}},
+		"cures a group with no checkpoint": {relay, func(s *scene) []*kgo.Record {
+			s.remove("seq.changelog")
+			s.remove("seq.journal")
+			s.send("in", event(onZero, 4))
+			s.launch("a", "run").expectFailure("no checkpoint", "eosproc reset")
+			s.operate(0, "reset")
+			return eventsOf(onZero, 4)
+		}},
+		"cures a recreated source": {sequencer, func(s *scene) []*kgo.Record {
+			s.recreate("in", 2)
+			s.send("in", event(onZero, 4))
+			s.operate(0, "reset").says("was recreated")
+			return eventsOf(onZero, 4)
+		}},
+		"cures a narrower source": {sequencer, func(s *scene) []*kgo.Record {
+			s.recreate("in", 1)
+			s.send("in", event(onOne, 1))
+			s.operate(1, "reset").says("2 homes", "--clear-state")
+			s.operate(0, "reset", "--clear-state")
+			return eventsOf(onOne, 1)
+		}},
+		"cures a deleted changelog": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.changelog")
+			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
+			s.operate(1, "reset").says("no state to keep")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+		"cures a deleted journal": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.journal")
+			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
+			s.operate(1, "reset").says("homes of the stored keys are unknown")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+		"cures a recreated inbox": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.inbox")
+			s.launch("a", "run").expectFailure("eosproc reset")
+			s.operate(0, "reset")
+			s.sendAstray("in", event(onZero, 4))
+			return eventsOf(onZero, 4)
+		}},
+		"cures a changed order rule": {sequencer, func(s *scene) []*kgo.Record {
+			s.stages = strings.Replace(sequencer, "sequence:", "latest:", 1)
+			s.operate(1, "reset").says("order rule")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.stages)
+			s.create("in", 2)
+			s.send("in", everything()...)
+			s.runToTheEnd()
+			added := c.reset(s)
+			s.start("a").awaitTasks(s.partitions["in"])
+			s.awaitNoLag("seq", "in")
+			s.expect("out", append(everything(), added...)...)
+		})
+	}
+}
+
+func (s *scene) expectGroupAt(want int64) {
+	s.Helper()
+	committed, err := s.admin.FetchOffsets(s.ctx, s.full("seq"))
+	s.must(err)
+	if got, has := committed.Lookup(s.full("in"), 0); !has || got.At != want {
+		s.Errorf("the group is at %d, want %d", got.At, want)
+	}
+}
+
+func TestResetRefusesARunningStageAndStopsAFrozenOne(t *testing.T) {
+	s := newScene(t, relay)
+	s.serveHTTP()
+	s.create("in", 1)
+	s.send("in", event("a", 1))
+	frozen := s.launch("a", "run")
+	s.awaitNoLag("seq", "in")
+	s.operate(1, "reset").says("is running on", "stop every instance")
+
+	frozen.signal(syscall.SIGSTOP) // to the group it is as good as killed
+	s.operate(0, "reset").says("is reset")
+	s.send("in", event("a", 2))
+	frozen.signal(syscall.SIGCONT)
+	frozen.expectFailure("was reset after this process started")
+	s.runToTheEnd()
+	s.expect("out", event("a", 1), event("a", 2))
+}
