@@ -45,11 +45,13 @@ linters:
             - {pkg: github.com/eosproc/eosproc/topology, desc: txn runs a plan and does not know YAML}
         # The load generator and the checker share no code with what they check.
         integration:
-          files: ["**/integration/**"]
+          files: ["**/integration/**", "**/chaos/**"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/twmb/franz-go
+            - golang.org/x/sys/unix
+            - github.com/eosproc/eosproc/chaos
             - github.com/eosproc/eosproc/integration
             - github.com/eosproc/eosproc/internal/apache
   exclusions:

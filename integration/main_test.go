@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/eosproc/eosproc/chaos/proxy"
 	"github.com/eosproc/eosproc/internal/apache"
 	"github.com/twmb/franz-go/pkg/kfake"
 )
@@ -27,6 +28,7 @@ var (
 	binary  string
 	brokers []string
 	kafka   *apache.Cluster // nil on kfake
+	wire    = proxy.New()   // a second way to Apache Kafka
 )
 
 func TestMain(m *testing.M) {
@@ -68,6 +70,9 @@ func startBroker(version string) (stop func(), err error) {
 		Version:   version,
 		JavaFlags: []string{"-XX:TieredStopAtLevel=1"}, // a run is too short for the optimizing compiler to pay
 		Users:     map[string]string{user: password},
+		Proxies:   []func(int, string) (string, error){wire.For(0)},
+		// Compaction starts soon enough for a test to wait for it.
+		Properties: map[string]string{"log.cleaner.backoff.ms": "500"},
 	})
 	if err != nil {
 		return nil, err

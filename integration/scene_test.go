@@ -37,6 +37,7 @@ type scene struct {
 	ctx   context.Context
 	abort context.CancelCauseFunc
 
+	brokers    []string // that the test's own clients use
 	client     *kgo.Client
 	admin      *kadm.Client
 	partitions map[string]int // of the topics that the test made
@@ -46,7 +47,7 @@ type scene struct {
 func newScene(t *testing.T, stages string) *scene {
 	t.Parallel()
 	s := &scene{
-		T: t, name: fmt.Sprint("t", scenes.Add(1)), dir: t.TempDir(),
+		T: t, name: fmt.Sprint("t", scenes.Add(1)), dir: t.TempDir(), brokers: brokers,
 		kafka: "brokers: " + strings.Join(brokers, ","), stages: stages, partitions: map[string]int{},
 	}
 	s.ctx, s.abort = context.WithCancelCause(t.Context())
@@ -66,7 +67,7 @@ func (s *scene) connect() {
 
 func (s *scene) newClient(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(brokers...),
+		kgo.SeedBrokers(s.brokers...),
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
