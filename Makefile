@@ -4,6 +4,7 @@ BROKERS       ?= 1
 PORT          ?= 9092
 TEST_FLAGS    ?=
 BENCH_FLAGS   ?=
+CHAOS_FLAGS   ?=
 SEED          ?= 1
 SEEDS         ?= 2000
 
@@ -17,7 +18,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka simulate controls lint dist kafka bench help
+.PHONY: build demo test test-race test-kafka simulate controls lint dist kafka bench chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -69,6 +70,9 @@ kafka: ## Run Apache Kafka on loopback until Ctrl-C (BROKERS, PORT, KAFKA_VERSIO
 
 bench: build ## Run the benchmark (BENCH_FLAGS)
 	go run ./bench/compare $(BENCH_FLAGS)
+
+chaos: build ## Run a fault campaign on three Apache Kafka brokers (CHAOS_FLAGS, KAFKA_VERSION; Linux)
+	go run ./chaos -kafka $(KAFKA_VERSION) $(CHAOS_FLAGS)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-11s %s\n", $$1, $$2}' Makefile
