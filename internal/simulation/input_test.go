@@ -97,11 +97,12 @@ func (p *producer) send(e model.Event) {
 	if e.Conduct == model.Garbage {
 		value = value[:len(value)/2]
 	}
+	headers := []kgo.RecordHeader{{Key: "input", Value: []byte(strconv.Itoa(in.ID))}}
+	if p.Bulky { // the largest needs more than the usual Kafka batch
+		headers = append(headers, kgo.RecordHeader{Key: "padding", Value: make([]byte, pick(p.dice, 0, 0, 0, 300_000, 300_000, 300_000, 1_010_000))})
+	}
 	p.sent.Add(1)
-	in.Offset = p.write(&kgo.Record{
-		Topic: model.Source, Partition: in.Partition, Key: []byte(e.Key), Value: value,
-		Headers: []kgo.RecordHeader{{Key: "input", Value: []byte(strconv.Itoa(in.ID))}},
-	})
+	in.Offset = p.write(&kgo.Record{Topic: model.Source, Partition: in.Partition, Key: []byte(e.Key), Value: value, Headers: headers})
 	p.history.Inputs = append(p.history.Inputs, in)
 }
 

@@ -125,8 +125,12 @@ func (w *world) exchange(broker net.Conn, request frame) (frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.epochs.learn(request, reply)
-	if request.kind() == kmsg.Produce {
+	switch request.kind() {
+	case kmsg.InitProducerID, kmsg.EndTxn:
+		w.epochs.learn(request, reply)
+	case kmsg.OffsetForLeaderEpoch:
+		reply = w.mendEpochEnd(request, reply)
+	case kmsg.Produce:
 		select {
 		case w.produced <- struct{}{}:
 		default:

@@ -47,6 +47,7 @@ type scenario struct {
 	KeyInValue          bool
 	Scatters, Grows     bool
 	Waits               bool // the handler runs off the task's goroutine
+	Bulky               bool // records are large enough to fill batches
 	CommitRecords       int
 	CommitInterval      string
 	StoreMemory         int64
@@ -62,6 +63,7 @@ func newScenario(d dice) scenario {
 	s.SkipsGaps = s.SkipsGaps && s.Rule == model.Sequence
 	// Nothing promises an order among unnumbered records that are both scattered and moved.
 	s.Grows = s.Partitions < 3 && d.percent(35) && (s.Rule != model.Arrival || !s.Scatters)
+	s.Bulky = d.percent(5)
 	return s
 }
 
@@ -69,6 +71,7 @@ const topologyText = `
 name: sim
 kafka: {brokers: "localhost:9001"}
 state_dir: /state
+memory: 128MiB
 stages:
   - name: stage
     source: {topic: events}

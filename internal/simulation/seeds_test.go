@@ -31,7 +31,11 @@ const (
 )
 
 // regressions are seeds that found a fault of the engine. They run with every campaign.
-var regressions = []uint64{}
+var regressions = []uint64{
+	11, 19, 20, 28, // opening a store on a full disk never returned
+	305, 316, 480, // a dropped connection during the start ended the process
+	1127, // after the source grew, a rebalance left the new task to nobody
+}
 
 func TestSeeds(t *testing.T) {
 	worker := buildWorker(t)

@@ -101,7 +101,8 @@ func (w *world) startCluster() {
 	w.cluster, err = kfake.NewCluster(options...)
 	w.must(err)
 	w.client, err = kgo.NewClient(kgo.SeedBrokers("localhost:9001"), kgo.Dialer(w.network.DialContext), kgo.DisableClientMetrics(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableIdempotentWrite())
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableIdempotentWrite(),
+		kgo.ProducerBatchMaxBytes(2<<20))
 	w.must(err)
 	w.admin = kadm.NewClient(w.client)
 	_, err = w.admin.BrokerMetadata(context.Background())

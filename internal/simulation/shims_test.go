@@ -17,9 +17,6 @@ type epochs struct {
 }
 
 func (e *epochs) learn(request, reply frame) {
-	if kind := request.kind(); kind != kmsg.InitProducerID && kind != kmsg.EndTxn {
-		return
-	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch r := decodeReply(request, reply).(type) {
@@ -52,6 +49,24 @@ func (e *epochs) refuse(request frame) frame {
 		}
 		response.Topics = append(response.Topics, refused)
 	}
+	return encodeReply(request, response)
+}
+
+// mendEpochEnd corrects where an old leader epoch ended in a log that was trimmed empty, as an inbox is.
+// kfake says zero, which a client takes for lost data; no epoch ends before the log starts.
+func (w *world) mendEpochEnd(request, reply frame) frame {
+	response := decodeReply(request, reply).(*kmsg.OffsetForLeaderEpochResponse)
+	for _, t := range response.Topics {
+		for i, p := range t.Partitions {
+			if info := w.cluster.PartitionInfo(t.Topic, p.Partition); info != nil && p.ErrorCode == 0 && p.EndOffset == 0 {
+				t.Partitions[i].EndOffset = info.LogStartOffset
+			}
+		}
+	}
+	return encodeReply(request, response)
+}
+
+func encodeReply(request frame, response kmsg.Response) frame {
 	reply := make([]byte, replyHeader(response))
 	copy(reply[4:8], request[8:12]) // the correlation id
 	reply = response.AppendTo(reply)
