@@ -44,6 +44,7 @@ var (
 type Identity struct {
 	Cluster   string
 	Changelog [16]byte // the topic's id
+	Partition int32
 }
 
 // DecodeRecord returns the value in a changelog record, or nil for a tombstone.
@@ -73,17 +74,17 @@ type progress struct {
 func (p progress) encode() []byte {
 	b := binary.BigEndian.AppendUint64(nil, uint64(p.position))
 	b = binary.BigEndian.AppendUint64(b, uint64(p.asOf.UnixMilli()))
-	b = append(b, p.id.Changelog[:]...)
+	b = binary.BigEndian.AppendUint32(append(b, p.id.Changelog[:]...), uint32(p.id.Partition))
 	return append(b, p.id.Cluster...)
 }
 
 func decodeProgress(b []byte) (progress, error) {
-	if len(b) < 32 {
+	if len(b) < 36 {
 		return progress{}, errors.New("its position record is cut short")
 	}
 	return progress{
 		position: int64(binary.BigEndian.Uint64(b)),
 		asOf:     time.UnixMilli(int64(binary.BigEndian.Uint64(b[8:]))),
-		id:       Identity{Changelog: [16]byte(b[16:32]), Cluster: string(b[32:])},
+		id:       Identity{Changelog: [16]byte(b[16:32]), Partition: int32(binary.BigEndian.Uint32(b[32:])), Cluster: string(b[36:])},
 	}, nil
 }

@@ -78,6 +78,7 @@ func TestUnprovenStoreIsRebuilt(t *testing.T) {
 	}{
 		"deleted":          {reasonMissing, func(c *scene, _ *Identity) { must(c, c.fs.RemoveAll(storePath)) }},
 		"another cluster":  {reasonForeign, func(_ *scene, id *Identity) { id.Cluster = "other" }},
+		"another task":     {reasonForeign, func(_ *scene, id *Identity) { id.Partition++ }},
 		"another topic":    {reasonForeign, func(_ *scene, id *Identity) { id.Changelog[15]++ }},
 		"away too long":    {reasonTooOld, func(c *scene, _ *Identity) { c.now = c.now.Add(testMaxAge + time.Second) }},
 		"table deleted":    {reasonCorrupt, func(c *scene, _ *Identity) { c.damage(".sst", remove(c)) }},

@@ -110,6 +110,6 @@ func (s *session) openStore(ts *topics) (err error) {
 	changelog := ts.byName[s.stage.rules.Changelog()]
 	// Half, as the clocks of this machine and the brokers may differ.
 	maxAge := max(time.Duration(min(changelog.number(configDeleteRetention), 1<<40))*time.Millisecond/2, time.Millisecond)
-	s.store, err = s.stage.engine.dir.Open(s.stage.rules.ID, s.number, state.Identity{Cluster: ts.cluster, Changelog: changelog.id}, maxAge)
+	s.store, err = s.stage.engine.dir.Open(s.stage.rules.ID, s.number, state.Identity{Cluster: ts.cluster, Changelog: changelog.id, Partition: s.number}, maxAge)
 	return err
 }
