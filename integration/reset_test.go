@@ -4,6 +4,7 @@ package integration
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,12 +29,6 @@ func (s *scene) runToTheEnd() {
 	in := s.start("a").awaitTasks(s.partitions["in"])
 	s.awaitNoLag("seq", "in")
 	in.stop()
-}
-
-func (s *scene) remove(topic string) {
-	s.Helper()
-	_, err := s.admin.DeleteTopic(s.ctx, s.full(topic))
-	s.must(err)
 }
 
 func (s *scene) expire(topic string, partition int32, below int64) {
@@ -172,6 +167,22 @@ func TestReset(t *testing.T) {
 			s.expect("out", append(everything(), added...)...)
 		})
 	}
+}
+
+func TestResetCuresSeveralSourcesThatShrank(t *testing.T) {
+	s := newScene(t, strings.Replace(relay, "topic: @in", "topics: [@in, @more]", 1))
+	s.create("in", 2)
+	s.create("more", 1)
+	s.runToTheEnd()
+	s.recreate("in", 1)
+	s.operate(1, "reset", "--clear-state").says(s.full("seq.inbox"), "delete that topic")
+	s.remove("seq.inbox")
+	s.operate(0, "reset", "--clear-state")
+	addr := s.serveHTTP()
+	s.start("a")
+	s.send("in", event(onOne, 1))
+	s.expect("out", event(onOne, 1))
+	s.eventually(func() error { return answers(addr, "/readyz", http.StatusOK) })
 }
 
 func (s *scene) expectGroupAt(want int64) {

@@ -34,6 +34,13 @@ func (s *scene) grow(topic string, partitions int) {
 // recreate deletes a topic and makes an empty one of the same name.
 func (s *scene) recreate(topic string, partitions int, settings ...string) {
 	s.Helper()
+	s.remove(topic)
+	s.connect()
+	s.create(topic, partitions, settings...)
+}
+
+func (s *scene) remove(topic string) {
+	s.Helper()
 	_, err := s.admin.DeleteTopic(s.ctx, s.full(topic))
 	s.must(err)
 	s.eventually(func() error {
@@ -42,8 +49,6 @@ func (s *scene) recreate(topic string, partitions int, settings ...string) {
 		}
 		return nil
 	})
-	s.connect()
-	s.create(topic, partitions, settings...)
 }
 
 func (s *scene) exists(topic string) bool {

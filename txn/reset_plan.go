@@ -62,7 +62,7 @@ func (s *Stored) PlanReset(ctx context.Context, request ResetRequest) (*Reset, e
 	if err := p.survey(ctx); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(p.checkTargets(), p.checkKeptState()); err != nil {
+	if err := cmp.Or(p.checkTargets(), p.checkKeptState(), p.checkGroupTopic()); err != nil {
 		return nil, err
 	}
 	r := &Reset{By: p.By, Time: time.Now().UTC().Truncate(time.Millisecond), ClearState: p.ClearState}
@@ -138,6 +138,14 @@ func (p *resetPlanner) checkKeptState() error {
 		return fmt.Errorf("the state is spread over %d homes, but the widest source has only %d partitions: add partitions, or use --clear-state", p.earlier.Homes, tasks)
 	}
 	return meaningOf(p.rules).mustBe(p.earlier.Meaning)
+}
+
+// checkGroupTopic refuses an inbox that the sources have shrunk below, if the group hands out its partitions.
+func (p *resetPlanner) checkGroupTopic() error {
+	if name := p.groupTopic(); p.ClearState && p.ts.byName[name].partitions > p.taskCount(p.ts) {
+		return fmt.Errorf("%s has more partitions than the widest source, so some tasks could never start: delete that topic, and run the reset again", name)
+	}
+	return nil
 }
 
 // nextAgreement leaves the changelog's id, new homes and new sinks for ApplyReset, which may create topics.
