@@ -17,9 +17,6 @@ import (
 // A group member's client id is eosproc@HOST/HTTP-ADDRESS, so that commands can find a task's owner.
 const clientPrefix = "eosproc@"
 
-// Lingering is how long an instance that was killed stays in its groups.
-const Lingering = sessionTimeout
-
 // Member is an instance, as a stage's group knows it.
 type Member struct {
 	ID    string  `json:"member"`

@@ -45,7 +45,7 @@ func (s *Stage) Reset(ctx context.Context, request txn.ResetRequest, options Res
 // quiesce makes sure that nobody commits any more. A member that does not answer may have been killed, so
 // it gets the time to drop out of the group.
 func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
-	for deadline := time.Now().Add(txn.Lingering * 3 / 2); ; {
+	for deadline := time.Now().Add(txn.SessionTimeout * 3 / 2); ; {
 		instances, err := s.instances(ctx)
 		switch {
 		case err != nil:
@@ -62,7 +62,7 @@ func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
 		if alive >= 0 || time.Now().After(deadline) {
 			return fmt.Errorf("stage %s is running on %s: stop every instance, then reset it", s.Name(), &instances[max(alive, 0)])
 		}
-		s.notice(fmt.Sprintf("waiting for the group to empty: an instance that was killed stays in it for %v", txn.Lingering))
+		s.notice(fmt.Sprintf("waiting for the group to empty: an instance that was killed stays in it for %v", txn.SessionTimeout))
 		if err := pause(ctx); err != nil {
 			return err
 		}
