@@ -68,7 +68,7 @@ func (r *rig) drained(ctx context.Context, report *report) (err error) {
 		}
 		all += page
 	}
-	fate := func(name string) int { return int(all.sum(`eosproc_records_total{fate="` + name + `"`)) }
+	fate := func(name string) int { return int(all.sum(`eosproc_lifetime_records{fate="` + name + `"`)) }
 	report.Strays = fate("forwarded")
 	if report.Lag, err = r.lag(ctx); err != nil {
 		return err

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -45,6 +46,9 @@ func lateEndTxn(deliver func(*proxy.Proxy, context.Context, *proxy.Held, kmsg.Ke
 		return f.withEndTxn(func(ctx context.Context, end *proxy.Held) (string, error) {
 			at := []kmsg.Key{kmsg.Produce, kmsg.TxnOffsetCommit}[f.random.IntN(2)]
 			answer, err := deliver(f.proxy, ctx, end, at)
+			if strings.Contains(answer, "COORDINATOR") { // it has moved, so nobody judged the request
+				err = fmt.Errorf("the broker answered %s", answer)
+			}
 			return fmt.Sprintf("arrived at a later transaction's %s, and got %s", at.Name(), answer), err
 		})
 	}
