@@ -52,6 +52,12 @@ var controls = []control{
 		old: "if f.err != nil {\n\t\treturn f.err\n",
 		new: "if f.err != nil {\nf.changes.Committed(f.last + 1)\nreturn f.err\n",
 	},
+	{
+		rule: "a stray waits for its home's backlog", // beside the five rules, for the checks of order
+		file: "txn/feed.go", breaks: model.InOrder,
+		old: "g := &s.gate\n",
+		new: "g := &s.gate\ng.open = math.MaxInt64\n",
+	},
 }
 
 // TestControls shows that the simulator can fail. An engine that merely stops or hangs does not count: the

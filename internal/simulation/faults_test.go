@@ -88,6 +88,10 @@ func (w *world) arm(d dice, kind kmsg.Key, e effect) {
 	case crashesOnIO, fillsTheDisk:
 		t.spares = d.IntN(60)
 	}
+	w.set(t)
+}
+
+func (w *world) set(t *trap) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.traps = append(w.traps, t)

@@ -153,7 +153,6 @@ func (l *link) deliverLater(request frame, t *trap) {
 		}
 		if broker, err := l.network.DialContext(context.Background(), "tcp", l.address); err == nil {
 			defer broker.Close()
-			l.travel(request.kind())
 			l.log.Info("simulator: a straggler arrives", "request", request.kind().Name())
 			_, _ = l.exchange(broker, request) // nobody waits for the reply
 		}

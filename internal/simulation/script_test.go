@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/eosproc/eosproc/internal/simulation/model"
 )
 
@@ -51,6 +53,9 @@ func (s *script) storm() {
 	for range 3 + s.dice.IntN(4) {
 		s.round()
 		s.judge()
+	}
+	if !s.TV2 && s.Brokers > 1 {
+		s.lateCommit()
 	}
 	for extra := 0; !s.hitWorkInFlight() && !s.failed(); extra++ {
 		if extra == 60 {
@@ -113,6 +118,21 @@ func (s *script) zombie() {
 	for range 3 {
 		time.Sleep(s.dice.between(100*time.Millisecond, time.Second))
 		s.producer.burst()
+	}
+}
+
+// lateCommit aims an old EndTxn between the two Produce requests of a later transaction (KAFKA-17754),
+// which chance alone would seldom do.
+func (s *script) lateCommit() {
+	for broker, topic := range []string{changelog, "all"} {
+		for _, p := range s.cluster.PartitionInfos(topic) {
+			s.must(s.cluster.MoveTopicPartition(topic, p.Partition, int32(broker)))
+		}
+	}
+	for range 2 {
+		s.set(&trap{kind: kmsg.EndTxn, effect: arrivesLate, produces: 1 + s.dice.IntN(3), duration: 2 * time.Second})
+		s.producer.burst()
+		time.Sleep(500 * time.Millisecond)
 	}
 }
 
