@@ -106,7 +106,7 @@ func TestAttemptsAndDueTimesSurviveAKillAndAHandover(t *testing.T) {
 	first.kill()
 	mayRepeat := len(sv.callsAbout(secondOfA)) - 1
 	first = s.start("a")
-	s.awaitMetric(addr, "eosproc_retries_total", 2)
+	s.awaitMetric(addr, "eosproc_lifetime_retries", 2)
 	s.settings = ""
 	s.start("b")
 	first.stop()

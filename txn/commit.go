@@ -101,8 +101,7 @@ func (s *session) land() error {
 	if f.moved {
 		metrics.latencySeconds.Observe(max(f.end.Sub(f.oldest), 0).Seconds())
 	}
-	lag := s.inputs.lag()
-	s.update(func(status *TaskStatus) { status.Totals, status.Lag, status.LastCommit = f.totals, lag, f.end })
+	s.reportCommit(f)
 	return nil
 }
 

@@ -58,7 +58,7 @@ func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...
 		kgo.TransactionalID(p.id), kgo.TransactionTimeout(transactionTimeout), kgo.StopProducerOnDataLossDetected(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.UnknownTopicRetries(30),
-		kgo.ConcurrentTransactionsBackoff(markerTime), kgo.WithHooks(&p.wire),
+		kgo.ConcurrentTransactionsBackoff(markerTime), kgo.WithHooks(&p.wire), kgo.WithLogger(retryCounter{t.stage.metrics.producerRetries}),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			limit := cmp.Or(layout.Topics[topic].MaxBytes, usualBatch)
 			if !roomy {

@@ -223,8 +223,13 @@ func (s *session) wait(timer <-chan time.Time) error {
 }
 
 func (s *session) reportWaits() {
-	oldest, lag := s.processor.OldestWait(), s.inputs.lag()
-	s.update(func(status *TaskStatus) { status.OldestWait, status.Lag = oldest, lag })
+	oldest, gap := s.processor.OldestWait(), time.Time{}
+	if s.processor.Totals().Waiting.Gap > 0 {
+		for _, first := range s.processor.Waiters(processor.Gap, nil, 1) {
+			gap = first.Since
+		}
+	}
+	s.update(func(status *TaskStatus) { status.OldestWait, status.OldestGap = oldest, gap })
 }
 
 func (s *session) answer() {

@@ -82,12 +82,14 @@ func (s *stage) run(ctx context.Context) {
 		return
 	}
 	defer s.leave(group)
-	var assigned int32 // the task count that the group is known to have handed out
+	var whole assignment // the last that is known to hold every task
 	trimmed, lastTrim := map[int32]int64{}, time.Now()
 	for sleep(ctx, watchInterval) == nil {
 		s.report(ctx, "describing the topics", s.refresh(ctx))
-		if count := s.taskCount(s.topics.Load()); count != assigned && s.assignsAll(ctx, group, count) {
-			assigned = count
+		s.measureLag(ctx)
+		_, generation := group.GroupMetadata()
+		if now := (assignment{generation, s.taskCount(s.topics.Load())}); now != whole && s.assignsAll(ctx, group, now.tasks) {
+			whole = now
 		}
 		if time.Since(lastTrim) >= trimInterval {
 			lastTrim = time.Now()
@@ -118,6 +120,9 @@ func (s *stage) refresh(ctx context.Context) error {
 	}
 	if now > before {
 		s.log.Info("the source grew", "from", before, "to", now, "homes", s.agreed.Homes)
+		if group := s.group.Load(); group != nil {
+			group.ForceMetadataRefresh() // any member may lead the next rebalance
+		}
 	}
 	return cmp.Or(s.checkSettings(ts), s.publish(ts))
 }

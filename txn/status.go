@@ -26,7 +26,10 @@ type TaskStatus struct {
 	Totals     processor.Totals `json:"totals"`               // as of the last commit
 	Lag        int64            `json:"lag"`                  // input offsets past the last commit
 	OldestWait time.Time        `json:"oldest_wait,omitzero"` // since when the longest-waiting key has waited
+	OldestGap  time.Time        `json:"oldest_gap,omitzero"`  // the same, of the keys that wait for a missing number
 	LastCommit time.Time        `json:"last_commit,omitzero"`
 	// RestoreLeft is the number of changelog offsets still to read while restoring.
 	RestoreLeft int64 `json:"restore_left,omitempty"`
+	// Inherited is Totals as the task last restored them. The rest is this process's own work.
+	Inherited processor.Totals `json:"-"`
 }

@@ -39,8 +39,9 @@ type task struct {
 	roomy     bool
 	inboxNext atomic.Int64 // as committed
 
-	mu     sync.Mutex
-	status TaskStatus
+	mu      sync.Mutex
+	status  TaskStatus
+	backlog backlog
 }
 
 // query runs on a task's goroutine between two batches.
@@ -53,7 +54,7 @@ func startTask(ctx context.Context, s *stage, number int32) *task {
 	t := &task{
 		stage: s, number: number, log: s.log.With("task", number),
 		done: make(chan struct{}), changed: make(chan struct{}, 1), queries: make(chan query),
-		status: TaskStatus{Stage: s.plan.Name, Task: number, Phase: Fencing},
+		status: TaskStatus{Stage: s.plan.Name, Task: number, Phase: Fencing}, backlog: backlog{},
 	}
 	t.stopping, t.stop = context.WithCancel(ctx)
 	t.aborted, t.abort = context.WithCancel(context.Background())
@@ -123,6 +124,7 @@ func (t *task) setPhase(phase Phase) {
 func (t *task) snapshot() TaskStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.status.Lag = t.backlog.lag()
 	return t.status
 }
 

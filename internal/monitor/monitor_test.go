@@ -55,6 +55,7 @@ func TestMetrics(t *testing.T) {
 			Read: 20, Released: 11, Duplicate: 2, Held: 4,
 			Letters: processor.LetterCounts{TooLarge: 1, Late: 2}, Waiting: processor.WaitCounts{Gap: 3},
 		}},
+		{Stage: "s", Task: 2, Phase: txn.Running, Totals: processor.Totals{Released: 5003}, Inherited: processor.Totals{Released: 5000}},
 		{Stage: "s", Task: 1, Phase: txn.Restoring, RestoreLeft: 500},
 	}}, "GET", "/metrics").Body.String()
 	for _, want := range []string{
@@ -69,13 +70,16 @@ func TestMetrics(t *testing.T) {
 		`eosproc_oldest_wait_seconds{stage="s",task="0"} 3.6`,
 		`eosproc_restore_remaining_records{stage="s",task="1"} 500` + "\n",
 		`eosproc_task_phase{phase="restoring",stage="s",task="1"} 1` + "\n",
+		`eosproc_records_total{fate="released",stage="s",task="2"} 3` + "\n",
+		`eosproc_lifetime_records{fate="released",stage="s",task="2"} 5003` + "\n",
+		`eosproc_oldest_gap_seconds{stage="s",task="0"} 0` + "\n",
 		"engines_own_total 0", "go_goroutines ",
 	} {
 		if !strings.Contains(body, want) {
 			t.Errorf("no %s", want)
 		}
 	}
-	if line := regexp.MustCompile(`_total\{.*task="1".*`).FindString(body); line != "" {
-		t.Errorf("a restoring task has a counter, which would read as a reset: %s", line)
+	if line := regexp.MustCompile(`(waiting_keys|lifetime_records)\{.*task="1".*`).FindString(body); line != "" {
+		t.Errorf("a restoring task claims a total that it cannot know: %s", line)
 	}
 }

@@ -33,10 +33,13 @@ var (
 	unrouted    = define(counter, "unrouted_records_total", "Released records that no sink took.")
 	retries     = define(counter, "retries_total", "Further attempts at failed steps.")
 	skippedGaps = define(counter, "skipped_gaps_total", "Gaps that a key moved past.")
+	lifetime    = define(gauge, "lifetime_records", "Records that are done with since the stage began, on any instance, by fate.", "fate")
+	allRetries  = define(gauge, "lifetime_retries", "Further attempts at failed steps since the stage began, on any instance.")
 	held        = define(gauge, "held_records", "Records in the stash.")
 	openLetters = define(gauge, "open_dead_letters", "Dead letters not yet retried, skipped or replayed.")
 	waiting     = define(gauge, "waiting_keys", "Keys that wait, by what for.", "reason")
 	oldestWait  = define(gauge, "oldest_wait_seconds", "How long the longest-waiting key has waited.")
+	oldestGap   = define(gauge, "oldest_gap_seconds", "How long the longest wait for a missing number has lasted.")
 	lag         = define(gauge, "lag_records", "Input offsets past the last commit.")
 	restoreLeft = define(gauge, "restore_remaining_records", "Changelog offsets still to read before the task runs.")
 	lastCommit  = define(gauge, "last_commit_timestamp_seconds", "When the task last committed.")
@@ -56,10 +59,11 @@ func (c taskCollector) Collect(out chan<- prometheus.Metric) {
 	for _, task := range c.engine.Tasks() {
 		s := taskSeries{out, task.Stage, strconv.Itoa(int(task.Task))}
 		s.progress(task)
-		// Totals are unknown until the task has restored. Zeros would look like a counter's reset, and
-		// then like a burst of the task's whole history.
+		s.counters(task.Totals, task.Inherited)
+		// Until the task has restored its totals are unknown, and zeros would say that nothing waits.
 		if task.Phase == txn.Running || task.Totals != (processor.Totals{}) {
-			s.fates(task.Totals)
+			s.emitEach(lifetime, byFate(task.Totals))
+			s.emit(allRetries, float64(task.Totals.Retries))
 			s.waits(task)
 		}
 	}
@@ -91,20 +95,37 @@ func (s taskSeries) progress(task txn.TaskStatus) {
 	}
 }
 
-func (s taskSeries) fates(t processor.Totals) {
-	s.emitEach(inputs, map[string]int64{"source": t.Read, "inbox": t.Received, "replay": t.Replayed})
-	s.emitEach(fates, map[string]int64{
+// counters count from the task's last start. Its totals would not do: when a task comes back to an
+// instance, rate() would take all that others did meanwhile for a burst.
+func (s taskSeries) counters(now, start processor.Totals) {
+	for m, read := range map[metric]func(processor.Totals) map[string]int64{inputs: byOrigin, fates: byFate, letters: byReason} {
+		before := read(start)
+		for label, n := range read(now) {
+			s.emit(m, float64(n-before[label]), label)
+		}
+	}
+	s.emit(unrouted, float64(now.Unrouted-start.Unrouted))
+	s.emit(retries, float64(now.Retries-start.Retries))
+	s.emit(skippedGaps, float64(now.SkippedGaps-start.SkippedGaps))
+}
+
+func byOrigin(t processor.Totals) map[string]int64 {
+	return map[string]int64{"source": t.Read, "inbox": t.Received, "replay": t.Replayed}
+}
+
+func byFate(t processor.Totals) map[string]int64 {
+	return map[string]int64{
 		"released": t.Released, "forwarded": t.Forwarded, "refused": t.Refused, "duplicate": t.Duplicate,
 		"stale": t.Stale, "filtered": t.Filtered, "tombstone": t.Tombstones, "dead-lettered": t.Letters.Sum(),
-	})
-	s.emitEach(letters, map[string]int64{
+	}
+}
+
+func byReason(t processor.Totals) map[string]int64 {
+	return map[string]int64{
 		string(processor.Rejected): t.Letters.Rejected, string(processor.Exhausted): t.Letters.Exhausted,
 		string(processor.TooLarge): t.Letters.TooLarge, string(processor.Conflict): t.Letters.Conflict,
 		string(processor.Unreadable): t.Letters.Unreadable, string(processor.Late): t.Letters.Late,
-	})
-	s.emit(unrouted, float64(t.Unrouted))
-	s.emit(retries, float64(t.Retries))
-	s.emit(skippedGaps, float64(t.SkippedGaps))
+	}
 }
 
 func (s taskSeries) waits(task txn.TaskStatus) {
@@ -112,9 +133,13 @@ func (s taskSeries) waits(task txn.TaskStatus) {
 	s.emit(held, float64(t.Held))
 	s.emit(openLetters, float64(t.OpenLetters))
 	s.emitEach(waiting, map[string]int64{"gap": t.Waiting.Gap, "retry": t.Waiting.Retry, "parked": t.Waiting.Parked, "busy": t.Waiting.Busy})
-	var waited time.Duration
-	if !task.OldestWait.IsZero() {
-		waited = max(0, time.Since(task.OldestWait))
+	s.emit(oldestWait, secondsSince(task.OldestWait))
+	s.emit(oldestGap, secondsSince(task.OldestGap))
+}
+
+func secondsSince(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
 	}
-	s.emit(oldestWait, waited.Seconds())
+	return max(0, time.Since(t)).Seconds()
 }
