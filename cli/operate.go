@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/operate"
 	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -82,18 +82,9 @@ func (f *stageFlags) commandLine(a *app, key *operate.Key, words ...string) stri
 		words = append(words, key.String())
 	}
 	for i, word := range words {
-		words[i] = shellQuote(word)
+		words[i] = printable.ShellWord(word)
 	}
 	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w@+:,./-]+$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func parseKey(text string) (*operate.Key, error) {

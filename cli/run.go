@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/monitor"
+	"github.com/eosproc/eosproc/internal/page"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/txn"
@@ -43,7 +44,7 @@ func runCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.stage, "stage", "", "run only the stage `NAME`")
 	flags.StringVar(&f.stateDir, "state-dir", "", "keep state in `FOLDER`, instead of the topology's state_dir")
-	flags.StringVar(&f.http, "http", "", "serve metrics and health on `ADDRESS`, or off, instead of the topology's http")
+	flags.StringVar(&f.http, "http", "", "serve the status page, metrics and health on `ADDRESS`, or off, instead of the topology's http")
 	flags.BoolVar(&f.embedded, "embedded", false, "run on an embedded broker, and keep nothing afterwards")
 	flags.Int32Var(&f.partitions, "partitions", 4, "with --embedded, give each source topic `N` partitions")
 	flags.BoolVar(&f.stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive a parent process")
@@ -81,7 +82,8 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 		}
 		a.log.Info("serving metrics and health", "address", listener.Addr().String())
 		p.HTTP = listener.Addr().String() // what the engine advertises
-		defer monitor.Serve(listener, engine, httpToken(), a.log)()
+		shown := page.Options{Plan: p, File: a.file, Token: httpToken(), ManyStages: len(p.Stages) > 1 || f.stage != ""}
+		defer monitor.Serve(listener, engine, shown, a.log)()
 	}
 	if !f.embedded && !f.stopWithStdin { // the demo's workers are on an embedded broker too
 		go warnOnceRunning(ctx, a, p, engine)

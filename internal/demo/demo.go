@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -25,17 +26,24 @@ import (
 )
 
 const (
-	brokersVariable = "KAFKA_BROKERS" // as in the example topology
-	partitions      = 4
-	totalEvents     = 100_000
-	perSecond       = 40_000
-	patience        = time.Minute // for any one wait, on a very busy machine
+	partitions  = 4
+	totalEvents = 100_000
+	perSecond   = 40_000
+	patience    = time.Minute // for any one wait, on a very busy machine
 )
+
+// Options change how the demo ends.
+type Options struct {
+	Stay bool   // go on, with a steady load and some stuck keys, until the context ends
+	HTTP string // with Stay, where the worker listens; empty for the example's address
+}
 
 // demo is the stage on which the story plays.
 type demo struct {
 	narrator
+	options Options
 	dir     string
+	plan    *plan.Plan
 	cluster plan.Cluster
 	stage   *plan.Stage
 	admin   *kadm.Client
@@ -43,7 +51,7 @@ type demo struct {
 }
 
 // Run tells the story on out. It fails if the output is wrong, and leaves no process or file behind.
-func Run(ctx context.Context, out io.Writer) error {
+func Run(ctx context.Context, out io.Writer, options Options) error {
 	dir, err := os.MkdirTemp("", "eosproc-demo-")
 	if err != nil {
 		return fmt.Errorf("make a temporary folder: %w", err)
@@ -54,7 +62,7 @@ func Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer broker.Close()
-	d := &demo{narrator: narrator{out, time.Now()}, dir: dir}
+	d := &demo{narrator: narrator{out, time.Now()}, options: options, dir: dir}
 	if err := d.loadExample(broker.Addr()); err != nil {
 		return err
 	}
@@ -69,17 +77,19 @@ func Run(ctx context.Context, out io.Writer) error {
 
 func (d *demo) topologyFile() string { return filepath.Join(d.dir, "topology.yaml") }
 
+var brokersVariable = regexp.MustCompile(`\$\{KAFKA_BROKERS.*?\}`)
+
+// loadExample writes the broker's address into the file, so that no variable of the user's can send the
+// demo's commands to a real cluster.
 func (d *demo) loadExample(brokers string) error {
-	if err := os.WriteFile(d.topologyFile(), eosproc.ExampleTopology, 0o600); err != nil {
+	if err := os.WriteFile(d.topologyFile(), brokersVariable.ReplaceAllLiteral(eosproc.ExampleTopology, []byte(brokers)), 0o600); err != nil {
 		return fmt.Errorf("write the example topology: %w", err)
 	}
-	p, err := topology.Load(d.topologyFile(), topology.Options{
-		Env: func(name string) (string, bool) { return brokers, name == brokersVariable },
-	})
+	p, err := topology.Load(d.topologyFile(), topology.Options{})
 	if err != nil {
 		return err
 	}
-	d.cluster, d.stage = p.Cluster, p.Stages[0]
+	d.plan, d.cluster, d.stage = p, p.Cluster, p.Stages[0]
 	return nil
 }
 
@@ -92,8 +102,7 @@ func (d *demo) play(ctx context.Context) error {
 	for e, ok := generator.Next(); ok; e, ok = generator.Next() {
 		events = append(events, e)
 	}
-	writer, err := kafka.NewWriter(ctx, d.cluster,
-		kafka.Destination{Topic: d.stage.Sources[0], Partitioner: d.stage.Rules.Partitioner, CreateWith: partitions})
+	writer, err := d.newWriter(ctx)
 	if err != nil {
 		return err
 	}
@@ -108,11 +117,23 @@ func (d *demo) play(ctx context.Context) error {
 	if _, closeErr := writer.Close(); cmp.Or(err, closeErr) != nil {
 		return cmp.Or(err, closeErr)
 	}
-	return d.audit(ctx, generator, exhibit(events))
+	if err := d.audit(ctx, generator, exhibit(events)); err != nil || !d.options.Stay {
+		return err
+	}
+	return d.stay(ctx)
+}
+
+func (d *demo) newWriter(ctx context.Context) (*kafka.Writer, error) {
+	return kafka.NewWriter(ctx, d.cluster,
+		kafka.Destination{Topic: d.stage.Sources[0], Partitioner: d.stage.Rules.Partitioner, CreateWith: partitions})
 }
 
 func (d *demo) startWorker() error {
-	w, err := startWorker(d.topologyFile(), filepath.Join(d.dir, "state"), d.cluster.Brokers[0])
+	address := "off"
+	if d.options.Stay {
+		address = d.options.HTTP
+	}
+	w, err := startWorker(d.topologyFile(), filepath.Join(d.dir, "state"), address)
 	if err == nil {
 		d.worker = w
 	}
@@ -170,7 +191,7 @@ func (d *demo) awaitOffsets(ctx context.Context, records int) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-d.worker.exited:
-			return cmp.Or(ctx.Err(), fmt.Errorf("the worker stopped by itself: %s", d.worker.lastWords()))
+			return cmp.Or(ctx.Err(), d.worker.stoppedError())
 		case <-timeout:
 			d.worker.kill()
 			return fmt.Errorf("the worker committed %d of %d records in %s; its last line was: %s",

@@ -15,14 +15,13 @@ type worker struct {
 	log     bytes.Buffer // may be read once exited is closed
 }
 
-func startWorker(topologyFile, stateDir, brokers string) (*worker, error) {
+func startWorker(topologyFile, stateDir, httpAddress string) (*worker, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program, to start it as a worker: %w", err)
 	}
 	w := &worker{exited: make(chan struct{})}
-	cmd := exec.Command(self, "run", "-f", topologyFile, "--state-dir", stateDir, "--http", "off", "--stop-with-stdin")
-	cmd.Env = append(os.Environ(), brokersVariable+"="+brokers)
+	cmd := exec.Command(self, "run", "-f", topologyFile, "--state-dir", stateDir, "--http="+httpAddress, "--stop-with-stdin")
 	cmd.Stderr = &w.log
 	cmd.WaitDelay = time.Second
 	// The pipe closes when this process ends, however it ends, and the worker then stops.
@@ -44,6 +43,10 @@ func startWorker(topologyFile, stateDir, brokers string) (*worker, error) {
 func (w *worker) kill() {
 	_ = w.process.Kill()
 	<-w.exited
+}
+
+func (w *worker) stoppedError() error {
+	return fmt.Errorf("the worker stopped by itself: %s", w.lastWords())
 }
 
 // lastWords is the last line that an exited worker wrote.

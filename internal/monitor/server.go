@@ -1,4 +1,4 @@
-// Package monitor serves a running engine's metrics and health over HTTP. Nothing here changes anything.
+// Package monitor serves a running engine's metrics, health and status page over HTTP. Nothing here changes anything.
 package monitor
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/eosproc/eosproc/internal/page"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -44,10 +45,13 @@ func Handler(engine Engine) http.Handler {
 	return mux
 }
 
-// Serve serves Handler and the API on listener until stop is called.
-func Serve(listener net.Listener, engine Inspected, token string, log *slog.Logger) (stop func()) {
+// Serve serves Handler, the API and the status page on listener until stop is called.
+func Serve(listener net.Listener, engine Inspected, options page.Options, log *slog.Logger) (stop func()) {
+	guard, statusPage, mux := Guard{listener.Addr(), options.Token}, page.New(options), http.NewServeMux()
+	mux.Handle("/", Handler(engine))
+	statusPage.Register(mux, guard.Protect)
 	server := &http.Server{
-		Handler:           withAPI(Handler(engine), engine, Guard{listener.Addr(), token}),
+		Handler:           withAPI(mux, engine, guard),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,
@@ -65,5 +69,6 @@ func Serve(listener net.Listener, engine Inspected, token string, log *slog.Logg
 	return func() {
 		server.Close()
 		<-done
+		statusPage.Close()
 	}
 }

@@ -1,0 +1,58 @@
+// What the server sends, and how to ask for it.
+
+/**
+ * @typedef {object} Totals A task's counts since the stage began. Zeros are left out.
+ * @property {number} [read]
+ * @property {number} [released]
+ * @property {number} [held]
+ * @property {number} [duplicate]
+ * @property {number} [stale]
+ * @property {number} [open_letters]
+ * @property {Record<string, number>} [letters]
+ * @property {Record<string, number>} [waiting]
+ *
+ * @typedef {{task: number, phase: string, owner?: string, lag: number, restore_left?: number,
+ *   last_commit?: string, totals: Totals}} Task
+ * @typedef {{time: string, problem?: string, instances: object[] | null, tasks: Task[] | null}} Status
+ * @typedef {{name: string, sources: string[], order: string, steps: string[], sinks: string[],
+ *   dead_letters: string, status: Status}} Stage
+ * @typedef {{name: string, stages: Stage[]}} Overview
+ *
+ * @typedef {{key: string, task: number, wait: string, since?: string, held: number, why: string}} KeyRow
+ * @typedef {{keys: KeyRow[], more: boolean}} KeyList
+ * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
+ * @typedef {{when: string, command: string}} Remedy
+ * @typedef {KeyRow & {timeline: Moment[], state: string[], remedies: Remedy[]}} Story
+ */
+
+/** The server wants the token. */
+export class Locked extends Error {}
+
+/** @param {string} token kept until the tab closes */
+export function setToken(token) {
+  sessionStorage.setItem("token", token.trim());
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} [query]
+ * @returns {Promise<any>}
+ */
+async function get(path, query = {}) {
+  const token = sessionStorage.getItem("token") ?? "";
+  const response = await fetch(`page/${path}?${new URLSearchParams(query)}`, {
+    headers: /^[ -~]+$/.test(token) ? { Authorization: `Bearer ${token}` } : {},
+    signal: AbortSignal.timeout(15_000),
+  });
+  if (response.ok) return response.json();
+  throw new (response.status === 401 ? Locked : Error)(await response.text());
+}
+
+/** @type {() => Promise<Overview>} */
+export const getOverview = () => get("overview");
+
+/** @type {(stage: string, reason: string) => Promise<KeyList>} */
+export const getKeys = (stage, reason) => get(`stages/${encodeURIComponent(stage)}/keys`, { reason });
+
+/** @type {(stage: string, key: string) => Promise<Story>} */
+export const getStory = (stage, key) => get(`stages/${encodeURIComponent(stage)}/key`, { key });

@@ -1,0 +1,44 @@
+// The keys that wait, and one key's story.
+
+import { badge, html, note, row, table } from "./dom.js";
+import { age, count } from "./format.js";
+import { linkTo, place } from "./place.js";
+
+/**
+ * @param {import("./api.js").KeyList} list
+ * @param {import("./api.js").Stage} stage
+ */
+export function keyTable({ keys, more }, stage) {
+  if (keys.length === 0) return [note("No key waits.")];
+  const chosen = place().key;
+  const rows = keys.map((k) => row(
+    html("a", { href: linkTo(stage.name, k.key), "aria-current": String(k.key === chosen) },
+      html("code", {}, k.key || "''"),
+      html("small", {}, k.why)),
+    badge(k.wait),
+    age(k.since, stage.status.time),
+    count(k.held),
+  ));
+  const list = html("div", { class: "scroll" }, table(["Key", "Wait", "For", "Held"], rows));
+  return more ? [list, note(`These are the oldest ${keys.length}. "eosproc keys" lists the rest.`)] : [list];
+}
+
+/** @param {import("./api.js").Moment} moment */
+function momentItem({ kind, time, title, detail, value }) {
+  return html("li", { class: kind },
+    html("p", {}, html("span", {}, title), time && html("time", { datetime: time, title: time }, new Date(time).toLocaleString())),
+    detail && html("small", {}, detail),
+    value && html("pre", {}, value),
+  );
+}
+
+/** @param {import("./api.js").Story} story */
+export function storyView(story) {
+  return [
+    html("h3", {}, html("code", {}, story.key), story.wait !== "none" && badge(story.wait)),
+    note([`task ${story.task}`, ...story.state].join(" · ")),
+    ...(story.wait === "none" || story.wait === "busy" ? [note(story.why)] : []),
+    html("ol", { class: "timeline" }, ...story.timeline.map(momentItem)),
+    ...story.remedies.map(({ when, command }) => html("div", { class: "remedy" }, html("small", {}, when), html("pre", {}, command))),
+  ];
+}

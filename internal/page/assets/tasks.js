@@ -1,0 +1,50 @@
+// A stage's figures: in sum, and task by task.
+
+import { badge, html, row, table } from "./dom.js";
+import { age, count } from "./format.js";
+import { sum, total } from "./history.js";
+
+/** @param {import("./api.js").Task[]} tasks */
+export function figures(tasks) {
+  /** @type {(label: string, of: (totals: import("./api.js").Totals) => number | undefined, tone?: string) => Element} */
+  const figure = (label, of, tone = "") => {
+    const n = sum(tasks, (task) => of(task.totals));
+    return html("p", { class: "card figure" }, html("b", { class: n > 0 ? tone : "" }, count(n)), label);
+  };
+  return [
+    figure("released", (t) => t.released),
+    figure("duplicate or stale", (t) => (t.duplicate ?? 0) + (t.stale ?? 0)),
+    figure("keys at a gap", (t) => t.waiting?.gap, "gap"),
+    figure("keys retrying", (t) => t.waiting?.retry, "retry"),
+    figure("keys parked", (t) => t.waiting?.parked, "parked"),
+    figure("open dead letters", (t) => t.open_letters, "parked"),
+  ];
+}
+
+/** @param {import("./api.js").Status} status */
+export function taskTable({ tasks, time }) {
+  return table(
+    ["Task", "Phase", "Owner", "Lag", "Held", "Waiting keys", "Released", "Since commit"],
+    (tasks ?? []).map((t) => row(
+      String(t.task),
+      html("span", {}, badge(t.phase), t.restore_left ? ` ${count(t.restore_left)} left` : ""),
+      t.owner ?? "–",
+      count(t.lag),
+      count(t.totals.held),
+      count(total(t.totals.waiting)),
+      count(t.totals.released),
+      age(t.last_commit, time),
+    )),
+  );
+}
+
+/**
+ * @param {import("./api.js").Stage[]} stages
+ * @returns {[text: string, tone: string]}
+ */
+export function health(stages) {
+  if (stages.some((stage) => stage.status.problem)) return ["status unknown", "stopped"];
+  const tasks = stages.flatMap((stage) => stage.status.tasks ?? []);
+  const running = tasks.filter((task) => task.phase === "running").length;
+  return [`${running} of ${tasks.length} tasks running`, running === tasks.length ? "running" : "restoring"];
+}
