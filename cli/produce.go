@@ -56,7 +56,7 @@ func (f *produceFlags) produce(ctx context.Context, a *app, paths []string) erro
 	defer closeInputs()
 	var records int64
 	if f.dryRun {
-		err = maker.each(ctx, inputs, func(*record.Record) error { records++; return nil })
+		err = maker.each(ctx, inputs, newProgress(a.stderr, "checking"), func(*record.Record) error { records++; return nil })
 	} else {
 		records, err = f.send(ctx, a, to, maker, inputs)
 	}
@@ -81,10 +81,10 @@ func (f *produceFlags) send(ctx context.Context, a *app, to target, maker *recor
 			files = append(files, in)
 		}
 	}
-	if err := maker.each(ctx, files, writer.Fits); err != nil {
+	if err := maker.each(ctx, files, newProgress(a.stderr, "checking"), writer.Fits); err != nil {
 		return finish(writer, err)
 	}
-	return finish(writer, maker.each(ctx, inputs, func(r *record.Record) error {
+	return finish(writer, maker.each(ctx, inputs, newProgress(a.stderr, "sending"), func(r *record.Record) error {
 		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
 		return writer.Write(r)
 	}))
@@ -121,11 +121,24 @@ func (f *produceFlags) recordMaker(to target) (*recordMaker, error) {
 	return m, nil
 }
 
-// each calls use for every line's record, whose bytes are valid only during the call.
-func (m *recordMaker) each(ctx context.Context, inputs []input, use func(*record.Record) error) error {
+// each calls use for every line's record, whose bytes are valid only during the call. The bar counts the
+// bytes of files, since a pipe's end is unknown.
+func (m *recordMaker) each(ctx context.Context, inputs []input, bar *progress, use func(*record.Record) error) error {
+	defer bar.clear()
 	var r record.Record
+	var lines, done, total int64
+	for _, in := range inputs {
+		if in.whole != nil {
+			total += in.whole.Size()
+		}
+	}
 	for _, in := range inputs {
 		err := in.eachLine(ctx, func(line []byte) error {
+			if in.whole != nil {
+				if lines, done = lines+1, done+int64(len(line))+1; lines%256 == 0 {
+					bar.set(done, total)
+				}
+			}
 			if err := m.fill(&r, line); err != nil {
 				return err
 			}

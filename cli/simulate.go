@@ -101,7 +101,7 @@ func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *orders.
 		return err
 	}
 	if f.dryRun {
-		err = generator.Send(ctx, 0, func(orders.Event) error { return nil })
+		err = f.sendWithBar(ctx, a, generator, 0, func(orders.Event) error { return nil })
 	} else {
 		err = f.send(ctx, a, to, generator)
 	}
@@ -128,8 +128,19 @@ func (f *simulateFlags) send(ctx context.Context, a *app, to target, generator *
 	if err != nil {
 		return err
 	}
-	_, err = finish(writer, generator.Send(ctx, f.rate, func(e orders.Event) error {
+	_, err = finish(writer, f.sendWithBar(ctx, a, generator, f.rate, func(e orders.Event) error {
 		return writer.Write(&record.Record{Key: e.Key, Value: e.Value})
 	}))
 	return err
+}
+
+func (f *simulateFlags) sendWithBar(ctx context.Context, a *app, generator *orders.Generator, rate float64, send func(orders.Event) error) error {
+	bar, sent := newProgress(a.stderr, "sending"), int64(0)
+	defer bar.clear()
+	return generator.Send(ctx, rate, func(e orders.Event) error {
+		if sent++; rate > 0 || sent%1024 == 0 {
+			bar.set(sent, f.orders.Events)
+		}
+		return send(e)
+	})
 }
