@@ -18,7 +18,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka simulate controls lint dist kafka bench chaos help
+.PHONY: build demo test test-race test-kafka simulate controls test-deploy lint dist kafka bench chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -42,6 +42,9 @@ simulate: ## Run the engine through seeded faults (SEED, SEEDS)
 
 controls: ## Break each rule of the design, and see the simulator notice
 	CGO_ENABLED=0 go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
+
+test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool and Chromium)
+	EOSPROC_NEED_TOOLS=1 CGO_ENABLED=0 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/page
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...

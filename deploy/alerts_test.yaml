@@ -1,0 +1,223 @@
+# Run with `promtool test rules alerts_test.yaml`. Each alert has a case in which it fires, and one in which it must not.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: EosprocLag fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_lag_records{job="orders",stage="seq",task="0"}', values: 50000x40}
+      - {series: 'eosproc_input_records_total{job="orders",stage="seq",task="0",from="source"}', values: 0+6000x40}
+    alert_rule_test:
+      - alertname: EosprocLag
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq is more than a minute of work behind
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclag
+  - name: EosprocLag is quiet for a fast stage, and a small backlog
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_lag_records{job="orders",stage="seq",task="0"}', values: 50000x40}
+      - {series: 'eosproc_input_records_total{job="orders",stage="seq",task="0",from="source"}', values: 0+6000000x40}
+      - {series: 'eosproc_lag_records{job="orders",stage="small",task="0"}', values: 500x40}
+      - {series: 'eosproc_input_records_total{job="orders",stage="small",task="0",from="source"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocLag, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocTaskStalled fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_lag_records{job="orders",stage="seq",task="0"}', values: 5x40}
+      - {series: 'eosproc_last_commit_timestamp_seconds{job="orders",stage="seq",task="0"}', values: 1x40}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",task="1",phase="fencing"}', values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",task="1",phase="backing-off"}', values: 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1}
+      - {series: 'eosproc_restore_remaining_records{job="orders",stage="seq",task="1"}', values: 0x40}
+    alert_rule_test:
+      - alertname: EosprocTaskStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, task: "0", severity: critical}
+            exp_annotations:
+              summary: orders/seq task 0 commits nothing
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproctaskstalled
+          - exp_labels: {job: orders, stage: seq, task: "1", severity: critical}
+            exp_annotations:
+              summary: orders/seq task 1 commits nothing
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproctaskstalled
+  - name: EosprocTaskStalled is quiet for an idle task, a busy one, and a long restore that advances
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_lag_records{job="orders",stage="seq",task="0"}', values: 0x40}
+      - {series: 'eosproc_last_commit_timestamp_seconds{job="orders",stage="seq",task="0"}', values: 1x40}
+      - {series: 'eosproc_lag_records{job="orders",stage="seq",task="1"}', values: 900x40}
+      - {series: 'eosproc_last_commit_timestamp_seconds{job="orders",stage="seq",task="1"}', values: 0+60x40}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",task="2",phase="restoring"}', values: 1x40}
+      - {series: 'eosproc_restore_remaining_records{job="orders",stage="seq",task="2"}', values: 900000-1000x40}
+    alert_rule_test:
+      - {alertname: EosprocTaskStalled, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocStageDown fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_aborts_total{job="orders",stage="seq"}', values: 0x10 stale}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",task="0",phase="running"}', values: 1x10 stale}
+    alert_rule_test:
+      - alertname: EosprocStageDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: critical}
+            exp_annotations:
+              summary: orders/seq has no task on any instance
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstagedown
+  - name: EosprocStageDown is quiet for a task that moved to another instance
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_aborts_total{job="orders",stage="seq",instance="a"}', values: 0x10 stale}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",instance="a",task="0",phase="running"}', values: 1x10 stale}
+      - {series: 'eosproc_task_phase{job="orders",stage="seq",instance="b",task="0",phase="running"}', values: _x12 1x28}
+    alert_rule_test:
+      - {alertname: EosprocStageDown, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocParkedKeys fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_waiting_keys{job="orders",stage="seq",task="0",reason="parked"}', values: 0x20 1x20}
+    alert_rule_test:
+      - alertname: EosprocParkedKeys
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: critical}
+            exp_annotations:
+              summary: orders/seq has keys that wait for an operator
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocparkedkeys
+  - name: EosprocParkedKeys is quiet for keys that were freed, and other waits
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_waiting_keys{job="orders",stage="seq",task="0",reason="parked"}', values: 1x20 0x20}
+      - {series: 'eosproc_waiting_keys{job="orders",stage="seq",task="0",reason="gap"}', values: 9x40}
+    alert_rule_test:
+      - {alertname: EosprocParkedKeys, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocOldGap fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_oldest_gap_seconds{job="orders",stage="seq",task="0"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: EosprocOldGap
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq has a key that has missed a number for over 5 minutes
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocoldgap
+  - name: EosprocOldGap is quiet for short gaps beside a long-parked key
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_oldest_gap_seconds{job="orders",stage="seq",task="0"}', values: 20x40}
+      - {series: 'eosproc_oldest_wait_seconds{job="orders",stage="seq",task="0"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocOldGap, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocDeadLetters fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_dead_letters_total{job="orders",stage="seq",task="0",reason="late"}', values: 0x25 1x15}
+    alert_rule_test:
+      - alertname: EosprocDeadLetters
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq wrote dead letters in the last 10 minutes
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocdeadletters
+  - name: EosprocDeadLetters is quiet for old letters, in a task that moves away and back
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_dead_letters_total{job="orders",stage="seq",instance="a",task="0",reason="late"}', values: 7x22 stale _x3 0x13}
+      - {series: 'eosproc_open_dead_letters{job="orders",stage="seq",task="0"}', values: 7x40}
+    alert_rule_test:
+      - {alertname: EosprocDeadLetters, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocStaleEvents fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_records_total{job="orders",stage="seq",task="0",fate="stale"}', values: 0+100x40}
+      - {series: 'eosproc_records_total{job="orders",stage="seq",task="0",fate="released"}', values: 0+900x40}
+    alert_rule_test:
+      - alertname: EosprocStaleEvents
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq drops over 5% of its records as stale
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstaleevents
+  - name: EosprocStaleEvents is quiet for one record in a hundred
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_records_total{job="orders",stage="seq",task="0",fate="stale"}', values: 0+10x40}
+      - {series: 'eosproc_records_total{job="orders",stage="seq",task="0",fate="released"}', values: 0+990x40}
+    alert_rule_test:
+      - {alertname: EosprocStaleEvents, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocProducerRetries fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_producer_retries_total{job="orders",stage="seq"}', values: 0+3x40}
+    alert_rule_test:
+      - alertname: EosprocProducerRetries
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq keeps sending writes again
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocproducerretries
+  - name: EosprocProducerRetries is quiet for one burst, as when a broker restarts
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_producer_retries_total{job="orders",stage="seq"}', values: 0x26 80x14}
+    alert_rule_test:
+      - {alertname: EosprocProducerRetries, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocUnderReplicated fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_under_replicated_partitions{job="orders",stage="seq"}', values: 0x20 4x20}
+    alert_rule_test:
+      - alertname: EosprocUnderReplicated
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq uses partitions whose ISR has shrunk
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocunderreplicated
+  - name: EosprocUnderReplicated is quiet for a replica that catches up in 3 minutes
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_under_replicated_partitions{job="orders",stage="seq"}', values: 0x27 4x2 0x10}
+    alert_rule_test:
+      - {alertname: EosprocUnderReplicated, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocLatency fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="4.096"}', values: 0+900x40}
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="8.192"}', values: 0+1000x40}
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="+Inf"}', values: 0+1000x40}
+    alert_rule_test:
+      - alertname: EosprocLatency
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq takes over 5 s from input to commit, at p99
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclatency
+  - name: EosprocLatency is quiet for one slow commit in a thousand
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="4.096"}', values: 0+999x40}
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="8.192"}', values: 0+1000x40}
+      - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="+Inf"}', values: 0+1000x40}
+    alert_rule_test:
+      - {alertname: EosprocLatency, eval_time: 30m, exp_alerts: []}
