@@ -42,22 +42,26 @@ func (w Wait) space() byte { return [...]byte{0, spaceGap, spaceRetrying, spaceP
 // holds those admitted but not yet done; its head is the one that runs or retries. A record that
 // is admitted while the key is idle runs at once and is never stored.
 type keyState struct {
-	entry []byte // the store key
+	inline [64]byte // where a usual entry and prints live, to spare two more trips to memory
+	entry  []byte   // the store key
 
-	next     int64  // the next number; under latest, the count of events at position
 	prints   []byte // fingerprints of the numbers just below next
 	position []byte
 	state    record.State
+	next     int64 // the next number; under latest, the count of events at position
 
+	flags
+	waits
+	indexed indexed
+}
+
+type flags struct {
 	started   bool // next has a value
 	paged     bool // has pages of older fingerprints
 	lastStale bool // the last record to arrive was stale
 
 	stored, dirty     bool
 	running, deferred bool
-
-	waits
-	indexed indexed
 }
 
 // waits is the part of a keyState that is zero for nearly every key.
@@ -78,6 +82,12 @@ type waits struct {
 type indexed struct {
 	wait                       Wait
 	since, retryAt, finishedAt int64
+}
+
+func newKeyState() *keyState {
+	k := new(keyState)
+	k.entry, k.prints = k.inline[:0:40], k.inline[40:40]
+	return k
 }
 
 func (k *keyState) key() []byte   { return k.entry[1:] }
@@ -194,7 +204,8 @@ func (k *keyState) decode(stored []byte) error {
 	return r.Err()
 }
 
-// blank empties k, keeping its buffers.
+// blank empties k, keeping its key and its buffers.
 func (k *keyState) blank() {
-	*k = keyState{entry: k.entry, prints: k.prints[:0], position: k.position[:0], state: k.state[:0]}
+	k.prints, k.position, k.state = k.prints[:0], k.position[:0], k.state[:0]
+	k.next, k.flags, k.waits, k.indexed = 0, flags{}, waits{}, indexed{}
 }

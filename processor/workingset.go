@@ -1,39 +1,93 @@
 package processor
 
 import (
+	"bytes"
+	"runtime"
 	"sync"
-	"unsafe"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
 // workingSet holds the keys that the batch has touched, and those with a running step.
 type workingSet struct {
-	byKey    map[string]*keyState
+	index    hashindex.Index // refers to list, counting from 1
 	list     []*keyState
 	lastSize int
 }
 
 // keyPool is shared by all tasks, since few of them have a large batch at any one time.
-var keyPool = sync.Pool{New: func() any { return new(keyState) }}
+var keyPool = sync.Pool{New: func() any { return newKeyState() }}
 
-func (w *workingSet) add(k *keyState) {
-	if w.byKey == nil {
-		w.byKey, w.list = make(map[string]*keyState, w.lastSize), make([]*keyState, 0, w.lastSize)
+// find returns key's state, or else the slot for it.
+func (w *workingSet) find(key []byte, hash uint64) (slot int, k *keyState) {
+	if w.list == nil {
+		w.index.Reset(w.lastSize)
+		w.list = make([]*keyState, 0, w.lastSize)
 	}
-	// The map borrows the key's bytes, and is dropped before k returns to the pool.
-	w.byKey[unsafe.String(unsafe.SliceData(k.key()), len(k.key()))] = k
+	slot, ref := w.index.Probe(hash, w.index.Home(hash))
+	for ; ref != 0; slot, ref = w.index.Probe(hash, w.index.After(slot)) {
+		if k := w.list[ref-1]; bytes.Equal(k.key(), key) {
+			return slot, k
+		}
+	}
+	return slot, nil
+}
+
+func (w *workingSet) add(k *keyState, slot int, hash uint64) {
 	w.list = append(w.list, k)
+	w.index.Set(slot, hash, uint32(len(w.list)))
 }
 
 // load returns key's state for the rest of the batch.
 func (p *Processor) load(key []byte) *keyState {
-	if k := p.keys.byKey[string(key)]; k != nil {
+	hash := hashindex.Hash(key)
+	slot, k := p.keys.find(key, hash)
+	if k != nil {
 		return k
 	}
-	k := keyPool.Get().(*keyState)
+	k = keyPool.Get().(*keyState)
 	p.read(k, key)
-	p.keys.add(k)
+	p.keys.add(k, slot, hash)
 	p.budget.taken += 2*overhead + len(key) + len(k.state)
 	return k
+}
+
+// Lookahead is the most keys that Expect takes.
+const Lookahead = 32
+
+// Expect is a hint that records with these keys come next. Most of the time that a key takes is spent
+// waiting for main memory, and here the waits of several overlap. It overwrites keys, and returns those
+// that will be read from the store.
+func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) {
+	w := &p.keys
+	if w.list == nil {
+		return keys
+	}
+	var hashes [Lookahead]uint64
+	for i, key := range keys {
+		hashes[i] = hashindex.Hash(key)
+	}
+	w.index.Warm(hashes[:len(keys)])
+	var loaded [Lookahead]*keyState
+	found, unloaded := loaded[:0], keys[:0]
+	for i, key := range keys {
+		if _, ref := w.index.Probe(hashes[i], w.index.Home(hashes[i])); ref != 0 {
+			found = append(found, w.list[ref-1])
+		} else {
+			unloaded = append(unloaded, key)
+		}
+	}
+	warm(found)
+	return unloaded
+}
+
+// warm loads a field from each cache line of each key.
+func warm(keys []*keyState) {
+	var sum int64
+	for _, k := range keys {
+		sum += int64(k.inline[0]) + int64(len(k.entry)+len(k.position)) + k.next + k.head + k.since
+	}
+	runtime.KeepAlive(sum)
 }
 
 func (p *Processor) read(k *keyState, key []byte) {
@@ -47,13 +101,18 @@ func (p *Processor) read(k *keyState, key []byte) {
 func (p *Processor) flushKeys() {
 	flushed := p.keys.list
 	p.keys = workingSet{}
-	for _, k := range flushed {
+	for i, k := range flushed {
+		if i%Lookahead == 0 {
+			warm(flushed[i:min(i+Lookahead, len(flushed))])
+		}
 		p.reindex(k)
 		if k.dirty {
 			p.write(k)
 		}
 		if k.running {
-			p.keys.add(k)
+			hash := hashindex.Hash(k.key())
+			slot, _ := p.keys.find(k.key(), hash)
+			p.keys.add(k, slot, hash)
 		} else {
 			keyPool.Put(k)
 		}

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"iter"
 	"sync"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
 // batch holds uncommitted changes, one for each key, in the order of first change.
 type batch struct {
-	index   index // refers to changes, counting from 1
+	index   hashindex.Index // refers to changes, counting from 1
 	changes []change
 	data    []byte
 }
@@ -29,7 +31,7 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 
 func newBatch(expectedKeys int) *batch {
 	b := batches.Get().(*batch)
-	b.index.reset(expectedKeys)
+	b.index.Reset(expectedKeys)
 	return b
 }
 
@@ -41,7 +43,7 @@ func (b *batch) recycle() {
 	}
 }
 
-func (b *batch) bytes() int { return cap(b.data) + cap(b.changes)*changeBytes + b.index.bytes() }
+func (b *batch) bytes() int { return cap(b.data) + cap(b.changes)*changeBytes + b.index.Bytes() }
 
 func (b *batch) key(c *change) []byte {
 	end := c.start + int(c.keyLen)
@@ -67,8 +69,8 @@ func (b *batch) value(c *change) []byte {
 }
 
 func (b *batch) find(key []byte, hash uint64) (int, *change) {
-	slot, ref := b.index.probe(hash, b.index.home(hash))
-	for ; ref != 0; slot, ref = b.index.probe(hash, b.index.after(slot)) {
+	slot, ref := b.index.Probe(hash, b.index.Home(hash))
+	for ; ref != 0; slot, ref = b.index.Probe(hash, b.index.After(slot)) {
 		if c := &b.changes[ref-1]; bytes.Equal(b.key(c), key) {
 			return slot, c
 		}
@@ -85,7 +87,7 @@ func (b *batch) put(key, value []byte, hash uint64) {
 	slot, c := b.find(key, hash)
 	if c == nil {
 		b.changes = append(b.changes, change{hash: hash, start: len(b.data), keyLen: uint32(len(key)), valueLen: uint32(size), room: uint32(size)})
-		b.index.set(slot, hash, uint32(len(b.changes)))
+		b.index.Set(slot, hash, uint32(len(b.changes)))
 		b.data = append(b.data, key...)
 		if value != nil {
 			b.data = append(append(b.data, recordFormat), value...)

@@ -3,6 +3,8 @@ package state
 import (
 	"bytes"
 	"slices"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
 // cache holds committed entries in a log of segments, oldest first, with an
@@ -14,7 +16,7 @@ import (
 // evicted. Space comes back by shrinking a segment where it stands; moving
 // its survivors to the head instead would lose the order of last change.
 type cache struct {
-	index    index
+	index    hashindex.Index
 	segments []segment // by number; 0 is never used
 	order    []uint16  // the numbers in use, oldest first
 	free     []uint16
@@ -32,7 +34,7 @@ type cache struct {
 
 func newCache() cache {
 	c := cache{segments: make([]segment, 1), open: 1}
-	c.index.reset(0)
+	c.index.Reset(0)
 	return c
 }
 
@@ -40,9 +42,9 @@ func (c *cache) entry(ref uint32) entry { return c.segments[ref>>16].data[ref&0x
 
 // find returns the key's slot and reference, or a free slot and 0.
 func (c *cache) find(key []byte, hash uint64) (int, uint32) {
-	slot, ref := c.index.probe(hash, c.index.home(hash))
+	slot, ref := c.index.Probe(hash, c.index.Home(hash))
 	for ref != 0 && !bytes.Equal(c.entry(ref).key(), key) {
-		slot, ref = c.index.probe(hash, c.index.after(slot))
+		slot, ref = c.index.Probe(hash, c.index.After(slot))
 	}
 	return slot, ref
 }
@@ -52,7 +54,7 @@ func (c *cache) find(key []byte, hash uint64) (int, uint32) {
 func (c *cache) remember(key, value []byte, hash uint64) []byte {
 	slot, _ := c.find(key, hash)
 	ref := c.append(&c.readHead, 0, 0, key, value)
-	c.index.set(slot, hash, ref)
+	c.index.Set(slot, hash, ref)
 	return c.entry(ref).value()
 }
 
@@ -71,7 +73,7 @@ func (c *cache) put(key, value []byte, hash uint64, onDisk *filter) bool {
 	}
 	if unwritten && value == nil {
 		if old != 0 {
-			c.index.remove(slot)
+			c.index.Remove(slot)
 		}
 		return false
 	}
@@ -79,7 +81,7 @@ func (c *cache) put(key, value []byte, hash uint64, onDisk *filter) bool {
 	if unwritten {
 		flags = flagUnwritten
 	}
-	c.index.set(slot, hash, c.append(&c.changeHead, c.open, flags, key, value))
+	c.index.Set(slot, hash, c.append(&c.changeHead, c.open, flags, key, value))
 	return true
 }
 
@@ -200,11 +202,11 @@ func (c *cache) eachLive(number uint16, visit func(slot int, hash uint64, e entr
 	}
 	data := c.segments[number].data
 	c.hashes = c.hashes[:0]
-	eachEntry(data, func(_ int, e entry) { c.hashes = append(c.hashes, hashKey(e.key())) })
-	c.index.warm(c.hashes)
+	eachEntry(data, func(_ int, e entry) { c.hashes = append(c.hashes, hashindex.Hash(e.key())) })
+	c.index.Warm(c.hashes)
 	hashes := c.hashes
 	eachEntry(data, func(offset int, e entry) {
-		if slot, ok := c.index.slotOf(hashes[0], makeRef(number, offset)); ok {
+		if slot, ok := c.index.SlotOf(hashes[0], makeRef(number, offset)); ok {
 			visit(slot, hashes[0], e)
 		}
 		hashes = hashes[1:]
@@ -220,7 +222,7 @@ func (c *cache) shrink(number uint16) {
 	}
 	data := make([]byte, 0, seg.live)
 	c.eachLive(number, func(slot int, hash uint64, e entry) {
-		c.index.set(slot, hash, makeRef(number, len(data)))
+		c.index.Set(slot, hash, makeRef(number, len(data)))
 		data = append(data, e...)
 	})
 	c.logBytes += cap(data) - cap(seg.data)
@@ -230,7 +232,7 @@ func (c *cache) shrink(number uint16) {
 // evict drops an applied segment, whose keys the filter takes over.
 func (c *cache) evict(number uint16, onDisk *filter) {
 	c.eachLive(number, func(slot int, hash uint64, e entry) {
-		c.index.remove(slot)
+		c.index.Remove(slot)
 		if !e.is(flagTombstone) {
 			onDisk.add(hash)
 		}
@@ -244,7 +246,5 @@ func (c *cache) release(number uint16) {
 	at := slices.Index(c.order, number)
 	c.order = slices.Delete(c.order, at, at+1)
 	c.free = append(c.free, number)
-	if slots := len(c.index.slots); slots > minSlots && c.index.count < slots/4 {
-		c.index.resize(c.index.count * 2)
-	}
+	c.index.Shrink()
 }

@@ -1,6 +1,10 @@
 package state
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
+)
 
 // bloom is a Bloom filter that keeps each key within one word. Its length is
 // a power of two.
@@ -91,7 +95,7 @@ func (s *Store) rebuildFilter(keys int) {
 		hashes := make([]uint64, 0, 1024)
 		s.disk.eachKey(func(key []byte) bool {
 			keys++
-			if hashes = append(hashes, hashKey(key)); len(hashes) < cap(hashes) {
+			if hashes = append(hashes, hashindex.Hash(key)); len(hashes) < cap(hashes) {
 				return true
 			}
 			full := hashes

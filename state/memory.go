@@ -40,7 +40,7 @@ func (s *Store) adoptShare() {
 
 // besidesLog is the memory that the store uses for all but the cache's segments.
 func (s *Store) besidesLog() int {
-	bytes := s.cache.index.bytes() + s.filter.bytes() + s.ordered.bytes
+	bytes := s.cache.index.Bytes() + s.filter.bytes() + s.ordered.bytes
 	if s.open != nil {
 		bytes += s.open.bytes()
 	}

@@ -1,6 +1,10 @@
 package state
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
+)
 
 // minReadsToPrefetch is how many reads of Pebble a run of records must cause
 // before sorting them repays a second look at every key.
@@ -65,7 +69,7 @@ func (s *Store) readSorted(list *keyList, limit int) {
 		}
 		// A key may be listed twice.
 		key := list.key(item.ref)
-		if hash := hashKey(key); s.needsRead(key, hash) {
+		if hash := hashindex.Hash(key); s.needsRead(key, hash) {
 			limit -= len(key) + len(s.fromDisk(key, hash))
 		}
 	}
@@ -75,7 +79,7 @@ func (s *Store) readSorted(list *keyList, limit int) {
 func (s *Store) listMisses(list *keyList, first uint32, count int) {
 	var hashes [warmGroup]uint64
 	for i := range count {
-		hashes[i] = hashKey(list.key(first + uint32(i)))
+		hashes[i] = hashindex.Hash(list.key(first + uint32(i)))
 	}
 	s.cache.warm(hashes[:count], &s.filter)
 	for i, hash := range hashes[:count] {

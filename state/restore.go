@@ -1,6 +1,10 @@
 package state
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
+)
 
 // Restored records enter the cache in small batches, which is faster than singly.
 const (
@@ -47,7 +51,7 @@ func (s *Store) Restore(key, value []byte, offset int64) error {
 	if s.restoring == nil {
 		s.restoring = newBatch(restoreBatchKeys)
 	}
-	s.restoring.put(key, value, hashKey(key))
+	s.restoring.put(key, value, hashindex.Hash(key))
 	s.restoringUpTo = offset + 1
 	if len(s.restoring.changes) == restoreBatchKeys || len(s.restoring.data) >= restoreBatchBytes {
 		s.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"cmp"
 
 	"github.com/RaduBerinde/btreemap"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
 // orderedKeys holds, in order, the keys whose changes Pebble may lack. It
@@ -86,7 +88,7 @@ func (s *Store) Scan(from, to []byte, yield func(key, value []byte) bool) {
 		if !stored.yieldBefore(key, yield) {
 			return
 		}
-		if value, _ := s.fromMemory(key, hashKey(key)); value != nil && !yield(key, value) {
+		if value, _ := s.fromMemory(key, hashindex.Hash(key)); value != nil && !yield(key, value) {
 			return
 		}
 	}

@@ -50,7 +50,7 @@ func (s *Store) stats() Stats {
 	if s.Err() == nil {
 		stats.Stores = 1
 		stats.CacheBytes = int64(s.cache.logBytes + s.besidesLog())
-		stats.CachedKeys = int64(s.cache.index.count)
+		stats.CachedKeys = int64(s.cache.index.Len())
 		stats.DiskBytes = s.disk.bytes()
 	}
 	return stats

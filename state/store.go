@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
 // Store is one task's state. One goroutine uses it. A key's first byte is its
@@ -48,7 +50,7 @@ func (s *Store) Err() error { return s.disk.err() }
 // Get returns a key's value, valid until the next call on the store, or nil
 // if it has none. An empty value is not nil.
 func (s *Store) Get(key []byte) []byte {
-	hash := hashKey(key)
+	hash := hashindex.Hash(key)
 	s.enter()
 	defer s.mu.Unlock()
 	if s.Err() != nil {
@@ -64,7 +66,7 @@ func (s *Store) Get(key []byte) []byte {
 
 func (s *Store) fromMemory(key []byte, hash uint64) (value []byte, known bool) {
 	// This load overlaps with the search of the batches.
-	keep(s.cache.index.slots[s.cache.index.home(hash)])
+	s.cache.index.Touch(hash)
 	if value, known = s.uncommitted(key, hash); known {
 		return value, true
 	}
@@ -122,7 +124,7 @@ func (s *Store) change(key, value []byte) {
 		s.disk.stop(errEmptyKey)
 		return
 	}
-	hash := hashKey(key)
+	hash := hashindex.Hash(key)
 	s.enter()
 	defer s.mu.Unlock()
 	if s.open == nil {

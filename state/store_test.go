@@ -146,6 +146,7 @@ func TestPrefetch(t *testing.T) {
 	fill(s, 500, "value")
 	s.Prefetch(func(func([]byte) bool) { t.Fatal("asked for keys while all were cached") })
 	fill(s, 50_000, "value")
+	must(t, s.applyAll()) // or what is read could be all that the cache can evict
 	for n := range minReadsToPrefetch {
 		s.Get(numberedKey(n))
 	}

@@ -1,6 +1,10 @@
 package state
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/eosproc/eosproc/internal/hashindex"
+)
 
 // A cache is far larger than the processor's, so nearly every lookup waits for
 // main memory twice. The loops here do nothing but load what a group of
@@ -9,16 +13,6 @@ const warmGroup = 64
 
 // keep stops the compiler from dropping the loads that made up sum.
 func keep(sum uint64) { runtime.KeepAlive(sum) }
-
-func (x *index) warm(hashes []uint64) {
-	var sum uint64
-	for _, hash := range hashes {
-		// A search often runs on into the next cache line.
-		home := x.home(hash)
-		sum += x.slots[home] + x.slots[min(home+4, len(x.slots)-1)]
-	}
-	keep(sum)
-}
 
 func (b bloom) warm(hashes []uint64) {
 	if b == nil {
@@ -33,12 +27,12 @@ func (b bloom) warm(hashes []uint64) {
 
 // warm loads the slots, entries and filter words of at most warmGroup keys.
 func (c *cache) warm(hashes []uint64, onDisk *filter) {
-	c.index.warm(hashes)
+	c.index.Warm(hashes)
 	onDisk.current.warm(hashes)
 	var refs [warmGroup]uint32
 	found := 0
 	for _, hash := range hashes {
-		if _, refs[found] = c.index.probe(hash, c.index.home(hash)); refs[found] != 0 {
+		if _, refs[found] = c.index.Probe(hash, c.index.Home(hash)); refs[found] != 0 {
 			found++
 		}
 	}
@@ -51,3 +45,20 @@ func (c *cache) warm(hashes []uint64, onDisk *filter) {
 
 // touch loads the one or two cache lines of a small entry.
 func (e entry) touch() uint64 { return uint64(e[0] + e[min(32, len(e)-1)]) }
+
+// Warm is a hint that a few keys will be read next. It reads nothing from Pebble.
+func (s *Store) Warm(keys [][]byte) {
+	var hashes [warmGroup]uint64
+	keys = keys[:min(len(keys), warmGroup)]
+	for i, key := range keys {
+		hashes[i] = hashindex.Hash(key)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sealed := range s.sealed {
+		if sealed.batch != nil {
+			sealed.batch.index.Warm(hashes[:len(keys)])
+		}
+	}
+	s.cache.warm(hashes[:len(keys)], &s.filter)
+}

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
@@ -50,6 +48,9 @@ func (s *session) take(in *input, limit int64, receive func(*record.Record)) {
 	for _, fetched := range in.pending {
 		if fetched.Offset >= limit || s.processor.Full() || s.processor.Saturated() {
 			break
+		}
+		if taken%processor.Lookahead == 0 && len(in.pending)-taken >= processor.Lookahead {
+			s.lookAhead(in.pending[taken:][:processor.Lookahead])
 		}
 		taken++
 		if !fetched.Attrs.IsControl() {
@@ -114,20 +115,4 @@ func (s *session) askEnds(inbox *input) (err error) {
 		}
 	}
 	return nil
-}
-
-// prefetch lets the store read what a fetch will need in sorted order. The Kafka key is only a guess at
-// the stage's key, but it is nearly always right and needs no parsing.
-func (s *session) prefetch(fetches kgo.Fetches) {
-	s.store.Prefetch(func(yield func([]byte) bool) {
-		var entry []byte
-		for r := range fetches.RecordsAll() {
-			if r.Key == nil || len(r.Key) > processor.MaxKeyBytes || r.Attrs.IsControl() {
-				continue
-			}
-			if entry = processor.KeyEntry(entry[:0], r.Key); !yield(entry) {
-				return
-			}
-		}
-	})
 }

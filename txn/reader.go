@@ -19,7 +19,7 @@ const largestBatch = 90 * mib
 func readOptions(cluster plan.Cluster) []kgo.Opt {
 	return append(kafka.Options(cluster),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(time.Second),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(2*time.Second),
 		kgo.MaxDecompressBatchBytes(largestBatch), kgo.DisableFetchSessions(),
 	)
 }

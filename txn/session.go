@@ -39,6 +39,7 @@ type session struct {
 	processor  *processor.Processor
 	workers    *workers
 	record     record.Record // scratch
+	ahead      lookahead
 
 	filling
 	flight  *flight // the batch that is committing

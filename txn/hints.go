@@ -1,0 +1,53 @@
+package txn
+
+import (
+	"runtime"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+// prefetch lets the store read what a fetch will need in sorted order. The Kafka key is only a guess at
+// the stage's key, but it is nearly always right and needs no parsing.
+func (s *session) prefetch(fetches kgo.Fetches) {
+	s.store.Prefetch(func(yield func([]byte) bool) {
+		var entry []byte
+		for r := range fetches.RecordsAll() {
+			if r.Key == nil || len(r.Key) > processor.MaxKeyBytes || r.Attrs.IsControl() {
+				continue
+			}
+			if entry = processor.KeyEntry(entry[:0], r.Key); !yield(entry) {
+				return
+			}
+		}
+	})
+}
+
+// lookahead is scratch for lookAhead.
+type lookahead struct {
+	keys, entries [processor.Lookahead][]byte
+}
+
+// lookAhead brings the next few records and their keys' state into the CPU's cache together, on the same
+// guess as prefetch.
+func (s *session) lookAhead(records []*kgo.Record) {
+	const cacheLine, firstLines = 64, 8
+	var sum byte
+	keys := s.ahead.keys[:0]
+	for _, r := range records {
+		for i := 0; i < min(len(r.Value), firstLines*cacheLine); i += cacheLine {
+			sum += r.Value[i]
+		}
+		if r.Key != nil && len(r.Key) <= processor.MaxKeyBytes {
+			keys = append(keys, r.Key)
+		}
+	}
+	runtime.KeepAlive(sum)
+	keys = s.processor.Expect(keys)
+	for i, key := range keys {
+		s.ahead.entries[i] = processor.KeyEntry(s.ahead.entries[i][:0], key)
+	}
+	s.store.Warm(s.ahead.entries[:len(keys)])
+	clear(s.ahead.keys[:]) // they would keep a fetch alive
+}
