@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
+	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/orders"
 	"github.com/eosproc/eosproc/internal/partition"
 )
@@ -154,7 +155,7 @@ func (h *Harness) newSender(ctx context.Context, input *Input, linger time.Durat
 	client, err := h.newClient(
 		kgo.DefaultProduceTopic(input.topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		kafka.Snappy(),
 		kgo.ProducerLinger(linger),
 		kgo.MaxBufferedRecords(128<<20/(input.Load.Size+200)),
 		kgo.RecordDeliveryTimeout(patience),

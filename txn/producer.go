@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -57,7 +58,7 @@ func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...
 	p.client, err = kgo.NewClient(slices.Concat(readOptions(t.stage.engine.plan.Cluster), opts, []kgo.Opt{
 		kgo.TransactionalID(p.id), kgo.TransactionTimeout(transactionTimeout), kgo.StopProducerOnDataLossDetected(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.UnknownTopicRetries(30),
+		kafka.Snappy(), kgo.UnknownTopicRetries(30),
 		kgo.ConcurrentTransactionsBackoff(markerTime), kgo.WithHooks(&p.wire), kgo.WithLogger(retryCounter{t.stage.metrics.producerRetries}),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			limit := cmp.Or(layout.Topics[topic].MaxBytes, usualBatch)

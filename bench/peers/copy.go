@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/bench"
+	"github.com/eosproc/eosproc/internal/kafka"
 )
 
 // CopyCommand is the first argument with which Ceiling and AtLeastOnce start the current executable
@@ -70,7 +71,7 @@ func RunCopy(ctx context.Context, args []string) error {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.FetchMaxBytes(2 << 20),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		kafka.Snappy(),
 		kgo.ProducerLinger(50 * time.Millisecond),
 		kgo.MaxBufferedRecords(300_000),
 	}

@@ -58,6 +58,7 @@ func NewWriter(ctx context.Context, c plan.Cluster, to Destination) (*Writer, er
 		kgo.DefaultProduceTopic(to.Topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(int32(max(w.limit, clientHeadroom))),
+		Snappy(),
 		kgo.MaxBufferedRecords(100_000),
 		kgo.MaxBufferedBytes(MaxRecordBytes),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
