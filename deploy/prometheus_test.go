@@ -72,7 +72,9 @@ func (p prometheus) await(t *testing.T, query string) []sample {
 func dashboardQueries(t *testing.T) (queries []string) {
 	var dashboard struct {
 		Panels     []struct{ Targets []struct{ Expr string } }
-		Templating struct{ List []struct{ Type, Query string } }
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
 	}
 	text := strings.NewReplacer("$job", "orders", "$stage", "sequencer", "$__rate_interval", "1m").Replace(read(t, "dashboard.json"))
 	if err := json.Unmarshal([]byte(text), &dashboard); err != nil {
