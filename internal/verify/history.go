@@ -20,6 +20,7 @@ type history struct {
 	age        time.Duration    // of the stage
 	firstSinks map[string]int32 // those that the stage had from its beginning
 	skippedGap map[string]bool  // by key
+	hidden     map[string]bool  // see hiddenKeys
 
 	letters map[processor.LetterID]*letter
 	of      map[processor.Origin]standing
@@ -30,6 +31,7 @@ type history struct {
 
 type letter struct {
 	id                       processor.LetterID
+	key                      string
 	origin                   processor.Origin
 	reason                   processor.Reason
 	published, bodiless      bool
@@ -38,6 +40,8 @@ type letter struct {
 
 // standing is the history of one input record. It is zero for nearly all.
 type standing struct {
+	key       string
+	found     bool // in the source
 	held      bool
 	last      *letter
 	corrected bool // an operator replaced its value, which is kept nowhere
@@ -55,19 +59,23 @@ func (h *history) update(origin processor.Origin, change func(*standing)) {
 	h.of[origin] = s
 }
 
-func (a *audit) readHistory(ctx context.Context) error {
+func (a *audit) noteKept() {
 	h, c := &a.history, &a.cut
 	h.skippedGap, h.letters, h.of = map[string]bool{}, map[processor.LetterID]*letter{}, map[processor.Origin]standing{}
 	for number, t := range c.tasks {
 		for _, kept := range t.kept {
 			if id := (processor.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
-				h.letters[id] = &letter{id: id, origin: kept.Origin, reason: kept.Reason, open: true}
+				h.letters[id] = &letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true}
 			} else {
-				h.update(kept.Origin, func(s *standing) { s.held = true })
+				h.update(kept.Origin, func(s *standing) { s.held, s.key = true, kept.Key })
 			}
 		}
 	}
-	letters, journal := a.rules.DeadLetter.Topic, a.rules.Journal()
+}
+
+func (a *audit) readHistory(ctx context.Context) error {
+	a.noteKept()
+	c, letters, journal := &a.cut, a.rules.DeadLetter.Topic, a.rules.Journal()
 	if err := a.read(ctx, "dead letters", whole(letters, c.after[letters]), a.noteLetter); err != nil {
 		return err
 	}
@@ -87,7 +95,7 @@ func (a *audit) noteLetter(r *kgo.Record) error {
 	offset, _ := strconv.ParseInt(about["eosproc.offset"], 10, 64)
 	l := &letter{
 		origin: processor.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset},
-		reason: processor.Reason(about["eosproc.reason"]), published: true, bodiless: r.Value == nil,
+		reason: processor.Reason(about["eosproc.reason"]), key: about["eosproc.key"], published: true, bodiless: r.Value == nil,
 	}
 	_, isInput := a.cut.agreed.Starts[l.origin.Topic]
 	ours := about["eosproc.stage"] == a.rules.Stage() && (isInput || l.origin.Topic == a.rules.Inbox())
@@ -96,7 +104,7 @@ func (a *audit) noteLetter(r *kgo.Record) error {
 	}
 	if known := a.history.letters[l.id]; known != nil {
 		if l.open = known.open; known.published {
-			a.flag(Discrepancy{Kind: Duplicate, Key: shown([]byte(about["eosproc.key"])), Inputs: []processor.Origin{l.origin},
+			a.flag(Discrepancy{Kind: Duplicate, Key: shown([]byte(l.key)), Inputs: []processor.Origin{l.origin},
 				Outputs: []processor.Origin{placeOf(r)}, Detail: "dead letter " + l.id.String() + " was written again"})
 		}
 	}
@@ -161,6 +169,9 @@ func (a *audit) fileLetters() {
 			if s.last == nil || l.follows(s.last) {
 				s.last = l
 			}
+			if !s.held {
+				s.key = s.last.key
+			}
 		})
 	}
 	topic, written := a.rules.DeadLetter.Topic, a.cut.totals.Letters.Sum()
@@ -183,3 +194,15 @@ func (l *letter) follows(other *letter) bool {
 }
 
 func isTrimmed(b kafka.Bounds) bool { return b.Start > 0 }
+
+// hiddenKeys are those with a held or failed record that the audit cannot read. Any other record of such a
+// key may have been dropped as its duplicate.
+func (h *history) hiddenKeys() map[string]bool {
+	keys := map[string]bool{}
+	for _, s := range h.of {
+		if !s.found || s.rerouted {
+			keys[s.key] = true
+		}
+	}
+	return keys
+}

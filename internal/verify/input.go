@@ -112,6 +112,10 @@ func (a *audit) readInput(ctx context.Context) error {
 
 func (a *audit) keep(r *record.Record, scope *expression.Scope) {
 	a.Fates.Read++
+	origin := processor.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
+	if _, hasHistory := a.history.of[origin]; hasHistory {
+		a.history.update(origin, func(s *standing) { s.found = true })
+	}
 	scope.Reset(r)
 	key, err := a.rules.KeyOf(scope)
 	if err != nil { // spread those with no key over the parts

@@ -50,6 +50,9 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 		} else if in.position = newest; scattered {
 			t.weaken(possible, whyInterleaved)
 		}
+		if a.mayForget() || in.bare && (scattered || past != "") {
+			t.chain = unchained
+		}
 		repeat := !in.bare && !lastStale && seen[a.eventOf(in)]
 		if !in.bare && !lastStale {
 			seen[a.eventOf(in)] = true

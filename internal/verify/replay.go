@@ -14,6 +14,7 @@ import (
 // replay gives every input record its fate, and writes down the outputs that follow.
 func (a *audit) replay(ctx context.Context) error {
 	rules := a.rehearsalRules()
+	a.history.hidden = a.history.hiddenKeys()
 	var scope expression.Scope
 	var parsed []input
 	var records []*input
@@ -93,6 +94,8 @@ func (a *audit) allowForHistory(t *turn) {
 		t.weaken(possible, whyReset)
 	case a.history.lettersLost:
 		t.weaken(possible, whyLettersLost)
+	case a.unseen != "" && a.rules.Order.Sequence != nil && a.history.hidden[string(t.key)]:
+		t.weaken(possible, a.unseen)
 	}
 }
 
@@ -145,7 +148,9 @@ func (a *audit) takeTurn(stage *rehearsal, t *turn) (why string) {
 		a.unaccounted(t.input, "the topology's steps or sinks fail on it, yet it is no dead letter")
 		return ""
 	default:
-		*fate++
+		if *fate++; t.why == whyInterleaved || t.why == whyReplayed { // its place among its key's outputs
+			a.doubt(t.why, t.key)
+		}
 	}
 	for i := range stage.outputs {
 		a.expect(t, &stage.outputs[i])

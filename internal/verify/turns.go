@@ -28,6 +28,7 @@ type turn struct {
 	chain, rank int64
 	certainty   certainty
 	why         string // it is not exact
+	scattered   bool   // its number came by several lanes
 }
 
 func (t *turn) weaken(to certainty, why string) {
@@ -137,6 +138,7 @@ func (a *audit) firstOf(copies []*input) turn {
 		t.weaken(unknowable, a.unseen)
 	}
 	for _, other := range copies[1:] {
+		t.scattered = t.scattered || !other.sameLane(first)
 		switch {
 		case other.settled():
 		case order.DropRepeats || other.identity == first.identity:
@@ -169,9 +171,9 @@ func (a *audit) checkGaps(turns []turn) {
 	if order.DropRepeats && (maySkip || order.AnyFirst) {
 		allowForOvertaking(turns)
 	}
+	adopted := order.AnyFirst // this turn may be the key's first
 	for i := range turns {
 		t := &turns[i]
-		adopted := i == 0 && order.AnyFirst
 		switch {
 		case t.number == next && !adopted:
 		case a.unseen != "":
@@ -181,6 +183,7 @@ func (a *audit) checkGaps(turns []turn) {
 			a.flag(Discrepancy{Kind: Swap, Key: shown(t.key), Numbers: []int64{t.number, next}, Inputs: []processor.Origin{t.origin()},
 				Detail: fmt.Sprintf("number %d is not held, although %d has not had its turn and was not skipped", t.number, next)})
 		}
+		adopted = adopted && t.certainty >= possible
 		if parks := t.lettered() && t.last.open && !a.rules.DeadLetter.Continue; !parks && (!t.held || t.last != nil) {
 			next = t.number + 1
 		}
@@ -192,7 +195,7 @@ func allowForOvertaking(turns []turn) {
 	earliest, mixed := turns[len(turns)-1].input, false
 	for i := len(turns) - 2; i >= 0; i-- {
 		t := &turns[i]
-		if mixed = mixed || !t.sameLane(earliest); mixed || earliest.Offset < t.Offset {
+		if mixed = mixed || turns[i+1].scattered || !t.sameLane(earliest); mixed || earliest.Offset < t.Offset {
 			t.weaken(possible, whySkipped)
 		} else {
 			earliest = t.input
