@@ -124,6 +124,8 @@ func (p *process) harm(disk *vfs.MemFS) *vfs.MemFS {
 	switch {
 	case p.end.damage == unharmed || len(files) == 0:
 		return disk
+	case p.end.damage == corrupted && p.Bulky: // Pebble searches a bad block for the flipped bit, which takes too long in a large one
+		return disk
 	case p.end.damage == diskReplaced:
 		disk = vfs.NewCrashableMem()
 	case p.end.damage == storesWiped:
