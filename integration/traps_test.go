@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -129,6 +131,29 @@ func TestTrapFencedOwnerComesBack(t *testing.T) {
 	s.eventually(s.initProducer)
 	s.count(2)
 	in.awaitTasks(2)
+}
+
+// A rival that dies is what a late JoinGroup, or a coordinator with an earlier member id, looks like.
+func TestTrapStaticMemberFindsItsPlaceTaken(t *testing.T) {
+	needApache(t)
+	withRival := func(t *testing.T) (s *scene, first, rival *instance) {
+		s = newScene(t, counter)
+		s.startCounting().stop()
+		s.must(os.CopyFS(filepath.Join(s.dir, "copy"), os.DirFS(filepath.Join(s.dir, "a"))))
+		first = s.start("a").awaitTasks(1)
+		return s, first, s.start("copy").awaitTasks(1)
+	}
+	t.Run("for a moment", func(t *testing.T) {
+		s, _, rival := withRival(t)
+		rival.kill()
+		s.count(2)
+	})
+	t.Run("for good", func(t *testing.T) {
+		s, first, _ := withRival(t)
+		first.mayExit.Store(true)
+		first.expectFailure("copy of this state folder")
+		s.count(2)
+	})
 }
 
 // beginPoison leaves a transaction open on the changelog, with a record that no restore could take.

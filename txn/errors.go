@@ -40,7 +40,6 @@ func classify(err error, prefix string) (_ error, fatal bool) {
 			[]error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed, kerr.ClusterAuthorizationFailed},
 			"Allow this user to read the sources, to write the sinks, and all operations on the topics, group and transactional ids that start with " + prefix,
 		},
-		{[]error{kerr.FencedInstanceID}, "Another process runs with a copy of this state folder: give each its own, and delete the copy"},
 		{[]error{kerr.InvalidTransactionTimeout}, fmt.Sprintf("Raise the brokers' transaction.max.timeout.ms to %d or more", transactionTimeout.Milliseconds())},
 		{[]error{kerr.InvalidSessionTimeout}, fmt.Sprintf("Lower the brokers' group.min.session.timeout.ms to %d or less", sessionTimeout.Milliseconds())},
 		{[]error{kerr.InconsistentGroupProtocol}, "Another kind of consumer uses the group " + prefix + ": stop it, or rename the stage"},

@@ -54,12 +54,27 @@ func (s *stage) join(ctx context.Context) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for ctx.Err() == nil {
-			s.report(ctx, "group membership", fetchError(group.PollFetches(ctx)))
-		}
-	}()
+	go s.watchMembership(ctx, group)
 	return group, nil
+}
+
+// watchMembership reports the group's errors. A static member also finds its place taken when a late
+// JoinGroup of its own arrives, or a new coordinator loads an earlier member id. Such a rival sends no
+// heartbeats, so only one that outlasts several sessions is another process.
+func (s *stage) watchMembership(ctx context.Context, group *kgo.Client) {
+	var first, last time.Time // of an unbroken run of refusals
+	for ctx.Err() == nil {
+		err := fetchError(group.PollFetches(ctx))
+		if errors.Is(err, kerr.FencedInstanceID) {
+			if time.Since(last) > sessionTimeout {
+				first = time.Now()
+			}
+			if last = time.Now(); last.Sub(first) > 4*sessionTimeout {
+				err = fatalf("%w Another process runs with a copy of this state folder: give each its own, and delete the copy", err)
+			}
+		}
+		s.report(ctx, "group membership", err)
+	}
 }
 
 func (s *stage) startTasks(ctx context.Context, numbers []int32) {

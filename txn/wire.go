@@ -29,7 +29,7 @@ func (w *wireWatch) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE
 	case kmsg.Produce, kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn:
 		if err := e2e.Err(); err != nil {
 			w.metrics.producerRetries.Inc()
-			w.cause.Store(new(fmt.Errorf("a %s request got no reply, and may still arrive: %w", request.Name(), err)))
+			w.cause.Store(new(fmt.Errorf("the %s request got no reply, and may still arrive: %w", request.Name(), err)))
 		}
 	}
 }
