@@ -5,6 +5,7 @@ package integration
 import (
 	"bytes"
 	"hash/crc32"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -104,6 +105,21 @@ func TestSeveralSourceTopics(t *testing.T) {
 	}
 	st.kills(1)
 	s.awaitNoLag("seq", topics...)
+	s.checkOrders(events)
+}
+
+func TestAnInboxWiderThanTheSourcesLeavesTasksToSpare(t *testing.T) {
+	s := newScene(t, strings.Replace(orders, "topic: @in", "topics: [@in, @other]", 1))
+	s.create("in", 2)
+	s.create("other", 1)
+	s.create("seq.inbox", 4, "retention.ms=-1", "max.message.bytes=16777216")
+	addr := s.serveHTTP()
+	s.start("a")
+	s.eventually(func() error { return answers(addr, "/readyz", http.StatusOK) })
+	s.grow("other", 4)
+	events := audit.Orders(200)
+	s.sendEvents("other", events)
+	s.awaitNoLag("seq", "other")
 	s.checkOrders(events)
 }
 

@@ -113,7 +113,9 @@ func (e *Engine) Ready() bool {
 func (e *Engine) Tasks() (statuses []TaskStatus) {
 	for _, s := range e.stages {
 		for _, t := range s.ownedTasks() {
-			statuses = append(statuses, t.snapshot())
+			if t.hasPartition() {
+				statuses = append(statuses, t.snapshot())
+			}
 		}
 	}
 	return statuses

@@ -3,7 +3,6 @@ package txn
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
@@ -46,15 +45,10 @@ func (t *task) settingIn(ts *topics) setting {
 // enter is the one way in: fence, restore, check, confirm, seek.
 func (s *session) enter(ctx context.Context) error {
 	s.setPhase(Fencing)
-	if s.number >= s.stage.taskCount(s.stage.topics.Load()) { // the group saw the source grow first
-		if err := s.stage.refresh(ctx); err != nil {
-			return err
-		}
+	if err := s.awaitPartition(ctx); err != nil {
+		return err
 	}
 	ts := s.stage.topics.Load()
-	if s.number >= s.stage.taskCount(ts) {
-		return fmt.Errorf("the sources have no partition %d yet", s.number)
-	}
 	s.setting = s.settingIn(ts)
 	barrier, err := s.fence(ctx)
 	if err != nil {
@@ -80,6 +74,24 @@ func (s *session) enter(ctx context.Context) error {
 	s.log.Info("task running", "replayed", replayed)
 	return nil
 }
+
+// awaitPartition returns once a source has the task's partition. The group may see a source grow before
+// the stage does, and an inbox that someone made too wide has partitions to spare.
+func (t *task) awaitPartition(ctx context.Context) error {
+	if t.hasPartition() {
+		return nil
+	}
+	err := t.stage.refresh(ctx)
+	for ; err == nil && !t.hasPartition(); err = ctx.Err() {
+		select {
+		case <-t.changed:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+func (t *task) hasPartition() bool { return t.number < t.stage.taskCount(t.stage.topics.Load()) }
 
 // fence ends every earlier owner's right to commit, and returns the offset of a barrier record, below
 // which the changelog is now final. The last stable offset could hide committed state, and the log's

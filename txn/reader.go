@@ -48,11 +48,9 @@ func readThrough(ctx context.Context, client *kgo.Client, last int64, each func(
 }
 
 func fetchError(fetches kgo.Fetches) error {
-	for _, failed := range fetches.Errors() {
-		if failed.Topic == "" {
-			return failed.Err
-		}
-		return fmt.Errorf("reading %s/%d: %w", failed.Topic, failed.Partition, failed.Err)
+	failed := fetches.Errors()
+	if len(failed) == 0 || failed[0].Topic == "" {
+		return fetches.Err()
 	}
-	return nil
+	return fmt.Errorf("reading %s/%d: %w", failed[0].Topic, failed[0].Partition, failed[0].Err)
 }
