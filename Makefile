@@ -8,10 +8,14 @@ CHAOS_FLAGS   ?=
 SEED          ?= 1
 SEEDS         ?= 2000
 
+# One setting for every target, so that they all share one build cache.
+export CGO_ENABLED = 0
+
 LINT_VERSION  := 2.15.0
-GO_BUILD       = CGO_ENABLED=0 go build -trimpath -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
+GO_BUILD       = go build -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
 ARCHIVE        = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
-UNIT_PACKAGES  = $(shell go list ./... | grep -v '/integration$$')
+UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(integration|deploy|internal/page)$$')
+RACE_PACKAGES  = . ./state ./txn ./processor/... ./internal/steps ./internal/simulation
 KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAFKA .)))
 # The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
 # cannot see the binary that they build, hence -count.
@@ -27,24 +31,24 @@ demo: build ## Run the demo on an embedded broker
 	@bin/eosproc demo
 
 test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
-	EOSPROC_KAFKA= CGO_ENABLED=0 go test $(TEST_FLAGS) $(UNIT_PACKAGES)
-	cd examples/payments && CGO_ENABLED=0 go test $(TEST_FLAGS) ./...
-	EOSPROC_KAFKA= CGO_ENABLED=0 $(INTEGRATION) ./integration
+	EOSPROC_KAFKA= go test $(TEST_FLAGS) $(UNIT_PACKAGES)
+	cd examples/payments && go test $(TEST_FLAGS) ./...
+	EOSPROC_KAFKA= $(INTEGRATION) ./integration
 
-test-race: ## Run the unit tests under the race detector (needs a C compiler)
-	EOSPROC_KAFKA= go test -race $(TEST_FLAGS) $(UNIT_PACKAGES)
+test-race: ## Test the concurrent packages under the race detector (needs a C compiler)
+	EOSPROC_KAFKA= CGO_ENABLED=1 go test -race $(TEST_FLAGS) $(RACE_PACKAGES)
 
 test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs Java and Maven)
-	EOSPROC_KAFKA=$(KAFKA_VERSION) CGO_ENABLED=0 $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
+	EOSPROC_KAFKA=$(KAFKA_VERSION) $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
 
 simulate: ## Run the engine through seeded faults (SEED, SEEDS)
-	CGO_ENABLED=0 go test -count=1 -timeout 0 -v ./internal/simulation -run TestSeeds -seed $(SEED) -seeds $(SEEDS)
+	go test -count=1 -timeout 0 -v ./internal/simulation -run TestSeeds -seed $(SEED) -seeds $(SEEDS)
 
 controls: ## Break each rule of the design, and see the simulator notice
-	CGO_ENABLED=0 go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
+	go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
 
 test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool and Chromium)
-	EOSPROC_NEED_TOOLS=1 CGO_ENABLED=0 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/page
+	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/page
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...
@@ -62,7 +66,7 @@ bin/golangci-lint-$(LINT_VERSION):
 	mv bin/golangci-lint $@
 
 dist: ## Pack the binary, licence, README and example into dist/ (GOOS, GOARCH)
-	$(GO_BUILD) -o dist/$(ARCHIVE)/eosproc ./cmd/eosproc
+	$(GO_BUILD) -trimpath -o dist/$(ARCHIVE)/eosproc ./cmd/eosproc
 	cp LICENSE README.md topology.yaml dist/$(ARCHIVE)/
 	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
 	rm -r dist/$(ARCHIVE)
