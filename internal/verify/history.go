@@ -17,10 +17,11 @@ import (
 // history is what the audit must be told, because the input does not decide it: what is held, which records
 // failed, and what operators did.
 type history struct {
-	age        time.Duration    // of the stage
-	firstSinks map[string]int32 // those that the stage had from its beginning
-	skippedGap map[string]bool  // by key
-	hidden     map[string]bool  // see hiddenKeys
+	age          time.Duration    // of the stage
+	firstSinks   map[string]int32 // those that the stage had from its beginning
+	skippedGap   map[string]bool  // by key
+	correctedKey map[string]bool  // a corrected value may equal any other of its key
+	hidden       map[string]bool  // see hiddenKeys
 
 	letters map[processor.LetterID]*letter
 	of      map[processor.Origin]standing
@@ -61,6 +62,7 @@ func (h *history) update(origin processor.Origin, change func(*standing)) {
 
 func (a *audit) noteKept() {
 	h, c := &a.history, &a.cut
+	h.correctedKey = map[string]bool{}
 	h.skippedGap, h.letters, h.of = map[string]bool{}, map[processor.LetterID]*letter{}, map[processor.Origin]standing{}
 	for number, t := range c.tasks {
 		for _, kept := range t.kept {
@@ -136,6 +138,9 @@ func (a *audit) noteJournal(r *kgo.Record) error {
 	var done processor.Audit
 	if string(r.Key) != processor.AuditKey || json.Unmarshal(r.Value, &done) != nil || !done.Done {
 		return nil
+	}
+	if done.Corrected {
+		h.correctedKey[string(done.Command.Key)] = true
 	}
 	switch command := done.Command; {
 	case command.Gap != nil:

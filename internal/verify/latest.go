@@ -3,6 +3,8 @@ package verify
 import (
 	"bytes"
 	"slices"
+
+	"github.com/eosproc/eosproc/processor"
 )
 
 // byLatest follows each lane by itself, which decides all for a key with one. A record that survives its
@@ -34,7 +36,7 @@ func (a *audit) byLatest(records []*input) (turns []turn) {
 
 func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 	var newest []byte
-	var lastStale bool
+	var lastStale, mayReplay bool
 	seen := map[uint64]bool{} // at newest
 	past := a.unknownPast()
 	for _, in := range lane {
@@ -49,8 +51,11 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 			}
 		} else if in.position = newest; scattered {
 			t.weaken(possible, whyInterleaved)
+		} else if mayReplay { // a tombstone is as stale as the record before it
+			t.weaken(possible, whyReplayed)
 		}
-		if a.mayForget() || in.bare && (scattered || past != "") {
+		mayReplay = mayReplay || in.last != nil && (a.rules.DeadLetter.Continue || in.last.reason == processor.Unreadable)
+		if a.mayForget() || in.bare && t.certainty == possible {
 			t.chain = unchained
 		}
 		repeat := !in.bare && !lastStale && seen[a.eventOf(in)]

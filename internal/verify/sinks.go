@@ -201,7 +201,7 @@ func (a *audit) expect(t *turn, out *record.Record) {
 	default:
 		e.flags |= required
 	}
-	carriesNumber := t.number != noNumber && a.numberInValue && bytes.Equal(out.Value, t.Value)
+	carriesNumber := t.number != noNumber && a.numberInValue && bytes.Equal(out.Value, t.Value) && !a.history.correctedKey[string(t.key)]
 	if carriesNumber && bytes.Equal(out.Key, t.key) && order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
 		e.flags |= unique
 	}
