@@ -94,7 +94,7 @@ func (a *audit) bySequence(records []*input) (turns []turn) {
 		bare, records = append(bare, records[0]), records[1:]
 	}
 	order := &a.rules.Order
-	if a.mayForget() && (order.AnyFirst || hasRepeats(records)) {
+	if a.mayForget() && len(records) > 0 && (order.AnyFirst || a.maySkip(records[0].key) || hasRepeats(records)) {
 		return allPossible(slices.Concat(records, bare), whyForgotten)
 	}
 	for copies := range runs(records, func(x, y *input) bool { return x.number == y.number }) {
@@ -161,13 +161,17 @@ func (a *audit) allowForTwin(t *turn, twin *input) {
 	}
 }
 
+func (a *audit) maySkip(key []byte) bool {
+	return a.rules.Order.SkipGapsAfter > 0 && a.cut.totals.SkippedGaps > 0 || a.history.skippedGap[string(key)]
+}
+
 // checkGaps demands a reason for each number that the key has passed without a turn.
 func (a *audit) checkGaps(turns []turn) {
 	if len(turns) == 0 {
 		return
 	}
 	order, next := &a.rules.Order, a.rules.Order.First
-	maySkip := order.SkipGapsAfter > 0 && a.cut.totals.SkippedGaps > 0 || a.history.skippedGap[string(turns[0].key)]
+	maySkip := a.maySkip(turns[0].key)
 	if order.DropRepeats && (maySkip || order.AnyFirst) {
 		allowForOvertaking(turns)
 	}
