@@ -1,5 +1,5 @@
-// Package eosproc holds the files that the binary carries with it. The engine's API is in the packages
-// processor, topology and cli.
+// Package eosproc embeds a topology's stages in a Go service: see Load. Handlers are written with package
+// processor, and package cli makes a binary of them with every command.
 package eosproc
 
 import _ "embed"

@@ -55,6 +55,9 @@ func (s *Store) Warm(keys [][]byte) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.open != nil {
+		s.open.index.Warm(hashes[:len(keys)])
+	}
 	for _, sealed := range s.sealed {
 		if sealed.batch != nil {
 			sealed.batch.index.Warm(hashes[:len(keys)])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
@@ -19,7 +20,7 @@ type strayGate struct {
 }
 
 // feed gives the processor what has been fetched, as far as the batch has room.
-func (s *session) feed() error {
+func (s *session) feed(now time.Time) error {
 	wantsMore := true
 	for _, in := range s.inputs.all {
 		if !in.isInbox {
@@ -36,10 +37,17 @@ func (s *session) feed() error {
 			wantsMore = wantsMore && (gated || len(in.pending) == 0)
 		}
 	}
-	if wantsMore {
+	if wantsMore && !s.defersPoll(now) {
 		s.inputs.poll()
 	}
 	return nil
+}
+
+// defersPoll reports that the task is caught up and its next paced commit is some way off. Each poll
+// starts a fetch, and fetching every record as it arrives costs more than all the commits do.
+func (s *session) defersPoll(now time.Time) bool {
+	paced := s.stage.plan.CommitInterval == 0 && s.inputs.lag() == 0
+	return paced && (s.flight != nil || now.Before(s.pace.next.Add(-fetchTime)))
 }
 
 // take gives the processor an input's pending records with offsets below limit.

@@ -11,6 +11,8 @@ const (
 	// markerTime lets a transaction's markers be written. A broker that meets the next transaction
 	// before that sleeps 20 ms.
 	markerTime = 3 * time.Millisecond
+	// fetchTime is how long before a paced commit a task fetches what has gathered for it.
+	fetchTime = 5 * time.Millisecond
 	// busyFor is how long after a commit a task counts as busy.
 	busyFor = time.Second
 )

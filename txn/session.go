@@ -98,7 +98,7 @@ func (s *session) work(now time.Time) error {
 	}
 	if s.leaving.IsZero() {
 		p.Tick()
-		if err := s.feed(); err != nil {
+		if err := s.feed(now); err != nil {
 			return err
 		}
 	}
@@ -177,6 +177,7 @@ func (s *session) wakeTime(now, sealAt time.Time) time.Time {
 	}
 	due, isDue := s.processor.NextDue()
 	consider(sealAt, s.flight == nil)
+	consider(s.pace.next.Add(-fetchTime), s.flight == nil && s.defersPoll(now))
 	consider(due, isDue && s.leaving.IsZero())
 	consider(s.leaving.Add(jobGrace), s.leaving.Add(jobGrace).After(now))
 	return wake
