@@ -66,22 +66,22 @@ func (l Letter) order(action processor.Action) Order {
 	return Order{Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Outcome: Planned, task: l.ID.Task}
 }
 
-// Orders returns what ends the key's wait: an order for each dead letter that parks it, or else one for its
-// retry or its gap. A gap can only be skipped.
+// Orders returns an order for each of the commands that end the key's wait.
 func (s *Story) Orders(action processor.Action) (orders []Order) {
-	o := Order{Action: action, Key: &s.Key, Outcome: Planned, task: s.Task}
-	switch {
-	case s.Wait == processor.Parked:
-		for _, l := range s.Letters {
-			if l.Parks {
-				orders = append(orders, l.order(action))
-			}
+	outline, letters := processor.Story{Wait: s.Wait, Missing: s.Missing}, map[processor.LetterID]Letter{}
+	for _, r := range s.Records {
+		outline.Records = append(outline.Records, processor.Held{Origin: r.Origin})
+	}
+	for _, l := range s.Letters {
+		outline.Letters, letters[l.ID] = append(outline.Letters, processor.Letter{ID: l.ID, Parks: l.Parks}), l
+	}
+	for _, c := range outline.Commands(action) {
+		o := Order{Action: action, Key: &s.Key, Record: c.Retrying, Outcome: Planned, task: s.Task}
+		if c.Letter != nil {
+			o = letters[*c.Letter].order(action)
+		} else if c.Gap != nil {
+			o.Gap = &s.Missing[0]
 		}
-	case s.Wait == processor.Retrying && len(s.Records) > 0:
-		o.Record = &s.Records[0].Origin
-		orders = append(orders, o)
-	case s.Wait == processor.Gap && action == processor.Skip && len(s.Missing) > 0:
-		o.Gap = &s.Missing[0]
 		orders = append(orders, o)
 	}
 	return orders
