@@ -13,6 +13,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/txn"
 )
 
 // feedFlags are shared by the commands that send records to a stage.
@@ -64,9 +65,8 @@ func (f *feedFlags) target(a *app) (target, error) {
 }
 
 func checkPartitions(n int32) error {
-	const most = 10_000
-	if n < 1 || n > most {
-		return usageErrorf("--partitions is %d; use 1 to %d", n, most)
+	if n < 1 || n > txn.MaxTasks {
+		return usageErrorf("--partitions is %d; use 1 to %d", n, txn.MaxTasks)
 	}
 	return nil
 }

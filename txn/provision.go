@@ -21,6 +21,9 @@ import (
 // default, because a compressed input can be much larger than its own topic's limit.
 const createdMaxBytes = 8 * mib
 
+// MaxTasks is the most partitions that a source may have. Each is a task, with connections and a store of its own.
+const MaxTasks = 4096
+
 // need is a topic as the stage requires it.
 type need struct {
 	name       string
@@ -107,6 +110,9 @@ func (s *stage) mend(ctx context.Context, ts *topics, mayCreate bool) (done bool
 		if _, exists := ts.byName[source]; !exists {
 			return false, s.missing(source, "the source topic %s does not exist: create it, or correct the stage's source")
 		}
+		if err := checkWidth(source, ts.byName[source].partitions); err != nil {
+			return false, err
+		}
 	}
 	var lacks []string
 	for _, n := range s.needs(ts) {
@@ -129,6 +135,14 @@ func (s *stage) mend(ctx context.Context, ts *topics, mayCreate bool) (done bool
 	}
 	clear(s.missingSince)
 	return len(lacks) == 0, nil
+}
+
+func checkWidth(source string, partitions int32) error {
+	if partitions > MaxTasks {
+		return fatalf("the source topic %s has %d partitions, and a stage takes at most %d: send its records to a topic with fewer, and read that",
+			source, partitions, MaxTasks)
+	}
+	return nil
 }
 
 // missing is fatal once a topic has stayed missing for a moment: one broker's metadata may lag.
