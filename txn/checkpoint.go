@@ -40,9 +40,21 @@ func loadCheckpoint(store *state.Store) (*checkpoint, error) {
 	if encoded == nil {
 		return nil, store.Err()
 	}
+	c, err := decodeCheckpoint(encoded)
+	if err != nil {
+		return nil, fatalf("%w", err)
+	}
+	return c, nil
+}
+
+func decodeCheckpoint(encoded []byte) (*checkpoint, error) {
 	c := &checkpoint{Inputs: map[string]position{}}
-	if err := decodeVersioned(encoded, c); err != nil {
-		return nil, fatalf("the checkpoint: %w", err)
+	err := decodeVersioned(encoded, c)
+	if err == nil && (c.Format < 1 || c.Inputs == nil) {
+		err = errForeignRecord
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading a checkpoint: %w", err)
 	}
 	return c, nil
 }

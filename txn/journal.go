@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -117,17 +118,32 @@ func readAgreement(ctx context.Context, cluster plan.Cluster, journal string) (a
 		if r.Attrs.IsControl() || string(r.Key) != agreementKey {
 			return nil
 		}
-		next := &agreement{Starts: map[string][]int64{}, Sinks: map[string]int32{}}
-		if err := decodeVersioned(r.Value, next); err != nil {
+		next, err := decodeAgreement(r.Value)
+		if err != nil {
 			return fatalf("%s at offset %d: %w", journal, r.Offset, err)
-		}
-		if next.Homes < 1 || next.Starts == nil || next.Sinks == nil {
-			return fatalf("%s at offset %d: the record was not written by eosproc", journal, r.Offset)
 		}
 		agreed = agreed.merge(next)
 		return nil
 	})
 	return agreed, err
+}
+
+var errForeignRecord = errors.New("the record was not written by eosproc")
+
+func decodeAgreement(encoded []byte) (*agreement, error) {
+	a := &agreement{Starts: map[string][]int64{}, Sinks: map[string]int32{}}
+	if err := decodeVersioned(encoded, a); err != nil {
+		return nil, err
+	}
+	if a.Homes < 1 || a.Homes > MaxTasks || a.Starts == nil || a.Sinks == nil {
+		return nil, errForeignRecord
+	}
+	for _, partitions := range a.Sinks {
+		if partitions < 1 {
+			return nil, errForeignRecord
+		}
+	}
+	return a, nil
 }
 
 // decodeVersioned reads JSON that has a format number, unless that is a later release's.

@@ -173,14 +173,6 @@ func (s *Stored) lastCheckpoint(ctx context.Context, task int32, span kafka.Span
 	return nil, nil
 }
 
-func decodeCheckpoint(encoded []byte) (*Checkpoint, error) {
-	c := new(Checkpoint)
-	if err := decodeVersioned(encoded, c); err != nil {
-		return nil, fmt.Errorf("reading a checkpoint: %w", err)
-	}
-	return c, nil
-}
-
 func (s *Stored) readChangelog(ctx context.Context, task int32, span kafka.Span, each func(offset int64, entry, value []byte) error) error {
 	return kafka.ReadSpan(ctx, s.engine.plan.Cluster, s.rules.Changelog(), task, span, func(r *kgo.Record) error {
 		value, err := state.DecodeRecord(r.Key, r.Value)
