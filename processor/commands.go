@@ -137,6 +137,10 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 		return "", fmt.Errorf("dead letter %s is not open", c.Letter)
 	}
 	l := p.decodeLetter(c.Letter.Serial, stored)
+	if k == nil && l.hadTurn { // only a key has turns
+		p.check("a dead letter", record.ErrMalformed)
+		return "", record.ErrMalformed
+	}
 	if c.Action == Skip {
 		p.closeLetter(k, l)
 		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil

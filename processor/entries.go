@@ -54,6 +54,17 @@ func splitIndexEntry(entry []byte) (at int64, key []byte) {
 	return readOrdered(entry[1:]), entry[1+orderedLen:]
 }
 
+// scan reads a space whose store keys all hold a number, and stops at one that is too short for that.
+func (p *Processor) scan(from, to []byte, yield func(entry, value []byte) bool) {
+	p.store.Scan(from, to, func(entry, value []byte) bool {
+		if len(entry) <= orderedLen {
+			p.check("an entry's name", record.ErrMalformed)
+			return false
+		}
+		return yield(entry, value)
+	})
+}
+
 // SpaceEnd returns a store key above every one of a space.
 func SpaceEnd(space byte) []byte { return []byte{space + 1} }
 

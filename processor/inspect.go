@@ -158,7 +158,7 @@ func (p *Processor) Waiters(wait Wait, after *Waiter, limit int) (page []Waiter)
 	if after != nil {
 		from = append(indexEntry(nil, wait.space(), after.Since.UnixMilli(), after.Key), 0)
 	}
-	p.store.Scan(from, to, func(entry, _ []byte) bool {
+	p.scan(from, to, func(entry, _ []byte) bool {
 		since, key := splitIndexEntry(entry)
 		page = append(page, Waiter{Key: bytes.Clone(key), Since: timeOf(since)})
 		return len(page) < limit
@@ -196,7 +196,7 @@ func (p *Processor) Letters(after *Letter, limit int) (page []Letter) {
 }
 
 func (p *Processor) scanLetters(from, to []byte, yield func(Letter) bool) {
-	p.store.Scan(from, to, func(entry, value []byte) bool {
+	p.scan(from, to, func(entry, value []byte) bool {
 		l := p.decodeLetter(readOrdered(entry[len(entry)-orderedLen:]), value)
 		key := record.NewReader(bytes.Clone(entry[1:]))
 		return yield(Letter{

@@ -3,6 +3,7 @@ package processor
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -201,7 +202,17 @@ func (k *keyState) decode(stored []byte) error {
 			k.indexed = indexed{wait: Busy, since: k.since}
 		}
 	}
-	return r.Err()
+	if r.Err() != nil || !k.plausible() {
+		k.blank() // the batch goes on to its end, though it never commits
+		return record.ErrMalformed
+	}
+	return nil
+}
+
+// plausible reports that no count is one that eosproc could not have written.
+func (k *keyState) plausible() bool {
+	return min(k.next, k.early, k.highest, k.trailers, k.queued(), k.attempts, k.letters, k.parking) >= 0 &&
+		k.highest < math.MaxInt64 && len(k.prints)%printBytes == 0
 }
 
 // blank empties k, keeping its key and its buffers.

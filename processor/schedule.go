@@ -87,7 +87,7 @@ func (p *Processor) Tick() {
 func (p *Processor) dueEntries(s *schedule) (due [][]byte) {
 	const most = 64
 	s.earliest = never
-	p.store.Scan(s.cursor, SpaceEnd(s.space), func(entry, _ []byte) bool {
+	p.scan(s.cursor, SpaceEnd(s.space), func(entry, _ []byte) bool {
 		at, _ := splitIndexEntry(entry)
 		if len(due) == most || at+s.delay > p.now {
 			s.earliest = at

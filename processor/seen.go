@@ -24,7 +24,13 @@ func (p *Processor) seenEntry(digest []byte) []byte {
 }
 
 func (p *Processor) seenUntil(digest []byte) int64 {
-	expires, _ := binary.Varint(p.store.Get(p.seenEntry(digest)))
+	stored := p.store.Get(p.seenEntry(digest))
+	if stored == nil {
+		return 0
+	}
+	r := record.NewReader(stored)
+	expires := r.Varint()
+	p.check("a dedupe id", r.Err())
 	return expires
 }
 

@@ -104,7 +104,7 @@ func (p *Processor) admitTrailer(k *keyState, tx *Tx) {
 
 // skipGap gives up the numbers that are missing below the early record lowest.
 func (p *Processor) skipGap(k *keyState, lowest *event) {
-	if lowest.number > k.highest {
+	if lowest.number > k.highest || lowest.number < k.next {
 		p.check("a key's stash", errLostRecord)
 		return
 	}

@@ -128,7 +128,7 @@ func (p *Processor) scanLane(from place, yield func(slot int64, value []byte) bo
 	p.flushStash()
 	start := bytes.Clone(p.stashEntry(from))
 	end := prefixEnd(start[:len(start)-orderedLen])
-	p.store.Scan(start, end, func(entry, value []byte) bool {
+	p.scan(start, end, func(entry, value []byte) bool {
 		return yield(readOrdered(entry[len(entry)-orderedLen:]), value)
 	})
 }
@@ -153,8 +153,10 @@ func (p *Processor) dequeue(k *keyState) {
 // lowestEarly returns the early record with the lowest number.
 func (p *Processor) lowestEarly(k *keyState) *event {
 	lowest := &event{number: math.MaxInt64}
-	p.scanLane(place{k, laneEarly, k.next}, func(_ int64, value []byte) bool {
-		lowest = p.decodeHeld(value)
+	p.scanLane(place{k, laneEarly, k.next}, func(slot int64, value []byte) bool {
+		if lowest = p.decodeHeld(value); lowest.number != slot {
+			p.check("a held record", record.ErrMalformed)
+		}
 		return false
 	})
 	return lowest
