@@ -7,6 +7,7 @@ BENCH_FLAGS   ?=
 CHAOS_FLAGS   ?=
 SEED          ?= 1
 SEEDS         ?= 2000
+FUZZTIME      ?= 10s
 
 # One setting for every target, so that they all share one build cache.
 export CGO_ENABLED = 0
@@ -22,7 +23,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka simulate controls test-deploy lint dist kafka bench chaos help
+.PHONY: build demo test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -46,6 +47,12 @@ simulate: ## Run the engine through seeded faults (SEED, SEEDS)
 
 controls: ## Break each rule of the design, and see the simulator notice
 	go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
+
+fuzz: ## Run every fuzz target for FUZZTIME
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		echo "== $$target"; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool and Chromium)
 	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/page

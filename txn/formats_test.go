@@ -1,0 +1,161 @@
+package txn
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/state"
+)
+
+const fixtureDay = 24 * time.Hour
+
+// carryOn goes on from a fixture in a way that needs each of its entries.
+func (f *fixture) carryOn(b *bareTask) {
+	b.advanceTo(time.Minute)
+	b.deliver(f.inbox...)
+	if f.Name == "newest" {
+		b.receive("ROW",
+			`"n":1,"at":1767225600000,"version":1.50,"file":"b"`, // the stored event, spelled differently
+			`"n":2,"at":1767225600000,"version":1.5,"file":"a"`,
+			`"n":3,"at":1767225600000,"version":1.5,"file":"b"`,
+			`"n":4,"at":1767225600000,"version":2,"file":"a"`)
+		b.endBatch()
+		return
+	}
+	b.receive("long", `"n":1`, `"n":40`, `"n":70`, `"n":71`)
+	b.receive("dedupe", `"n":2,"request":"r"`)
+	b.receive("finished", `"n":1,"last":true`)
+	b.receive("audited", `"n":3`)
+	b.endBatch()
+	b.advanceTo(2 * time.Hour)
+	b.advanceTo(31 * fixtureDay)
+	b.receive("dedupe", `"n":3,"request":"r"`)
+	b.receive("finished", `"n":1`)
+	b.endBatch()
+}
+
+// carriedOn is what each stage then writes for each key. The first writes [number, state.count].
+var carriedOn = map[string]map[string]string{
+	"numbered": {
+		"long": "[71,71]", "gap": "[2,2][3,3]null", "parked": "[1,1][2,2]", "retry": "[1,1][2,2]", "hurried": "[1,1]", "busy": "[1,1]",
+		"dedupe": "[3,2]", "finished": "[1,1]", "audited": "[3,2]", "skipped": "[2,1]", "expired": "[2,1]",
+	},
+	"newest": {"row": "[3][4]"},
+}
+
+func TestStoredFormatsCarryOn(t *testing.T) {
+	for version := 1; version <= format; version++ {
+		for _, f := range loadFixtures(t, version) {
+			t.Run(fmt.Sprintf("%d/%s/journal", version, f.Name), f.checkJournal)
+			t.Run(fmt.Sprintf("%d/%s/store", version, f.Name), func(t *testing.T) {
+				folder := t.TempDir()
+				succeed(t, os.CopyFS(folder, os.DirFS(filepath.Join(f.folder, "state"))))
+				store, done := f.openStore(t, folder)
+				defer done()
+				if at := store.Position(); at != int64(len(f.changelog)) {
+					t.Fatalf("the store is at offset %d of %d: it was not accepted", at, len(f.changelog))
+				}
+				f.checkCarriesOn(t, store)
+			})
+			t.Run(fmt.Sprintf("%d/%s/changelog", version, f.Name), func(t *testing.T) {
+				store, done := f.openStore(t, t.TempDir())
+				defer done()
+				for offset, r := range f.changelog {
+					succeed(t, store.Restore(r.Key, r.Value, int64(offset)))
+				}
+				f.checkCarriesOn(t, store)
+			})
+		}
+	}
+}
+
+func (f *fixture) checkJournal(t *testing.T) {
+	agreed, err := decodeAgreement(f.journal[0].Value)
+	succeed(t, err)
+	succeed(t, meaningOf(f.Rules).mustBe(agreed.Meaning))
+	if string(f.journal[0].Key) != agreementKey || agreed.Homes != 1 || agreed.Changelog != (TopicID{1}) ||
+		!slices.Equal(agreed.Starts["in"], []int64{logStart}) || agreed.Sinks["out"] != 1 {
+		t.Errorf("the agreement reads as %+v", agreed)
+	}
+	for _, r := range f.journal[1:] {
+		var audit processor.Audit
+		succeed(t, json.Unmarshal(r.Value, &audit))
+		if c := audit.Command; string(r.Key) != processor.AuditKey || !audit.Done || c.Action != processor.Skip || c.By != "operator" || c.Gap == nil {
+			t.Errorf("the audit record reads as %+v", audit)
+		}
+	}
+}
+
+func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
+	succeed(t, store.Restored(int64(len(f.changelog))))
+	c, err := loadCheckpoint(store)
+	succeed(t, err)
+	inputs := map[string]position{"in": {TopicID{3}, c.Totals.Read}, f.Rules.Inbox(): {TopicID{4}, 0}}
+	if c.Journal != (TopicID{2}) || c.Transactions != 1 || !c.Time.Equal(fixtureTime) || !maps.Equal(c.Inputs, inputs) {
+		t.Errorf("the checkpoint reads as %+v", c)
+	}
+	b := f.task(0, store, c.Totals)
+	failure := b.Story([]byte("hurried")).LastError
+	f.carryOn(b)
+	succeed(t, cmp.Or(b.Err(), store.Err()))
+
+	got := map[string]string{}
+	for _, r := range b.written["out"] {
+		got[string(r.Key)] += cmp.Or(string(r.Value), "null")
+	}
+	if want := carriedOn[f.Name]; !maps.Equal(got, want) {
+		t.Errorf("the outputs are\n%v, want\n%v", got, want)
+	}
+	totals := b.Totals()
+	checkBalance(t, totals)
+	if totals.Held != 0 || totals.Waiting != (processor.WaitCounts{}) || !reflect.DeepEqual(totals.Letters, c.Totals.Letters) {
+		t.Errorf("something still waits, or was dead-lettered: %+v", totals)
+	}
+	if f.Name == "numbered" {
+		checkNumbered(t, b, failure)
+	}
+}
+
+func checkNumbered(t *testing.T, b *bareTask, failure string) {
+	if key := strings.Trim(string(b.Story([]byte("hurried")).State["called"]), `"`); key == "" || !strings.HasSuffix(failure, key) {
+		t.Errorf("the idempotency key is now %q, and the stored attempt failed with %q", key, failure)
+	}
+	if open := b.Letters(nil, 10); len(open) != 1 || open[0].Key != nil || string(open[0].Record.Value) != `{"id":"keyless",not JSON}` {
+		t.Errorf("the open letters are %+v, want the one with no key", open)
+	}
+	for _, r := range b.written["fixture.numbered.journal"] {
+		if !strings.Contains(string(r.Value), `"done":true`) {
+			t.Errorf("a stored command did nothing: %s", r.Value)
+		}
+	}
+}
+
+func TestPresentFixtureHasEveryKindOfEntry(t *testing.T) {
+	changelog := loadFixtures(t, format)[0].changelog
+	for _, space := range []byte(processor.Spaces) {
+		if !slices.ContainsFunc(changelog, func(r dumped) bool { return r.Key[0] == space && r.Value != nil }) {
+			t.Errorf("no entry starts with %q: a new kind of entry needs a new format", space)
+		}
+	}
+}
+
+func TestNewerJournalAndCheckpointAreRefused(t *testing.T) {
+	newer := fmt.Appendf(nil, `{"format":%d,"homes":"changed","inputs":[]}`, format+1)
+	_, journalErr := decodeAgreement(newer)
+	_, checkpointErr := decodeCheckpoint(newer)
+	for _, err := range []error{journalErr, checkpointErr} {
+		if err == nil || !strings.Contains(err.Error(), "run a newer eosproc") {
+			t.Errorf("got %v, want the advice to upgrade", err)
+		}
+	}
+}

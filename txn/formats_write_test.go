@@ -1,0 +1,136 @@
+package txn
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/eosproc/eosproc/internal/memstore"
+	"github.com/eosproc/eosproc/processor"
+)
+
+var writeFormat = flag.Bool("write-format", false, "write the fixture of the present format, unless it exists")
+
+const fixtureTopology = `name: fixture
+kafka: {brokers: "localhost:9092"}
+stages:
+  - name: numbered
+    source: {topic: in, start: earliest, tombstones: pass}
+    key: value.id
+    order:
+      sequence: value.n
+      last_when: value.last == true
+      forget_after: 30d
+      skip_gaps_after: 7d
+    state: {count: 0}
+    steps:
+      - require: value.bad != true
+      - dedupe: {id: value.request, for: 24h}
+        when: value.request != nil
+      - set: {count: state.count + 1}
+      - handler: service
+        when: value.call == true
+    retry: [1h, 1h]
+    sinks:
+      - topic: out
+        value: "[value.n, state.count]"
+  - name: newest
+    source: {topic: in, partitioner: crc32}
+    key: lower(value?.id) + ''
+    order:
+      latest: [value.at, "value['version'] ?? 0", value.file]
+      identity: value.n
+    sinks:
+      - topic: out
+        value: "[value.n]"
+`
+
+func TestWriteFormat(t *testing.T) {
+	if !*writeFormat {
+		t.Skip("needs -write-format")
+	}
+	folder := filepath.Join(formatsFolder, fmt.Sprint(format))
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		t.Fatalf("a fixture is never regenerated: %v", err)
+	}
+	succeed(t, os.WriteFile(filepath.Join(folder, "topology.yaml"), []byte(fixtureTopology), 0o644))
+	fixtures := fixtureStages(t, folder, true)
+	fixtures[0].write(t, writeNumbered)
+	fixtures[1].write(t, func(_ *fixture, b *bareTask) {
+		b.receive("row", `"n":1,"at":"2026-01-01T00:00:00Z","version":1.5,"file":"b"`)
+	})
+	for _, name := range []string{"lock", "member-id"} {
+		succeed(t, os.Remove(filepath.Join(folder, "state", name)))
+	}
+}
+
+// writeNumbered leaves a key in every state, and an inbox that is yet to be read.
+func writeNumbered(f *fixture, b *bareTask) {
+	command := func(key string, action processor.Action, value []byte) dumped {
+		story := b.Story([]byte(key))
+		c := story.Commands(action)[0]
+		c.ID, c.By, c.Value = key, "operator", value
+		return dumped{[]byte(key), c.Encode()}
+	}
+	for n := 1; n <= 70; n++ {
+		b.receive("long", fmt.Sprintf(`"n":%d`, n))
+	}
+	b.receive("gap", `"n":1`, `"n":3`, "")
+	b.receive("parked", `"n":1,"bad":true`, `"n":2`)
+	b.receive("retry", `"n":1,"call":true`, `"n":2`)
+	b.receive("hurried", `"n":1,"call":true`)
+	b.receive("dedupe", `"n":1,"request":"r"`)
+	b.receive("finished", `"n":1,"last":true`)
+	b.receive("keyless", `not JSON`)
+	for _, key := range []string{"audited", "skipped", "expired"} {
+		b.receive(key, `"n":2`)
+	}
+	b.endBatch()
+	b.deliver(command("audited", processor.Skip, nil))
+	b.receive("busy", `"n":1,"call":true`) // its job never ends
+
+	forwarder := f.task(1, new(memstore.Store), processor.Totals{})
+	forwarder.receive("gap", `"n":2`)
+	f.inbox = append(forwarder.written[f.Rules.Inbox()],
+		command("parked", processor.Retry, []byte(`{"id":"parked","n":1}`)),
+		command("hurried", processor.Retry, nil),
+		command("skipped", processor.Skip, nil))
+}
+
+func (f *fixture) write(t *testing.T, play func(*fixture, *bareTask)) {
+	store, done := f.openStore(t, filepath.Join(f.folder, "state"))
+	defer done()
+	succeed(t, store.Restored(0))
+	b := f.task(0, store, processor.Totals{})
+	play(f, b)
+	b.Flush()
+	succeed(t, b.Err())
+
+	c := checkpoint{Journal: TopicID{2}, Totals: b.Totals(), Inputs: map[string]position{
+		"in": {ID: TopicID{3}, Next: b.Totals().Read}, f.Rules.Inbox(): {ID: TopicID{4}},
+	}}
+	succeed(t, c.save(store, fixtureTime))
+	changes := store.Seal()
+	for key, value := range changes.All() {
+		f.changelog = append(f.changelog, dumped{bytes.Clone(key), bytes.Clone(value)})
+	}
+	changes.Committed(int64(len(f.changelog)))
+
+	agreed, err := json.Marshal(agreement{
+		Format: format, Homes: 1, Meaning: meaningOf(f.Rules), Changelog: TopicID{1},
+		Starts: map[string][]int64{"in": {logStart}}, Sinks: map[string]int32{"out": 1},
+	})
+	succeed(t, err)
+	f.journal = append([]dumped{{[]byte(agreementKey), agreed}}, b.written[f.Rules.Journal()]...)
+	for path, records := range f.dumps() {
+		var lines bytes.Buffer
+		for _, r := range *records {
+			succeed(t, json.NewEncoder(&lines).Encode(r))
+		}
+		succeed(t, os.WriteFile(path, lines.Bytes(), 0o644))
+	}
+}
