@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -88,6 +89,9 @@ func (s *session) land() error {
 		s.log.Info("the task met a large record, so it starts again with larger Kafka batches")
 	} else if f.err != nil {
 		metrics.aborts.Inc()
+	}
+	if errors.Is(f.err, errRewound) {
+		return s.diverged("has gone back to offsets that this task had already committed")
 	}
 	if f.err != nil {
 		return f.err

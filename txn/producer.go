@@ -38,7 +38,12 @@ type producer struct {
 	tv2       bool // the transaction protocol of KIP-890
 	wire      wireWatch
 	failure   atomic.Pointer[error] // of any record
+	committed int64                 // the changelog offset after this client's last commit
 }
+
+// errRewound means that the changelog has lost what this client committed. Under TV2 the broker cannot
+// tell, since each transaction numbers its records afresh.
+var errRewound = errors.New("the log is shorter than it was")
 
 // newProducer returns a client that has fenced all earlier ones with its transactional id.
 func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...kgo.Opt) (_ *producer, err error) {
@@ -92,6 +97,9 @@ func speaksTV2(ctx context.Context, client *kgo.Client) (bool, error) {
 }
 
 func (p *producer) acknowledged(r *kgo.Record, err error) {
+	if err == nil && r.Offset < p.committed && r.Offset >= 0 && r.Topic == p.changelog {
+		err = errRewound
+	}
 	if err != nil && p.failure.Load() == nil {
 		failure := fmt.Errorf("writing to %s/%d: %w", r.Topic, r.Partition, err)
 		p.failure.Store(&failure)
@@ -130,6 +138,7 @@ func (p *producer) commit(ctx context.Context, b *batch, offsets []kmsg.TxnOffse
 	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return 0, fmt.Errorf("ending the transaction, whose outcome is unknown: %w", err)
 	}
+	p.committed = last.Offset + 1
 	return last.Offset, nil
 }
 
