@@ -77,9 +77,6 @@ func (c *Checker) add(id eventID, intact bool) {
 	*cell |= bit
 }
 
-// Seen is the number of records fed so far.
-func (c *Checker) Seen() int64 { return c.report.Seen }
-
 func cellAt(cells *[]uint8, i uint32) *uint8 {
 	if short := int(i) + 1 - len(*cells); short > 0 {
 		*cells = append(*cells, make([]uint8, short)...)
