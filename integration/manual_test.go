@@ -91,8 +91,11 @@ func (term *terminal) enter(command, shown string) {
 		cmd, log := term.shell(ctx, command), new(strings.Builder)
 		cmd.Stderr = log
 		printed, err := cmd.Output()
-		if err != nil || !resembles(string(printed), shown) || len(printed) == 0 && onlyReads.MatchString(command) {
-			return fmt.Errorf("%s\nprinted (error: %v):\n%s%s\nand the page shows:\n%s", command, err, printed, log, shown)
+		if err != nil {
+			return fmt.Errorf("%s: %w\n%s%s", command, err, printed, log)
+		}
+		if !resembles(string(printed), shown) || len(printed) == 0 && onlyReads.MatchString(command) {
+			return fmt.Errorf("%s\nprinted:\n%s%s\nand the page shows:\n%s", command, printed, log, shown)
 		}
 		return nil
 	}
@@ -128,4 +131,15 @@ func resembles(printed, shown string) bool {
 	pattern := strings.NewReplacer("\n"+`\.\.\.`+"\n", `\n(?s:.*)`, `\.\.\.`, `.*`).Replace(regexp.QuoteMeta(shown))
 	pattern = regexp.MustCompile(` +`).ReplaceAllString(pattern, ` +`)
 	return shown == "" || regexp.MustCompile(`\A`+pattern+`\z`).MatchString(printed)
+}
+
+func TestManualsOutputsCanDiffer(t *testing.T) {
+	const shown = "a  ...  1\n...\nz\n"
+	for printed, want := range map[string]bool{
+		"a 5s 1\nb\nc\nz\n": true, "a 5s 2\nz\n": false, "a 5s 1\nz\nz2\n": false, "a \n 1\nz\n": false, "": false,
+	} {
+		if resembles(printed, shown) != want {
+			t.Errorf("whether %q resembles %q should be %v", printed, shown, want)
+		}
+	}
 }
