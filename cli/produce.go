@@ -168,6 +168,9 @@ func (m *recordMaker) fill(r *record.Record, line []byte) error {
 	if err == nil && key == nil {
 		err = fmt.Errorf("%s is %w", m.key.Source(), expression.ErrMissing)
 	}
+	if err == nil && len(key) == 0 {
+		err = fmt.Errorf("%s is empty", m.key.Source())
+	}
 	if err != nil {
 		return fmt.Errorf("no key: %w; correct the line, or choose another key with --key", err)
 	}

@@ -145,26 +145,13 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 		p.closeLetter(k, l)
 		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil
 	}
-	if err := p.correct(&l.event, c.Value); err != nil {
+	if err := p.correct(k, &l.event, l.hadTurn, c.Value); err != nil {
 		return "", err
 	}
 	p.closeLetter(k, l)
 	p.totals.Replayed++
 	p.replay(k, l)
 	return fmt.Sprintf("retried dead letter %s", c.Letter), nil
-}
-
-func (p *Processor) correct(e *event, value []byte) error {
-	if value == nil {
-		if e.kind == oversize {
-			return errors.New("the record was too large to keep: give a smaller value, or skip it")
-		}
-		return nil
-	}
-	if e.kind, e.Value = ordinary, value; !e.Fits(p.maxStored) {
-		return errors.New(p.oversizeProblem())
-	}
-	return nil
 }
 
 // replay feeds a dead letter's record in again.
@@ -212,7 +199,7 @@ func (p *Processor) endRetry(k *keyState, c *Command) (string, error) {
 	}
 	e := *head
 	if c.Action == Retry {
-		if err := p.correct(&e, c.Value); err != nil {
+		if err := p.correct(k, &e, true, c.Value); err != nil {
 			return "", err
 		}
 		p.unhold(at)

@@ -95,8 +95,8 @@ func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("key %s: %w", r.Key.Source(), err)
 	}
-	if key == nil {
-		return nil, fmt.Errorf("the record has no key: %s is missing or null", r.Key.Source())
+	if len(key) == 0 { // or unrelated records would share one key's order and state
+		return nil, fmt.Errorf("the record has no key: %s is missing, null or empty", r.Key.Source())
 	}
 	return key, nil
 }

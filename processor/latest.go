@@ -3,6 +3,8 @@ package processor
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/eosproc/eosproc/internal/expression"
 )
 
 // admitLatest applies the latest rule.
@@ -28,6 +30,10 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 	}
 	if len(position) > MaxKeyBytes/2 {
 		p.unreadable(k, tx, fmt.Errorf("latest %s: the position is longer than %d bytes", latest.Source(), MaxKeyBytes/2))
+		return
+	}
+	if !expression.Comparable(position, k.position) {
+		p.unreadable(k, tx, fmt.Errorf("latest %s: this position and the key's last cannot be compared: one is text, the other a number or time", latest.Source()))
 		return
 	}
 	age := bytes.Compare(position, k.position)

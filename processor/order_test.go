@@ -124,10 +124,10 @@ func TestLatestReleasesOnlyWhatIsNewer(t *testing.T) {
 }
 
 func TestLatestNeverReplaysAnOlderRecordAfterANewer(t *testing.T) {
-	f := drive(t, "order: {latest: value.n}, steps: [{require: value.n != 1}], dead_letter: {then: continue}")
+	f := drive(t, "order: {latest: value.n}, steps: [{require: value.n != 1 or value.fixed}], dead_letter: {then: continue}")
 	f.send("a", numbered(1, 2)...)
 	command := f.stage.Key("a").Letters[0].Command(processor.Retry)
-	command.Value = []byte(`{"n":1.5}`)
+	command.Value = []byte(`{"n":1,"fixed":true}`)
 	f.must(f.stage.Command(command))
 	f.wantOut(2)
 }
@@ -152,4 +152,41 @@ func TestArrivalOrderParksOnAnUnreadableValueOnlyWhereJSONIsNeeded(t *testing.T)
 	f.wantOut(1)
 	f.must(f.stage.Retry("a", []byte(`{"n":2}`)))
 	f.wantOut(1, 2, 3)
+}
+
+func TestJunkNeverMakesALaterPositionStale(t *testing.T) {
+	for _, latest := range []string{"value.n", `['"file"', -1.5, value.n]`} {
+		f := drive(t, "order: {latest: "+latest+"}")
+		junk := []string{`"N/A"`, `"12/31/2025 10:00"`, `"31.12.2025"`, `"Fri, 02 Jan 2026 00:00:00 GMT"`, `"Jan 2, 2026"`, `"Fri Jan 02 10:00:00 UTC 2026"`}
+		f.send("a", numbered(1)...)
+		for _, position := range junk {
+			f.send("a", `{"n":`+position+`}`)
+		}
+		for _, position := range junk[1:] {
+			f.send("new", `{"n":`+position+`}`)
+		}
+		f.send("a", numbered(2)...)
+		f.wantOut(1, 2)
+		f.wantLetters(slices.Repeat([]string{"unreadable"}, 2*len(junk)-1)...)
+	}
+}
+
+func TestAnEmptyFieldIsNoKey(t *testing.T) {
+	f := drive(t, "key: value.k")
+	f.send("kafka", `{"k":""}`)
+	f.wantLetters("unreadable")
+}
+
+func TestACorrectionKeepsTheKeyAndThePlace(t *testing.T) {
+	for _, rule := range []string{"sequence", "latest"} {
+		f := drive(t, "key: value.k, order: {"+rule+": value.n}, steps: [{require: value.ok}]")
+		f.send("a", `{"k":"a","n":1}`, `{"k":"a","n":2,"ok":true}`)
+		for _, wrong := range []string{`{"k":"a","n":2,"ok":true}`, `{"k":"b","n":1,"ok":true}`, `{"k":"a","ok":true}`, `oops`} {
+			if err := f.stage.Retry("a", []byte(wrong)); err == nil {
+				t.Fatalf("%s took %s", rule, wrong)
+			}
+		}
+		f.must(f.stage.Retry("a", []byte(`{"k":"a","n":1,"ok":true}`)))
+		f.wantTopic("out", `{"k":"a","n":1,"ok":true}`, `{"k":"a","n":2,"ok":true}`)
+	}
 }

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"regexp"
@@ -70,6 +71,9 @@ func appendTextPosition(dst []byte, s string) []byte {
 	if millis, ok := parseTime(s); ok {
 		return appendNumberPosition(dst, millis)
 	}
+	if otherDate.MatchString(strings.TrimSpace(s)) {
+		failf("%v is a date that cannot be ordered safely: send ISO 8601, such as 2026-01-31T09:30:00Z, or epoch milliseconds", text(s))
+	}
 	if strings.TrimSpace(s) == "" { // as text it would be newer than every number and time
 		failf("the position is blank, which counts as %w", ErrMissing)
 	}
@@ -103,12 +107,47 @@ func appendNumberPosition(dst []byte, n datum) []byte {
 	return dst
 }
 
+// Comparable reports whether two positions have the same kind of field in each place. Text and a number
+// or time have an order only by accident: one "N/A" would make every later time stale.
+func Comparable(a, b []byte) bool {
+	for len(a) > 0 && len(b) > 0 && a[0] != 0 && b[0] != 0 {
+		if a[0]&kindBits != b[0]&kindBits {
+			return false
+		}
+		a, b = afterField(a), afterField(b)
+	}
+	return true
+}
+
+const kindBits = 0xF0 // of a tag
+
+// afterField skips a number or text, or enters a list.
+func afterField(position []byte) (rest []byte) {
+	digits := position[min(3, len(position)):]
+	switch position[0] {
+	case tagText:
+		_, rest, _ = bytes.Cut(position, []byte{0, 1})
+	case tagPositive:
+		_, rest, _ = bytes.Cut(digits, []byte{0})
+	case tagNegative:
+		_, rest, _ = bytes.Cut(digits, []byte{0xFF})
+	default:
+		rest = position[1:]
+	}
+	return rest
+}
+
 var (
 	timeSyntax = regexp.MustCompile(`(?i)^(\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d|\d{8})` +
 		`(?:[T ](\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?` +
 		` ?(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d)(?::?(\d\d))?(?:\[[\w/+-]+\]| [A-Z]{3,5})?|Z\[[\w/+-]+\])?)?$`)
 	timeShape = regexp.MustCompile(`^\d{4}[-/]\d\d?[-/]\d\d?([Tt ]\d\d?:|$)`)
+	// otherDate is day or month first, or has a month's name. As text it does not sort by time.
+	otherDate = regexp.MustCompile(`(?i)^(\d\d?[-/.]\d\d?[-/.](19|20)\d\d|\d\d?/\d\d?/\d\d|` +
+		`((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(\d\d?[- ]` + month + `[- ,]+\d\d+|` + month + ` +\d\d?,? +\d\d+))([ T,:]|$)`)
 )
+
+const month = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?`
 
 // parseTime reads ISO 8601 as epoch milliseconds, with a fraction for what is finer. Text that is
 // shaped like a time and is none is an error: compared as text, it would outrank every real time.

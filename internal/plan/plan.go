@@ -4,8 +4,8 @@ package plan
 import (
 	"context"
 	"crypto/tls"
-	"net"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -53,7 +54,9 @@ func (a *audit) meetsOrderRule(in *input) bool {
 		reason := in.last.reason
 		a.Fates.DeadLettered[reason]++
 		tooLargeToKeep := reason == processor.TooLarge && in.last.bodiless && in.Value != nil
-		return in.key != nil && in.readable && !in.rerouted && !tooLargeToKeep && reason != processor.Conflict && reason != processor.Late
+		// No step can have found it unreadable, so its position was of another kind than its key's.
+		incomparable := reason == processor.Unreadable && a.rules.Order.Latest != nil && (len(a.rules.Steps) == 0 || json.Valid(in.Value))
+		return in.key != nil && in.readable && !in.rerouted && !tooLargeToKeep && !incomparable && reason != processor.Conflict && reason != processor.Late
 	case in.rerouted:
 		a.giveUp(in, whyCorrected)
 	case in.bare && a.rules.Tombstones == processor.DropTombstones:

@@ -38,12 +38,14 @@ var (
 )
 
 func drawValue(t *rapid.T) []byte {
-	n, x := rapid.IntRange(1, 5).Draw(t, "n"), rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 3, 4}).Draw(t, "x")
+	n, x := rapid.IntRange(1, 5).Draw(t, "n"), rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 3, 4, 5}).Draw(t, "x")
 	switch x {
 	case 3:
 		return nil
 	case 4:
 		return []byte("{")
+	case 5:
+		return []byte(`{"n":"junk","x":5}`)
 	}
 	return fmt.Appendf(nil, `{"n":%d,"x":%d}`, n, x)
 }
