@@ -83,30 +83,37 @@ func TestTrapExpiredGroupOffsets(t *testing.T) {
 
 func TestTrapUncleanElectionStopsLoudly(t *testing.T) {
 	needFullScale(t, "needs three brokers of its own")
-	const ahead, behind = 0, 1
 	s := newScene(t, counter)
 	cluster := s.ownCluster(3, map[string]string{"broker.session.timeout.ms": "4000", "broker.heartbeat.interval.ms": "500"})
+	// The group's coordinator stays up, so that the task can meet the shortened log without having come in again.
+	var steady int32
+	s.eventually(func() error {
+		found := s.admin.FindGroupCoordinators(s.ctx, s.full("seq"))
+		steady = found[s.full("seq")].NodeID
+		return found.Error()
+	})
+	ahead, behind := (steady+1)%3, (steady+2)%3
 	s.createOn("seq.changelog", []int32{ahead, behind}, "cleanup.policy", "compact")
 	in := s.startCounting()
 
-	cluster.Kill(behind)
+	cluster.Kill(int(behind))
 	s.awaitChangelog(func(p kadm.PartitionDetail) bool { return slices.Equal(p.ISR, []int32{ahead}) })
 	for nth := 2; nth <= 4; nth++ {
 		s.count(nth)
 	}
 	in.mayExit.Store(true)
-	cluster.Kill(ahead)
-	s.must(cluster.Restart(s.ctx, behind))
+	cluster.Kill(int(ahead))
+	s.must(cluster.Restart(s.ctx, int(behind)))
 	s.awaitChangelog(func(p kadm.PartitionDetail) bool {
 		_, _ = s.admin.ElectLeaders(s.ctx, kadm.ElectLiveReplica, kadm.TopicsSet{p.Topic: {0: {}}})
 		return p.Leader == behind
 	})
-	s.must(cluster.Restart(s.ctx, ahead))
+	s.must(cluster.Restart(s.ctx, int(ahead)))
 
 	s.send("in", event("a", 5))
 	in.expectFailure(s.full("seq.changelog"), "unclean leader election")
 	// Each start adds a barrier, so the log grows back past the store's position.
-	for range 8 {
+	for range 6 {
 		s.launch("a", "run").expectFailure(s.full("seq.changelog"), "unclean leader election", "store is kept")
 	}
 	if tables, _ := filepath.Glob(s.store("a", "seq", "0", "*", "*.sst")); len(tables) == 0 {

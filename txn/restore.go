@@ -24,15 +24,18 @@ func (s *session) restore(ctx context.Context, ts *topics, barrier int64) (repla
 		return 0, s.diverged(fmt.Sprintf("ends at offset %d, but the local store has read it to %d", barrier, position))
 	}
 	s.rebuilt = position == 0
-	if barrier > 0 {
-		if replayed, err = s.replay(ctx, changelog, position, barrier); err != nil {
-			return 0, fmt.Errorf("restoring: %w", err)
-		}
+	if replayed, err = s.replay(ctx, changelog, position, barrier); err != nil {
+		return 0, fmt.Errorf("restoring: %w", err)
 	}
-	return replayed, s.store.Restored(barrier + 1)
+	return replayed, nil
 }
 
+// replay leaves the store's position just after a record that it took, never after a barrier: barriers
+// are all alike, so the next restore could not tell the one that it read from another at that offset.
 func (s *session) replay(ctx context.Context, changelog string, position, barrier int64) (replayed int64, err error) {
+	if barrier == 0 {
+		return 0, s.store.Restored(0)
+	}
 	s.update(func(status *TaskStatus) { status.RestoreLeft = barrier - position })
 	fetchBytes := int32(64 * kib)
 	if slots := s.stage.engine.memory.restores; barrier-position > shortTail {
@@ -54,8 +57,10 @@ func (s *session) replay(ctx context.Context, changelog string, position, barrie
 		return 0, err
 	}
 	defer client.Close()
+	next, checked := position, position == 0
 	err = readThrough(ctx, client, barrier, func(r *kgo.Record) error {
 		if r.Offset < position {
+			checked = true
 			return s.checkLastApplied(r)
 		}
 		if r.Attrs.IsControl() || bytes.Equal(r.Key, barrierKey) {
@@ -64,6 +69,7 @@ func (s *session) replay(ctx context.Context, changelog string, position, barrie
 		if replayed++; replayed%4096 == 0 {
 			s.update(func(status *TaskStatus) { status.RestoreLeft = barrier - r.Offset })
 		}
+		next = r.Offset + 1
 		return s.store.Restore(r.Key, r.Value, r.Offset)
 	})
 	s.stage.metrics.restored.Add(float64(replayed))
@@ -71,13 +77,19 @@ func (s *session) replay(ctx context.Context, changelog string, position, barrie
 		s.log.Info("the changelog no longer reaches back to the local store, which is rebuilt")
 		return 0, s.destroyStore(errAgain)
 	}
-	return replayed, err
+	if err != nil {
+		return 0, err
+	}
+	if !checked && replayed == 0 { // compaction removes a record only for a later one
+		return 0, s.diverged(fmt.Sprintf("lacks the record at offset %d that the local store got from there", position-1))
+	}
+	return replayed, s.store.Restored(next)
 }
 
 // checkLastApplied compares the store with the changelog record that it last took, before anything new
 // is applied. They differ if the log was cut back and has grown again.
 func (s *session) checkLastApplied(r *kgo.Record) error {
-	if !r.Attrs.IsControl() && len(r.Key) > 0 {
+	if !r.Attrs.IsControl() && len(r.Key) > 0 && !bytes.Equal(r.Key, barrierKey) {
 		stored := s.store.Get(r.Key)
 		if err := s.store.Err(); err != nil {
 			return err
