@@ -2,7 +2,9 @@ package processor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	stdjson "encoding/json"
 	"fmt"
 
 	"github.com/segmentio/encoding/json"
@@ -49,7 +51,13 @@ func decodeValue(tx *Tx, into any) error {
 // decode reads valid JSON. A number in an interface value becomes a json.Number, and so stays exact.
 func decode(text []byte, into any) error {
 	_, err := json.Parse(text, into, json.UseNumber)
-	return err
+	if err == nil {
+		return nil
+	}
+	// The fast decoder's errors quote whatever follows the faulty part, so the standard one explains.
+	standard := stdjson.NewDecoder(bytes.NewReader(text))
+	standard.UseNumber()
+	return cmp.Or(standard.Decode(into), err)
 }
 
 func encode(dst []byte, value any) ([]byte, error) { return json.Append(dst, value, json.SortMapKeys) }

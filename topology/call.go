@@ -48,7 +48,7 @@ func (b *stepBuilder) template(text string) ([]expression.Part, error) {
 // parts reads text with {{ EXPR }} in it. The result is false after a problem.
 func (b *stepBuilder) parts(n *node, want string) ([]expression.Part, bool) {
 	before := len(n.doc.problems)
-	parts := compileText(n, want, b.template)
+	parts := compileText(n, templateText, want, b.template)
 	for _, part := range parts {
 		if part.Program != nil && n.hasVariables() {
 			part.Program.SetSource("an expression in " + n.name)

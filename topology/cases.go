@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/cases/script"
@@ -116,7 +117,7 @@ func (b *casesBuilder) step(s *script.Step, at *node) shape {
 	s.Line = at.at.line
 	restart := scalar(anyScalar, "true", func(text string) bool {
 		s.Restart = true
-		return text == "true"
+		return strings.EqualFold(text, "true")
 	})
 	actions := []field{
 		optional("send", nonEmpty(each(&s.Send, b.input)), "Records to write to a source."),

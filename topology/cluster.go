@@ -32,7 +32,7 @@ func (b *builder) brokers() shape {
 			if !strings.Contains(address, ":") {
 				address += defaultPort
 			}
-			if !isHostPort(address) || strings.HasPrefix(address, ":") {
+			if !isHostPort(address) || strings.HasPrefix(address, ":") || strings.HasPrefix(address, "%") {
 				return false
 			}
 			b.plan.Cluster.Brokers = append(b.plan.Cluster.Brokers, address)

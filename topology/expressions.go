@@ -26,7 +26,7 @@ func (s *stageBuilder) fields(dst *[]expression.Field) shape {
 }
 
 func (s *stageBuilder) compile(n *node, names expression.Names) *expression.Program {
-	return compileText(n, "an expression (in single quotes if it starts with [ or {)", func(source string) (*expression.Program, error) {
+	return compileText(n, expressionText, "an expression (in single quotes if it starts with [ or {)", func(source string) (*expression.Program, error) {
 		program, err := s.compiler.Compile(strings.TrimSpace(source), names)
 		if err == nil {
 			program.SetSource(strings.TrimSpace(n.raw))
@@ -37,8 +37,8 @@ func (s *stageBuilder) compile(n *node, names expression.Names) *expression.Prog
 
 // compileText runs compile on a scalar, and reports its error. Such errors quote their source, so for one
 // with variables it reports what is wrong when each variable is 0 instead.
-func compileText[T any](n *node, want string, compile func(string) (T, error)) (result T) {
-	text, ok := n.text(want)
+func compileText[T any](n *node, language language, want string, compile func(string) (T, error)) (result T) {
+	text, ok := n.textAs(language, want)
 	if !ok {
 		return result
 	}
@@ -47,7 +47,7 @@ func compileText[T any](n *node, want string, compile func(string) (T, error)) (
 		return compiled
 	}
 	if n.hasVariables() {
-		masked, _ := n.expand(func(string) (string, bool) { return "0", true })
+		masked, _ := n.expand(language, func(string) (string, bool) { return "0", true })
 		if _, err = compile(masked); err == nil {
 			n.problem(n.name+" is not valid with the values of its variables", "check them; as text in an expression, write \"${NAME}\"")
 			return result

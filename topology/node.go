@@ -76,7 +76,12 @@ func (n *node) is(kind nodeKind, want string) bool {
 }
 
 // invalid reports a scalar that its setting does not take.
-func (n *node) invalid(suggestion string) { n.problem(n.name+" cannot be "+n.shown(), suggestion) }
+func (n *node) invalid(suggestion string) {
+	if n.doc.env != nil && bareVariable.MatchString(n.raw) {
+		suggestion = "write a variable with braces, as ${NAME}"
+	}
+	n.problem(n.name+" cannot be "+n.shown(), suggestion)
+}
 
 // shown is a scalar as messages show it: as written, so without the values of its variables.
 func (n *node) shown() string {

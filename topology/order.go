@@ -24,6 +24,8 @@ func (s *stageBuilder) order() shape {
 		optional("forget_after", duration(&order.ForgetAfter), "How long to remember a key after its last event. Default: for ever."),
 	).then(func(n *node) {
 		exclusive(n, "sequence", "latest")
+		checkVaries(order.Sequence, n.get("sequence"), "value.sequenceNo")
+		checkVaries(order.Latest, n.get("latest"), "value.updatedAt")
 		needs(n, "first", "sequence")
 		needs(n, "skip_gaps_after", "sequence")
 		needs(n, "stale_topic", "latest")
@@ -34,6 +36,13 @@ func (s *stageBuilder) order() shape {
 			identity.keyProblem("identity means nothing with `repeats: drop`, which compares no events", "keep one of them")
 		}
 	})
+}
+
+// checkVaries refuses an order under which every record after a key's first would be a repeat of it.
+func checkVaries(program *expression.Program, at *node, example string) {
+	if program != nil && program.Constant() && (at.kind != listNode || len(at.children) > 0) {
+		at.problem(at.name+" is the same for every record", "read it from the record, as in "+example+", with no inner quotes")
+	}
 }
 
 func (s *stageBuilder) firstNumber() shape {

@@ -122,6 +122,54 @@ var faulty = []struct {
 	{withSteps("call: {url: 'http://h', headers: {idempotency-key: a}}"), 8, "idempotency_key"},
 	{withSteps("call: {url: 'http://h', headers: {a: 1, A: 2}}"), 8, "twice"},
 	{withSteps(`call: {url: 'http://h', headers: {a: "x\ny"}}`), 8, "line break"},
+	{withStage("state: {balance: 0}", "steps: [set: {state.balance: 1}]"), 8, `did you mean "balance"?`},
+	{withSteps("set: {account.total: 1}"), 8, "merge("},
+	{withSteps("set: {value.total: 1}"), 8, "map step"},
+	{withStage("state: {account.total: 1}"), 7, "is a path"},
+	{withStage("state: {balance: 0}", "steps: [set: {balnce: state.balance + 1}]"), 8, `did you mean "balance"?`},
+	{withSteps("transitions: {event: key, start: NEW, states: {NEW: {a: CRAETED}, CREATED: {b: DONE}}}"), 8, `did you mean "CREATED"?`},
+	{withSteps("transitions: {event: key, start: NEW, states: {NEW: {a: CREATD}, CREATED: {b: CREATED}}}"), 8, `did you mean "CREATED"?`},
+	{withSteps("transitions: {event: key, start: NEW, states: {NEW: {a: PAID}, PAID: {b: Paid}}}"), 8, `did you mean "PAID"?`},
+	{withTop("kafka: {brokers: $KAFKA_BROKERS}"), 3, "${NAME}"},
+	{withTop("kafka: {brokers: '$(HOST):9092'}"), 3, "${NAME}"},
+	{withTop("kafka: {brokers: '%BROKERS%'}"), 3, "${NAME}"},
+	{withSteps("call: {url: 'http://$HOST/a'}"), 8, "${NAME}"},
+	{withStage("order: {sequence: 1}"), 7, "the same for every record"},
+	{withStage(`order: {latest: '"value.at"'}`), 7, "the same for every record"},
+	{withStage("order: {latest: [1, 1 + 1]}"), 7, "the same for every record"},
+	{withStage("order: {latest: []}"), 7, "is empty"},
+	{withSteps("call: {url: 'http://h/{key}'}"), 8, "single braces"},
+	{withSteps("call: {url: 'http://h/{orderNo}/pay'}"), 8, "single braces"},
+	{withSteps("call: {url: 'http://h/?id={value.id}'}"), 8, "single braces"},
+	{withSteps("call: {url: 'http://h', headers: {a: 'order {key}'}}"), 8, "single braces"},
+	{withStage("dead_letter: {topic: out}"), 7, "also a sink"},
+	{withStage("dead_letter: {topic: bad}", "steps: [{require: value.ok, else: {topic: bad}}]"), 7, "also a sink"},
+	{withStage("key: $.orderNo"), 7, "a path starts with value"},
+	{withStage("key: .orderNo"), 7, "a path starts with value"},
+	{withSteps("filter: value.a AND value.b"), 8, "write and, in lower case"},
+	{withSteps("filter: NOT value.a"), 8, "write not, in lower case"},
+	{withSteps("filter: value.a == TRUE"), 8, "write true, in lower case"},
+	{edit(withStage(), "topic: in", "topic: [a, b]"), 5, "write topics"},
+	{edit(withStage(), "topic: out", "topic: [a, b]"), 6, "a sink of its own"},
+}
+
+func TestWhatOnlyResemblesAFaultIsAccepted(t *testing.T) {
+	for _, source := range []string{
+		withStage("state: {total: 0, totals: 0}", "steps: [set: {totals: 1}]"),
+		withStage("state: {total: 0}", "steps: [set: {totals: state.totals + 1}]"),
+		withStage("state: {total: 0}", "steps: [set: {totals: 1}, map: {all: state}]"),
+		withStage("state: {total: 0}", "steps: [set: {totals: 1}, handler: debit]"),
+		withStage("state: {total: 0}", "steps: [set: {totals: 1, total: 2}]"),
+		withStage("state: {line1: 0, minPrice: 0}", "steps: [set: {line2: 1, maxPrice: 1}]"),
+		withStage("state: {a.b: 0}", "steps: [handler: debit]"),
+		withStage("order: {latest: [1, offset]}"),
+		withSteps("transitions: {event: key, start: NEW, states: {NEW: {a: PAID, b: PLAN_B}, UNPAID: {a: PAID}, PLAN_A: {a: PAID}}}"),
+		withSteps("transitions: {event: key, start: LOCKED, states: {LOCKED: {a: BLOCKED}}}"),
+		withSteps(`call: {url: 'http://h/$metadata?query={orders}&f={"a":1}'}`),
+		withTop("kafka: {brokers: '[fe80::1%eth0]:9092, my_host'}"),
+	} {
+		parse(t, source, options())
+	}
 }
 
 func problemsOf(t *testing.T, source string, opts topology.Options) topology.Problems {

@@ -93,7 +93,7 @@ func (b *builder) listenAddress() shape {
 
 func isHostPort(address string) bool {
 	host, port, err := net.SplitHostPort(address)
-	if err != nil || strings.ContainsAny(host, "/@ \t\r\n") {
+	if err != nil || strings.ContainsAny(host, "/@$(){}<>\"' \t\r\n") {
 		return false
 	}
 	_, err = strconv.ParseUint(port, 10, 16)

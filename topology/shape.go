@@ -161,6 +161,12 @@ func either(usual shape, kind nodeKind, special shape) shape {
 	}}
 }
 
+// notList says what to do instead of giving a list to a setting that takes one value.
+func notList(s shape, suggestion string) shape {
+	list := func(n *node) { n.keyProblem(n.name+" cannot be a list", suggestion) }
+	return shape{s.schema, either(s, listNode, reader(list)).read}
+}
+
 // exclusive reports a mapping that has both keys.
 func exclusive(n *node, a, b string) {
 	if second := n.get(b); second != nil && n.get(a) != nil {

@@ -26,7 +26,7 @@ func (s *stageBuilder) stageSink() shape {
 
 func (s *stageBuilder) sink(sink *processor.Sink, more ...field) shape {
 	return object(append([]field{
-		required("topic", s.topic(&sink.Topic), "The topic to write to."),
+		required("topic", notList(s.topic(&sink.Topic), "give each topic a sink of its own"), "The topic to write to."),
 		optional("key", s.expression(&sink.Key), "An expression for the Kafka key. Default: the stage's key."),
 		optional("value", s.tree(&sink.Value),
 			"An expression, a mapping or list of expressions, or null for a tombstone. Default: the record's value."),

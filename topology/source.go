@@ -17,7 +17,7 @@ func (s *stageBuilder) source() shape {
 	}
 	tombstones := map[string]processor.Tombstones{"drop": processor.DropTombstones, "pass": processor.PassTombstones}
 	return object(
-		optional("topic", topic(), "The topic to read."),
+		optional("topic", notList(topic(), "write topics for several"), "The topic to read."),
 		optional("topics", nonEmpty(listOf("a list such as [a, b]", topic)), "Several topics to read."),
 		optional("start", s.start(),
 			"Where to begin on the first run: earliest (the default), latest, a time, or {group: NAME}. Required with a call step."),

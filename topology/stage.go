@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -93,6 +94,8 @@ func (s *stageBuilder) finish(n *node) {
 	s.plan.Stages = append(s.plan.Stages, s.stage)
 	s.settleStart(n)
 	s.checkName(n.get("name"))
+	s.checkStateNames(n)
+	s.checkLettersApart(n)
 	s.checkLoop(n, "dead letters", s.rules.DeadLetter.Topic, n.get("dead_letter").get("topic"))
 	s.checkLoop(n, "stale records", s.rules.Order.StaleTopic, n.get("order").get("stale_topic"))
 
@@ -127,5 +130,16 @@ func (s *stageBuilder) checkLoop(stage *node, what, topic string, at *node) {
 	}
 	if topic != "" && slices.Contains(s.stage.Sources, topic) {
 		at.problem("the stage would read its own "+what+" for ever", "send them to a topic that is not its source")
+	}
+}
+
+// checkLettersApart keeps failed records from passing for output.
+func (s *stageBuilder) checkLettersApart(stage *node) {
+	for _, sink := range s.rules.AllSinks() {
+		if sink.Topic == s.rules.DeadLetter.Topic {
+			cmp.Or(stage.get("dead_letter").get("topic"), stage).problem("the dead-letter topic is also a sink of the stage",
+				"give dead letters a topic of their own, or readers will take them for output")
+			return
+		}
 	}
 }

@@ -33,6 +33,48 @@ func (s *stageBuilder) findStateNames(stage *node) {
 	}
 }
 
+// checkStateNames finds fields that would be written in place of the one that was meant.
+func (s *stageBuilder) checkStateNames(stage *node) {
+	unread := func(f *node) bool { return !s.names.AnyState && !s.compiler.ReadsState(f.name) }
+	var declared []string
+	for _, f := range stage.get("state").all(mappingNode) {
+		if declared = append(declared, f.name); strings.Contains(f.name, ".") && unread(f) {
+			refuseDotted(f)
+		}
+	}
+	if len(s.starts) > 0 {
+		declared = append(declared, steps.StatusField)
+	}
+	for _, step := range stage.get("steps").all(listNode) {
+		for _, f := range step.get("set").all(mappingNode) {
+			if strings.Contains(f.name, ".") {
+				refuseDotted(f)
+			} else if unread(f) && !slices.Contains(declared, f.name) {
+				checkSetName(f, step.get("set"), declared)
+			}
+		}
+	}
+}
+
+func refuseDotted(f *node) {
+	suggestion := "choose a name with no dot; to change a part of a field, set it to merge(state.FIELD, {part: ...})"
+	if name, ok := strings.CutPrefix(f.name, "state."); ok && !strings.Contains(name, ".") {
+		suggestion = didYouMean(name)
+	} else if strings.HasPrefix(f.name, "value.") {
+		suggestion = "use a map step to change the value"
+	}
+	f.keyProblem(quote(f.name)+" is a path, not the name of a state field", suggestion)
+}
+
+func checkSetName(f, set *node, declared []string) {
+	for _, meant := range declared {
+		if isSlip(f.name, meant) && set.get(meant) == nil {
+			f.keyProblem("the state field "+quote(f.name)+" is set but never read", didYouMean(meant)+" If not, list it under state")
+			return
+		}
+	}
+}
+
 func (s *stageBuilder) firstValues() shape {
 	return mapOf("a mapping such as {balance: 0}", func() shape {
 		return shape{anyValue, func(n *node) { s.addFirstValue(n.name, appendLiteral(nil, n)) }}

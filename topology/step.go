@@ -192,7 +192,9 @@ func (b *stepBuilder) number() shape {
 		counter := steps.ReservedPrefix + name
 		stamp := []expression.Field{{Name: name, Value: b.builtin(n, fmt.Sprintf("state[%q]", counter))}}
 		if b.readsValue = true; compiled(stamp) {
-			b.step.Run = steps.Number(counter, expression.Patch(stamp))
+			patch := expression.Patch(stamp)
+			patch.SetSource("number: " + oneLine(n.raw))
+			b.step.Run = steps.Number(counter, patch)
 		}
 	}}
 }

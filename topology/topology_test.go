@@ -206,3 +206,20 @@ func TestNeedsJSONOnlyIfEveryRecordIsParsed(t *testing.T) {
 		}
 	}
 }
+
+func TestCasesReadTrueInAnyCase(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"t.yaml":     withStage(),
+		"cases.yaml": "cases: [{name: a, steps: [{restart: TRUE}, {expect: {outputs: {out: []}}}]}]",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	file, err := topology.LoadCases(filepath.Join(dir, "cases.yaml"), filepath.Join(dir, "t.yaml"), options())
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "true", file.Cases[0].Steps[0].Restart)
+}

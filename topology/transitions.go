@@ -34,8 +34,42 @@ func (b *stepBuilder) transitions() shape {
 			at.problem("start names "+at.shown()+", which is not under states", at.choose(machine.Start, slices.Sorted(maps.Keys(machine.States))))
 		} else if len(next) == 0 {
 			at.problem("the start state allows no event", "list its events under states")
+		} else {
+			checkTargets(machine, n.get("states"))
 		}
 	})
+}
+
+// checkTargets finds a misspelt target, which would pass for a final state. A state that nothing leads to
+// is no problem alone: keys may be in it from an earlier topology, or another step may set it.
+func checkTargets(machine steps.Machine, states *node) {
+	reached := map[string]bool{}
+	reach(machine, machine.Start, reached)
+	names := slices.Sorted(maps.Keys(machine.States))
+	for _, state := range states.children {
+		for _, move := range state.all(mappingNode) {
+			target := machine.States[state.name][move.name]
+			if _, listed := machine.States[target]; listed {
+				continue
+			}
+			meant := slices.IndexFunc(names, func(name string) bool {
+				return isSlip(target, name) && (!reached[name] || isRearranged(target, name))
+			})
+			if meant >= 0 {
+				move.problem(move.shown()+" is not under states, so a key would end there",
+					didYouMean(names[meant])+" If it is a final state, list it with no events")
+			}
+		}
+	}
+}
+
+func reach(machine steps.Machine, state string, reached map[string]bool) {
+	if !reached[state] {
+		reached[state] = true
+		for _, next := range machine.States[state] {
+			reach(machine, next, reached)
+		}
+	}
 }
 
 // moves reads the events of one state. A final state has none.

@@ -61,7 +61,17 @@ func (b *builder) access(tree ast.Node) node {
 		from, at := n.eval, b.build(step).eval
 		n = node{eval: func(s *Scope) datum { return s.get(from(s), at(s)) }}
 	}
+	n.name = func() string { return b.shown(tree) }
 	return n
+}
+
+// shown is a part of the expression as an error names it, unless that could give a secret away.
+func (b *builder) shown(tree ast.Node) string {
+	if b.program.concealed {
+		return "it"
+	}
+	own := builder{source: b.source} // goroutines share b by now
+	return shorten(own.canonical(tree), 80)
 }
 
 // name resolves a name and as many of the steps after it as it can, and returns the others.
@@ -70,6 +80,7 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 	if local := b.local(name); local != nil {
 		return local, steps
 	}
+	b.program.varies = true
 	switch {
 	case name == "value":
 		b.program.usesValue = true
@@ -109,9 +120,11 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast
 	b.program.borrows = true
 	names := fixedNames(steps)
 	if len(names) == 0 {
+		b.compiler.readsAllState = true
 		return (*Scope).allState, steps
 	}
 	field := names[0]
+	b.compiler.stateReads[field] = true
 	if !b.names.AnyState && !slices.Contains(b.names.State, field) {
 		b.failAt(steps[0], "unknown state field %q; %s", field,
 			didYouMean(field, b.names.State, "give it a first value under the stage's state, or write it with a set step"))
@@ -123,6 +136,12 @@ func (b *builder) unknownName(n *ast.IdentifierNode, bare bool) string {
 	name := n.Value
 	if at := n.Location().From; at > 1 && b.source[at-1] == '-' && unicode.IsLetter(b.source[at-2]) {
 		return fmt.Sprintf(`unknown name %s; a name with a dash goes in brackets, as in headers["x-%[1]s"]`, name)
+	}
+	if name == "$" {
+		return "unknown name $; " + pathHint
+	}
+	if lower := strings.ToLower(name); slices.Contains([]string{"true", "false", "null", "nil"}, lower) {
+		return fmt.Sprintf("unknown name %s; write %s, in lower case", name, lower)
 	}
 	known := slices.Concat([]string{"value"}, slices.Sorted(maps.Keys(recordFields)), b.names.Bound)
 	if b.hasState() {

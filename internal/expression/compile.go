@@ -3,6 +3,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -18,10 +19,17 @@ const (
 
 // Compiler compiles one stage's expressions, and collects the paths that they read so that a record
 // is parsed once for all of them. Finish compiling before other goroutines run its programs.
-type Compiler struct{ paths paths }
+type Compiler struct {
+	paths         paths
+	stateReads    map[string]bool
+	readsAllState bool
+}
 
 // NewCompiler returns a compiler for one stage.
-func NewCompiler() *Compiler { return &Compiler{} }
+func NewCompiler() *Compiler { return &Compiler{stateReads: map[string]bool{}} }
+
+// ReadsState reports whether an expression compiled so far may read this field of the state.
+func (c *Compiler) ReadsState(field string) bool { return c.readsAllState || c.stateReads[field] }
 
 // Names says what an expression may mention beyond the record.
 type Names struct {
@@ -43,7 +51,7 @@ func (c *Compiler) compile(before, source string, names Names) (_ *Program, err 
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxSourceBytes)
 	}
-	b := builder{source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths}}
+	b := builder{compiler: c, source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = located(before+string(b.source[:min(b.at, len(b.source))]), recovered(cause).Error())
@@ -117,12 +125,13 @@ func closingBraces(s string) int {
 
 // builder turns one syntax tree into nodes.
 type builder struct {
-	source  []rune
-	names   Names
-	program *Program
-	locals  []string // by their index in Scope.locals
-	at      int      // where in source a failure is reported
-	nodes   int
+	compiler *Compiler
+	source   []rune
+	names    Names
+	program  *Program
+	locals   []string // by their index in Scope.locals
+	at       int      // where in source a failure is reported
+	nodes    int
 }
 
 func (b *builder) parse(source string) ast.Node {
@@ -136,6 +145,13 @@ func (b *builder) parse(source string) ast.Node {
 	return tree.Node
 }
 
+const pathHint = "a path starts with value, as in value.orderNo"
+
+var (
+	capitalOperator = regexp.MustCompile(`\b(AND|And|OR|Or|NOT|Not|IN|In)\b`)
+	quotedText      = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
+)
+
 func syntaxHint(message, source string) string {
 	switch {
 	case strings.Contains(message, "value out of range"):
@@ -146,6 +162,11 @@ func syntaxHint(message, source string) string {
 		return "; an object in a loop needs round brackets, as in map(list, ({a: .b}))"
 	case strings.HasPrefix(strings.TrimSpace(source), "{{"):
 		return "; this setting is an expression, so leave out the {{ }}"
+	case strings.Contains(message, `Operator(".")`):
+		return "; " + pathHint
+	}
+	if word := capitalOperator.FindString(quotedText.ReplaceAllString(source, " ")); word != "" {
+		return "; write " + strings.ToLower(word) + ", in lower case"
 	}
 	return ""
 }

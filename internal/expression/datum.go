@@ -3,6 +3,7 @@ package expression
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -78,9 +79,27 @@ func textOrNull(b []byte) datum {
 // truth is d as a condition.
 func (d datum) truth() bool {
 	if d.kind > kindBool {
-		failWanting("true or false", d)
+		return d.quotedTruth()
 	}
 	return d.n != 0
+}
+
+func (d datum) quotedTruth() bool {
+	value, ok := d.asBool()
+	if !ok {
+		failWanting("true or false", d)
+	}
+	return value
+}
+
+// asBool reads a boolean, or text that spells one in any case.
+func (d datum) asBool() (value, ok bool) {
+	if d.kind != kindText {
+		return d.n != 0, d.kind == kindBool
+	}
+	word := strings.TrimSpace(d.text())
+	value = strings.EqualFold(word, "true")
+	return value, value || strings.EqualFold(word, "false")
 }
 
 // text is text as it is, and anything else as compact JSON.

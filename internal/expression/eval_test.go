@@ -58,7 +58,14 @@ value.name + 1 → !expected a number, but got "Zoë \"Z\""
 value.name > 1 → !expected a number
 value.name == 1 → false
 "a" < "b" and 1 <= 1 < 2 → true
-value.missing + 1 → !null or missing
+value.missing + 1 → !expected a number, but value.missing is null or missing
+value.amount * value.items[7].price → !but value.items[7].price is null
+-state.seen → !but state.seen is null
+"a" + headers["x-y"] → !expected text, but headers["x-y"] is null
+["true" == true, false == " False ", "TRUE" != true, "false" == true, "true" in [true]] → [true,true,false,false,true]
+["yes" == true, "yes" == false, "" == false, 1 == true, [] == false, "true" == "TRUE"] → [false,false,false,false,false,false]
+["true" and not "false", fromJSON('{"a":"true"}').a ? 1 : 2] → [true,1]
+not "yes" → !expected true or false, but got "yes"
 value.missing > 1 → !give it a default
 (value.missing ?? 5) + 1 → 6
 value.missing.deeper[0].still → null

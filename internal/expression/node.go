@@ -8,6 +8,18 @@ type node struct {
 	items    []node // of a list that is built here
 	constant *datum
 	isText   bool // the author made this text on purpose, so + joins it
+
+	// name is set for a path, and gives what an error calls it.
+	name func() string
+}
+
+// needed evaluates an operand that cannot be null.
+func (n *node) needed(s *Scope, want string) datum {
+	d := n.eval(s)
+	if d.kind == kindNull && n.name != nil {
+		failf("expected %s, but %s is %w", want, n.name(), ErrMissing)
+	}
+	return d
 }
 
 func constantNode(d datum) node {

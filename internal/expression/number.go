@@ -159,6 +159,9 @@ var powersOfTen = [maxFixedDigits + 1]int64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
 }
 
+// maxSequence leaves room for the number that a key expects next.
+const maxSequence int64 = math.MaxInt64 - 1
+
 func sequence(d datum) int64 {
 	if d.kind == kindNull {
 		failf("the sequence number is %w", ErrMissing)
@@ -179,8 +182,8 @@ func sequence(d datum) int64 {
 		failf("the sequence number %v is not a whole number", d)
 	}
 	i, err := x.Int64()
-	if err != nil {
-		failf("the sequence number %v is too large: the largest is %d", d, int64(math.MaxInt64))
+	if err != nil || i > maxSequence {
+		failf("the sequence number %v is too large: the largest is %d", d, maxSequence)
 	}
 	return i
 }

@@ -21,9 +21,9 @@ func unaryNode(operator string, operand node) node {
 	x := operand.eval
 	switch operator {
 	case "-":
-		return node{eval: func(s *Scope) datum { return negate(x(s).number()) }}
+		return node{eval: func(s *Scope) datum { return negate(operand.needed(s, "a number").number()) }}
 	case "+":
-		return node{eval: func(s *Scope) datum { return x(s).number() }}
+		return node{eval: func(s *Scope) datum { return operand.needed(s, "a number").number() }}
 	}
 	return node{eval: func(s *Scope) datum { return boolean(!x(s).truth()) }}
 }
@@ -45,13 +45,15 @@ func (b *builder) binary(n *ast.BinaryNode) node {
 	if operator == "+" {
 		return plusNode(left, right)
 	}
-	return node{eval: binaryEval(operator, left.eval, right)}
+	return node{eval: binaryEval(operator, left, right)}
 }
 
-func binaryEval(operator string, x func(*Scope) datum, right node) func(*Scope) datum {
-	y := right.eval
+func binaryEval(operator string, left, right node) func(*Scope) datum {
+	x, y := left.eval, right.eval
 	if op, ok := arithmetic[operator]; ok {
-		return func(s *Scope) datum { return op(x(s).number(), y(s).number()) }
+		return func(s *Scope) datum {
+			return op(left.needed(s, "a number").number(), right.needed(s, "a number").number())
+		}
 	}
 	if results, ok := orderings[operator]; ok {
 		return func(s *Scope) datum { return boolean(results[compare(x(s), y(s))+1]) }
@@ -88,9 +90,8 @@ func binaryEval(operator string, x func(*Scope) datum, right node) func(*Scope) 
 
 // plusNode joins if the author made a side text, and otherwise decides by the operands.
 func plusNode(left, right node) node {
-	x, y := left.eval, right.eval
 	if !left.isText && !right.isText {
-		return node{eval: func(s *Scope) datum { return s.plus(x(s), y(s)) }}
+		return node{eval: func(s *Scope) datum { return s.plus(left.needed(s, "a number"), right.needed(s, "a number")) }}
 	}
 	for _, sides := range [][2]node{{left, right}, {right, left}} {
 		if literal := sides[0].constant; literal != nil && sides[0].isText && !sides[1].isText {
@@ -99,7 +100,7 @@ func plusNode(left, right node) node {
 			}
 		}
 	}
-	return node{isText: true, eval: func(s *Scope) datum { return s.join(x(s), y(s)) }}
+	return node{isText: true, eval: func(s *Scope) datum { return s.join(left.needed(s, "text"), right.needed(s, "text")) }}
 }
 
 func (s *Scope) plus(a, b datum) datum {
@@ -143,10 +144,12 @@ func (s *Scope) equal(a, b datum) bool {
 		x, aIsNumber := a.asNumber(numberSyntax)
 		y, bIsNumber := b.asNumber(numberSyntax)
 		return aIsNumber && bIsNumber && compareNumbers(x, y) == 0
+	case a.kind == kindBool || b.kind == kindBool:
+		x, aIsBool := a.asBool()
+		y, bIsBool := b.asBool()
+		return aIsBool && bIsBool && x == y
 	case a.kind != b.kind:
 		return false
-	case a.kind == kindBool:
-		return a.n == b.n
 	}
 	return a.s == b.s || s.equalParts(a, b)
 }

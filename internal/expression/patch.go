@@ -14,7 +14,9 @@ func Patch(fields []Field) *Program {
 	if p.paths == nil {
 		p.paths = &paths{}
 	}
-	p.usesValue, p.patch = true, &patch{paths: p.paths}
+	written := mapSlice(fields, func(f Field) string { return printable(f.Name) + ": " + f.Value.source })
+	p.source = "map: {" + strings.Join(written, ", ") + "}"
+	p.usesValue, p.varies, p.patch = true, true, &patch{paths: p.paths}
 	for _, field := range fields {
 		p.patch.add(field)
 	}

@@ -28,6 +28,8 @@ type Program struct {
 	canonical string
 	paths     *paths
 	usesValue bool
+	varies    bool // it reads the record, the state or a binding
+	concealed bool // messages must not show parts of what was compiled
 	borrows   bool // a result can alias state or a binding, whose memory the caller reuses
 	patch     *patch
 }
@@ -35,12 +37,17 @@ type Program struct {
 // UsesValue reports whether the program mentions the record's value.
 func (p *Program) UsesValue() bool { return p.usesValue }
 
+// Constant reports whether the result is the same for every record, as the program reads nothing.
+func (p *Program) Constant() bool { return !p.varies }
+
 // Source is the expression as it was written.
 func (p *Program) Source() string { return p.source }
 
 // SetSource changes how messages name the program, before it is shared: the source that was compiled
 // may have a secret in it.
-func (p *Program) SetSource(shown string) { p.source = shown }
+func (p *Program) SetSource(shown string) {
+	p.source, p.concealed = shown, p.concealed || shown != p.source
+}
 
 // Canonical is the same for spellings that differ only in spacing, quotes, brackets or synonyms.
 // It is stored, and so must never change for an expression that compiles today.
@@ -84,7 +91,7 @@ func (p *Program) Text(s *Scope) (_ []byte, err error) {
 	return asBytes(d.text()), nil
 }
 
-// Sequence evaluates a sequence number: a whole number from 0 to 2^63-1, quoted or not.
+// Sequence evaluates a sequence number: a whole number from 0 to 2^63-2, quoted or not.
 func (p *Program) Sequence(s *Scope) (_ int64, err error) {
 	defer catch(&err)
 	return sequence(p.eval(s)), nil
@@ -157,6 +164,7 @@ func compose(open string, labels []string, parts []*Program, end string) *Progra
 		sources = append(sources, labels[i]+part.source)
 		canonicals = append(canonicals, labels[i]+part.canonical)
 		p.usesValue = p.usesValue || part.usesValue
+		p.varies = p.varies || part.varies
 		if p.paths == nil {
 			p.paths = part.paths
 		}

@@ -81,7 +81,7 @@ func TestBinaryRecordIsNotParsed(t *testing.T) {
 }
 
 func TestBool(t *testing.T) {
-	for source, want := range map[string]string{"true": "true", "1 > 2": "false", "value.x": "false", `"true"`: "!true or false", "1": "!true or false"} {
+	for source, want := range map[string]string{"true": "true", "1 > 2": "false", "value.x": "false", `"true"`: "true", `"False"`: "false", `"yes"`: "!true or false", "1": "!true or false"} {
 		got, err := compile(t, source).Bool(scopeOf("{}"))
 		expect(t, source, strconv.FormatBool(got), err, want)
 	}
@@ -91,7 +91,7 @@ func TestSequence(t *testing.T) {
 	p := compile(t, "value.n")
 	for json, want := range map[string]string{
 		`0`: "0", `-0`: "0", `2.0`: "2", `2e0`: "2", `20E-1`: "2", `1e3`: "1000", `"007"`: "7", `" 7\r\n"`: "7",
-		`9223372036854775807`: "9223372036854775807", `"0000000000000000000000012"`: "12",
+		`9223372036854775806`: "9223372036854775806", `9223372036854775807`: "!the largest is 9223372036854775806", `"0000000000000000000000012"`: "12",
 		`9223372036854775808`: "!9223372036854775808 is too large", `"99999999999999999999"`: "!too large",
 		`null`: "!is null or missing", `2.5`: "!2.5 is not a whole number", `-1`: "!-1 is negative", `"-1"`: `!"-1" is negative`,
 		`1e999999999`: "!out of range", strings.Repeat("9", 1<<20): "!9... is out of range",

@@ -31,6 +31,9 @@ func NewHeader(name string, parts []expression.Part) (Header, error) {
 		if i == len(parts)-1 { // a token from a file or a YAML block often ends in a line break
 			parts[i].Text = strings.TrimRight(parts[i].Text, space)
 		}
+		if bracedExpression.MatchString(parts[i].Text) {
+			return Header{}, fmt.Errorf("the header %s has an expression in single braces; write it as {{ key }}", name)
+		}
 		if hasControl(parts[i].Text) {
 			return Header{}, fmt.Errorf("the header %s holds a line break or another control character; remove it", name)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -39,6 +40,9 @@ func NewURL(parts []expression.Part) (URL, error) {
 	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return URL{}, errNoOrigin
 	}
+	if strings.Contains(base.Host, "$") {
+		return URL{}, errors.New("url has a $ in its host; write a variable with braces, as ${NAME}")
+	}
 	u := URL{origin: base.Scheme + "://" + base.Host, user: base.User}
 	return u, u.addParts(append([]expression.Part{{Text: rest[end:]}}, parts[1:]...))
 }
@@ -47,6 +51,12 @@ const space = " \t\r\n"
 
 var errNoOrigin = errors.New("url must start with http:// or https:// and a fixed host; " +
 	"use {{ }} only in the path or query, and percent-encode a password")
+
+// A query or header may hold braces of its own, so there only a name of the record's is taken for a slip.
+var (
+	bracedName       = regexp.MustCompile(`\{ *[A-Za-z_][\w.-]* *\}`)
+	bracedExpression = regexp.MustCompile(`\{ *(key|(value|headers|state|reply)[.\[][^{}]*) *\}`)
+)
 
 func (u *URL) addParts(parts []expression.Part) error {
 	parts[len(parts)-1].Text = strings.TrimRight(parts[len(parts)-1].Text, space)
@@ -57,6 +67,11 @@ func (u *URL) addParts(parts []expression.Part) error {
 		}
 		if _, err := url.PathUnescape(part.Text); err != nil {
 			return errors.New("url has a % that starts no escape; write %25 for a percent sign")
+		}
+		path, _, _ := strings.Cut(part.Text, "?")
+		if bracedExpression.MatchString(part.Text) || !inQuery && bracedName.MatchString(path) {
+			return errors.New("url has a name in single braces, which would be sent as it is; " +
+				"write {{ key }} or {{ value.id }} for a part of the record, or %7B and %7D for braces")
 		}
 		part.Text = escapeLiteral(part.Text)
 		u.parts = append(u.parts, urlPart{part, inQuery})
