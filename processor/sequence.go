@@ -1,12 +1,8 @@
 package processor
 
 import (
-	"errors"
 	"fmt"
-	"math"
 )
-
-var errLastNumber = errors.New("the number is the largest of 64 bits, so none could follow it")
 
 // admitNumbered applies the sequence rule.
 func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
@@ -16,9 +12,6 @@ func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
 	}
 	order := &p.rules.Order
 	n, err := order.Sequence.Sequence(&tx.scope)
-	if n == math.MaxInt64 {
-		err = errLastNumber
-	}
 	if err != nil {
 		p.unreadable(k, tx, fmt.Errorf("sequence %s: %w", order.Sequence.Source(), err))
 		return

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -74,7 +73,7 @@ func (in *input) parse(rules *processor.Rules, scope *expression.Scope) {
 		err = scope.Parse()
 	}
 	in.identity = xxh3.Hash(identity)
-	in.readable = in.bare || err == nil && in.number != math.MaxInt64 && len(in.position) <= processor.MaxKeyBytes/2
+	in.readable = in.bare || err == nil && len(in.position) <= processor.MaxKeyBytes/2
 }
 
 func (a *audit) readInput(ctx context.Context) error {
