@@ -4,6 +4,8 @@ package integration
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/processor"
 )
 
 // Of two partitions, these keys belong on 0 and on 1.
@@ -49,7 +53,7 @@ func TestReset(t *testing.T) {
 		reset  func(*scene) []*kgo.Record
 	}{
 		"to the start, with state cleared": {sequencer, func(s *scene) []*kgo.Record {
-			s.operate(0, "reset", "--to", "start", "--clear-state").says("state is deleted", "6 offsets are read again", "is reset")
+			s.operate(0, "reset", "--to", "start", "--clear-state").says("state is deleted", "6 offsets are read again", "corrections are undone", "is reset")
 			s.operate(0, "key", onZero).says("nothing is stored", "cleared its state")
 			s.expectGroupAt(0)
 			return everything()
@@ -167,6 +171,53 @@ func TestReset(t *testing.T) {
 			s.expect("out", append(everything(), added...)...)
 		})
 	}
+}
+
+func TestKeptStateWritesNoSecondLetter(t *testing.T) {
+	s := newScene(t, picky)
+	s.create("in", 2)
+	expectLetters := func(all, open int64) {
+		t.Helper()
+		in := s.start("a").awaitTasks(2)
+		s.awaitNoLag("seq", "in")
+		s.eventually(func() error {
+			var status struct {
+				Stages []struct {
+					Tasks []struct{ Totals processor.Totals }
+				}
+			}
+			s.must(json.Unmarshal([]byte(s.operate(0, "status", "--json").stdout), &status))
+			var onTheirWay, gotAll, gotOpen int64
+			for _, task := range status.Stages[0].Tasks {
+				n := task.Totals
+				onTheirWay, gotAll, gotOpen = onTheirWay+n.Forwarded-n.Received, gotAll+n.Letters.Sum(), gotOpen+n.OpenLetters
+			}
+			if onTheirWay != 0 || gotAll != all || gotOpen != open {
+				return fmt.Errorf("%d letters, %d open, with %d strays on their way; want %d and %d", gotAll, gotOpen, onTheirWay, all, open)
+			}
+			return nil
+		})
+		in.stop()
+	}
+	// All on partition 0, so those of onOne are strays.
+	s.sendAsIs("in", numbered(onZero, 1), bad(onZero, 1), numbered(onOne, 1), bad(onOne, 1), numbered(onOne, 0),
+		kgo.KeyStringRecord(onZero, "{}"), kgo.StringRecord("no key"))
+	expectLetters(5, 5)
+	s.operate(0, "skip", "--all", "--reason", "conflict")
+	s.operate(0, "reset", "--keep-state", "--to", "start").says("no second letter")
+	s.operate(0, "reset") // which must not forget what was read before the first
+	expectLetters(5, 3)
+	s.operate(0, "keys").says("No key waits")
+	s.operate(0, "verify").says("no discrepancy")
+
+	// An operator's retry still fails aloud, and so does a record that was never read.
+	s.operate(0, "retry", "--all", "--reason", "late")
+	s.sendAsIs("in", bad(onZero, 1))
+	s.operate(0, "reset", "--keep-state", "--to", "end", "--force")
+	expectLetters(6, 3)
+	s.operate(0, "reset", "--keep-state", "--to", "start")
+	expectLetters(7, 4)
+	s.expect("out", numbered(onZero, 1), numbered(onOne, 1))
 }
 
 func TestResetCuresSeveralSourcesThatShrank(t *testing.T) {

@@ -88,18 +88,29 @@ type Audit struct {
 	Wait Wait `json:"wait"`
 	// Wrote is the last dead letter that the command led to at once.
 	Wrote *LetterID `json:"wrote,omitempty"`
+	// Refused means that the record cannot be retried with this value, and still waits.
+	Refused bool `json:"refused,omitempty"`
+	// Forwarded means that the record went to another task, whose verdict this audit cannot tell.
+	Forwarded bool `json:"forwarded,omitempty"`
 }
+
+// refusal is the error of a command whose wait goes on.
+type refusal struct{ error }
 
 func (p *Processor) obey(c *Command) {
 	var k *keyState
 	if c.Key != nil {
 		k = p.load(c.Key)
 	}
-	letters := p.totals.lastSerial()
+	letters, forwarded := p.totals.lastSerial(), p.totals.Forwarded
 	result, err := p.execute(k, c)
 	audit := Audit{Command: *c, Corrected: c.Value != nil, Task: p.layout.Task, Time: time.UnixMilli(p.now).UTC(), Done: err == nil}
 	if err != nil {
 		result = err.Error()
+		_, audit.Refused = errors.AsType[refusal](err)
+	}
+	if audit.Forwarded = p.totals.Forwarded > forwarded; audit.Forwarded {
+		result += "; sent the record to its key's home"
 	}
 	if k != nil {
 		p.advance(k)
@@ -146,7 +157,7 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil
 	}
 	if err := p.correct(k, &l.event, l.hadTurn, c.Value); err != nil {
-		return "", err
+		return "", refusal{err}
 	}
 	p.closeLetter(k, l)
 	p.totals.Replayed++
@@ -158,7 +169,7 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 func (p *Processor) replay(k *keyState, l *letter) {
 	switch {
 	case !l.hadTurn, !l.parks && p.overtaken(k, &l.event):
-		p.route(&l.event.Record)
+		p.route(&l.event.Record, false)
 	case l.parks && !k.running && k.attempts == 0:
 		p.enqueueFirst(k, &l.event)
 	default:
@@ -200,7 +211,7 @@ func (p *Processor) endRetry(k *keyState, c *Command) (string, error) {
 	e := *head
 	if c.Action == Retry {
 		if err := p.correct(k, &e, true, c.Value); err != nil {
-			return "", err
+			return "", refusal{err}
 		}
 		p.unhold(at)
 		p.hold(at, &e)

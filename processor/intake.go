@@ -17,7 +17,7 @@ var (
 func (p *Processor) Receive(r *record.Record) {
 	p.totals.Read++
 	p.count(r)
-	p.route(r)
+	p.route(r, p.wasRead(r))
 }
 
 func (p *Processor) count(r *record.Record) {
@@ -27,9 +27,10 @@ func (p *Processor) count(r *record.Record) {
 }
 
 // route finds a record's key, and takes the record here or sends it home.
-func (p *Processor) route(r *record.Record) {
+func (p *Processor) route(r *record.Record, reread bool) {
 	tx := p.tx
 	tx.begin(r, p.now)
+	tx.in.reread = reread
 	if r.Value == nil && p.isBareTombstone(tx) {
 		switch p.rules.Tombstones {
 		case DropTombstones:

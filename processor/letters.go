@@ -72,7 +72,14 @@ func (p *Processor) decodeLetter(serial int64, value []byte) *letter {
 }
 
 // deadLetter opens a letter for e. k is nil for a record with no key.
+//
+// A record that is read again and gets no turn is a duplicate, and has no letter: with a second one it
+// could be corrected twice.
 func (p *Processor) deadLetter(k *keyState, e *event, l letter) *letter {
+	if e.reread && !l.hadTurn {
+		p.totals.Duplicate++
+		return nil
+	}
 	*p.totals.Letters.of(l.reason)++
 	p.totals.OpenLetters++
 	l.serial, l.event, l.written, l.problem = p.totals.lastSerial(), *e, p.now, clip(l.problem)

@@ -38,6 +38,8 @@ type Layout struct {
 	Homes int32
 	// Topics holds every topic that the stage writes.
 	Topics map[string]Topic
+	// Reread is what the task had read before a reset that kept its state.
+	Reread []Span
 }
 
 // Topic is what a writer must know of a topic.

@@ -32,6 +32,7 @@ const noNumber = -1
 type event struct {
 	record.Record
 	kind    kind
+	reread  bool // see wasRead; it is not stored
 	print   fingerprint
 	number  int64
 	arrived int64

@@ -34,6 +34,7 @@ func (t *task) settingIn(ts *topics) setting {
 	for _, source := range s.plan.Sources {
 		if t.number < ts.byName[source].partitions {
 			set.ids[source] = ts.byName[source].id
+			set.layout.Reread = append(set.layout.Reread, s.agreed.rereadBy(t.number, source, set.ids[source])...)
 		}
 	}
 	if t.number < s.agreed.Homes {

@@ -37,6 +37,9 @@ type agreement struct {
 	// Starts holds, for each input topic, the offset where each partition is first read.
 	Starts map[string][]int64 `json:"starts"`
 	Sinks  map[string]int32   `json:"sinks"` // partition counts
+
+	// Read is what the stage had read before a reset that kept its state.
+	Read []readSpan `json:"read,omitempty"`
 }
 
 // meaning is the part of a topology without which its state would be misread.

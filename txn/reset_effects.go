@@ -74,17 +74,30 @@ func (r *Reset) hazard(format string, args ...any) {
 
 func (p *resetPlanner) explainKeeping(r *Reset, sum reach) {
 	r.effect("State is kept, with its held records and open dead letters. Outputs already written stay.")
-	switch order := p.rules.Order; {
-	case sum.again == 0:
+	if sum.again == 0 {
+		return
+	}
+	order := p.rules.Order
+	switch {
 	case order.Sequence != nil:
 		r.effect("Records at %d offsets are read again. Those whose numbers are used up give no output: they are dropped as duplicates, "+
-			"or dead-lettered as late if too old to compare. To write outputs again, use --clear-state.", sum.again)
+			"unless the stage never read them. To write outputs again, use --clear-state.", sum.again)
 	case order.Latest != nil:
-		r.effect("Records at %d offsets are read again. Those no newer than their key's last give no output. To write outputs again, use --clear-state.", sum.again)
+		r.effect("Records at %d offsets are read again. Those no newer than their key's last reach no sink. To write outputs again, use --clear-state.", sum.again)
 	default:
 		r.effect("Records at %d offsets are read again, and take effect a second time: on state, calls and outputs.", sum.again)
 	}
-	if sum.again > 0 && p.rules.Order.ForgetAfter > 0 {
+	switch {
+	case order.Sequence == nil && order.Latest == nil:
+	case p.lostStrays():
+		r.effect("%s has lost records, so what was a conflict, late or unreadable is dead-lettered a second time.", p.rules.Inbox())
+	default:
+		r.effect("What the order rule has dead-lettered gets no second letter, so skips and corrections stand.")
+	}
+	if order.StaleTopic != "" {
+		r.effect("Those that are now stale are copied to %s.", order.StaleTopic)
+	}
+	if order.ForgetAfter > 0 {
 		r.effect("Keys that were forgotten count as new, so their records take effect a second time.")
 	}
 }
@@ -99,6 +112,7 @@ func (p *resetPlanner) explainClearing(ctx context.Context, r *Reset, sum reach)
 	r.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
 	if sum.again > 0 {
 		r.effect("Records at %d offsets are read again: their outputs are written a second time, and their calls repeat with the same idempotency keys.", sum.again)
+		r.effect("Skips and corrections are undone: each record comes as the source has it, and may stop its key again.")
 	}
 	recreated := slices.ContainsFunc(r.Moves, func(m Move) bool { return m.Recreated })
 	if held > 0 && (sum.partial || recreated) {

@@ -67,7 +67,7 @@ func (s *Stored) PlanReset(ctx context.Context, request ResetRequest) (*Reset, e
 	}
 	r := &Reset{By: p.By, Time: time.Now().UTC().Truncate(time.Millisecond), ClearState: p.ClearState}
 	r.next = p.nextAgreement(r.Time)
-	r.Generation = r.next.Generation
+	r.Generation, r.next.Read = r.next.Generation, p.readSoFar()
 	for _, source := range s.plan.Sources {
 		moves, err := p.moves(ctx, source)
 		if err != nil {

@@ -87,10 +87,10 @@ func (s *Stage) Key(key string) processor.Story { return s.processor.Story([]byt
 // DeadLetters returns all that has been written to the stage's dead-letter topic.
 func (s *Stage) DeadLetters() []Record { return s.driver.topics[s.plan.Rules.DeadLetter.Topic] }
 
-// Retry does what `eosproc retry KEY` does. A value other than nil corrects the record.
+// Retry retries all that the key waits for. A value other than nil corrects the first record.
 func (s *Stage) Retry(key string, value []byte) error { return s.end(key, processor.Retry, value) }
 
-// Skip does what `eosproc skip KEY` does.
+// Skip does what `eosproc skip KEY` does, but also if several dead letters park the key: it skips them all.
 func (s *Stage) Skip(key string) error { return s.end(key, processor.Skip, nil) }
 
 func (s *Stage) end(key string, action processor.Action, value []byte) error {
