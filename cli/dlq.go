@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,17 @@ func (f *letterFlags) filter(cmd *cobra.Command) (filter operate.Filter, err err
 	return filter, cmp.Or(err, readMoment("--since", f.since, &filter.Since), readMoment("--until", f.until, &filter.Until))
 }
 
+// run makes a command's body, which checks the filter before it opens the stage.
+func (f *letterFlags) run(a *app, where *stageFlags, use func(context.Context, *operate.Stage, operate.Filter) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		filter, err := f.filter(cmd)
+		if err != nil {
+			return err
+		}
+		return where.with(cmd.Context(), a, func(stage *operate.Stage) error { return use(cmd.Context(), stage, filter) })
+	}
+}
+
 func readMoment(flag, text string, into *time.Time) error {
 	moment, ok := parseMoment(text)
 	if *into = moment; !ok && text != "" {
@@ -68,22 +80,16 @@ func dlqListCommand(a *app) *cobra.Command {
 		Short:   "List the open dead letters, oldest first",
 		Example: "  eosproc dlq list --reason rejected --since 2h\n  eosproc dlq list --all --key A1 --json",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			filter, err := which.filter(cmd)
-			if err != nil {
+		RunE: which.run(a, &f, func(ctx context.Context, stage *operate.Stage, filter operate.Filter) error {
+			list, err := stage.Letters(ctx, filter, all, int(limit))
+			switch {
+			case err != nil:
 				return err
+			case f.json:
+				return printJSON(a.stdout, list)
 			}
-			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				list, err := stage.Letters(cmd.Context(), filter, all, int(limit))
-				switch {
-				case err != nil:
-					return err
-				case f.json:
-					return printJSON(a.stdout, list)
-				}
-				return printLetters(a, list)
-			})
-		},
+			return printLetters(a, list)
+		}),
 	}
 	f.register(cmd)
 	which.register(cmd)
@@ -125,19 +131,13 @@ func dlqReplayCommand(a *app) *cobra.Command {
 		Long:    "Retry the open dead letters, in the order they were written. One that was retried or skipped is closed, and never replayed.",
 		Example: "  eosproc dlq replay --dry-run\n  eosproc dlq replay --reason exhausted --error 503",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			filter, err := which.filter(cmd)
+		RunE: which.run(a, &f.stageFlags, func(ctx context.Context, stage *operate.Stage, filter operate.Filter) error {
+			orders, err := stage.PlanLetters(ctx, processor.Retry, filter)
 			if err != nil {
 				return err
 			}
-			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				orders, err := stage.PlanLetters(cmd.Context(), processor.Retry, filter)
-				if err != nil {
-					return err
-				}
-				return f.send(cmd.Context(), a, stage, orders, noLetterMatches)
-			})
-		},
+			return f.send(ctx, a, stage, orders, noLetterMatches)
+		}),
 	}
 	f.register(cmd)
 	which.register(cmd)

@@ -27,11 +27,6 @@ type keyReport struct {
 	Next   []advice        `json:"next"`
 }
 
-type advice struct {
-	Command string `json:"command"`
-	Does    string `json:"does"`
-}
-
 func keyCommand(a *app) *cobra.Command {
 	var f keyFlags
 	cmd := &cobra.Command{
@@ -65,32 +60,6 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 		return printJSON(a.stdout, r)
 	}
 	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))
-}
-
-func (f *keyFlags) advise(a *app, s operate.Story) []advice {
-	next := []advice{}
-	add := func(does string, words ...string) {
-		next = append(next, advice{f.commandLine(a, &s.Key, words...), does})
-	}
-	switch orders := s.Orders(processor.Skip); {
-	case s.Wait == processor.Gap && len(orders) > 0:
-		add("give up on "+orders[0].Subject()+", if the producer cannot send it again", "skip")
-	case s.Wait == processor.Retrying:
-		add("make the next attempt now", "retry")
-		add("dead-letter the record, and go on", "skip")
-	case s.Wait == processor.Parked:
-		add("try again, once the cause is fixed", "retry")
-		if len(orders) == 1 {
-			add("try a corrected value instead", "retry", "--value", "fixed.json")
-		}
-		add("go on without it", "skip")
-	}
-	if i := slices.IndexFunc(s.Letters, func(l operate.Letter) bool { return !l.Parks }); i >= 0 {
-		id := s.Letters[i].ID.String()
-		add("feed dead letter "+id+" in again", "retry", "--id", id)
-		add("close dead letter "+id, "skip", "--id", id)
-	}
-	return next
 }
 
 func (r *keyReport) printFacts(w io.Writer) error {
@@ -162,8 +131,15 @@ func (r *keyReport) printLetters(w io.Writer) error {
 	section(w, "Open dead letters", len(r.Letters), r.OpenLetters)
 	t := newTable(w)
 	for _, l := range r.Letters {
-		t.row(l.ID, fmt.Sprintf("%s after %s, at %s", l.Reason, count(l.Attempts, "attempt"), clock(l.Written)))
-		t.row("", fmt.Sprintf("number %s, from %s", showNumber(l.Record), l.Record.Origin))
+		what, from := string(l.Reason), "from "+l.Record.Origin.String()
+		if l.Attempts > 0 {
+			what += " after " + count(l.Attempts, "attempt")
+		}
+		if l.Record.Number != nil {
+			from = fmt.Sprintf("number %d, %s", *l.Record.Number, from)
+		}
+		t.row(l.ID, what+", at "+clock(l.Written))
+		t.row("", from)
 		t.row("", "error: "+l.Error)
 		t.row("", "value: "+showValue(l.Record))
 	}

@@ -110,8 +110,20 @@ func (a *app) root() *cobra.Command {
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
+	demandShell(root)
 	markFailures(root)
 	return root
+}
+
+// demandShell makes `completion` fail without a shell that it knows, where cobra would print help and succeed.
+func demandShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = func(*cobra.Command, []string) error {
+			return usageErrorf("name a shell: bash, zsh, fish or powershell")
+		}
+	}
 }
 
 func builtVersion() string {

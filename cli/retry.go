@@ -18,11 +18,14 @@ func retryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry [KEY]",
 		Short: "Try a parked or waiting key's record again",
-		Long: "Try again the dead letters that park a key, or the record that waits for its next attempt.\n" +
+		Long: "Try again the dead letters that park a key, other than conflicts, or the record that waits for its next attempt.\n" +
 			"However often it is run, a record takes effect at most once.",
 		Example: "  eosproc retry A1\n  eosproc retry A1 --value fixed.json\n  eosproc retry --all --reason exhausted",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.all && cmd.Flags().Changed("value") {
+				return usageErrorf("--value corrects one record; name it by its key or with --id, in place of --all")
+			}
 			filter, err := f.filter(args)
 			if err == nil && cmd.Flags().Changed("value") {
 				f.value, err = readValue(a.stdin, valueFile)
@@ -35,7 +38,6 @@ func retryCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
-	cmd.MarkFlagsMutuallyExclusive("all", "value")
 	return cmd
 }
 

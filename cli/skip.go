@@ -11,7 +11,8 @@ func skipCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "skip [KEY]",
 		Short: "Move a key past what it waits for",
-		Long: "Move a key past its first gap, the dead letters that park it, or the record that waits for a retry.\n" +
+		Long: "Move a key past its first gap, the dead letter that parks it, or the record that waits for a retry.\n" +
+			"If several dead letters park it, choose one with --id.\n" +
 			"A skipped record never takes effect, and stays in the dead-letter topic.",
 		Example: "  eosproc skip A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
 		Args:    cobra.MaximumNArgs(1),

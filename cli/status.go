@@ -70,8 +70,13 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 }
 
 func printStatus(a *app, p *plan.Plan, s operate.Status) error {
+	var hint stageFlags
+	if len(p.Stages) > 1 {
+		hint.stage = s.Stage
+	}
 	if s.Homes == 0 {
 		printLine(a.stdout, "stage %s %v", s.Stage, txn.ErrNeverRan)
+		printLine(a.stdout, "To start it: %s", hint.commandLine(a, nil, "run"))
 		return nil
 	}
 	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
@@ -96,9 +101,8 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks' last checkpoints are shown", &in, in.Problem)
 		}
 	}
-	var hint stageFlags
-	if len(p.Stages) > 1 {
-		hint.stage = s.Stage
+	if len(s.Instances) == 0 {
+		printLine(a.stdout, "No instance runs. To start one: %s", hint.commandLine(a, nil, "run"))
 	}
 	if gap+retry+parked > 0 {
 		printLine(a.stdout, "To see the keys that wait: %s", hint.commandLine(a, nil, "keys"))

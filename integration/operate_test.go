@@ -200,12 +200,12 @@ func TestCommandsWithNoInstance(t *testing.T) {
 	}
 	s.send("in", numbered("fine", 2))
 	s.awaitStatus("lag", 1, func(t taskDocument) int { return t.Lag })
-	s.operate(0, "status").says("0 instances", "stopped", "all 1 2 3 1 0 1 0 3")
+	s.operate(0, "status").says("0 instances", "To start one: eosproc run", "stopped", "all 1 2 3 1 0 1 0 3")
 
 	s.operate(0, "skip", "parked", "--dry-run").says("nothing was sent")
 	fixed := s.operatorFile("fixed.json", `{"sequenceNo":1}`)
 	for range 2 {
-		s.operate(0, "retry", "parked", "--value", fixed).says("queued: no instance runs")
+		s.operate(0, "retry", "parked", "--value", fixed).says("queued: no instance runs", "only the first applies")
 		s.operate(0, "skip", "gap").says("numbers 2 to 3", "queued")
 	}
 	s.operate(0, "skip", "--id", s.ask("dlq", "list", "--reason", "unreadable").Letters[0].ID).says("(none)", "queued")
@@ -218,6 +218,52 @@ func TestCommandsWithNoInstance(t *testing.T) {
 	s.operate(0, "key", "parked").says("retry --value retried dead letter", "is not open")
 	s.operate(0, "skip", "--all", "--reason", "late").says("1 done")
 	s.operate(0, "dlq", "list").says("No dead letters")
+}
+
+func TestAResentCorrectionIsNotThrownAway(t *testing.T) {
+	s := newScene(t, picky)
+	s.serveHTTP()
+	s.create("in", 1)
+	s.send("in", numbered("V", 1), bad("V", 2), numbered("V", 2), numbered("V", 3))
+	s.start("a")
+	s.awaitNoLag("seq", "in")
+	s.operate(2, "skip", "V").says("nothing was skipped", "0-1 (rejected), 0-2 (conflict)", "--id")
+	s.operate(0, "retry", "V", "--dry-run").says("retry dead letter 0-1", "1 command:")
+	s.operate(0, "key", "V").says("0-2 conflict, at", "Next eosproc retry --id 0-1 --value fixed.json V # try a corrected value, such as that of 0-2",
+		"eosproc retry --id 0-2 --value fixed.json V #", "eosproc skip --id 0-2 V #")
+	for value, why := range map[string]string{`{"sequenceNo":7}`: "must stay 2", `{"sequenceNo":`: "was not used"} {
+		s.operate(1, "retry", "--id", "0-1", "--value", s.operatorFile("fixed.json", value)).says("1 refused", why)
+	}
+	fixed := s.operatorFile("fixed.json", `{"sequenceNo":2}`)
+	s.operate(0, "retry", "--id", "0-1", "--value", fixed).says("1 key parked", "another dead letter parks the key")
+	s.operate(0, "retry", "V").says("Nothing to do: a conflict cannot pass")
+	s.operate(0, "skip", "--id", "0-2").says("1 done")
+	s.expect("out", numbered("V", 1), numbered("V", 2), numbered("V", 3))
+	s.operate(1, "retry", "V", "--value", fixed).says("no record to correct")
+	s.operate(0, "retry", "nope", "--json").says(`"reason":"nothing is stored for the key"`)
+}
+
+func TestAResultSaysWhatTheKeyWaitsForNext(t *testing.T) {
+	s := newScene(t, picky)
+	s.serveHTTP()
+	s.create("in", 1)
+	s.send("in", bad("twice", 1), bad("twice", 2), numbered("gaps", 2), numbered("gaps", 4), kgo.KeyStringRecord("gaps", "{}"))
+	s.start("a")
+	s.awaitNoLag("seq", "in")
+	s.operate(0, "key", "gaps").says("Z from ", "Next eosproc retry --id 0-2 --value fixed.json gaps # try a corrected value eosproc skip gaps #")
+	s.operate(0, "skip", "twice").says("key parked: obeyed, but a later record became dead letter 0-3")
+	s.operate(0, "skip", "gaps").says("done; the key now waits for a missing number")
+}
+
+func TestACorrectionForAnotherTaskIsOnlySentHome(t *testing.T) {
+	s := newScene(t, sequencer)
+	s.serveHTTP()
+	s.create("in", 2)
+	s.sendAsIs("in", kgo.StringRecord("{}"))
+	s.start("a")
+	s.awaitNoLag("seq", "in")
+	s.operate(0, "retry", "--id", "0-1", "--value", s.operatorFile("fixed.json", string(event(onOne, 1).Value))).says("1 sent home")
+	s.expect("out", event(onOne, 1))
 }
 
 func TestRetryAndSkipAKeyThatWaitsForAnAttempt(t *testing.T) {

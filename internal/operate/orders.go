@@ -18,7 +18,10 @@ const (
 	Done        Outcome = "done"
 	NothingToDo Outcome = "nothing-to-do" // its wait was already over, or it cannot end it
 	FailedAgain Outcome = "failed-again"
-	Running     Outcome = "running" // its record's steps had not ended in time
+	Running     Outcome = "running"    // its record's steps had not ended in time
+	Refused     Outcome = "refused"    // its record was not retried, or its value not used
+	KeyParked   Outcome = "key-parked" // it was obeyed, but another dead letter parks the key
+	SentHome    Outcome = "sent-home"  // its record's fate is another task's to decide
 )
 
 // Order is a command that ends one wait, and what became of it.
@@ -30,11 +33,15 @@ type Order struct {
 	Gap    *[2]int64           `json:"gap,omitempty"`
 	Letter *processor.LetterID `json:"letter,omitempty"`
 	Record *processor.Origin   `json:"record,omitempty"`
+	Reason processor.Reason    `json:"reason,omitempty"` // the letter's
 
 	Value []byte `json:"-"` // a corrected value
 
 	Outcome Outcome `json:"outcome"`
 	Detail  string  `json:"detail,omitempty"`
+	// Wait is what the key waits for afterwards, and Wrote the last dead letter that the order led to at once.
+	Wait  processor.Wait      `json:"wait,omitempty"`
+	Wrote *processor.LetterID `json:"wrote,omitempty"`
 
 	task int32
 }
@@ -63,7 +70,7 @@ func (o *Order) command(id, by string) *processor.Command {
 }
 
 func (l Letter) order(action processor.Action) Order {
-	return Order{Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Outcome: Planned, task: l.ID.Task}
+	return Order{Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Reason: l.Reason, Outcome: Planned, task: l.ID.Task}
 }
 
 // Orders returns an order for each of the commands that end the key's wait.

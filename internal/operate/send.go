@@ -38,14 +38,22 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 		return nil
 	}
 	var doubtful []int32
+	waits := map[Key]processor.Wait{} // the newest word on each key, which may have several orders
 	if err == nil {
-		doubtful, err = s.awaitAudits(ctx, orders, prefix, journal.End, patience)
+		doubtful, err = s.awaitAudits(ctx, orders, waits, prefix, journal.End, patience)
 	}
 	if err == nil && len(doubtful) > 0 {
-		err = s.follow(ctx, orders, doubtful, patience)
+		err = s.follow(ctx, orders, waits, doubtful, patience)
 	}
 	if err != nil {
 		return fmt.Errorf("the commands are queued and will be obeyed, but their results could not be read: %w", err)
+	}
+	for i := range orders {
+		if o := &orders[i]; o.Key != nil && o.Outcome != Queued {
+			if o.Wait = waits[*o.Key]; o.Outcome == Done && o.Wait == processor.Parked {
+				o.Outcome = KeyParked
+			}
+		}
 	}
 	return nil
 }
@@ -74,7 +82,7 @@ func (s *Stage) enqueue(ctx context.Context, orders []Order, prefix string) erro
 
 // awaitAudits reads the journal from an offset on. It returns the tasks in which a retried record may have
 // failed again, or may still.
-func (s *Stage) awaitAudits(ctx context.Context, orders []Order, prefix string, from int64, patience time.Duration) (doubtful []int32, err error) {
+func (s *Stage) awaitAudits(ctx context.Context, orders []Order, waits map[Key]processor.Wait, prefix string, from int64, patience time.Duration) (doubtful []int32, err error) {
 	client, err := kgo.NewClient(append(kafka.Options(s.plan.Cluster),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(250*time.Millisecond), kgo.DisableFetchSessions(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.stage.Rules.Journal(): {0: kgo.NewOffset().At(from)}}),
@@ -95,6 +103,9 @@ func (s *Stage) awaitAudits(ctx context.Context, orders []Order, prefix string, 
 				continue
 			}
 			left, deadline = left-1, time.Now().Add(patience)
+			if key := orders[i].Key; key != nil {
+				waits[*key] = audit.Wait
+			}
 			if orders[i].settle(audit) && !slices.Contains(doubtful, audit.Task) {
 				doubtful = append(doubtful, audit.Task)
 			}
@@ -109,7 +120,14 @@ func (s *Stage) awaitAudits(ctx context.Context, orders []Order, prefix string, 
 }
 
 func (o *Order) settle(audit processor.Audit) (doubtful bool) {
-	if o.Outcome, o.Detail = Done, audit.Result; !audit.Done {
+	switch o.Detail, o.Wrote = audit.Result, audit.Wrote; {
+	case audit.Forwarded:
+		o.Outcome = SentHome
+	case audit.Done:
+		o.Outcome = Done
+	case audit.Refused || audit.Corrected:
+		o.Outcome = Refused
+	default:
 		o.Outcome = NothingToDo
 	}
 	return audit.Done && o.Action == processor.Retry && (audit.Wrote != nil || audit.Wait == processor.Busy || audit.Wait == processor.Retrying)
@@ -117,8 +135,8 @@ func (o *Order) settle(audit processor.Audit) (doubtful bool) {
 
 // follow finds out what became of the retried records. An audit cannot tell: it commits before a call
 // returns, and a dead letter that it names may be a later record's.
-func (s *Stage) follow(ctx context.Context, orders []Order, tasks []int32, patience time.Duration) error {
-	f := follower{byOrigin: map[processor.Origin]*Order{}, tasks: tasks, key: orders[0].Key}
+func (s *Stage) follow(ctx context.Context, orders []Order, waits map[Key]processor.Wait, tasks []int32, patience time.Duration) error {
+	f := follower{byOrigin: map[processor.Origin]*Order{}, waits: waits, tasks: tasks, key: orders[0].Key}
 	for i := range orders {
 		if o := &orders[i]; o.Outcome == Done && o.Record != nil {
 			f.byOrigin[*o.Record] = o
@@ -153,6 +171,7 @@ func (s *Stage) follow(ctx context.Context, orders []Order, tasks []int32, patie
 
 type follower struct {
 	byOrigin map[processor.Origin]*Order
+	waits    map[Key]processor.Wait
 	tasks    []int32
 	key      *Key // if all the orders are for one
 }
@@ -168,7 +187,7 @@ func (f *follower) look(ctx context.Context, v *survey) (running []*Order, err e
 			a.Waiters = []Story{*a.Story}
 		}
 		for _, story := range a.Waiters {
-			if len(story.Records) == 0 {
+			if f.waits[story.Key] = story.Wait; len(story.Records) == 0 {
 				continue
 			}
 			switch o := f.byOrigin[story.Records[0].Origin]; {
@@ -187,6 +206,9 @@ func (f *follower) look(ctx context.Context, v *survey) (running []*Order, err e
 func (f *follower) findLetters(ctx context.Context, v *survey) error {
 	return v.ask(ctx, f.tasks, Query{Kind: LettersKind, Key: f.key}, func(a Answer) bool {
 		for _, l := range a.Letters {
+			if l.Parks && l.Key != nil {
+				f.waits[*l.Key] = processor.Parked
+			}
 			if o := f.byOrigin[l.Record.Origin]; o != nil && (o.Letter == nil || l.ID.Serial > o.Letter.Serial) {
 				o.Outcome, o.Detail = FailedAgain, fmt.Sprintf("it is now dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
 			}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// waitFlags pick the waits that `retry` or `skip` ends.
+type waitFlags struct {
+	sendFlags
+	action processor.Action
+	all    bool
+	reason reasonFlag
+	id     string
+	value  []byte
+}
+
+func (f *waitFlags) register(cmd *cobra.Command) {
+	f.sendFlags.register(cmd)
+	f.reason.register(cmd, "only this kind of wait (gap, retry, parked), or the dead letters with this reason")
+	cmd.Flags().BoolVar(&f.all, "all", false, "act on every key")
+	cmd.Flags().StringVar(&f.id, "id", "", "act only on the dead letter with this `ID`")
+	cmd.MarkFlagsMutuallyExclusive("all", "id")
+}
+
+func (f *waitFlags) filter(args []string) (filter operate.Filter, err error) {
+	switch wait := f.reason.Wait(); {
+	case f.all && len(args) > 0:
+		return filter, usageErrorf("give a key or --all, not both")
+	case !f.all && len(args) == 0 && f.id == "":
+		return filter, usageErrorf("give a key, a dead letter's --id, or --all; `eosproc keys` lists the keys that wait")
+	case wait == processor.Busy:
+		return filter, usageErrorf("a busy key goes on by itself; no command ends that wait")
+	case wait == processor.Gap && f.action == processor.Retry:
+		return filter, usageErrorf("a gap cannot be retried; send the missing record, or use `eosproc skip`")
+	case f.all && f.action == processor.Skip && f.reason.Reason == "":
+		return filter, usageErrorf("skip --all needs a --reason, such as gap or rejected")
+	}
+	filter.Reason = f.reason.Reason
+	if filter.ID, err = parseLetterID(f.id); err == nil && len(args) > 0 {
+		filter.Key, err = parseKey(args[0])
+	}
+	return filter, err
+}
+
+func parseLetterID(text string) (*processor.LetterID, error) {
+	if text == "" {
+		return nil, nil
+	}
+	id := new(processor.LetterID)
+	if err := id.UnmarshalText([]byte(text)); err != nil {
+		return nil, usageErrorf("--id: %v", err)
+	}
+	return id, nil
+}
+
+func (f *waitFlags) run(ctx context.Context, a *app, filter operate.Filter) error {
+	return f.with(ctx, a, func(stage *operate.Stage) error {
+		orders, idle, err := f.plan(ctx, a, stage, filter)
+		if err != nil {
+			return err
+		}
+		byWait := filter.ID == nil && !filter.Reason.OfLetter()
+		switch {
+		case f.value != nil && len(orders) == 0:
+			return fmt.Errorf("the value was not used, as there is no record to correct: %s", idle)
+		case f.value != nil && len(orders) > 1:
+			return usageErrorf("--value corrects one record, and the key has %s; choose one with --id", listLetters(orders))
+		case f.value != nil:
+			orders[0].Value = f.value
+		case byWait && f.action == processor.Retry && slices.ContainsFunc(orders, isConflict):
+			orders = slices.DeleteFunc(orders, isConflict)
+			idle = "a conflict cannot pass unchanged; give it a corrected --value, or skip it"
+		case byWait && f.action == processor.Skip && !f.all && len(orders) > 1: // one may be the producer's correction of another
+			return usageErrorf("nothing was skipped, as the key is parked by %s; see `%s`, then choose with --id, or use --all --reason",
+				listLetters(orders), f.commandLine(a, filter.Key, "key"))
+		}
+		return f.send(ctx, a, stage, orders, idle)
+	})
+}
+
+func isConflict(o operate.Order) bool { return o.Reason == processor.Conflict }
+
+func listLetters(orders []operate.Order) string {
+	const most = 10
+	var names []string
+	for _, o := range orders[:min(len(orders), most)] {
+		names = append(names, fmt.Sprintf("%s (%s)", o.Letter, o.Reason))
+	}
+	if len(orders) > most {
+		names = append(names, "...")
+	}
+	return count(len(orders), "dead letter") + ": " + strings.Join(names, ", ")
+}
+
+func (f *waitFlags) plan(ctx context.Context, a *app, stage *operate.Stage, filter operate.Filter) (orders []operate.Order, idle string, err error) {
+	switch {
+	case filter.ID != nil || filter.Reason.OfLetter():
+		orders, err = stage.PlanLetters(ctx, f.action, filter)
+		return orders, noLetterMatches, err
+	case filter.Key == nil && filter.Reason == "":
+		orders, err = stage.PlanWaits(ctx, f.action, "parked", "retry")
+		return orders, "no key is parked or waits for a retry", err
+	case filter.Key == nil:
+		orders, err = stage.PlanWaits(ctx, f.action, filter.Reason)
+		return orders, "no key waits for the reason " + string(filter.Reason), err
+	}
+	story, err := stage.Key(ctx, *filter.Key)
+	if filter.Reason == "" || filter.Reason.Wait() == story.Wait {
+		orders = story.Orders(f.action)
+	}
+	switch {
+	case !story.Known:
+		idle = "nothing is stored for the key"
+	case story.Wait == processor.NotWaiting && story.OpenLetters == 0:
+		idle = "the key does not wait"
+	default:
+		idle = fmt.Sprintf("the key's wait is %s, with %s; see `%s`", story.Wait, count(story.OpenLetters, "open dead letter"), f.commandLine(a, filter.Key, "key"))
+	}
+	return orders, idle, err
+}
+
+const noLetterMatches = "no open dead letter matches"
