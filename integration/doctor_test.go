@@ -66,6 +66,15 @@ func (e examination) lacks(lines ...[]string) error {
 	return nil
 }
 
+func TestDoctorFaultsOnlyAMostlyUnreadableSource(t *testing.T) {
+	s := newScene(t, sequencer)
+	s.create("in", 1)
+	s.send("in", event("a", 1), event("a", 2), kgo.KeyStringRecord("a", "{}"))
+	s.operate(0, "doctor").says("source-keys warning", "1 of the newest 3")
+	s.send("in", kgo.KeyStringRecord("a", "{}"), kgo.KeyStringRecord("a", "{}"))
+	s.operate(1, "doctor").says("source-keys fault", "3 of the newest 5")
+}
+
 func TestDoctorOnOneBroker(t *testing.T) {
 	s := newScene(t, sequencer)
 	s.operate(1, "doctor").says("topics fault", "the source does not exist", "--create --topic "+s.full("in"), "found 1 fault")
@@ -142,7 +151,7 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 			[]string{"acls fault", "User:alice --topic " + s.full("out") + " --operation Write"},
 			[]string{"acls fault", "--group " + s.full("seq") + " --operation Read"},
 			[]string{"acls fault", "--transactional-id " + s.full("seq.") + " --resource-pattern-type prefixed --operation Write"},
-			[]string{"source-keys fault", "1 of the newest", "no key"},
+			[]string{"source-keys warning", "1 of the newest", "no key"},
 			[]string{"strays warning", "1 of the newest"},
 			[]string{"idempotence warning", "1 of the newest", "enable.idempotence=true"},
 		)

@@ -119,12 +119,16 @@ func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string
 }
 
 func (e *exam) reportSample(source string, s *sample) {
+	unreadable := Warning // a few bad records are what dead letters are for
+	if 2*(s.keyless.count+s.unnumbered.count) > s.records {
+		unreadable = Fault
+	}
 	if s.keyless.count > 0 {
-		e.add(SourceKeys, Fault, source, s.share(s.keyless)+" have no key for the stage, so they become dead letters",
+		e.add(SourceKeys, unreadable, source, s.share(s.keyless)+" have no key for the stage, so they become dead letters",
 			"have the producers set a key, or correct the stage's `key`")
 	}
 	if s.unnumbered.count > 0 {
-		e.add(SourceKeys, Fault, source, s.share(s.unnumbered)+" have no usable number or position, so they become dead letters",
+		e.add(SourceKeys, unreadable, source, s.share(s.unnumbered)+" have no usable number or position, so they become dead letters",
 			"have the producers set one, or correct the stage's `order`")
 	}
 	strays, unprotected := "which costs an extra hop", "so their retries add repeats and disorder, which the stage has to undo"
