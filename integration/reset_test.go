@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eosproc/eosproc/processor"
 )
 
 // Of two partitions, these keys belong on 0 and on 1.
@@ -183,14 +181,23 @@ func TestKeptStateWritesNoSecondLetter(t *testing.T) {
 		s.eventually(func() error {
 			var status struct {
 				Stages []struct {
-					Tasks []struct{ Totals processor.Totals }
+					Tasks []struct {
+						Totals struct {
+							Forwarded, Received int64
+							OpenLetters         int64 `json:"open_letters"`
+							Letters             map[string]int64
+						}
+					}
 				}
 			}
 			s.must(json.Unmarshal([]byte(s.operate(0, "status", "--json").stdout), &status))
 			var onTheirWay, gotAll, gotOpen int64
 			for _, task := range status.Stages[0].Tasks {
 				n := task.Totals
-				onTheirWay, gotAll, gotOpen = onTheirWay+n.Forwarded-n.Received, gotAll+n.Letters.Sum(), gotOpen+n.OpenLetters
+				onTheirWay, gotOpen = onTheirWay+n.Forwarded-n.Received, gotOpen+n.OpenLetters
+				for _, count := range n.Letters {
+					gotAll += count
+				}
 			}
 			if onTheirWay != 0 || gotAll != all || gotOpen != open {
 				return fmt.Errorf("%d letters, %d open, with %d strays on their way; want %d and %d", gotAll, gotOpen, onTheirWay, all, open)

@@ -136,6 +136,9 @@ func remedies(s operate.Story, flags string) []remedy {
 	command := func(verb string) string { return "eosproc " + verb + flags + " " + key }
 	switch s.Wait {
 	case processor.Parked:
+		if len(s.Letters) != 1 || s.Letters[0].Reason == processor.Conflict {
+			return []remedy{{"For the commands that suit each dead letter", command("key")}}
+		}
 		return []remedy{
 			{"If the cause is fixed", command("retry")},
 			{"If the record is wrong", command("retry --value fixed.json")},
