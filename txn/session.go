@@ -15,6 +15,8 @@ import (
 const (
 	// fillTime bounds how long a batch waits for more of a backlog.
 	fillTime = 500 * time.Millisecond
+	// deepBacklog is the lag beyond which a quick commit gains no latency worth having.
+	deepBacklog = 50_000
 	// turnWait bounds how long a small batch waits to become a large one: the tasks that hold the turns
 	// may be stuck on a broker that this one does not need.
 	turnWait = 3 * time.Second
@@ -162,8 +164,11 @@ func (s *session) sealTime(now time.Time) time.Time {
 		return s.began.Add(max(turnWait, s.stage.plan.CommitInterval))
 	case s.isFull():
 		return now
-	case s.hasTurn && s.inputs.lag() > 0 && !s.processor.Saturated() && s.stage.plan.CommitInterval == 0:
+	case s.stage.plan.CommitInterval > 0:
+	case s.hasTurn && s.inputs.lag() > 0:
 		return s.began.Add(fillTime)
+	case s.inputs.lag() > deepBacklog:
+		return s.began.Add(fillTime / 2) // only half, as a crash repeats the calls of a batch
 	}
 	return s.pace.next
 }
