@@ -36,8 +36,10 @@ test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
 	cd examples/payments && go test $(TEST_FLAGS) ./...
 	EOSPROC_KAFKA= $(INTEGRATION) ./integration
 
+# -race turns on Pebble's own assertions, which panic after a failed manifest write. The store gives Pebble up
+# at that point, and `make test` covers it.
 test-race: ## Test the concurrent packages under the race detector (needs a C compiler)
-	EOSPROC_KAFKA= CGO_ENABLED=1 go test -race $(TEST_FLAGS) $(RACE_PACKAGES)
+	EOSPROC_KAFKA= CGO_ENABLED=1 go test -race -skip FullDiskAtAnyWrite $(TEST_FLAGS) $(RACE_PACKAGES)
 
 test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs Java and Maven)
 	EOSPROC_KAFKA=$(KAFKA_VERSION) $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
