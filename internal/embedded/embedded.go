@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -51,6 +52,7 @@ func Start(o Options) (*Broker, error) {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
 	cluster.ControlKey(kmsg.CreateTopics.Int16(), stateSizeLimit)
+	HideAborted(cluster)
 	for topic, partitions := range o.Topics {
 		if cluster.TopicInfo(topic) != nil {
 			continue // from DataDir
@@ -73,6 +75,15 @@ func stateSizeLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) {
 		}
 	}
 	return nil, nil, false
+}
+
+// HideAborted keeps aborted records from read_committed readers. kfake leaves the list of aborted
+// transactions out of a reply that reaches the request's size limit, so only each partition's limit is kept.
+func HideAborted(cluster *kfake.Cluster) {
+	cluster.ControlKey(kmsg.Fetch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		req.(*kmsg.FetchRequest).MaxBytes = math.MaxInt32
+		return nil, nil, false
+	})
 }
 
 // Addr is the broker's host and port.

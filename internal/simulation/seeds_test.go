@@ -30,11 +30,12 @@ const (
 	inputRecords  = "input records"
 )
 
-// regressions are seeds that found a fault of the engine. They run with every campaign.
+// regressions are seeds that found a fault. They run with every campaign.
 var regressions = []uint64{
 	11, 19, 20, 28, // opening a store on a full disk never returned
 	305, 316, 480, // a dropped connection during the start ended the process
 	1127, // after the source grew, a rebalance left the new task to nobody
+	1731, // the embedded broker showed aborted records in a full fetch
 }
 
 func TestSeeds(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/simulation/model"
 )
@@ -100,6 +101,7 @@ func (w *world) startCluster() {
 	var err error
 	w.cluster, err = kfake.NewCluster(options...)
 	w.must(err)
+	embedded.HideAborted(w.cluster)
 	w.client, err = kgo.NewClient(kgo.SeedBrokers("localhost:9001"), kgo.Dialer(w.network.DialContext), kgo.DisableClientMetrics(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableIdempotentWrite(),
 		kgo.ProducerBatchMaxBytes(2<<20))
