@@ -16,6 +16,7 @@ import (
 
 	"github.com/eosproc/eosproc/chaos/proxy"
 	"github.com/eosproc/eosproc/internal/apache"
+	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/twmb/franz-go/pkg/kfake"
 )
 
@@ -63,6 +64,7 @@ func startBroker(version string) (stop func(), err error) {
 		if err != nil {
 			return nil, err
 		}
+		embedded.HideAborted(fake)
 		brokers = fake.ListenAddrs()
 		return fake.Close, nil
 	}

@@ -13,51 +13,39 @@ import (
 
 var runControls = flag.Bool("controls", false, "build and run the negative controls")
 
-// control breaks one rule of the design, by replacing text in a copy of one source file.
+// control breaks one rule of the design, in copies of the source files.
 type control struct {
-	rule     string
-	file     string
-	old, new string
-	breaks   model.Promise
+	rule   string
+	breaks model.Promise
+	edits  []edit
 }
 
+type edit struct{ file, old, new string }
+
 var controls = []control{
-	{
-		rule: "the checkpoint decides where to resume", // here the group does: with no offset, a task starts over
-		file: "txn/resume.go", breaks: model.Once,
-		old: "at, known := s.checkpoint.Inputs[t.Topic]\n",
-		new: "if p.Offset < 0 { delete(s.checkpoint.Inputs, t.Topic) }\nat, known := s.checkpoint.Inputs[t.Topic]\n",
-	},
-	{
-		rule: "one way in", // a transactional id for each session fences nobody
-		file: "txn/producer.go", breaks: model.Once,
-		old: "p.wire.metrics = t.stage.metrics\n",
-		new: "p.wire.metrics = t.stage.metrics\np.id += time.Now().Format(time.RFC3339Nano)\n",
-	},
-	{
-		rule: "one way out", // abort, and go on with the work that was not committed
-		file: "txn/producer.go", breaks: model.Accounted,
-		old: "return 0, *failure\n",
-		new: "p.failure.Store(nil)\nreturn last.Offset, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
-	},
-	{
-		rule: "commit only what was acknowledged",
-		file: "txn/producer.go", breaks: model.Accounted,
-		old: "return 0, *failure\n",
-		new: "p.failure.Store(nil)\n",
-	},
-	{
-		rule: "Pebble gets only committed changes",
-		file: "txn/commit.go", breaks: model.Accounted,
-		old: "if f.err != nil {\n\t\treturn f.err\n",
-		new: "if f.err != nil {\nf.changes.Committed(f.last + 1)\nreturn f.err\n",
-	},
-	{
-		rule: "a stray waits for its home's backlog", // beside the five rules, for the checks of order
-		file: "txn/feed.go", breaks: model.InOrder,
-		old: "g := &s.gate\n",
-		new: "g := &s.gate\ng.open = math.MaxInt64\n",
-	},
+	{"the checkpoint decides where to resume", model.Once, []edit{{ // here the group does: with no offset, a task starts over
+		"txn/resume.go", "at, known := s.checkpoint.Inputs[t.Topic]\n",
+		"if p.Offset < 0 { delete(s.checkpoint.Inputs, t.Topic) }\nat, known := s.checkpoint.Inputs[t.Topic]\n",
+	}}},
+	{"one way in", model.Once, []edit{{ // a transactional id for each session fences nobody
+		"txn/producer.go", "p.wire.metrics = t.stage.metrics\n",
+		"p.wire.metrics = t.stage.metrics\np.id += time.Now().Format(time.RFC3339Nano)\n",
+	}}},
+	{"one way out", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
+		"txn/producer.go", "return 0, *failure\n",
+		"p.failure.Store(nil)\nreturn last.Offset, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
+	}}},
+	{"commit only what was acknowledged", model.Accounted, []edit{{
+		"txn/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
+	}}},
+	{"Pebble gets only committed changes and proves itself", model.Accounted, []edit{
+		{"txn/commit.go", "if f.err != nil {\n\t\treturn f.err\n", "if f.err != nil {\nf.changes.Committed(s.store.Position())\nreturn f.err\n"},
+		// With this check left in, the engine notices the store and stops before it commits any damage.
+		{"txn/restore.go", "return s.checkLastApplied(r)\n", "return nil\n"},
+	}},
+	{"a stray waits for its home's backlog", model.InOrder, []edit{{ // beside the five rules, for the checks of order
+		"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n",
+	}}},
 }
 
 // TestControls shows that the simulator can fail. An engine that merely stops or hangs does not count: the
@@ -71,7 +59,7 @@ func TestControls(t *testing.T) {
 			}
 			t.Parallel()
 			wanted := model.Finding{Promise: c.breaks}.String()
-			result := runWorker(t, buildWorker(t, "-overlay", overlay), seedRange(1, 1000), wanted)
+			result := runWorker(t, buildWorker(t, "-overlay", overlay), seedRange(*firstSeed, 1000), wanted)
 			_, finding, found := strings.Cut(result.report, wanted)
 			if !found {
 				t.Fatalf("%s\nwith the rule broken, no seed up to %s reported a %s (%v)", result.report, result.lastSeed, wanted, result.err)
@@ -82,7 +70,7 @@ func TestControls(t *testing.T) {
 	}
 }
 
-// overlay returns the file that makes the go command build the broken copy in place of the original.
+// overlay returns the file that makes the go command build the broken copies in place of the originals.
 func (c control) overlay(t *testing.T) string {
 	t.Helper()
 	check := func(err error) {
@@ -90,17 +78,21 @@ func (c control) overlay(t *testing.T) string {
 			t.Fatal(err)
 		}
 	}
-	original, err := filepath.Abs(filepath.Join("..", "..", c.file))
-	check(err)
-	source, err := os.ReadFile(original)
-	check(err)
-	if n := strings.Count(string(source), c.old); n != 1 {
-		t.Fatalf("%s has %q %d times, not once: make this control break its rule in the new code", c.file, c.old, n)
+	replace := map[string]string{}
+	for _, e := range c.edits {
+		original, err := filepath.Abs(filepath.Join("..", "..", e.file))
+		check(err)
+		source, err := os.ReadFile(original)
+		check(err)
+		if n := strings.Count(string(source), e.old); n != 1 {
+			t.Fatalf("%s has %q %d times, not once: make this control break its rule in the new code", e.file, e.old, n)
+		}
+		replace[original] = filepath.Join(t.TempDir(), "broken.go")
+		check(os.WriteFile(replace[original], []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600))
 	}
-	broken, overlay := filepath.Join(t.TempDir(), "broken.go"), filepath.Join(t.TempDir(), "overlay.json")
-	check(os.WriteFile(broken, []byte(strings.Replace(string(source), c.old, c.new, 1)), 0o600))
-	encoded, err := json.Marshal(map[string]any{"Replace": map[string]string{original: broken}})
+	encoded, err := json.Marshal(map[string]any{"Replace": replace})
 	check(err)
+	overlay := filepath.Join(t.TempDir(), "overlay.json")
 	check(os.WriteFile(overlay, encoded, 0o600))
 	return overlay
 }

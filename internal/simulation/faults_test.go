@@ -109,7 +109,6 @@ func (p *process) sprungBy(kind kmsg.Key) *trap {
 		return nil
 	}
 	p.traps = slices.Delete(p.traps, i, i+1)
-	p.lateJoins = p.lateJoins || kind == kmsg.JoinGroup
 	return t
 }
 

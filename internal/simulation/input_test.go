@@ -106,11 +106,7 @@ func (p *producer) send(e model.Event) {
 	p.history.Inputs = append(p.history.Inputs, in)
 }
 
-// grow adds a partition to the source, once the stage has chosen its homes.
-func (p *producer) grow() {
-	if p.observe(); !p.Grows || p.homes == 0 || p.partitions > p.Partitions {
-		return
-	}
+func (p *producer) addPartition() {
 	p.partitions++
 	_, err := p.admin.UpdatePartitions(context.Background(), int(p.partitions), model.Source)
 	p.must(err)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eosproc/eosproc/txn"
 )
@@ -81,19 +80,16 @@ func (p *process) run(ctx context.Context) {
 	engine.Stores.FS, engine.Stores.Memory = errorfs.Wrap(p.disk, errorfs.InjectorFunc(p.beforeDiskOp)), p.StoreMemory
 	err := engine.Run(ctx)
 	p.log.Info("simulator: the process exits", "error", err)
-	if err != nil && p.alive.Err() == nil && !p.mayExitWith(err) {
+	if err != nil && p.alive.Err() == nil && !mayExitWith(err) {
 		p.fail("the engine stopped, and asks for help: %v", err)
 	}
 	p.crash(ending{downtime: time.Second, survives: 100, dice: newDice(0, 0)})
 }
 
 // mayExitWith accepts the loud stops that a restart cures.
-func (p *process) mayExitWith(err error) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func mayExitWith(err error) bool {
 	return errors.Is(err, errDiskFull) ||
-		strings.Contains(err.Error(), "Kafka at") || strings.Contains(err.Error(), "cannot be reached") ||
-		errors.Is(err, kerr.FencedInstanceID) && p.lateJoins
+		strings.Contains(err.Error(), "Kafka at") || strings.Contains(err.Error(), "cannot be reached")
 }
 
 // crash cuts the process off for good. Only what its disk had at this instant outlives it.

@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/simulation/model"
@@ -104,10 +106,30 @@ func (s *script) round() {
 		s.operator.meddle(s.producer.withheld)
 	}
 	if d.percent(40) {
-		s.producer.grow()
+		s.grow()
 		burst()
 	}
 	time.Sleep(pick(d, 5*time.Millisecond, 60*time.Millisecond, 300*time.Millisecond, 1200*time.Millisecond))
+}
+
+// grow adds a partition to the source, once the stage has chosen its homes. Often the old partitions cannot
+// be read for a while, so that a key's newer records reach its home before its older ones.
+func (s *script) grow() {
+	if s.observe(); !s.Grows || s.homes == 0 || s.producer.partitions > s.Partitions {
+		return
+	}
+	if s.dice.percent(40) {
+		s.producer.addPartition()
+		return
+	}
+	unreadable := s.cluster.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Fetch}, Topic: model.Source, Partitions: []int32{0, 1}[:s.Partitions], Err: kerr.ReplicaNotAvailable, Count: -1,
+	})
+	defer unreadable.Remove()
+	for _, step := range []func(){s.producer.burst, s.producer.burst, s.producer.addPartition, s.producer.burst, s.producer.burst} {
+		step()
+	}
+	time.Sleep(4 * time.Second) // the stage finds the new partition
 }
 
 // zombie keeps records coming while the group gives a process up, and while it wakes.

@@ -50,7 +50,6 @@ type world struct {
 	latency   dice
 	processes []*process
 	traps     []*trap
-	lateJoins bool // a JoinGroup request may have outlived its sender
 	tally     tally
 	failures  []string
 }
