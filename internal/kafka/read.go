@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,20 +10,12 @@ import (
 	"github.com/eosproc/eosproc/internal/plan"
 )
 
-// idleAfter is how long a bounded read waits in silence before it asks whether anything is left.
-const idleAfter = time.Second
-
 // ReadCommitted calls each for the committed records of topics, from the start and in order within a
 // partition. Without follow it returns at the end that the topics had at the call; a transaction that
 // stays open hides what follows it, as it does from every read_committed reader. With follow it runs
 // until ctx ends. An error from each or from ctx is returned as it is.
 func ReadCommitted(ctx context.Context, c plan.Cluster, topics []string, follow bool, each func(*kgo.Record) error) error {
-	client, err := Connect(ctx, c,
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // a log often ends in a marker
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-		kgo.FetchMaxWait(250*time.Millisecond),
-	)
+	client, err := Connect(ctx, c, readerOptions(kgo.FetchMaxWait(250*time.Millisecond))...)
 	if err != nil {
 		return err
 	}
@@ -41,77 +32,45 @@ func ReadCommitted(ctx context.Context, c plan.Cluster, topics []string, follow 
 		}
 	}
 	client.AddConsumeTopics(topics...)
-	for follow || len(r.unread) > 0 {
-		if err := r.poll(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.run(ctx)
 }
 
-type reader struct {
-	client *kgo.Client
-	follow bool
-	unread map[topicPartition]*span // empty when following
-	each   func(*kgo.Record) error
+// Range is a partition's offsets from From up to, but not including, To.
+type Range struct {
+	Topic     string
+	Partition int32
+	From, To  int64
 }
 
-func (r *reader) poll(ctx context.Context) error {
-	pollCtx, cancel := context.WithTimeout(ctx, idleAfter)
-	defer cancel()
-	fetches := r.client.PollFetches(pollCtx)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if failures := fetches.Errors(); len(failures) > 0 {
-		failure := failures[0]
-		if errors.Is(failure.Err, context.DeadlineExceeded) {
-			return r.dropExhausted(ctx)
-		}
-		return fmt.Errorf("read topic %q, partition %d: %w", failure.Topic, failure.Partition, failure.Err)
-	}
-	var err error
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if err == nil {
-			err = r.deliver(topicPartition{p.Topic, p.Partition}, p.Records)
-		}
-	})
-	return err
-}
-
-func (r *reader) deliver(tp topicPartition, records []*kgo.Record) error {
-	left := r.unread[tp]
-	if len(records) == 0 || !r.follow && left == nil {
-		return nil
-	}
-	for _, rec := range records {
-		if rec.Attrs.IsControl() || left != nil && rec.Offset >= left.end {
+// ReadRanges calls each for the committed records in ranges, in order within a partition. A partition has
+// at most one range, which must not reach past its last stable offset. Deleted records are passed over.
+func ReadRanges(ctx context.Context, c plan.Cluster, ranges []Range, each func(*kgo.Record) error) error {
+	r := reader{each: each, unread: map[topicPartition]*Span{}}
+	from := map[string]map[int32]kgo.Offset{}
+	for _, wanted := range ranges {
+		if wanted.From >= wanted.To {
 			continue
 		}
-		if err := r.each(rec); err != nil {
-			return err
+		if from[wanted.Topic] == nil {
+			from[wanted.Topic] = map[int32]kgo.Offset{}
 		}
+		from[wanted.Topic][wanted.Partition] = kgo.NewOffset().At(wanted.From)
+		r.unread[topicPartition{wanted.Topic, wanted.Partition}] = &Span{wanted.From, wanted.To}
 	}
-	if left != nil {
-		if left.next = records[len(records)-1].Offset + 1; left.next >= left.end {
-			delete(r.unread, tp)
-			r.client.PauseFetchPartitions(map[string][]int32{tp.topic: {tp.partition}})
-		}
+	if len(from) == 0 {
+		return nil
 	}
-	return nil
+	client, err := kgo.NewClient(append(Options(c), readerOptions(kgo.ConsumePartitions(from), kgo.DisableFetchSessions(),
+		kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(2))...)...)
+	if err != nil {
+		return fmt.Errorf("configure the Kafka client: %w", err)
+	}
+	defer client.Close()
+	r.client = client
+	return r.run(ctx)
 }
 
-// dropExhausted ends the partitions whose last offsets will never be delivered: aborted data ahead
-// of an open transaction, or records that the cleaner removed.
-func (r *reader) dropExhausted(ctx context.Context) error {
-	for tp, left := range r.unread {
-		done, err := exhausted(ctx, r.client, tp, *left)
-		if err != nil {
-			return err
-		}
-		if done {
-			delete(r.unread, tp)
-		}
-	}
-	return nil
+// ReadSpan is ReadRanges for one partition.
+func ReadSpan(ctx context.Context, c plan.Cluster, topic string, partition int32, s Span, each func(*kgo.Record) error) error {
+	return ReadRanges(ctx, c, []Range{{topic, partition, s.Start, s.End}}, each)
 }
