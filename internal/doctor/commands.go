@@ -2,20 +2,11 @@ package doctor
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/printable"
 )
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:,=@+-]+$`)
-
-// quote makes any text one word for a POSIX shell.
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
 
 // tool is a command line for one of the scripts that come with Kafka.
 func (e *exam) tool(name string, args ...string) string {
@@ -24,11 +15,7 @@ func (e *exam) tool(name string, args ...string) string {
 	if cluster.TLS != nil || cluster.SASL != nil {
 		words = append(words, "--command-config", "admin.properties")
 	}
-	words = append(words, args...)
-	for i := range words {
-		words[i] = quote(words[i])
-	}
-	return strings.Join(words, " ")
+	return printable.ShellLine(append(words, args...)...)
 }
 
 func (e *exam) alter(topic string, settings ...string) string {

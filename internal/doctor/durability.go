@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/eosproc/eosproc/internal/printable"
 )
 
 // The least that lets a commit survive the loss of a broker, with the stage still running.
@@ -72,7 +74,7 @@ func (e *exam) reassignment(t *topic) string {
 	}
 	encoded, _ := json.Marshal(map[string]any{"version": 1, "partitions": all}) // has no type that can fail
 	const file = "eosproc-replicas.json"
-	return fmt.Sprintf("echo %s > %s && %s", quote(string(encoded)), file,
+	return fmt.Sprintf("echo %s > %s && %s", printable.ShellWord(string(encoded)), file,
 		e.tool("reassign-partitions", "--execute", "--additional", "--reassignment-json-file", file))
 }
 

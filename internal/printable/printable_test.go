@@ -25,6 +25,13 @@ func TestForms(t *testing.T) {
 	}
 }
 
+func TestShellLine(t *testing.T) {
+	got := ShellLine("tool", "--set", "a=1,b=2", "=ls", "", "it's $HOME")
+	if want := `tool --set a=1,b=2 '=ls' '' 'it'\''s $HOME'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func visible(s string) bool {
 	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) })
 }

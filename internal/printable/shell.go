@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-var plainWord = regexp.MustCompile(`^[\w@+:,./-]+$`)
+// plainWord does not start with "=", which zsh would expand.
+var plainWord = regexp.MustCompile(`^[\w@+:,./-][\w@+:,./=-]*$`)
 
 // ShellWord quotes word for a POSIX shell, if it needs it.
 func ShellWord(word string) string {
@@ -13,4 +14,13 @@ func ShellWord(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// ShellLine joins words into a command for a POSIX shell.
+func ShellLine(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
 }
