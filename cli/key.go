@@ -23,8 +23,8 @@ type keyFlags struct{ stageFlags }
 type keyReport struct {
 	Stage string `json:"stage"`
 	operate.Story
-	Audits []operate.Audit `json:"audits"`
-	Next   []advice        `json:"next"`
+	Audits []operate.Audit  `json:"audits"`
+	Next   []operate.Advice `json:"next"`
 }
 
 func keyCommand(a *app) *cobra.Command {
@@ -56,7 +56,7 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 	if err = cmp.Or(err, audits.Wait()); err != nil {
 		return err
 	}
-	if r.Next = f.advise(a, r.Story); f.json {
+	if r.Next = r.Advise(f.invocation(a)); f.json {
 		return printJSON(a.stdout, r)
 	}
 	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))

@@ -72,7 +72,7 @@ func (f *keysFlags) print(a *app, page operate.KeyPage) error {
 		if f.reason.Reason != "" {
 			words = append(words, "--reason", f.reason.String())
 		}
-		printLine(a.stdout, "For more: %s", f.commandLine(a, nil, words...))
+		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, words...))
 	}
 	return nil
 }

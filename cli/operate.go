@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/eosproc/eosproc/internal/operate"
 	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -66,25 +64,9 @@ func (a *app) openStage(ctx context.Context, p *plan.Plan, stage *plan.Stage) (*
 	})
 }
 
-// commandLine spells a command on the same topology and stage, for a POSIX shell. key may be nil.
-func (f *stageFlags) commandLine(a *app, key *operate.Key, words ...string) string {
-	words = slices.Concat([]string{filepath.Base(os.Args[0])}, words)
-	if a.file != "topology.yaml" {
-		words = append(words, "-f", a.file)
-	}
-	if f.stage != "" {
-		words = append(words, "--stage", f.stage)
-	}
-	if key != nil {
-		if strings.HasPrefix(string(*key), "-") {
-			words = append(words, "--")
-		}
-		words = append(words, key.String())
-	}
-	for i, word := range words {
-		words[i] = printable.ShellWord(word)
-	}
-	return strings.Join(words, " ")
+// invocation spells further commands on the same topology and stage.
+func (f *stageFlags) invocation(a *app) operate.Invocation {
+	return operate.Invocation{Program: filepath.Base(os.Args[0]), File: a.file, Stage: f.stage}
 }
 
 func parseKey(text string) (*operate.Key, error) {

@@ -76,7 +76,7 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	}
 	if s.Homes == 0 {
 		printLine(a.stdout, "stage %s %v", s.Stage, txn.ErrNeverRan)
-		printLine(a.stdout, "To start it: %s", hint.commandLine(a, nil, "run"))
+		printLine(a.stdout, "To start it: %s", hint.invocation(a).Line(nil, "run"))
 		return nil
 	}
 	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
@@ -102,13 +102,13 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 		}
 	}
 	if len(s.Instances) == 0 {
-		printLine(a.stdout, "No instance runs. To start one: %s", hint.commandLine(a, nil, "run"))
+		printLine(a.stdout, "No instance runs. To start one: %s", hint.invocation(a).Line(nil, "run"))
 	}
 	if gap+retry+parked > 0 {
-		printLine(a.stdout, "To see the keys that wait: %s", hint.commandLine(a, nil, "keys"))
+		printLine(a.stdout, "To see the keys that wait: %s", hint.invocation(a).Line(nil, "keys"))
 	}
 	if letters > 0 {
-		printLine(a.stdout, "To see the open dead letters: %s", hint.commandLine(a, nil, "dlq", "list"))
+		printLine(a.stdout, "To see the open dead letters: %s", hint.invocation(a).Line(nil, "dlq", "list"))
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (f *waitFlags) run(ctx context.Context, a *app, filter operate.Filter) erro
 			idle = "a conflict cannot pass unchanged; give it a corrected --value, or skip it"
 		case byWait && f.action == processor.Skip && !f.all && len(orders) > 1: // one may be the producer's correction of another
 			return usageErrorf("nothing was skipped, as the key is parked by %s; see `%s`, then choose with --id, or use --all --reason",
-				listLetters(orders), f.commandLine(a, filter.Key, "key"))
+				listLetters(orders), f.invocation(a).Line(filter.Key, "key"))
 		}
 		return f.send(ctx, a, stage, orders, idle)
 	})
@@ -122,7 +122,7 @@ func (f *waitFlags) plan(ctx context.Context, a *app, stage *operate.Stage, filt
 	case story.Wait == processor.NotWaiting && story.OpenLetters == 0:
 		idle = "the key does not wait"
 	default:
-		idle = fmt.Sprintf("the key's wait is %s, with %s; see `%s`", story.Wait, count(story.OpenLetters, "open dead letter"), f.commandLine(a, filter.Key, "key"))
+		idle = fmt.Sprintf("the key's wait is %s, with %s; see `%s`", story.Wait, count(story.OpenLetters, "open dead letter"), f.invocation(a).Line(filter.Key, "key"))
 	}
 	return orders, idle, err
 }

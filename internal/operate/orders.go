@@ -53,10 +53,16 @@ func (o *Order) Subject() string {
 		return "dead letter " + o.Letter.String()
 	case o.Record != nil:
 		return "record " + o.Record.String()
-	case o.Gap[0] == o.Gap[1]:
-		return fmt.Sprintf("number %d", o.Gap[0])
 	}
-	return fmt.Sprintf("numbers %d to %d", o.Gap[0], o.Gap[1])
+	return Numbers(*o.Gap)
+}
+
+// Numbers puts a gap into words.
+func Numbers(gap [2]int64) string {
+	if gap[0] == gap[1] {
+		return fmt.Sprintf("number %d", gap[0])
+	}
+	return fmt.Sprintf("numbers %d to %d", gap[0], gap[1])
 }
 
 func (o *Order) command(id, by string) *processor.Command {

@@ -18,7 +18,7 @@ func TestInChromium(t *testing.T) {
 		b.await(`(e => (e.click(), true))([...document.querySelectorAll("#keys code")].find(e => e.textContent === %s))`, key.shown)
 		b.await(`document.querySelector("#story h3 code").textContent === %s`, key.shown)
 		b.awaitText("#story .letter pre", markup)
-		b.awaitText("#story .remedy pre", "eosproc retry --stage seq "+key.word)
+		b.awaitText("#story .advice pre", "eosproc retry --stage seq "+key.word)
 	}
 	b.await(`document.querySelectorAll("main img, main script").length === 0`)
 

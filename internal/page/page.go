@@ -149,18 +149,16 @@ func (p *Page) key(r *http.Request) (view keyView, err error) {
 			return err
 		}
 		audits, err := stage.Audits(ctx, &key, listedAudits)
-		view = viewOf(story, audits, p.commandFlags(s))
+		view = viewOf(story, audits, p.invocation(s))
 		return err
 	})
 	return view, err
 }
 
-func (p *Page) commandFlags(s *watchedStage) (flags string) {
-	if p.options.File != "topology.yaml" {
-		flags = " -f " + printable.ShellWord(p.options.File)
-	}
+func (p *Page) invocation(s *watchedStage) operate.Invocation {
+	cli := operate.Invocation{Program: "eosproc", File: p.options.File}
 	if p.options.ManyStages {
-		flags += " --stage " + printable.ShellWord(s.plan.Name)
+		cli.Stage = s.plan.Name
 	}
-	return flags
+	return cli
 }

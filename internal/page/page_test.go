@@ -1,11 +1,13 @@
 package page_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -151,6 +153,10 @@ func TestKeysOfTheWholeGroupNeedLoopbackOrTheToken(t *testing.T) {
 	g.expect(t, "localhost", "", keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
 	g.expect(t, "localhost", "", "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
 	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --stage seq gapped")
+	for _, key := range oddKeys {
+		command, _ := json.Marshal("eosproc retry --value fixed.json --stage seq " + key.word)
+		g.expect(t, "localhost", "", "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command))
+	}
 	for _, bearer := range []string{"", "wrong"} {
 		g.expect(t, "status.test", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
 		g.expect(t, "status.test", bearer, story, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")

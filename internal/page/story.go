@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -28,9 +26,9 @@ type keyRow struct {
 
 type keyView struct {
 	keyRow
-	Timeline []moment `json:"timeline"`
-	State    []string `json:"state"`
-	Remedies []remedy `json:"remedies"`
+	Timeline []moment         `json:"timeline"`
+	State    []string         `json:"state"`
+	Next     []operate.Advice `json:"next"`
 }
 
 // moment is one entry of a timeline: first the key's records in the order of their turns, then what operators did.
@@ -40,11 +38,6 @@ type moment struct {
 	Title  string    `json:"title"`
 	Detail string    `json:"detail,omitempty"`
 	Value  string    `json:"value,omitempty"`
-}
-
-type remedy struct {
-	When    string `json:"when"`
-	Command string `json:"command"`
 }
 
 func rowOf(s operate.Story) keyRow {
@@ -59,20 +52,13 @@ func why(s operate.Story) string {
 	case s.Wait == processor.Parked && parking >= 0:
 		return fmt.Sprintf("%s: %s", s.Letters[parking].Reason, clip(s.Letters[parking].Error))
 	case s.Wait == processor.Gap && len(s.Missing) > 0:
-		return "waits for " + numbers(s.Missing[0])
+		return "waits for " + operate.Numbers(s.Missing[0])
 	case s.Wait == processor.Retrying:
 		return fmt.Sprintf("attempt %d failed: %s", s.Attempts, clip(s.LastError))
 	case s.Wait == processor.Busy:
 		return "a step is running, or its records are draining"
 	}
 	return "nothing of this key waits"
-}
-
-func numbers(span [2]int64) string {
-	if span[0] == span[1] {
-		return fmt.Sprintf("number %d", span[0])
-	}
-	return fmt.Sprintf("numbers %d to %d", span[0], span[1])
 }
 
 func clip(s string) string {
@@ -82,8 +68,8 @@ func clip(s string) string {
 	return text(s)
 }
 
-func viewOf(s operate.Story, audits []operate.Audit, flags string) keyView {
-	view := keyView{keyRow: rowOf(s), Timeline: timeline(s), State: []string{}, Remedies: remedies(s, flags)}
+func viewOf(s operate.Story, audits []operate.Audit, cli operate.Invocation) keyView {
+	view := keyView{keyRow: rowOf(s), Timeline: timeline(s), State: []string{}, Next: s.Advise(cli)}
 	for _, a := range audits {
 		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})
 	}
@@ -106,7 +92,7 @@ func timeline(s operate.Story) []moment {
 	gaps := s.Missing
 	for i, r := range s.Records {
 		for ; len(gaps) > 0 && r.Number != nil && gaps[0][0] < *r.Number; gaps = gaps[1:] {
-			moments = append(moments, moment{Kind: "gap", Title: "Missing: " + numbers(gaps[0])})
+			moments = append(moments, moment{Kind: "gap", Title: "Missing: " + operate.Numbers(gaps[0])})
 		}
 		m := momentOf("held", r, "is held")
 		if i == 0 && s.Wait == processor.Retrying {
@@ -126,28 +112,4 @@ func momentOf(kind string, r operate.Record, fate string) moment {
 		name = fmt.Sprintf("Number %d", *r.Number)
 	}
 	return moment{Kind: kind, Time: r.Arrived, Title: name + " " + fate, Detail: "from " + r.Origin.String(), Value: clip(string(r.Bytes()))}
-}
-
-func remedies(s operate.Story, flags string) []remedy {
-	key := printable.ShellWord(s.Key.String())
-	if strings.HasPrefix(s.Key.String(), "-") {
-		key = "-- " + key
-	}
-	command := func(verb string) string { return "eosproc " + verb + flags + " " + key }
-	switch s.Wait {
-	case processor.Parked:
-		if len(s.Letters) != 1 || s.Letters[0].Reason == processor.Conflict {
-			return []remedy{{"For the commands that suit each dead letter", command("key")}}
-		}
-		return []remedy{
-			{"If the cause is fixed", command("retry")},
-			{"If the record is wrong", command("retry --value fixed.json")},
-			{"To give the record up", command("skip")},
-		}
-	case processor.Retrying:
-		return []remedy{{"To try now", command("retry")}, {"To give the record up", command("skip")}}
-	case processor.Gap:
-		return []remedy{{"If the producer cannot send what is missing", command("skip")}}
-	}
-	return []remedy{}
 }

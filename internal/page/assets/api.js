@@ -21,8 +21,8 @@
  * @typedef {{key: string, task: number, wait: string, since?: string, held: number, why: string}} KeyRow
  * @typedef {{keys: KeyRow[], more: boolean}} KeyList
  * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
- * @typedef {{when: string, command: string}} Remedy
- * @typedef {KeyRow & {timeline: Moment[], state: string[], remedies: Remedy[]}} Story
+ * @typedef {{command: string, does: string}} Advice
+ * @typedef {KeyRow & {timeline: Moment[], state: string[], next: Advice[]}} Story
  */
 
 /** The server wants the token. */

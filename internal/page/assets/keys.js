@@ -39,6 +39,6 @@ export function storyView(story) {
     note([`task ${story.task}`, ...story.state].join(" · ")),
     ...(story.wait === "none" || story.wait === "busy" ? [note(story.why)] : []),
     html("ol", { class: "timeline" }, ...story.timeline.map(momentItem)),
-    ...story.remedies.map(({ when, command }) => html("div", { class: "remedy" }, html("small", {}, when), html("pre", {}, command))),
+    ...story.next.map(({ command, does }) => html("div", { class: "advice" }, html("small", {}, does), html("pre", {}, command))),
   ];
 }

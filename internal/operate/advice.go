@@ -1,26 +1,53 @@
-package cli
+package operate
 
 import (
 	"slices"
+	"strings"
 
-	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/processor"
 )
 
-type advice struct {
+// Invocation is what a command line needs to reach one stage.
+type Invocation struct {
+	Program string
+	File    string // the topology's
+	Stage   string // empty if it need not be named
+}
+
+// Line spells a command for a POSIX shell. key may be nil.
+func (in Invocation) Line(key *Key, words ...string) string {
+	words = slices.Concat([]string{in.Program}, words)
+	if in.File != "topology.yaml" {
+		words = append(words, "-f", in.File)
+	}
+	if in.Stage != "" {
+		words = append(words, "--stage", in.Stage)
+	}
+	if key != nil {
+		if strings.HasPrefix(string(*key), "-") {
+			words = append(words, "--")
+		}
+		words = append(words, key.String())
+	}
+	return printable.ShellLine(words...)
+}
+
+// Advice is a command that moves a key on.
+type Advice struct {
 	Command string `json:"command"`
 	Does    string `json:"does"`
 }
 
-// adviser collects the commands that move a key on. Those that give something up come last.
 type adviser struct {
-	operate.Story
-	spell         func(words ...string) string
-	mends, losses []advice
+	*Story
+	cli           Invocation
+	mends, losses []Advice
 }
 
-func (f *keyFlags) advise(a *app, s operate.Story) []advice {
-	v := adviser{Story: s, spell: func(words ...string) string { return f.commandLine(a, &s.Key, words...) }}
+// Advise returns the commands that move the key on. Those that give something up come last.
+func (s *Story) Advise(cli Invocation) []Advice {
+	v := adviser{Story: s, cli: cli}
 	orders := s.Orders(processor.Skip)
 	switch {
 	case s.Wait == processor.Gap && len(orders) > 0:
@@ -32,19 +59,19 @@ func (f *keyFlags) advise(a *app, s operate.Story) []advice {
 	for _, l := range s.Letters {
 		v.adviseOn(l, l.Parks && s.Wait == processor.Parked && len(orders) == 1)
 	}
-	return append(append([]advice{}, v.mends...), v.losses...)
+	return append(append([]Advice{}, v.mends...), v.losses...)
 }
 
 func (v *adviser) mend(does string, flags ...string) {
-	v.mends = append(v.mends, advice{v.spell(append([]string{"retry"}, flags...)...), does})
+	v.mends = append(v.mends, Advice{v.cli.Line(&v.Key, append([]string{"retry"}, flags...)...), does})
 }
 
 func (v *adviser) giveUp(does string, flags ...string) {
-	v.losses = append(v.losses, advice{v.spell(append([]string{"skip"}, flags...)...), does})
+	v.losses = append(v.losses, Advice{v.cli.Line(&v.Key, append([]string{"skip"}, flags...)...), does})
 }
 
 // adviseOn names the letter by its id, unless it alone parks the key.
-func (v *adviser) adviseOn(l operate.Letter, alone bool) {
+func (v *adviser) adviseOn(l Letter, alone bool) {
 	var id []string
 	if !alone {
 		id = []string{"--id", l.ID.String()}
@@ -65,7 +92,7 @@ func (v *adviser) adviseOn(l operate.Letter, alone bool) {
 }
 
 // conflictWith returns the conflict that may be the producer's own correction of l, or nil.
-func (v *adviser) conflictWith(l operate.Letter) *operate.Letter {
+func (v *adviser) conflictWith(l Letter) *Letter {
 	for i, other := range v.Letters {
 		if n := other.Record.Number; other.Reason == processor.Conflict && n != nil && l.Record.Number != nil && *n == *l.Record.Number {
 			return &v.Letters[i]
