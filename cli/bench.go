@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/eosproc/eosproc"
 	"github.com/eosproc/eosproc/bench"
@@ -136,10 +132,9 @@ func (f *benchFlags) measure(ctx context.Context, a *app, cluster plan.Cluster) 
 		return bench.Result{}, err
 	}
 	defer harness.Close()
-	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		bar := phaseBar{out: file}
+	if bar := newProgress(a.stderr, ""); bar.shows() {
 		defer bar.clear()
-		harness.Progress = bar.show
+		harness.Progress = bar.setPhase
 	}
 	if f.load.Rate > 0 {
 		return harness.Latency(ctx, f.stage.System, f.load, benchWarmUp)
@@ -179,28 +174,4 @@ func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) er
 		printLine(a.stdout, "The embedded broker is not Kafka; for figures to rely on, pass --brokers.")
 	}
 	return nil
-}
-
-// phaseBar is a progress bar that starts afresh with each phase.
-type phaseBar struct {
-	out   io.Writer
-	phase string
-	total int64
-	bar   *progressbar.ProgressBar
-}
-
-func (p *phaseBar) show(phase string, done, total int64) {
-	if p.bar == nil || phase != p.phase || total != p.total {
-		p.clear()
-		p.phase, p.total = phase, total
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(phase),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	}
-	_ = p.bar.Set64(done) // a bar that cannot be drawn must not end the run
-}
-
-func (p *phaseBar) clear() {
-	if p.bar != nil {
-		_ = p.bar.Clear()
-	}
 }

@@ -24,13 +24,24 @@ func newProgress(out io.Writer, label string) *progress {
 	return &progress{out: out, label: label, began: time.Now()}
 }
 
+func (p *progress) shows() bool { return p.out != nil }
+
+// setPhase starts the bar afresh whenever the phase changes.
+func (p *progress) setPhase(phase string, done, total int64) {
+	if phase != p.label {
+		p.clear()
+		p.label = phase
+	}
+	p.set(done, total)
+}
+
 // set moves the bar, and removes it when done reaches total.
 func (p *progress) set(done, total int64) {
 	if done >= total {
 		p.clear()
 		return
 	}
-	if p.out == nil || time.Since(p.began) < 300*time.Millisecond {
+	if !p.shows() || time.Since(p.began) < 300*time.Millisecond {
 		return
 	}
 	if p.bar == nil {

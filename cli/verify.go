@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/printable"
@@ -74,10 +72,9 @@ func (f *verifyFlags) verify(ctx context.Context, a *app) error {
 
 func (f *verifyFlags) audit(ctx context.Context, a *app, p *plan.Plan, stage *plan.Stage) (*verify.Report, error) {
 	options := verify.Options{TempDir: f.tempDir}
-	if file, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		bar := phaseBar{out: file}
+	if bar := newProgress(a.stderr, ""); bar.shows() {
 		defer bar.clear()
-		options.Progress = bar.show
+		options.Progress = bar.setPhase
 	}
 	return verify.Stage(ctx, p, stage, options)
 }
