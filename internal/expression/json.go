@@ -97,14 +97,10 @@ func (s *Scope) elements(list datum) iter.Seq[datum] {
 }
 
 func (s *Scope) eachElement(list datum, yield func(datum) bool) {
-	if list.kind == kindNull {
+	var d jx.Decoder
+	if !enter(&d, list, kindList, "a list") {
 		return
 	}
-	if list.kind != kindList {
-		failWanting("a list", list)
-	}
-	var d jx.Decoder
-	d.ResetBytes(asBytes(list.s))
 	items := must(d.ArrIter())
 	for items.Next() {
 		d.Next() // skips space
@@ -117,20 +113,28 @@ func (s *Scope) eachElement(list datum, yield func(datum) bool) {
 
 // eachMember visits an object's members as written, with any duplicates. Null has none.
 func (s *Scope) eachMember(object datum, visit func(name string, value datum)) {
-	if object.kind == kindNull {
+	var d jx.Decoder
+	if !enter(&d, object, kindObject, "an object") {
 		return
 	}
-	if object.kind != kindObject {
-		failWanting("an object", object)
-	}
-	var d jx.Decoder
-	d.ResetBytes(asBytes(object.s))
 	members := must(d.ObjIter())
 	for members.Next() {
 		s.spend(len(members.Key()))
 		visit(asString(members.Key()), s.next(&d))
 	}
 	check(members.Err())
+}
+
+// enter points d at a container of the wanted kind. It returns false for null.
+func enter(d *jx.Decoder, container datum, want kind, name string) bool {
+	if container.kind == kindNull {
+		return false
+	}
+	if container.kind != want {
+		failWanting(name, container)
+	}
+	d.ResetBytes(asBytes(container.s))
+	return true
 }
 
 func (s *Scope) next(d *jx.Decoder) datum {
