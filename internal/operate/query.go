@@ -1,53 +1,17 @@
 package operate
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/txn"
 )
-
-// Reason is a kind of wait, or the reason for a dead letter. The empty Reason matches all.
-type Reason string
-
-// Reasons lists them: first the waits, then the dead letters'.
-var Reasons = []Reason{
-	"gap", "retry", "parked", "busy",
-	Reason(processor.Rejected), Reason(processor.Exhausted), Reason(processor.TooLarge),
-	Reason(processor.Conflict), Reason(processor.Unreadable), Reason(processor.Late),
-}
-
-// ParseReason checks a reason's name.
-func ParseReason(name string) (Reason, error) {
-	if name != "" && !slices.Contains(Reasons, Reason(name)) {
-		return "", fmt.Errorf("%q is not a reason; use one of %s", name, strings.Trim(fmt.Sprint(Reasons), "[]"))
-	}
-	return Reason(name), nil
-}
-
-// Wait returns the wait that r names, or NotWaiting.
-func (r Reason) Wait() (wait processor.Wait) {
-	if wait.UnmarshalText([]byte(r)) != nil {
-		return processor.NotWaiting
-	}
-	return wait
-}
-
-// OfLetter reports that r is a dead letter's reason.
-func (r Reason) OfLetter() bool { return r != "" && r.Wait() == processor.NotWaiting }
-
-func (r Reason) takes(l Letter) bool {
-	return r == "" || r == Reason(l.Reason) || r.Wait() == processor.Parked && l.Parks
-}
 
 // Cursor is the place after a page: a time or a serial number, and a key.
 type Cursor struct {
@@ -172,76 +136,4 @@ func (q Query) selection() processor.Selection {
 		return processor.SelectLetters
 	}
 	return processor.SelectWaiting
-}
-
-// Answer reads from a task's processor.
-func (q Query) Answer(p *processor.Processor, task int32) Answer {
-	a := Answer{Task: &task}
-	if q.Limit = min(cmp.Or(q.Limit, maxPage), maxPage); len(q.Reasons) == 0 {
-		q.Reasons = []Reason{""}
-	}
-	switch q.Kind {
-	case StoryKind:
-		a.Story = new(storyOf(p.Story(q.Key.bytes()), task, true))
-	case WaitersKind:
-		q.listWaiters(p, &a)
-	case LettersKind:
-		q.listLetters(p, &a)
-	}
-	return a
-}
-
-func (q Query) listWaiters(p *processor.Processor, a *Answer) {
-	var after *processor.Waiter
-	if q.After != nil {
-		after = &processor.Waiter{Key: q.After.key.bytes(), Since: time.UnixMilli(q.After.number)}
-	}
-	var oldest []processor.Waiter
-	for wait := processor.Gap; wait <= processor.Busy; wait++ {
-		if slices.ContainsFunc(q.Reasons, func(r Reason) bool { return r == "" || cmp.Or(r.Wait(), processor.Parked) == wait }) {
-			oldest = append(oldest, p.Waiters(wait, after, q.Limit+1)...)
-		}
-	}
-	slices.SortFunc(oldest, func(a, b processor.Waiter) int { return cmp.Or(a.Since.Compare(b.Since), bytes.Compare(a.Key, b.Key)) })
-	if len(oldest) > q.Limit {
-		oldest = oldest[:q.Limit]
-		last := oldest[q.Limit-1]
-		a.Next = &Cursor{last.Since.UnixMilli(), new(Key(last.Key))}
-	}
-	for _, waiter := range oldest {
-		story := storyOf(p.Outline(waiter.Key), *a.Task, false)
-		if slices.ContainsFunc(q.Reasons, story.waitsFor) {
-			a.Waiters = append(a.Waiters, story)
-		}
-	}
-}
-
-func (s *Story) waitsFor(r Reason) bool {
-	return r == "" || r.Wait() == s.Wait || r.OfLetter() && slices.ContainsFunc(s.Letters, r.takes)
-}
-
-func (q Query) listLetters(p *processor.Processor, a *Answer) {
-	const chunk = 16 // letters can be megabytes each
-	var after *processor.Letter
-	if from := q.After; from != nil || q.Key != nil {
-		from = cmp.Or(from, &Cursor{key: q.Key})
-		after = &processor.Letter{Key: from.key.bytes(), ID: processor.LetterID{Serial: from.number}}
-	}
-	for seen, size := 0, 0; seen < q.Limit && size < maxPageBytes; {
-		page := p.Letters(after, min(chunk, q.Limit-seen))
-		if len(page) == 0 {
-			return
-		}
-		for _, stored := range page {
-			if q.Key != nil && (stored.Key == nil || Key(stored.Key) != *q.Key) {
-				return
-			}
-			l := letterOf(stored, q.Values)
-			if slices.ContainsFunc(q.Reasons, func(r Reason) bool { return r.takes(l) }) {
-				a.Letters = append(a.Letters, l)
-			}
-			seen, size, after = seen+1, size+len(stored.Record.Value), &stored
-		}
-	}
-	a.Next = &Cursor{after.ID.Serial, keyOf(after.Key)}
 }
