@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/crashfs"
 )
 
 func TestMain(m *testing.M) {
@@ -31,7 +32,7 @@ type logRecord struct{ key, value []byte }
 // model drives a store beside plain maps and a changelog in a slice.
 type model struct {
 	t          *rapid.T
-	fs         *vfs.MemFS
+	fs         *crashfs.FS
 	memory     int64
 	applyAfter time.Duration
 	dir        *Dir
@@ -49,7 +50,7 @@ type model struct {
 func TestStoreMatchesModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{
-			t: t, fs: vfs.NewCrashableMem(), committed: map[string]string{},
+			t: t, fs: crashfs.New(), committed: map[string]string{},
 			memory:     rapid.SampledFrom([]int64{1, 40 << 10, 200 << 10, 8 << 20}).Draw(t, "memory"),
 			applyAfter: rapid.SampledFrom([]time.Duration{time.Hour, 100 * time.Microsecond}).Draw(t, "applyAfter"),
 		}
@@ -185,7 +186,7 @@ func (m *model) restart(t *rapid.T) {
 	how := rapid.SampledFrom([]string{"close", "crash", "wipe"}).Draw(t, "how")
 	switch how {
 	case "crash":
-		m.fs = m.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: rapid.IntRange(0, 100).Draw(t, "kept"), RNG: m.random()})
+		m.fs = m.fs.Crash(rapid.IntRange(0, 100).Draw(t, "kept"), m.random())
 	case "wipe":
 		must(t, m.store.Destroy())
 	}

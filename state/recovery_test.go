@@ -15,6 +15,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/eosproc/eosproc/internal/crashfs"
 )
 
 const storePath = "/data/stores/stage/0"
@@ -22,14 +24,14 @@ const storePath = "/data/stores/stage/0"
 // scene is a state folder that holds one closed store of 3,000 keys at position 7.
 type scene struct {
 	*testing.T
-	fs  *vfs.MemFS
+	fs  *crashfs.FS
 	now time.Time
 	log bytes.Buffer
 	dir *Dir
 }
 
 func newScene(t *testing.T) *scene {
-	c := &scene{T: t, fs: vfs.NewMem(), now: time.Unix(1e9, 0)}
+	c := &scene{T: t, fs: crashfs.New(), now: time.Unix(1e9, 0)}
 	c.reopenDir()
 	t.Cleanup(func() { must(t, c.dir.Close()) })
 	s := mustOpen(t, c.dir, 0)
@@ -178,14 +180,14 @@ func expectSomeRound(t *testing.T, fs vfs.FS) (round int) {
 }
 
 func TestPowerCutAtAnyWriteLeavesAnEarlierPosition(t *testing.T) {
-	fs, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 1))
+	fs, random := crashfs.New(), rand.New(rand.NewPCG(1, 1))
 	var mu sync.Mutex
-	var crashes []*vfs.MemFS
+	var crashes []*crashfs.FS
 	d := mustOpenDir(t, Options{Memory: 1, FS: errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			mu.Lock()
 			defer mu.Unlock()
-			crashes = append(crashes, fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * random.IntN(3), RNG: random}))
+			crashes = append(crashes, fs.Crash(50*random.IntN(3), random))
 		}
 		return nil
 	}))})
@@ -204,7 +206,7 @@ func TestPowerCutAtAnyWriteLeavesAnEarlierPosition(t *testing.T) {
 
 func TestFullDiskAtAnyWriteEndsOnlyTheStore(t *testing.T) {
 	for allowed := int64(0); ; allowed++ {
-		fs := vfs.NewMem()
+		fs := crashfs.New()
 		var writes atomic.Int64
 		d, err := OpenDir("/data", Options{Memory: 1, Logger: slog.New(slog.DiscardHandler), FS: errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			switch op.Kind {
@@ -235,7 +237,7 @@ func TestFullDiskAtAnyWriteEndsOnlyTheStore(t *testing.T) {
 }
 
 func TestStoreOnAFullDiskFailsToOpenAndIsKept(t *testing.T) {
-	fs := vfs.NewMem()
+	fs := crashfs.New()
 	d := mustOpenDir(t, Options{FS: fs})
 	commitRounds(mustOpen(t, d, 0), 11)
 	must(t, d.Close())
@@ -256,24 +258,24 @@ func TestStoreOnAFullDiskFailsToOpenAndIsKept(t *testing.T) {
 }
 
 func TestIdleStoreApplies(t *testing.T) {
-	fs := vfs.NewCrashableMem()
+	fs := crashfs.New()
 	d := mustOpenDir(t, Options{FS: fs})
 	defer func() { must(t, d.Close()) }()
 	d.applyAfter = time.Millisecond
 	s := mustOpen(t, d, 0)
 	commitRounds(s, 3)
 	s.Set([]byte("kuncommitted"), nil)
-	eventually(t, "the last commit is on disk", func() bool { return expectSomeRound(t, fs.CrashClone(vfs.CrashCloneCfg{})) == 3 })
+	eventually(t, "the last commit is on disk", func() bool { return expectSomeRound(t, fs.Crash(0, nil)) == 3 })
 }
 
 func TestInterruptedRestoreResumes(t *testing.T) {
-	fs := vfs.NewCrashableMem()
+	fs := crashfs.New()
 	d := mustOpenDir(t, Options{FS: fs, Memory: 200 << 10})
 	s := mustOpen(t, d, 0)
 	for i := range 20_000 {
 		must(t, s.Restore(numberedKey(i), []byte{recordFormat, 'v'}, int64(i)))
 	}
-	crashed := mustOpenDir(t, Options{FS: fs.CrashClone(vfs.CrashCloneCfg{})})
+	crashed := mustOpenDir(t, Options{FS: fs.Crash(0, nil)})
 	s = mustOpen(t, crashed, 0)
 	if s.Position() < 10_000 {
 		t.Fatalf("resumes at %d", s.Position())

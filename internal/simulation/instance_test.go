@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/eosproc/eosproc/internal/crashfs"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -22,7 +23,7 @@ const stateDir = "/state"
 type process struct {
 	*world
 	log  *slog.Logger
-	disk *vfs.MemFS
+	disk *crashfs.FS
 
 	alive context.Context
 	kill  context.CancelFunc
@@ -30,7 +31,7 @@ type process struct {
 
 	ending sync.Once
 	end    ending
-	left   *vfs.MemFS // the disk as a crash left it
+	left   *crashfs.FS // the disk as a crash left it
 
 	// The world's lock guards these.
 	frozenUntil     time.Time
@@ -57,7 +58,7 @@ const (
 
 // supervise keeps an instance running, as an init system would, until the run is over.
 func (w *world) supervise(instance int) {
-	for disk, life := vfs.NewCrashableMem(), 1; w.running.Err() == nil; life++ {
+	for disk, life := crashfs.New(), 1; w.running.Err() == nil; life++ {
 		p := &process{world: w, disk: disk, log: w.log.With("instance", instance, "life", life)}
 		p.alive, p.kill = context.WithCancel(context.Background())
 		stopping, stop := context.WithCancel(w.running)
@@ -98,7 +99,7 @@ func (p *process) crash(end ending) {
 	p.crashing.Lock()
 	defer p.crashing.Unlock()
 	if p.alive.Err() == nil {
-		p.left = p.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: end.survives, RNG: end.dice.Rand})
+		p.left = p.disk.Crash(end.survives, end.dice.Rand)
 		p.kill()
 	}
 }
@@ -114,7 +115,7 @@ func (p *process) freeze(d time.Duration, onlyGroup bool) {
 	p.frozenUntil, p.onlyGroupFrozen = time.Now().Add(d), onlyGroup
 }
 
-func (p *process) harm(disk *vfs.MemFS) *vfs.MemFS {
+func (p *process) harm(disk *crashfs.FS) *crashfs.FS {
 	stores := stateDir + "/stores"
 	files := filesUnder(disk, stores)
 	switch {
@@ -123,7 +124,7 @@ func (p *process) harm(disk *vfs.MemFS) *vfs.MemFS {
 	case p.end.damage == corrupted && p.Bulky: // Pebble searches a bad block for the flipped bit, which takes too long in a large one
 		return disk
 	case p.end.damage == diskReplaced:
-		disk = vfs.NewCrashableMem()
+		disk = crashfs.New()
 	case p.end.damage == storesWiped:
 		p.must(disk.RemoveAll(stores))
 	default:
