@@ -14,11 +14,13 @@ import (
 )
 
 // startKafka starts one broker that removes a deleted topic's files at once, and not during a later run.
+// Each of its collections stops it for about 20 ms, so a large young generation keeps them rare: on a small
+// heap they would decide every system's p99.
 func startKafka(ctx context.Context) (*apache.Cluster, error) {
-	return apache.Start(ctx, apache.Options{Properties: map[string]string{
-		"log.segment.delete.delay.ms": "100",
-		"log.initial.task.delay.ms":   "100",
-	}})
+	return apache.Start(ctx, apache.Options{
+		Heap: "3g", JavaFlags: []string{"-Xms3g", "-Xmn2g", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=16M"},
+		Properties: map[string]string{"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "100"},
+	})
 }
 
 // settle waits until the broker in dir, if it is known, has removed the files of deleted topics, and then
