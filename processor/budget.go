@@ -20,6 +20,8 @@ type budget struct {
 
 func (b *budget) reset() { *b = budget{maxBytes: b.maxBytes, maxRecords: b.maxRecords} }
 
+func (b *budget) room() int { return b.maxBytes - b.taken - min(b.drained, b.maxBytes/4*3) }
+
 func (b *budget) canDrain() bool { return b.drained < b.maxBytes }
 
 // SetLimits bounds the memory of the current and later batches, and their number of input records.
@@ -28,9 +30,12 @@ func (p *Processor) SetLimits(bytes, records int) {
 }
 
 // Full reports that the batch should take no more input.
-func (p *Processor) Full() bool {
-	b := &p.budget
-	return b.taken+min(b.drained, b.maxBytes/4*3) >= b.maxBytes || p.AtRecordLimit()
+func (p *Processor) Full() bool { return p.budget.room() <= 0 || p.AtRecordLimit() }
+
+// HasRoom reports whether the batch can be expected to take so many more records, with so many bytes in all.
+func (p *Processor) HasRoom(records, bytes int) bool {
+	const usual = 4 * overhead // a key of its own, an output, and a share of the stash's work
+	return bytes+records*usual < p.budget.room() && records < p.budget.maxRecords-p.budget.records
 }
 
 // AtRecordLimit reports that the batch is full by its number of records.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -15,7 +16,8 @@ func (s *Store) advance(position int64) {
 	if !s.unapplied {
 		s.unapplied = true
 		generation := s.cache.open
-		s.timer = time.AfterFunc(s.dir.applyAfter, func() {
+		// Stores that started together would otherwise take every core at the same moment.
+		s.timer = time.AfterFunc(s.dir.applyAfter/4*3+rand.N(s.dir.applyAfter/2), func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.startApply(generation)

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/eosproc/eosproc/internal/hashindex"
@@ -26,20 +27,49 @@ type change struct {
 
 const changeBytes = 32
 
-// batches lets busy stores reuse buffers while idle ones hold none.
-var batches = sync.Pool{New: func() any { return new(batch) }}
+// smallBatch is the most keys of a batch that is not worth large buffers. Most of a large batch's changes
+// come at its end, so each batch starts small, and few hold large buffers at any one time.
+const smallBatch = 4096
+
+// These let busy stores reuse buffers while idle ones hold none.
+var smallBatches, largeBatches sync.Pool
+
+func poolFor(keys int) *sync.Pool {
+	if keys > smallBatch {
+		return &largeBatches
+	}
+	return &smallBatches
+}
 
 func newBatch(expectedKeys int) *batch {
-	b := batches.Get().(*batch)
+	b, reused := poolFor(expectedKeys).Get().(*batch)
+	if !reused {
+		b = new(batch)
+	}
 	b.index.Reset(expectedKeys)
 	return b
 }
 
+// enlarged returns the same changes in buffers for the given number of keys.
+func (b *batch) enlarged(keys int) *batch {
+	large := newBatch(keys)
+	if cap(large.changes) < keys {
+		large.changes = make([]change, 0, keys+keys/8)
+	}
+	large.changes, large.data = append(large.changes, b.changes...), append(large.data, b.data...)
+	for i := range b.changes {
+		slot, _ := large.find(b.key(&b.changes[i]), b.changes[i].hash)
+		large.index.Set(slot, b.changes[i].hash, uint32(i+1))
+	}
+	b.recycle()
+	return large
+}
+
 // recycle keeps the buffers unless they are far larger than the load needs.
 func (b *batch) recycle() {
-	if b.bytes() <= 64<<10+4*(len(b.data)+len(b.changes)*(changeBytes+16)) {
+	if keys := len(b.changes); b.bytes() <= 64<<10+4*(len(b.data)+keys*(changeBytes+16)) {
 		b.changes, b.data = b.changes[:0], b.data[:0]
-		batches.Put(b)
+		poolFor(keys).Put(b)
 	}
 }
 
@@ -83,6 +113,9 @@ func (b *batch) put(key, value []byte, hash uint64) {
 	size := 0
 	if value != nil {
 		size = Overhead + len(value)
+	}
+	if need := len(key) + size; need > cap(b.data)-len(b.data) {
+		b.data = slices.Grow(b.data, max(need, len(b.data))) // append's own steps would copy five times as much
 	}
 	slot, c := b.find(key, hash)
 	if c == nil {

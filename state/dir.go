@@ -31,7 +31,7 @@ const (
 // Options configures a [Dir]. The zero value works.
 type Options struct {
 	// Memory is the budget in bytes of all the Dir's stores together: caches,
-	// filters, unapplied changes and Pebble. The default is 256 MiB.
+	// filters and Pebble, but not uncommitted changes. The default is 256 MiB.
 	Memory int64
 	Logger *slog.Logger     // nil is slog's default
 	FS     vfs.FS           // nil is the disk

@@ -105,6 +105,21 @@ func (d *disk) get(key []byte) []byte {
 	return d.seek(d.lower)
 }
 
+// getNear is get for a key that is only a little after the one before. Stepping on in every table then
+// costs less than asking their filters.
+func (d *disk) getNear(key []byte) []byte {
+	defer d.survive()
+	it := d.iterator(&d.points)
+	if it == nil {
+		return nil
+	}
+	if d.lower = withPrefix(d.lower, key); !it.SeekGE(d.lower) || !bytes.Equal(it.Key(), d.lower) {
+		d.check(it.Error())
+		return nil
+	}
+	return d.value(it)
+}
+
 func (d *disk) seek(key []byte) []byte {
 	defer d.survive()
 	it := d.iterator(&d.points)

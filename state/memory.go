@@ -7,13 +7,12 @@ const (
 	// storeOverhead is what an open Pebble holds besides cached blocks.
 	storeOverhead = 256 << 10
 
-	// shrinkBytesPerRead is about how much can be copied in the time of one
-	// Pebble read.
-	shrinkBytesPerRead = 4 << 10
+	// bytesPerRead is about how much can be copied in the time of one Pebble read.
+	bytesPerRead = 4 << 10
 )
 
 // blockCacheBytes is the part of the budget that Pebble's blocks and memtables share.
-func blockCacheBytes(memory int64) int64 { return memory / 8 }
+func blockCacheBytes(memory int64) int64 { return memory / 12 }
 
 // shareOf divides the rest of the budget. Each running apply needs about a
 // sixth of a share to sort in.
@@ -25,6 +24,17 @@ func shareOf(memory int64, stores, applies int) int {
 
 func (s *Store) filterLimit() int { return s.share / 4 }
 
+// reserve is the part of the share that is used only while evicted keys are asked for again. A cache full
+// of finished keys gains nothing, and the collector runs the more often the less memory is free.
+// Reads of Pebble earn it, and evictions pay it back.
+func (s *Store) reserve() int { return s.share / 100 * 40 }
+
+// creditRead notes that a key which was evicted has been asked for.
+func (s *Store) creditRead() {
+	s.shrinkCredit = min(s.shrinkCredit+bytesPerRead, s.share)
+	s.earned = min(s.earned+bytesPerRead, s.reserve())
+}
+
 // adoptShare follows a change in the number of stores.
 func (s *Store) adoptShare() {
 	share := int(s.dir.share.Load())
@@ -32,29 +42,22 @@ func (s *Store) adoptShare() {
 		return
 	}
 	s.share = share
+	s.earned = min(s.earned, s.reserve())
 	s.cache.segmentBytes = min(max(share/64, 256), maxSegmentBytes)
 	s.filter.firstBytes = min(share/8, 2<<20)
 	s.filter.current = s.filter.current.within(s.filterLimit())
 	s.filter.next = s.filter.next.within(s.filterLimit())
 }
 
-// besidesLog is the memory that the store uses for all but the cache's segments.
-func (s *Store) besidesLog() int {
-	bytes := s.cache.index.Bytes() + s.filter.bytes() + s.ordered.bytes
-	if s.open != nil {
-		bytes += s.open.bytes()
-	}
-	for _, changes := range s.sealed {
-		if changes.batch != nil {
-			bytes += changes.batch.bytes()
-		}
-	}
-	return bytes
-}
+// besidesLog is the memory of the store's indexes.
+func (s *Store) besidesLog() int { return s.cache.index.Bytes() + s.filter.bytes() + s.ordered.bytes }
 
-// logLimit is the room for the cache's segments. The caller decides how large
-// batches are, and they must not squeeze it to nothing.
-func (s *Store) logLimit() int { return max(s.share-s.besidesLog(), s.share/4) }
+// logLimit is the room for the cache's segments. Uncommitted batches count in the budget of the caller, who
+// sizes them: here each large one would empty the cache.
+func (s *Store) logLimit() int {
+	share := s.share - s.reserve() + s.earned
+	return max(share-s.besidesLog(), share/4)
+}
 
 // makeRoom brings the store back within its share. It waits for Pebble if it
 // must, so the cache has to be at the end of a batch.
@@ -95,6 +98,7 @@ func (s *Store) reclaim() bool {
 		return true
 	}
 	if oldest != 0 {
+		s.earned = max(s.earned-s.cache.segments[oldest].live, 0)
 		s.cache.evict(oldest, &s.filter)
 	}
 	return oldest != 0

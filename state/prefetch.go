@@ -10,6 +10,10 @@ import (
 // before sorting them repays a second look at every key.
 const minReadsToPrefetch = 64
 
+// denseReads is about how many sorted reads it takes for several to share each block of a store that has
+// outgrown its cache.
+const denseReads = 10_000
+
 // keyList is a reusable list of copied keys.
 type keyList struct {
 	data  []byte
@@ -47,12 +51,22 @@ func (s *Store) Prefetch(keys func(yield func([]byte) bool)) {
 func (s *Store) prefetchLimit() int {
 	s.enter()
 	defer s.mu.Unlock()
-	reads := s.recentReads
-	s.recentReads = 0
-	if s.Err() != nil || s.filter.empty() || (reads < minReadsToPrefetch && !s.filter.blind) {
+	worthwhile := s.outgrown()
+	if s.recentReads = 0; !worthwhile {
 		return 0
 	}
 	return s.logLimit() / 8
+}
+
+// Outgrown reports that reads are going to Pebble. The more keys a Prefetch has then, the less each costs.
+func (s *Store) Outgrown() bool {
+	s.enter()
+	defer s.mu.Unlock()
+	return s.outgrown()
+}
+
+func (s *Store) outgrown() bool {
+	return s.Err() == nil && !s.filter.empty() && (s.recentReads >= minReadsToPrefetch || s.filter.blind)
 }
 
 func (s *Store) readSorted(list *keyList, limit int) {
@@ -63,6 +77,10 @@ func (s *Store) readSorted(list *keyList, limit int) {
 		s.listMisses(list, uint32(first), min(warmGroup, list.len()-first))
 	}
 	sortItems(list.items, 0, list.key)
+	read := s.disk.get
+	if len(list.items) > denseReads {
+		read = s.disk.getNear
+	}
 	for _, item := range list.items {
 		if limit < 0 || s.Err() != nil {
 			return
@@ -70,7 +88,7 @@ func (s *Store) readSorted(list *keyList, limit int) {
 		// A key may be listed twice.
 		key := list.key(item.ref)
 		if hash := hashindex.Hash(key); s.needsRead(key, hash) {
-			limit -= len(key) + len(s.fromDisk(key, hash))
+			limit -= len(key) + len(s.fromDisk(key, hash, read))
 		}
 	}
 }

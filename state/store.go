@@ -38,6 +38,7 @@ type Store struct {
 	timer     *time.Timer
 
 	share        int // of the folder's memory
+	earned       int // of its reserve
 	shrinkCredit int // see reclaim
 	recentReads  int // of Pebble, since the last Prefetch began
 }
@@ -61,7 +62,7 @@ func (s *Store) Get(key []byte) []byte {
 		return value
 	}
 	s.counts.Misses++
-	return s.fromDisk(key, hash)
+	return s.fromDisk(key, hash, s.disk.get)
 }
 
 func (s *Store) fromMemory(key []byte, hash uint64) (value []byte, known bool) {
@@ -90,12 +91,12 @@ func (s *Store) uncommitted(key []byte, hash uint64) (value []byte, known bool) 
 }
 
 // fromDisk reads a key that is not in memory, and caches the answer.
-func (s *Store) fromDisk(key []byte, hash uint64) []byte {
+func (s *Store) fromDisk(key []byte, hash uint64, read func(key []byte) []byte) []byte {
 	s.counts.Reads++
 	s.recentReads++
-	value := s.disk.get(key)
+	value := read(key)
 	if value != nil {
-		s.shrinkCredit = min(s.shrinkCredit+shrinkBytesPerRead, s.share)
+		s.creditRead()
 	}
 	segments := len(s.cache.order)
 	value = s.cache.remember(key, value, hash)
@@ -128,7 +129,9 @@ func (s *Store) change(key, value []byte) {
 	s.enter()
 	defer s.mu.Unlock()
 	if s.open == nil {
-		s.open = newBatch(s.lastKeys)
+		s.open = newBatch(min(s.lastKeys, smallBatch))
+	} else if len(s.open.changes) == smallBatch && s.lastKeys > smallBatch {
+		s.open, s.lastKeys = s.open.enlarged(s.lastKeys), 0
 	}
 	s.open.put(key, value, hash)
 	s.ordered.add(key)

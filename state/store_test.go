@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -160,6 +161,47 @@ func TestPrefetch(t *testing.T) {
 	}
 	if stats := d.Stats(); stats.Misses != minReadsToPrefetch || stats.Reads != minReadsToPrefetch+1000 {
 		t.Fatalf("%+v", stats)
+	}
+}
+
+func TestDensePrefetchFindsWhatSingleReadsWould(t *testing.T) {
+	const keys = 4 * denseReads
+	d := mustOpenDir(t, Options{FS: vfs.NewMem(), Memory: 32 << 20})
+	defer func() { must(t, d.Close()) }()
+	s, want := mustOpen(t, d, 0), map[string]string{}
+	for round, step := range []int{2, 3, 5} { // each in a table of its own, and each too large for a small batch
+		for n := 0; n < keys; n += step {
+			if key := numberedKey(n); step == 5 {
+				s.Delete(key)
+				delete(want, string(key))
+			} else {
+				want[string(key)] = fmt.Sprint(n, step)
+				s.Set(key, []byte(want[string(key)]))
+			}
+		}
+		expectContents(t, s, want)
+		s.Seal().Committed(int64(round + 1))
+		must(t, s.applyAll())
+	}
+	must(t, s.Close())
+
+	s = mustOpen(t, d, 0)
+	s.background.Wait()                          // for the filter
+	s.filter.current, s.filter.blind = nil, true // so that missing keys are looked for too
+	s.Prefetch(func(yield func([]byte) bool) {
+		for n := keys; n >= 0 && yield(numberedKey(n)); {
+			n--
+		}
+	})
+	before := d.Stats().Reads
+	for n := range keys + 1 {
+		value, present := want[string(numberedKey(n))]
+		if got := s.Get(numberedKey(n)); (got != nil) != present || string(got) != value {
+			t.Fatalf("key %d is %q, want %q", n, got, value)
+		}
+	}
+	if reads := d.Stats().Reads - before; reads != 0 {
+		t.Fatalf("%d keys were not read ahead", reads)
 	}
 }
 

@@ -3,21 +3,17 @@ package txn
 import (
 	"iter"
 	"sync"
-	"time"
-	"unsafe"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
 
 const slabSize = 256
 
-type slab [slabSize]kgo.Record
+type slab [slabSize]record.Record
 
 var slabs = sync.Pool{New: func() any { return new(slab) }}
 
-// batch is the records of one transaction. It is the processor's Outbox.
+// batch is the outputs of one transaction. It is the processor's Outbox.
 type batch struct {
 	slabs []*slab
 	count int
@@ -25,56 +21,32 @@ type batch struct {
 	oversized bool
 }
 
-func (b *batch) next() *kgo.Record {
+// Add keeps r's bytes, uncopied.
+func (b *batch) Add(r *record.Record) {
+	b.measure(r)
 	i := b.count % slabSize
 	if i == 0 {
 		b.slabs = append(b.slabs, slabs.Get().(*slab))
 	}
+	b.slabs[len(b.slabs)-1][i] = *r
 	b.count++
-	return &b.slabs[len(b.slabs)-1][i]
 }
 
-// Add keeps r's bytes, uncopied.
-func (b *batch) Add(r *record.Record) {
-	b.oversized = b.oversized || !r.Fits(usualBatch)
-	out := b.next()
-	out.Topic, out.Partition, out.Timestamp = r.Topic, r.Partition, time.UnixMilli(r.Timestamp)
-	out.Key, out.Value, out.Headers = r.Key, r.Value, sameHeaders[kgo.RecordHeader](r.Headers)
-}
+func (b *batch) measure(r *record.Record) { b.oversized = b.oversized || !r.Fits(usualBatch) }
 
-func (b *batch) all() iter.Seq[*kgo.Record] {
-	return func(yield func(*kgo.Record) bool) {
-		for i := range b.count {
-			if !yield(&b.slabs[i/slabSize][i%slabSize]) {
-				return
+// drain yields the records once, and lets go of them on the way, since they keep whole fetches alive.
+func (b *batch) drain() iter.Seq[*record.Record] {
+	return func(yield func(*record.Record) bool) {
+		for i, s := range b.slabs {
+			used := s[:min(slabSize, b.count-i*slabSize)]
+			for j := range used {
+				if !yield(&used[j]) {
+					return
+				}
 			}
+			clear(used)
+			b.slabs[i] = nil
+			slabs.Put(s)
 		}
 	}
-}
-
-// recycle is only for a batch that committed: after a failure the client may still hold its records.
-func (b *batch) recycle() {
-	for i, s := range b.slabs {
-		clear(s[:min(slabSize, b.count-i*slabSize)])
-		slabs.Put(s)
-	}
-	*b = batch{}
-}
-
-type header interface {
-	~struct {
-		Key   string
-		Value []byte
-	}
-}
-
-// sameHeaders converts without copying. The constraint proves that the layouts are equal.
-func sameHeaders[To, From header](headers []From) []To {
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(headers))), len(headers))
-}
-
-// view fills r with a fetched record, whose bytes it shares.
-func view(r *record.Record, fetched *kgo.Record) {
-	r.Key, r.Value, r.Headers = fetched.Key, fetched.Value, sameHeaders[record.Header](fetched.Headers)
-	r.Timestamp, r.Topic, r.Partition, r.Offset = fetched.Timestamp.UnixMilli(), fetched.Topic, fetched.Partition, fetched.Offset
 }

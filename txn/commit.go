@@ -68,15 +68,24 @@ func (s *session) fly(f *flight) {
 	}
 	change := record.Record{Topic: s.producer.changelog, Partition: s.number, Timestamp: f.start.UnixMilli()}
 	for change.Key, change.Value = range f.changes.All() {
-		f.batch.Add(&change)
+		f.batch.measure(&change)
 	}
 	if f.batch.oversized && !s.roomy {
 		f.err = errAgain
 		return
 	}
-	if f.last, f.err = s.producer.commit(s.aborted, &f.batch, f.offsets); f.err == nil {
-		f.batch.recycle()
-	}
+	f.last, f.err = s.producer.commit(s.aborted, func(yield func(*record.Record) bool) {
+		for output := range f.batch.drain() {
+			if !yield(output) {
+				return
+			}
+		}
+		for change.Key, change.Value = range f.changes.All() {
+			if !yield(&change) {
+				return
+			}
+		}
+	}, f.offsets)
 	f.end = time.Now()
 }
 

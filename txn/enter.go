@@ -98,7 +98,7 @@ func (t *task) hasPartition() bool { return t.number < t.stage.taskCount(t.stage
 // which the changelog is now final. The last stable offset could hide committed state, and the log's
 // last marker may be cleaned away; a record of our own is the one end that a reader is sure to meet.
 func (s *session) fence(ctx context.Context) (barrier int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*transactionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*TransactionTimeout)
 	defer cancel()
 	if err := s.stage.confirmMember(ctx); err != nil {
 		return 0, err

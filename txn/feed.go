@@ -21,6 +21,14 @@ type strayGate struct {
 
 // feed gives the processor what has been fetched, as far as the batch has room.
 func (s *session) feed(now time.Time) error {
+	if s.inputs.fresh {
+		if s.gathers() {
+			s.inputs.poll()
+			return nil
+		}
+		s.inputs.fresh = false
+		s.prefetch()
+	}
 	wantsMore := true
 	for _, in := range s.inputs.all {
 		if !in.isInbox {
@@ -43,39 +51,34 @@ func (s *session) feed(now time.Time) error {
 	return nil
 }
 
-// defersPoll reports that the task is caught up and its next paced commit is some way off. Each poll
+// defersPoll reports that the task is caught up, and not fetching for a paced commit just now. Each poll
 // starts a fetch, and fetching every record as it arrives costs more than all the commits do.
 func (s *session) defersPoll(now time.Time) bool {
 	paced := s.stage.plan.CommitInterval == 0 && s.inputs.lag() == 0
-	return paced && (s.flight != nil || now.Before(s.pace.next.Add(-fetchTime)))
+	return paced && (s.flight != nil || now.Before(s.pace.next) || s.moved && s.pace.polls >= freshPolls)
 }
 
 // take gives the processor an input's pending records with offsets below limit.
 func (s *session) take(in *input, limit int64, receive func(*record.Record)) {
-	taken := 0
-	for _, fetched := range in.pending {
+	for taken := 0; len(in.pending) > 0; taken++ {
+		fetched := in.pending[0]
 		if fetched.Offset >= limit || s.processor.Full() || s.processor.Saturated() {
-			break
+			return
 		}
-		if taken%processor.Lookahead == 0 && len(in.pending)-taken >= processor.Lookahead {
-			s.lookAhead(in.pending[taken:][:processor.Lookahead])
+		if taken%processor.Lookahead == 0 && len(in.pending) >= processor.Lookahead {
+			s.lookAhead(in.pending[:processor.Lookahead])
 		}
-		taken++
+		if !s.moved {
+			s.moved, s.oldest = true, fetched.Timestamp
+		}
 		if !fetched.Attrs.IsControl() {
-			view(&s.record, fetched)
+			View(&s.record, fetched)
 			receive(&s.record)
 		}
+		in.next, in.pending = fetched.Offset+1, in.pending[1:]
+		fetched.Recycle()
 	}
-	if taken == 0 {
-		return
-	}
-	if !s.moved {
-		s.moved, s.oldest = true, in.pending[0].Timestamp
-	}
-	in.next = in.pending[taken-1].Offset + 1
-	if in.pending = in.pending[taken:]; len(in.pending) == 0 {
-		in.pending = nil
-	}
+	in.pending = nil
 }
 
 // feedInbox reports whether records are left waiting at the gate.
@@ -112,7 +115,7 @@ func (s *session) feedInbox(inbox *input) (gated bool, err error) {
 }
 
 func (s *session) askEnds(inbox *input) (err error) {
-	ctx, cancel := context.WithTimeout(s.stopping, transactionTimeout)
+	ctx, cancel := context.WithTimeout(s.stopping, TransactionTimeout)
 	defer cancel()
 	s.gate.asked = max(inbox.end, inbox.pending[len(inbox.pending)-1].Offset+1)
 	for _, in := range s.inputs.all {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	sessionTimeout = 8 * time.Second
+	SessionTimeout = 8 * time.Second
 	// heartbeatInterval is also how long a handover takes to reach the other instances.
 	heartbeatInterval = 250 * time.Millisecond
 )
@@ -35,7 +35,7 @@ func (s *stage) join(ctx context.Context) (*kgo.Client, error) {
 	group, err := kgo.NewClient(append(kafka.Options(s.engine.plan.Cluster), kgo.ClientID(s.advertise(ctx)),
 		kgo.ConsumerGroup(s.rules.ID), kgo.ConsumeTopics(topic), kgo.InstanceID(s.engine.dir.MemberID()),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(),
-		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.RebalanceTimeout(3*transactionTimeout),
+		kgo.SessionTimeout(SessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.RebalanceTimeout(3*TransactionTimeout),
 		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			return map[string]map[int32]kgo.Offset{}, nil
 		}),
@@ -66,10 +66,10 @@ func (s *stage) watchMembership(ctx context.Context, group *kgo.Client) {
 	for ctx.Err() == nil {
 		err := fetchError(group.PollFetches(ctx))
 		if errors.Is(err, kerr.FencedInstanceID) {
-			if time.Since(last) > sessionTimeout {
+			if time.Since(last) > SessionTimeout {
 				first = time.Now()
 			}
-			if last = time.Now(); last.Sub(first) > 4*sessionTimeout {
+			if last = time.Now(); last.Sub(first) > 4*SessionTimeout {
 				err = fatalf("%w Another process runs with a copy of this state folder: give each its own, and delete the copy", err)
 			}
 		}

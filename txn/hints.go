@@ -8,12 +8,26 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// prefetch lets the store read what a fetch will need in sorted order. The Kafka key is only a guess at
-// the stage's key, but it is nearly always right and needs no parsing.
-func (s *session) prefetch(fetches kgo.Fetches) {
+// gathers reports that fetched records should wait for more, so that the store reads for a whole large
+// batch at once. The batch's seal ends the wait, if nothing else does.
+func (s *session) gathers() bool {
+	if !s.hasTurn || s.gate.paused || s.inputs.unfetched() == 0 || !s.store.Outgrown() {
+		return false
+	}
+	records, bytes := 0, 0
+	for r := range s.inputs.eachPending {
+		View(&s.record, r)
+		records, bytes = records+1, bytes+s.record.Size()
+	}
+	return s.processor.HasRoom(records, bytes)
+}
+
+// prefetch lets the store read what the pending records will need in sorted order. The Kafka key is only
+// a guess at the stage's key, but it is nearly always right and needs no parsing.
+func (s *session) prefetch() {
 	s.store.Prefetch(func(yield func([]byte) bool) {
 		var entry []byte
-		for r := range fetches.RecordsAll() {
+		for r := range s.inputs.eachPending {
 			if r.Key == nil || len(r.Key) > processor.MaxKeyBytes || r.Attrs.IsControl() {
 				continue
 			}

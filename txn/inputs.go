@@ -30,6 +30,7 @@ type inputs struct {
 	client  *kgo.Client
 	fetched chan kgo.Fetches
 	polling bool
+	fresh   bool // records have come since the last prefetch
 
 	wireBytes, memoryBytes atomic.Int64 // of the batches fetched since the last resize
 	fetchBytes             int32
@@ -40,7 +41,7 @@ const firstFetch = 32 * kib
 
 func (in *inputs) options() []kgo.Opt {
 	in.fetchBytes = firstFetch
-	return []kgo.Opt{kgo.FetchMaxPartitionBytes(firstFetch), kgo.WithHooks(in)}
+	return []kgo.Opt{kgo.FetchMaxPartitionBytes(firstFetch), kgo.WithHooks(in), kgo.WithPools(&spareInputs)}
 }
 
 func (in *inputs) add(i *input) { in.all = append(in.all, i) }
@@ -80,7 +81,7 @@ func (in *inputs) poll() {
 }
 
 func (in *inputs) accept(fetches kgo.Fetches) error {
-	in.polling = false
+	in.polling, in.fresh = false, true
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		for _, i := range in.all {
 			if i.topic != p.Topic {
@@ -101,6 +102,28 @@ func (in *inputs) lag() (lag int64) {
 		lag += max(i.end-i.next, 0)
 	}
 	return lag
+}
+
+func (in *inputs) eachPending(yield func(*kgo.Record) bool) {
+	for _, i := range in.all {
+		for _, r := range i.pending {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// unfetched is the part of the lag that is still at the brokers.
+func (in *inputs) unfetched() (offsets int64) {
+	for _, i := range in.all {
+		next := i.next
+		if n := len(i.pending); n > 0 {
+			next = i.pending[n-1].Offset + 1
+		}
+		offsets += max(i.end-next, 0)
+	}
+	return offsets
 }
 
 // mark writes the positions to a checkpoint, and returns them as the group's offsets.

@@ -1,9 +1,7 @@
 package txn
 
 import (
-	"os"
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 )
 
@@ -40,7 +38,7 @@ func (m *memory) perTask(share, least, most int) int {
 	return min(max(m.percent(share)/int(max(m.tasks.Load(), 1)), least), most)
 }
 
-func (m *memory) stores() int64 { return int64(m.percent(40)) }
+func (m *memory) stores() int64 { return int64(m.percent(52)) }
 
 // largeBatch is a batch's bytes during a turn. A commit must fit well inside the transaction timeout.
 func (m *memory) largeBatch() int { return min(m.percent(15)/cap(m.turns), 64*mib) }
@@ -49,16 +47,4 @@ func (m *memory) largeBatch() int { return min(m.percent(15)/cap(m.turns), 64*mi
 func (m *memory) smallBatch() int { return min(m.perTask(3, 128*kib, 4*mib), m.largeBatch()) }
 
 // fetch is what one fetch may take once decompressed and decoded. A task holds two.
-func (m *memory) fetch() int { return m.perTask(4, 128*kib, 8*mib) }
-
-// TuneRuntime fits the garbage collector to a budget for the whole process. GOGC and GOMEMLIMIT win
-// where they are set. A service that embeds a stage keeps its own settings by not calling it.
-func TuneRuntime(memory int64) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		const outsideHeap = 40 * mib // mostly the binary
-		debug.SetMemoryLimit((memory - outsideHeap) / 100 * 92)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
-	}
-}
+func (m *memory) fetch() int { return m.perTask(3, 128*kib, 8*mib) }

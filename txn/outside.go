@@ -2,21 +2,10 @@ package txn
 
 import (
 	"bytes"
-	"context"
 	"errors"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eosproc/eosproc/internal/record"
 )
 
 // These let a check or an audit see Kafka's records as the engine does.
-
-// View fills r with a fetched record, whose bytes it shares.
-func View(r *record.Record, fetched *kgo.Record) { view(r, fetched) }
-
-// SpeaksTV2 reports whether the cluster uses the transaction protocol of KIP-890.
-func SpeaksTV2(ctx context.Context, client *kgo.Client) (bool, error) { return speaksTV2(ctx, client) }
 
 // IsRefusal reports that err would stop the stage, and that a retry cannot cure it.
 func IsRefusal(err error) bool {

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -8,27 +9,46 @@ import (
 const (
 	// commitSlot spaces the process's small commits: each costs the broker most of a millisecond.
 	commitSlot = 2 * time.Millisecond
+	// widestSlot bounds how far a broker that queues its requests spreads them.
+	widestSlot = 3 * commitSlot
 	// markerTime lets a transaction's markers be written. A broker that meets the next transaction
 	// before that sleeps 20 ms.
-	markerTime = 3 * time.Millisecond
-	// fetchTime is how long before a paced commit a task fetches what has gathered for it.
-	fetchTime = 5 * time.Millisecond
-	// busyFor is how long after a commit a task counts as busy.
-	busyFor = time.Second
+	markerTime  = time.Millisecond
+	longestRest = 100 * time.Millisecond
+	// freshPolls is how many polls bring a task up to date. The first gets only what the client fetched
+	// just after the poll before it.
+	freshPolls = 2
 )
 
-// pacer shares the commits of `commit_interval: auto` among the process's busy tasks. Committing flat
-// out would keep the broker so busy that every commit took longer.
+// pacer gives the process's tasks turns for the commits of `commit_interval: auto`. Committing flat out,
+// or all at once, would keep the broker so busy that every commit took longer.
 type pacer struct {
-	mu             sync.Mutex
-	period         int64 // of length busyFor
-	busy, previous int   // tasks that committed in this period and the one before
+	mu   sync.Mutex
+	free time.Time // the first slot that no task has
+	// A commit takes fastest when nothing is in its way. What it takes beyond that is spent in queues.
+	fastest, queued time.Duration
 }
 
 // pace is one task's part of the pacer.
 type pace struct {
-	period int64
-	next   time.Time // the earliest start of a commit that is not full
+	next  time.Time     // the earliest start of a commit that is not full
+	took  time.Duration // its last commit
+	polls int           // that have returned since next
+}
+
+func (p *pace) polled(now time.Time) {
+	if !now.Before(p.next) {
+		p.polls++
+	}
+}
+
+// due returns when a paced commit starts. It waits a little for the records that have gathered at the
+// broker, which would otherwise miss a whole turn.
+func (p *pace) due() time.Time {
+	if p.polls < freshPolls {
+		return p.next.Add(min(2*p.took, longestRest))
+	}
+	return p.next
 }
 
 func (p *pacer) committed(task *pace, interval time.Duration, start, end time.Time) {
@@ -36,23 +56,20 @@ func (p *pacer) committed(task *pace, interval time.Duration, start, end time.Ti
 		task.next = start.Add(interval)
 		return
 	}
-	share := time.Duration(p.count(task, end)) * commitSlot
-	rest := max(markerTime, min(end.Sub(start)/2, 100*time.Millisecond))
-	task.next = end.Add(max(rest, share-end.Sub(start)))
-}
-
-func (p *pacer) count(task *pace, now time.Time) int {
+	// One slow commit is only a pause of the broker, so it takes two to slow a task down.
+	took := min(end.Sub(start), task.took)
+	task.took, task.polls = end.Sub(start), 0
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if period := now.UnixNano() / int64(busyFor); period > p.period {
-		if period > p.period+1 {
-			p.busy = 0
-		}
-		p.period, p.previous, p.busy = period, p.busy, 0
+	p.fastest = min(task.took, cmp.Or(p.fastest+p.fastest/256, task.took)) // it creeps up, in case the brokers moved away
+	p.queued += (max(took-p.fastest, 0) - p.queued) / 32
+	task.next = later(p.free, end.Add(min(max(took/2, markerTime), longestRest)))
+	p.free = later(p.free, end).Add(min(commitSlot+p.queued/8, widestSlot))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-	if task.period != p.period {
-		task.period = p.period
-		p.busy++
-	}
-	return max(p.busy, p.previous)
+	return b
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,14 +16,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
 
 const (
-	// transactionTimeout is short, since an open transaction stalls every reader of its partitions.
-	transactionTimeout = 10 * time.Second
+	// TransactionTimeout is short, since an open transaction stalls every reader of its partitions.
+	TransactionTimeout = 10 * time.Second
 	// usualBatch is the size of a Kafka batch until a record needs more. A reader must hold a whole batch.
 	usualBatch = 1_000_000
+	// sendWindow is the most records that the client holds at once. It keeps several Kafka batches under
+	// way; given a whole transaction, the client would grow buffers for all of it each time.
+	sendWindow = 8192
 	// framing is the length prefix that franz-go counts as a part of a batch, and the broker does not.
 	framing = 4
 )
@@ -39,6 +43,7 @@ type producer struct {
 	wire      wireWatch
 	failure   atomic.Pointer[error] // of any record
 	committed int64                 // the changelog offset after this client's last commit
+	written   int64                 // the offset of its last changelog record
 }
 
 // errRewound means that the changelog has lost what this client committed. Under TV2 the broker cannot
@@ -50,7 +55,7 @@ func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...
 	rules := t.stage.rules
 	p := &producer{id: fmt.Sprintf("%s.%d", rules.ID, t.number), group: rules.ID, changelog: rules.Changelog(), partition: t.number}
 	p.wire.metrics = t.stage.metrics
-	if p.tv2, err = speaksTV2(ctx, t.stage.engine.client); err != nil {
+	if p.tv2, err = SpeaksTV2(ctx, t.stage.engine.client); err != nil {
 		return nil, err
 	}
 	if !p.tv2 {
@@ -61,10 +66,10 @@ func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...
 	}
 	roomy := t.roomy
 	p.client, err = kgo.NewClient(slices.Concat(readOptions(t.stage.engine.plan.Cluster), opts, []kgo.Opt{
-		kgo.TransactionalID(p.id), kgo.TransactionTimeout(transactionTimeout), kgo.StopProducerOnDataLossDetected(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.TransactionalID(p.id), kgo.TransactionTimeout(TransactionTimeout), kgo.StopProducerOnDataLossDetected(),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(TransactionTimeout), kgo.MaxBufferedRecords(sendWindow),
 		kafka.Snappy(), kgo.UnknownTopicRetries(30),
-		kgo.ConcurrentTransactionsBackoff(markerTime), kgo.WithHooks(&p.wire), kgo.WithLogger(retryCounter{t.stage.metrics.producerRetries}),
+		kgo.ConcurrentTransactionsBackoff(2 * markerTime), kgo.WithHooks(&p.wire), kgo.WithLogger(retryCounter{t.stage.metrics.producerRetries}),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			limit := cmp.Or(layout.Topics[topic].MaxBytes, usualBatch)
 			if !roomy {
@@ -84,7 +89,8 @@ func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...
 	return p, nil
 }
 
-func speaksTV2(ctx context.Context, client *kgo.Client) (bool, error) {
+// SpeaksTV2 reports whether the cluster uses the transaction protocol of KIP-890.
+func SpeaksTV2(ctx context.Context, client *kgo.Client) (bool, error) {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "eosproc", "1"
 	response, err := request.RequestWith(ctx, client)
@@ -97,27 +103,30 @@ func speaksTV2(ctx context.Context, client *kgo.Client) (bool, error) {
 }
 
 func (p *producer) acknowledged(r *kgo.Record, err error) {
-	if err == nil && r.Offset < p.committed && r.Offset >= 0 && r.Topic == p.changelog {
-		err = errRewound
+	if err == nil && r.Topic == p.changelog {
+		if p.written = r.Offset; r.Offset < p.committed && r.Offset >= 0 {
+			err = errRewound
+		}
 	}
-	if err != nil && p.failure.Load() == nil {
+	if err == nil {
+		recycleOutput(r)
+	} else if p.failure.Load() == nil {
 		failure := fmt.Errorf("writing to %s/%d: %w", r.Topic, r.Partition, err)
 		p.failure.Store(&failure)
 	}
 }
 
-// commit writes a batch and the group's offsets in one transaction, and returns the offset of the batch's
-// last record.
-func (p *producer) commit(ctx context.Context, b *batch, offsets []kmsg.TxnOffsetCommitRequestTopic) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+// commit writes records and the group's offsets in one transaction. The last record is for the changelog,
+// and commit returns its offset.
+func (p *producer) commit(ctx context.Context, records iter.Seq[*record.Record], offsets []kmsg.TxnOffsetCommitRequestTopic) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, TransactionTimeout)
 	defer cancel()
 	if err := cmp.Or(p.wire.doubt(), p.client.BeginTransaction()); err != nil {
 		return 0, err
 	}
-	var last *kgo.Record
 	acknowledged := p.acknowledged
-	for last = range b.all() {
-		p.client.Produce(context.Background(), last, acknowledged)
+	for r := range records {
+		p.client.Produce(ctx, newOutput(r), acknowledged)
 	}
 	// Neither Flush nor EndTransaction reports a record that failed.
 	if err := p.client.Flush(ctx); err != nil {
@@ -126,7 +135,7 @@ func (p *producer) commit(ctx context.Context, b *batch, offsets []kmsg.TxnOffse
 	if failure := p.failure.Load(); failure != nil {
 		return 0, *failure
 	}
-	if last.Offset < 0 {
+	if p.written < 0 {
 		return 0, errors.New("the broker did not say where it wrote the checkpoint")
 	}
 	if err := p.commitOffsets(ctx, offsets); err != nil {
@@ -138,14 +147,13 @@ func (p *producer) commit(ctx context.Context, b *batch, offsets []kmsg.TxnOffse
 	if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return 0, fmt.Errorf("ending the transaction, whose outcome is unknown: %w", err)
 	}
-	p.committed = last.Offset + 1
-	return last.Offset, nil
+	p.committed = p.written + 1
+	return p.written, nil
 }
 
 func (p *producer) commitBarrier(ctx context.Context) (int64, error) {
-	var b batch
-	*b.next() = kgo.Record{Topic: p.changelog, Partition: p.partition, Key: barrierKey}
-	return p.commit(ctx, &b, nil)
+	barrier := &record.Record{Topic: p.changelog, Partition: p.partition, Key: barrierKey, Timestamp: time.Now().UnixMilli()}
+	return p.commit(ctx, slices.Values([]*record.Record{barrier}), nil)
 }
 
 // commitOffsets adds the group's offsets to the open transaction. franz-go offers that only to the

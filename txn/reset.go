@@ -88,7 +88,7 @@ func (s *Stored) Fence(ctx context.Context) error {
 func (s *Stored) fenceTask(ctx context.Context, task int32) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID = new(fmt.Sprintf("%s.%d", s.rules.ID, task))
-	request.TransactionTimeoutMillis = int32(transactionTimeout.Milliseconds())
+	request.TransactionTimeoutMillis = int32(TransactionTimeout.Milliseconds())
 	err := whileRetriable(ctx, func() error {
 		response, err := request.RequestWith(ctx, s.engine.client)
 		if err != nil {

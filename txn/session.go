@@ -170,7 +170,7 @@ func (s *session) sealTime(now time.Time) time.Time {
 	case s.inputs.lag() > deepBacklog:
 		return s.began.Add(fillTime / 2) // only half, as a crash repeats the calls of a batch
 	}
-	return s.pace.next
+	return s.pace.due()
 }
 
 func (s *session) wakeTime(now, sealAt time.Time) time.Time {
@@ -182,7 +182,7 @@ func (s *session) wakeTime(now, sealAt time.Time) time.Time {
 	}
 	due, isDue := s.processor.NextDue()
 	consider(sealAt, s.flight == nil)
-	consider(s.pace.next.Add(-fetchTime), s.flight == nil && s.defersPoll(now))
+	consider(s.pace.next, s.flight == nil && s.defersPoll(now))
 	consider(due, isDue && s.leaving.IsZero())
 	consider(s.leaving.Add(jobGrace), s.leaving.Add(jobGrace).After(now))
 	return wake
@@ -204,7 +204,7 @@ func (s *session) wait(timer <-chan time.Time) error {
 	select {
 	case fetches := <-s.inputs.fetched:
 		s.inputs.resize(s.stage.engine.memory.fetch())
-		s.prefetch(fetches)
+		s.pace.polled(time.Now())
 		return s.inputs.accept(fetches)
 	case <-landed:
 		return s.land()

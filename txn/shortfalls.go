@@ -10,12 +10,6 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// What a stage asks of the brokers' limits.
-const (
-	TransactionTimeout = transactionTimeout
-	SessionTimeout     = sessionTimeout
-)
-
 // TopicFacts describe a topic that exists. Settings is empty if they could not be read.
 type TopicFacts struct {
 	Partitions int32

@@ -33,7 +33,7 @@ var controls = []control{
 	}}},
 	{"one way out", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
 		"txn/producer.go", "return 0, *failure\n",
-		"p.failure.Store(nil)\nreturn last.Offset, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
+		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
 	}}},
 	{"commit only what was acknowledged", model.Accounted, []edit{{
 		"txn/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
