@@ -23,13 +23,15 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench chaos help
+.PHONY: build demo test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench pgo chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
 
-demo: build ## Run the demo on an embedded broker
-	@bin/eosproc demo
+# Without the profile, the first build is quicker.
+demo: ## Run the demo on an embedded broker
+	$(GO_BUILD) -pgo=off -o bin/eosproc-demo ./cmd/eosproc
+	@bin/eosproc-demo demo
 
 test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
 	EOSPROC_KAFKA= go test $(TEST_FLAGS) $(UNIT_PACKAGES)
@@ -86,6 +88,12 @@ kafka: ## Run Apache Kafka on loopback until Ctrl-C (BROKERS, PORT, KAFKA_VERSIO
 
 bench: build ## Run the benchmark (BENCH_FLAGS)
 	go run ./bench/compare $(BENCH_FLAGS)
+
+pgo: ## Record the profile that guides the compiler, from two of the benchmark's loads (BENCH_FLAGS)
+	dir=$$(mktemp -d) && trap 'rm -r "$$dir"' EXIT && \
+	go build -trimpath -o "$$dir/eosproc" ./bench/profiled && \
+	go run ./bench/compare -bin "$$dir/eosproc" -env PROFILES="$$dir" -rows base,open-3m -systems eosproc -rounds 1 -window 0 -no-save $(BENCH_FLAGS) && \
+	go tool pprof -proto -output cmd/eosproc/default.pgo "$$dir"/*.prof
 
 chaos: build ## Run a fault campaign on three Apache Kafka brokers (CHAOS_FLAGS, KAFKA_VERSION; Linux)
 	go run ./chaos -kafka $(KAFKA_VERSION) $(CHAOS_FLAGS)

@@ -46,7 +46,7 @@ func setUpAndRun(m *testing.M) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "eosproc")
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/eosproc").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "../cmd/eosproc").CombinedOutput(); err != nil {
 		return fmt.Errorf("building eosproc: %w\n%s", err, out)
 	}
 	stop, err := startBroker(os.Getenv("EOSPROC_KAFKA"))

@@ -7,6 +7,9 @@ const (
 	// storeOverhead is what an open Pebble holds besides cached blocks.
 	storeOverhead = 256 << 10
 
+	// largestReserve, of all stores together, is room enough for the collector.
+	largestReserve = 64 << 20
+
 	// bytesPerRead is about how much can be copied in the time of one Pebble read.
 	bytesPerRead = 4 << 10
 )
@@ -27,7 +30,7 @@ func (s *Store) filterLimit() int { return s.share / 4 }
 // reserve is the part of the share that is used only while evicted keys are asked for again. A cache full
 // of finished keys gains nothing, and the collector runs the more often the less memory is free.
 // Reads of Pebble earn it, and evictions pay it back.
-func (s *Store) reserve() int { return s.share / 100 * 40 }
+func (s *Store) reserve() int { return s.share / 100 * int(min(40, 100*largestReserve/s.dir.memory)) }
 
 // creditRead notes that a key which was evicted has been asked for.
 func (s *Store) creditRead() {

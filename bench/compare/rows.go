@@ -64,10 +64,11 @@ var (
 
 // rows are measured in this order. Those that share a load are neighbours, so it is kept only briefly.
 var rows = []row{
+	// The headline runs whole, so that it has every system's compactions and full memory in it.
 	{
-		name: "base", title: "base", load: bench.Base, timing: usual,
+		name: "base", title: "base", load: bench.Base, timing: usual, whole: true,
 		entries: []entry{eosproc, streams, flinkHeap, ceiling, streamsMemory, flinkRocksDB},
-		targets: []target{times(4, "streams"), times(2, "flink-heap"), times(0.65, "ceiling"), withinGiB},
+		targets: []target{times(4, "streams"), times(2, "flink-heap"), times(0.65, "ceiling"), withinGiB, halfTheMemory("streams"), halfTheMemory("flink-heap")},
 	},
 	{
 		name: "small-memory", title: "base with `memory: 256MiB`", load: bench.Base, timing: usual, whole: true,
@@ -225,6 +226,8 @@ func sweep(setting string, values ...string) (entries []entry) {
 func times(factor float64, other string) target {
 	return target{metric: rate, atLeast: factor, over: other}
 }
+
+func halfTheMemory(other string) target { return target{metric: memory, atMost: 0.5, over: other} }
 
 func keepsHalf(name string) target {
 	return target{of: name, metric: rate, atLeast: 0.5, over: "eosproc"}
