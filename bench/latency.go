@@ -13,6 +13,9 @@ import (
 // longestPrimer bounds the backlog that a system starts on before a latency run.
 const longestPrimer = 200_000
 
+// shortestPaced is the least time over which a rate and percentiles mean something.
+const shortestPaced = time.Second
+
 // Latency sends a load at load.Rate whether or not the system keeps up, and measures from the moment at
 // which each event was due to the moment at which a read_committed consumer sees it in the first sink.
 // The first warmUp share of the events is not measured.
@@ -49,7 +52,7 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 			return err
 		}
 		result = r.between(first, last)
-		result.Latency = percentiles(delays.millis)
+		result.Latency, result.Unsteady = percentiles(delays.millis), result.Seconds < shortestPaced.Seconds()
 		return nil
 	})
 	return result, err

@@ -18,6 +18,7 @@ import (
 
 const (
 	maxPartitions = 1024
+	minSize       = 200       // an event's own fields take nearly as much
 	maxSize       = 512 << 10 // leaves room in a topic with Kafka's default limit
 	maxRate       = 1_000_000
 )
@@ -47,8 +48,8 @@ func (l Load) Check() error {
 		return fmt.Errorf("the number of keys must be at least 1, not %d", l.Keys)
 	case l.Partitions < 1 || l.Partitions > maxPartitions:
 		return fmt.Errorf("the number of partitions must be from 1 to %d, not %d", maxPartitions, l.Partitions)
-	case l.Size < 1 || l.Size > maxSize:
-		return fmt.Errorf("the size of an event must be from 1 to %d bytes, not %d", maxSize, l.Size)
+	case l.Size < minSize || l.Size > maxSize:
+		return fmt.Errorf("the size of an event must be from %d to %d bytes, not %d", minSize, maxSize, l.Size)
 	case l.Rate < 0 || l.Rate > maxRate:
 		return fmt.Errorf("the rate must be from 0 to %d events a second, not %d", maxRate, l.Rate)
 	}

@@ -18,7 +18,9 @@ type Result struct {
 	Cores        float64 `json:"cores"`             // kept busy, on average
 	PeakMemory   int64   `json:"peak_memory_bytes"` // resident, summed over the instances
 	Latency      Latency `json:"latency_ms,omitzero"`
-	// Unsteady marks a run too short to have a steady part. Its figures include the start.
+	// ByInput marks a stage with no sink that takes every event. Its records are those of the input.
+	ByInput bool `json:"by_input,omitempty"`
+	// Unsteady marks a run too short to have a steady part.
 	Unsteady bool     `json:"unsteady,omitempty"`
 	Checked  []string `json:"checked,omitempty"` // what was proven of the output
 }
@@ -35,7 +37,11 @@ type Latency struct {
 // WriteTable writes the result for a person to read.
 func (r Result) WriteTable(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "committed\t%s records/s\n", Thousands(r.Rate))
+	fmt.Fprintf(w, "committed\t%s records/s", Thousands(r.Rate))
+	if r.ByInput {
+		fmt.Fprint(w, " of input, as no sink takes every event")
+	}
+	fmt.Fprintln(w)
 	if l := r.Latency; l != (Latency{}) {
 		fmt.Fprintf(w, "latency\tp50 %.1f ms, p90 %.1f ms, p99 %.1f ms, p99.9 %.1f ms, max %.1f ms\n", l.P50, l.P90, l.P99, l.P999, l.Max)
 	}
@@ -46,7 +52,7 @@ func (r Result) WriteTable(out io.Writer) error {
 	}
 	fmt.Fprintf(w, "timed\t%s records in %.1f s", Thousands(float64(r.Records)), r.Seconds)
 	if r.Unsteady {
-		fmt.Fprint(w, ", with the start: too short for a steady rate, so give it more events")
+		fmt.Fprint(w, ": too short for a steady rate, so give it more events")
 	}
 	fmt.Fprintln(w)
 	label := "checked"

@@ -53,6 +53,9 @@ func (h *Harness) with(ctx context.Context, system System, input *Input, measure
 	case runCtx.Err() != nil:
 		err = context.Cause(runCtx)
 	}
+	if errors.Is(err, ErrWrongOutput) { // it explains itself
+		return err
+	}
 	return r.withLogs(err)
 }
 
@@ -220,7 +223,7 @@ func (r *run) finish(ctx context.Context, whole bool) error {
 
 // between gives the figures for the time from a to b, once the run has finished.
 func (r *run) between(a, b sample) Result {
-	result := Result{Seconds: b.at.Sub(a.at).Seconds(), Records: b.progress - a.progress, PeakMemory: r.peakMemory}
+	result := Result{Seconds: b.at.Sub(a.at).Seconds(), Records: b.progress - a.progress, PeakMemory: r.peakMemory, ByInput: !r.job.timedBySink()}
 	if len(r.job.Sinks) > 0 {
 		records, transactions := r.audit.sinks[0].count(a.stable, b.stable)
 		result.Transactions = float64(transactions) / result.Seconds

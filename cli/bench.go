@@ -45,7 +45,7 @@ func benchCommand(a *app) *cobra.Command {
 				f.load.Events = f.load.Rate * benchPacedSeconds
 			}
 			if !cmd.Flags().Changed("keys") {
-				f.load.Keys = int(min(int64(f.load.Keys), 1+f.load.Events/10))
+				f.load.Keys = int(min(int64(f.load.Keys), max(1, f.load.Events/10)))
 			}
 			return f.run(cmd.Context(), a, cmd.Flags().Changed("file"))
 		},
@@ -169,6 +169,9 @@ func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) er
 	fmt.Fprintln(a.stdout)
 	if f.load.Rate == 0 {
 		printLine(a.stdout, "For latency, give a --rate below this one.")
+	}
+	if f.load.Rate > 0 && result.Latency == (bench.Latency{}) {
+		printLine(a.stdout, "No record reached the first sink, so there is no latency.")
 	}
 	if f.embedded {
 		printLine(a.stdout, "The embedded broker is not Kafka; for figures to rely on, pass --brokers.")

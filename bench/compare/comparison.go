@@ -49,7 +49,7 @@ func compare(ctx context.Context, o options, chosen []row, all results) error {
 	defer disconnect()
 	c.harness.Settle = func(ctx context.Context) error { return settle(ctx, dir) }
 	if o.brokers == "" {
-		// Ctrl-C reaches this broker too, so cleaning up must not wait for it.
+		// This broker is thrown away, so after Ctrl-C nothing need be cleaned up on it.
 		defer context.AfterFunc(ctx, disconnect)()
 		if err := c.warmBroker(ctx); err != nil {
 			return err

@@ -4,7 +4,6 @@ package orders
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -61,7 +60,7 @@ func (o Options) check() error {
 	case o.Size < 1 || o.Size > MaxSize:
 		return fmt.Errorf("the size of an event must be from 1 to %d bytes, not %d", MaxSize, o.Size)
 	case !isShare(o.OutOfOrder) || !isShare(o.Duplicated) || !isShare(o.Skew):
-		return errors.New("a share must be from 0 to 1: write 10% as 0.1")
+		return fmt.Errorf("a share must be from 0 to 1, but out-of-order is %g, duplicates %g and skew %g: write 10%% as 0.1", o.OutOfOrder, o.Duplicated, o.Skew)
 	case o.OutOfOrder+o.Duplicated > MaxDisorder+1e-9:
 		return fmt.Errorf("the out-of-order and duplicated shares must add up to %g at most", MaxDisorder)
 	case len(o.Prefix) > 100 || strings.Trim(o.Prefix, keyCharacters) != "":
