@@ -55,7 +55,7 @@ func (s *session) enter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.setPhase(Restoring)
+	s.update(func(status *TaskStatus) { status.Phase, status.RestoreLeft = Restoring, barrier }) // until the store tells better
 	replayed, err := s.restore(ctx, ts, barrier)
 	if err == nil {
 		err = s.resume(ctx, ts)
