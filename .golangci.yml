@@ -54,6 +54,7 @@ linters:
             - github.com/eosproc/eosproc/chaos
             - github.com/eosproc/eosproc/integration
             - github.com/eosproc/eosproc/internal/apache
+            - github.com/eosproc/eosproc/internal/embedded
   exclusions:
     rules:
       - linters: [errcheck]

@@ -63,7 +63,12 @@ func (p *pacer) committed(task *pace, interval time.Duration, start, end time.Ti
 	defer p.mu.Unlock()
 	p.fastest = min(task.took, cmp.Or(p.fastest+p.fastest/256, task.took)) // it creeps up, in case the brokers moved away
 	p.queued += (max(took-p.fastest, 0) - p.queued) / 32
-	task.next = later(p.free, end.Add(min(max(took/2, markerTime), longestRest)))
+	rested := end.Add(min(max(took/2, markerTime), longestRest))
+	if start.Before(task.next) { // a full batch went early: more slots for it would put everyone's ever further off
+		task.next = later(task.next, rested)
+		return
+	}
+	task.next = later(p.free, rested)
 	p.free = later(p.free, end).Add(min(commitSlot+p.queued/8, widestSlot))
 }
 

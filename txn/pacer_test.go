@@ -33,3 +33,18 @@ func TestOnlyRepeatedSlowCommitsLengthenTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestFullBatchesDoNotPutLaterCommitsOff(t *testing.T) {
+	var p pacer
+	now, tasks := time.Unix(1000, 0), make([]pace, 4)
+	for i := range 10_000 {
+		start := now
+		now = now.Add(commitSlot / 4)
+		p.committed(&tasks[i%len(tasks)], 0, start, now)
+	}
+	for i, task := range tasks {
+		if wait := task.next.Sub(now); wait > time.Duration(len(tasks))*widestSlot {
+			t.Errorf("task %d must wait %v", i, wait)
+		}
+	}
+}

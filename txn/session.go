@@ -182,7 +182,7 @@ func (s *session) wakeTime(now, sealAt time.Time) time.Time {
 	}
 	due, isDue := s.processor.NextDue()
 	consider(sealAt, s.flight == nil)
-	consider(s.pace.next, s.flight == nil && s.defersPoll(now))
+	consider(s.pace.next, s.flight == nil && s.pace.next.After(now) && s.defersPoll(now))
 	consider(due, isDue && s.leaving.IsZero())
 	consider(s.leaving.Add(jobGrace), s.leaving.Add(jobGrace).After(now))
 	return wake
