@@ -153,32 +153,16 @@ func (p *Processor) tellHeld(k *keyState, story *Story, shown int) {
 
 // Waiters lists up to limit keys with one kind of wait, oldest first, after the last of an earlier page.
 func (p *Processor) Waiters(wait Wait, after *Waiter, limit int) (page []Waiter) {
-	from := []byte{wait.space()}
-	to := SpaceEnd(from[0])
+	from := indexEntry(nil, wait.space(), p.firstStart(wait), nil)
 	if after != nil {
 		from = append(indexEntry(nil, wait.space(), after.Since.UnixMilli(), after.Key), 0)
 	}
-	p.scan(from, to, func(entry, _ []byte) bool {
+	p.scan(from, SpaceEnd(wait.space()), func(entry, _ []byte) bool {
 		since, key := splitIndexEntry(entry)
 		page = append(page, Waiter{Key: bytes.Clone(key), Since: timeOf(since)})
 		return len(page) < limit
 	})
 	return page
-}
-
-// OldestWait returns since when the longest-waiting key has waited, or the zero time.
-func (p *Processor) OldestWait() (oldest time.Time) {
-	for wait := Gap; wait <= Busy; wait++ {
-		if p.totals.Waiting.Of(wait) == 0 {
-			continue
-		}
-		for _, first := range p.Waiters(wait, nil, 1) {
-			if oldest.IsZero() || first.Since.Before(oldest) {
-				oldest = first.Since
-			}
-		}
-	}
-	return oldest
 }
 
 // Letters lists up to limit open dead letters, by key and then by age, after the last of an earlier page.

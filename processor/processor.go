@@ -71,6 +71,7 @@ type Processor struct {
 	keys      workingSet
 	fresh     freshStash
 	schedules schedules
+	starts    [Busy + 1]waitStarts
 	budget    budget
 	jobs      jobs
 	tx        *Tx
@@ -86,6 +87,7 @@ func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals)
 		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
 	}
 	p.schedules = newSchedules(rules, totals)
+	p.starts = newWaitStarts(totals.Waiting)
 	p.jobs = newJobs(rules)
 	p.tx = p.newTx()
 	p.SetLimits(unlimited, unlimited)

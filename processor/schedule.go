@@ -132,8 +132,8 @@ func (p *Processor) reindex(k *keyState) {
 		return
 	}
 	k.indexed, k.dirty = now, k.dirty || old != now
-	p.totals.Waiting.add(old.wait, -1)
-	p.totals.Waiting.add(now.wait, 1)
+	p.countWait(old, -1)
+	p.countWait(now, 1)
 	was, is := old.marks(), now.marks()
 	for i := range is {
 		if was[i] != is[i] && was[i].at != 0 {

@@ -94,12 +94,6 @@ type WaitCounts struct {
 // Of returns the number of keys with one kind of wait.
 func (c WaitCounts) Of(wait Wait) int64 { return *c.counter(wait) }
 
-func (c *WaitCounts) add(wait Wait, n int64) {
-	if wait != NotWaiting {
-		*c.counter(wait) += n
-	}
-}
-
 func (c *WaitCounts) counter(wait Wait) *int64 {
 	return [...]*int64{Gap: &c.Gap, Retrying: &c.Retry, Parked: &c.Parked, Busy: &c.Busy}[wait]
 }

@@ -39,7 +39,7 @@ func (b *bareTask) inspect() {
 			story.Commands(processor.Skip)
 		}
 	}
-	b.OldestWait()
+	b.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy)
 	b.Letters(nil, 100)
 }
 

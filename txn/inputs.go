@@ -32,8 +32,8 @@ type inputs struct {
 	polling bool
 	fresh   bool // records have come since the last prefetch
 
-	wireBytes, memoryBytes atomic.Int64 // of the batches fetched since the last resize
-	fetchBytes             int32
+	batches, wireBytes, memoryBytes atomic.Int64 // fetched since the last resize
+	fetchBytes                      int32
 }
 
 // firstFetch is small, as nothing is known yet of how far the records are compressed.
@@ -58,6 +58,7 @@ func (in *inputs) start(client *kgo.Client) {
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
 func (in *inputs) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.FetchBatchMetrics) {
 	const recordBytes = 170 // a kgo.Record and the pointer to it
+	in.batches.Add(1)
 	in.wireBytes.Add(int64(m.CompressedBytes))
 	in.memoryBytes.Add(int64(m.UncompressedBytes + m.NumRecords*recordBytes))
 }
@@ -68,7 +69,12 @@ func (in *inputs) resize(memory int) {
 		return
 	}
 	wire, inMemory := in.wireBytes.Swap(0), in.memoryBytes.Swap(0)
-	in.fetchBytes = int32(min(max(int64(memory)*wire/max(inMemory, 1), kib), int64(memory)))
+	limit := min(max(int64(memory)*wire/max(inMemory, 1), kib), int64(memory))
+	// A broker fills a fetch with the start of a further batch, which has to be fetched again.
+	if batch := wire / max(in.batches.Swap(0), 1); batch > 0 && batch < limit {
+		limit += batch/16 - limit%batch
+	}
+	in.fetchBytes = int32(limit)
 	in.client.UpdateFetchMaxBytes(in.fetchBytes, in.fetchBytes)
 }
 

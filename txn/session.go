@@ -230,12 +230,8 @@ func (s *session) wait(timer <-chan time.Time) error {
 }
 
 func (s *session) reportWaits() {
-	oldest, gap := s.processor.OldestWait(), time.Time{}
-	if s.processor.Totals().Waiting.Gap > 0 {
-		for _, first := range s.processor.Waiters(processor.Gap, nil, 1) {
-			gap = first.Since
-		}
-	}
+	oldest := s.processor.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy)
+	gap := s.processor.OldestWait(processor.Gap)
 	s.update(func(status *TaskStatus) { status.OldestWait, status.OldestGap = oldest, gap })
 }
 
