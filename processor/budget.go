@@ -38,6 +38,9 @@ func (p *Processor) HasRoom(records, bytes int) bool {
 	return bytes+records*usual < p.budget.room() && records < p.budget.maxRecords-p.budget.records
 }
 
+// BatchBytes is about the memory that the batch takes.
+func (p *Processor) BatchBytes() int { return p.budget.taken + p.budget.drained }
+
 // AtRecordLimit reports that the batch is full by its number of records.
 func (p *Processor) AtRecordLimit() bool { return p.budget.records >= p.budget.maxRecords }
 

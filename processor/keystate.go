@@ -63,6 +63,7 @@ type flags struct {
 
 	stored, dirty     bool
 	running, deferred bool
+	fresh             int32 // its records in the freshStash
 }
 
 // waits is the part of a keyState that is zero for nearly every key.

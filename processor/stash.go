@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"runtime"
+	"slices"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -60,8 +62,20 @@ type place struct {
 
 // freshStash keeps the records held in this batch. Most are released before it ends, and never stored.
 type freshStash struct {
-	byPlace map[place]*event
-	order   []place // map order is random, and the same input should give the same changelog
+	byPlace map[place]*freshEvent
+	order   []*freshEvent // map order is random, and the same input should give the same changelog
+}
+
+type freshEvent struct {
+	event
+	at place // with no owner once it is released
+}
+
+func (f *freshStash) find(at place) *freshEvent {
+	if at.owner.fresh == 0 {
+		return nil
+	}
+	return f.byPlace[at]
 }
 
 func (p *Processor) stashEntry(at place) []byte {
@@ -71,11 +85,12 @@ func (p *Processor) stashEntry(at place) []byte {
 
 func (p *Processor) hold(at place, e *event) {
 	if p.fresh.byPlace == nil {
-		p.fresh.byPlace = map[place]*event{}
+		p.fresh.byPlace = map[place]*freshEvent{}
 	}
-	held := *e
-	p.fresh.byPlace[at] = &held
-	p.fresh.order = append(p.fresh.order, at)
+	held := &freshEvent{*e, at}
+	p.fresh.byPlace[at] = held
+	p.fresh.order = append(p.fresh.order, held)
+	at.owner.fresh++
 	p.budget.taken += overhead
 	p.totals.Held++
 	at.owner.dirty = true
@@ -83,8 +98,8 @@ func (p *Processor) hold(at place, e *event) {
 
 // peek returns the record held at a place, or nil.
 func (p *Processor) peek(at place) (e *event, stored bool) {
-	if e := p.fresh.byPlace[at]; e != nil {
-		return e, false
+	if held := p.fresh.find(at); held != nil {
+		return &held.event, false
 	}
 	if !at.owner.stored {
 		return nil, false
@@ -104,8 +119,11 @@ func (p *Processor) decodeHeld(value []byte) *event {
 }
 
 func (p *Processor) unhold(at place) {
-	before := len(p.fresh.byPlace)
-	if delete(p.fresh.byPlace, at); len(p.fresh.byPlace) == before {
+	if held := p.fresh.find(at); held != nil {
+		delete(p.fresh.byPlace, at)
+		held.at.owner = nil
+		at.owner.fresh--
+	} else {
 		p.store.Delete(p.stashEntry(at))
 	}
 	p.totals.Held--
@@ -113,15 +131,28 @@ func (p *Processor) unhold(at place) {
 }
 
 func (p *Processor) flushStash() {
-	for _, at := range p.fresh.order {
-		if e := p.fresh.byPlace[at]; e != nil {
-			p.value = e.append(p.value[:0])
-			p.store.Set(p.stashEntry(at), p.value)
-			at.owner.stored = true // so that peek looks there; its entry follows in this batch
-			delete(p.fresh.byPlace, at)
+	for group := range slices.Chunk(p.fresh.order, Lookahead) {
+		warmHeld(group)
+		for _, held := range group {
+			if owner := held.at.owner; owner != nil {
+				p.value = held.append(p.value[:0])
+				p.store.Set(p.stashEntry(held.at), p.value)
+				owner.stored, owner.fresh = true, 0 // so that peek looks there; its entry follows in this batch
+			}
 		}
 	}
 	p.fresh = freshStash{}
+}
+
+// warmHeld loads what storing these records will read, so that the waits for memory overlap.
+func warmHeld(group []*freshEvent) {
+	var sum byte
+	for _, held := range group {
+		if owner := held.at.owner; owner != nil {
+			sum += owner.inline[0] + byte(len(owner.entry)) + byte(owner.fresh) + record.Warm(held.Value)
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // scanLane yields a lane's slots from one on, in order, with their stored values.

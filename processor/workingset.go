@@ -10,32 +10,52 @@ import (
 
 // workingSet holds the keys that the batch has touched, and those with a running step.
 type workingSet struct {
-	index    hashindex.Index // refers to list, counting from 1
-	list     []*keyState
+	index    hashindex.Index // refers to the keys in groups, counting from 1
+	groups   []*keyGroup
+	size     uint32
 	lastSize int
 }
 
-// keyPool is shared by all tasks, since few of them have a large batch at any one time.
-var keyPool = sync.Pool{New: func() any { return newKeyState() }}
+// keyGroup is a few keyStates that are reused together, so that the waits for their memory overlap.
+type keyGroup [Lookahead]*keyState
+
+// keyGroups is shared by all tasks, since few of them have a large batch at any one time.
+var keyGroups = sync.Pool{New: func() any {
+	group := new(keyGroup)
+	for i := range group {
+		group[i] = newKeyState()
+	}
+	return group
+}}
+
+func (w *workingSet) at(ref uint32) **keyState {
+	return &w.groups[(ref-1)/Lookahead][(ref-1)%Lookahead]
+}
 
 // find returns key's state, or else the slot for it.
 func (w *workingSet) find(key []byte, hash uint64) (slot int, k *keyState) {
-	if w.list == nil {
+	if w.size == 0 {
 		w.index.Reset(w.lastSize)
-		w.list = make([]*keyState, 0, w.lastSize)
 	}
 	slot, ref := w.index.Probe(hash, w.index.Home(hash))
 	for ; ref != 0; slot, ref = w.index.Probe(hash, w.index.After(slot)) {
-		if k := w.list[ref-1]; bytes.Equal(k.key(), key) {
+		if k := *w.at(ref); bytes.Equal(k.key(), key) {
 			return slot, k
 		}
 	}
 	return slot, nil
 }
 
-func (w *workingSet) add(k *keyState, slot int, hash uint64) {
-	w.list = append(w.list, k)
-	w.index.Set(slot, hash, uint32(len(w.list)))
+// add fills a slot that find returned, and gives the place of a spare keyState.
+func (w *workingSet) add(slot int, hash uint64) **keyState {
+	if w.size%Lookahead == 0 {
+		group := keyGroups.Get().(*keyGroup)
+		warm(group[:])
+		w.groups = append(w.groups, group)
+	}
+	w.size++
+	w.index.Set(slot, hash, w.size)
+	return w.at(w.size)
 }
 
 // load returns key's state for the rest of the batch.
@@ -45,9 +65,8 @@ func (p *Processor) load(key []byte) *keyState {
 	if k != nil {
 		return k
 	}
-	k = keyPool.Get().(*keyState)
+	k = *p.keys.add(slot, hash)
 	p.read(k, key)
-	p.keys.add(k, slot, hash)
 	p.budget.taken += 2*overhead + len(key) + len(k.state)
 	return k
 }
@@ -60,7 +79,7 @@ const Lookahead = 32
 // that will be read from the store.
 func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) {
 	w := &p.keys
-	if w.list == nil {
+	if w.size == 0 {
 		return keys
 	}
 	var hashes [Lookahead]uint64
@@ -72,7 +91,7 @@ func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) {
 	found, unloaded := loaded[:0], keys[:0]
 	for i, key := range keys {
 		if _, ref := w.index.Probe(hashes[i], w.index.Home(hashes[i])); ref != 0 {
-			found = append(found, w.list[ref-1])
+			found = append(found, *w.at(ref))
 		} else {
 			unloaded = append(unloaded, key)
 		}
@@ -99,25 +118,26 @@ func (p *Processor) read(k *keyState, key []byte) {
 }
 
 func (p *Processor) flushKeys() {
-	flushed := p.keys.list
+	flushed := p.keys
 	p.keys = workingSet{}
-	for i, k := range flushed {
-		if i%Lookahead == 0 {
-			warm(flushed[i:min(i+Lookahead, len(flushed))])
+	for n, group := range flushed.groups {
+		keys := group[:min(Lookahead, int(flushed.size)-n*Lookahead)]
+		warm(keys)
+		for i, k := range keys {
+			p.reindex(k)
+			if k.dirty {
+				p.write(k)
+			}
+			if k.running { // its job refers to it, so it changes places with a spare one
+				hash := hashindex.Hash(k.key())
+				slot, _ := p.keys.find(k.key(), hash)
+				spare := p.keys.add(slot, hash)
+				keys[i], *spare = *spare, k
+			}
 		}
-		p.reindex(k)
-		if k.dirty {
-			p.write(k)
-		}
-		if k.running {
-			hash := hashindex.Hash(k.key())
-			slot, _ := p.keys.find(k.key(), hash)
-			p.keys.add(k, slot, hash)
-		} else {
-			keyPool.Put(k)
-		}
+		keyGroups.Put(group)
 	}
-	p.keys.lastSize = len(flushed)
+	p.keys.lastSize = int(flushed.size)
 }
 
 func (p *Processor) write(k *keyState) {

@@ -27,6 +27,7 @@ type flight struct {
 
 // seal ends the batch that the processor has been filling, and starts to commit it.
 func (s *session) seal(now time.Time) error {
+	s.bytes = s.processor.BatchBytes()
 	s.processor.Flush()
 	if err := s.storeError(); err != nil {
 		return err
@@ -99,6 +100,7 @@ func (s *session) land() error {
 	} else if f.err != nil {
 		metrics.aborts.Inc()
 	}
+	s.stage.engine.memory.learn(f.bytes, f.end.Sub(f.start), f.err)
 	if errors.Is(f.err, errRewound) {
 		return s.diverged("has gone back to offsets that this task had already committed")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -46,13 +47,10 @@ type lookahead struct {
 // lookAhead brings the next few records and their keys' state into the CPU's cache together, on the same
 // guess as prefetch.
 func (s *session) lookAhead(records []*kgo.Record) {
-	const cacheLine, firstLines = 64, 8
 	var sum byte
 	keys := s.ahead.keys[:0]
 	for _, r := range records {
-		for i := 0; i < min(len(r.Value), firstLines*cacheLine); i += cacheLine {
-			sum += r.Value[i]
-		}
+		sum += record.Warm(r.Value)
 		if r.Key != nil && len(r.Key) <= processor.MaxKeyBytes {
 			keys = append(keys, r.Key)
 		}

@@ -14,7 +14,7 @@ import (
 
 const (
 	// fillTime bounds how long a batch waits for more of a backlog.
-	fillTime = 500 * time.Millisecond
+	fillTime = time.Second
 	// deepBacklog is the lag beyond which a quick commit gains no latency worth having.
 	deepBacklog = 50_000
 	// turnWait bounds how long a small batch waits to become a large one: the tasks that hold the turns
@@ -57,6 +57,7 @@ type filling struct {
 	began   time.Time // when it first had something to commit
 	oldest  time.Time // its first input's timestamp
 	hasTurn bool
+	bytes   int // set when it is sealed
 }
 
 func (s *session) run() error {
@@ -168,7 +169,7 @@ func (s *session) sealTime(now time.Time) time.Time {
 	case s.hasTurn && s.inputs.lag() > 0:
 		return s.began.Add(fillTime)
 	case s.inputs.lag() > deepBacklog:
-		return s.began.Add(fillTime / 2) // only half, as a crash repeats the calls of a batch
+		return s.began.Add(fillTime / 4) // only a part, as a crash repeats the calls of a batch
 	}
 	return s.pace.due()
 }

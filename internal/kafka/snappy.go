@@ -2,19 +2,28 @@ package kafka
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Snappy compresses in blocks of 32 KiB, as Java's producer does. A broker checks every batch, and has to
+// Snappy compresses in small blocks, as Java's producer does. A broker checks every batch, and has to
 // inflate franz-go's single block in one large piece, which costs it far more.
 func Snappy() kgo.Opt { return kgo.WithCompressor(blockSnappy{}) }
+
+// snappyBlock is the largest block for which the encoder's table fits the CPU's first cache. It
+// compresses as well as Java's 32 KiB.
+const snappyBlock = 16<<10 - 1
 
 type blockSnappy struct{}
 
 func (blockSnappy) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
 	dst.Grow(s2.MaxEncodedLen(len(src)) + len(src)/256 + 64)
-	return xerial.Encode(dst.AvailableBuffer(), src), kgo.CodecSnappy
+	out := xerial.Encode(dst.AvailableBuffer(), nil) // the header
+	for block := range slices.Chunk(src, snappyBlock) {
+		out = xerial.Encode(out, block)
+	}
+	return out, kgo.CodecSnappy
 }

@@ -59,3 +59,12 @@ func varintLen(n int) int {
 	}
 	return length
 }
+
+// Warm loads the start of a value into the CPU's cache. The caller must keep the result alive.
+func Warm(value []byte) (sum byte) {
+	const cacheLine, firstLines = 64, 8
+	for i := 0; i < min(len(value), firstLines*cacheLine); i += cacheLine {
+		sum += value[i]
+	}
+	return sum
+}
