@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/apache"
@@ -148,4 +149,26 @@ func (s *scene) awaitChangelog(wanted func(kadm.PartitionDetail) bool) {
 		}
 		return err
 	})
+}
+
+func TestTrapBacklogBehindAProduceQuota(t *testing.T) {
+	needApache(t)
+	s := newScene(t, sequencer)
+	s.ownCluster(1, nil)
+	s.create("in", 1)
+	// All of this in one transaction would take twice its timeout.
+	const bytesPerSecond, size, count = 250_000, 10_000, 700
+	altered, err := s.admin.AlterClientQuotas(s.ctx, []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("eosproc")}},
+		Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: bytesPerSecond}},
+	}})
+	s.must(err)
+	s.must(altered[0].Err)
+	backlog := make([]*kgo.Record, count)
+	for i := range backlog {
+		backlog[i] = sized("a", i+1, size)
+	}
+	s.send("in", backlog...)
+	s.start("a")
+	s.expect("out", backlog...)
 }

@@ -102,31 +102,26 @@ func withPrefix(buffer, key []byte) []byte { return append(append(buffer[:0], da
 // get returns a key's value, valid until the next call, or nil.
 func (d *disk) get(key []byte) []byte {
 	d.lower = withPrefix(d.lower, key)
-	return d.seek(d.lower)
+	return d.seek(d.lower, (*pebble.Iterator).SeekPrefixGE)
 }
 
 // getNear is get for a key that is only a little after the one before. Stepping on in every table then
 // costs less than asking their filters.
 func (d *disk) getNear(key []byte) []byte {
-	defer d.survive()
-	it := d.iterator(&d.points)
-	if it == nil {
-		return nil
-	}
-	if d.lower = withPrefix(d.lower, key); !it.SeekGE(d.lower) || !bytes.Equal(it.Key(), d.lower) {
-		d.check(it.Error())
-		return nil
-	}
-	return d.value(it)
+	d.lower = withPrefix(d.lower, key)
+	return d.seek(d.lower, (*pebble.Iterator).SeekGE)
 }
 
-func (d *disk) seek(key []byte) []byte {
+// progress returns the stored record of the last apply, or nil.
+func (d *disk) progress() []byte { return d.seek(progressKey, (*pebble.Iterator).SeekPrefixGE) }
+
+func (d *disk) seek(key []byte, move func(*pebble.Iterator, []byte) bool) []byte {
 	defer d.survive()
 	it := d.iterator(&d.points)
 	if it == nil {
 		return nil
 	}
-	if !it.SeekPrefixGE(key) {
+	if !move(it, key) || !bytes.Equal(it.Key(), key) {
 		d.check(it.Error())
 		return nil
 	}

@@ -73,7 +73,7 @@ func (s *Store) resume(maxAge time.Duration) (reason string) {
 	if s.Err() != nil {
 		return reasonCorrupt
 	}
-	record := s.disk.seek(progressKey)
+	record := s.disk.progress()
 	if record == nil && s.Err() == nil {
 		return reasonMissing
 	}

@@ -68,14 +68,18 @@ func (in *inputs) resize(memory int) {
 	if in.wireBytes.Load() < int64(in.fetchBytes)/2 {
 		return
 	}
-	wire, inMemory := in.wireBytes.Swap(0), in.memoryBytes.Swap(0)
-	limit := min(max(int64(memory)*wire/max(inMemory, 1), kib), int64(memory))
+	in.fetchBytes = int32(fetchLimit(int64(memory), in.batches.Swap(0), in.wireBytes.Swap(0), in.memoryBytes.Swap(0)))
+	in.client.UpdateFetchMaxBytes(in.fetchBytes, in.fetchBytes)
+}
+
+// fetchLimit returns the compressed bytes that fill memory, if the next batches are like the last.
+func fetchLimit(memory, batches, wireBytes, memoryBytes int64) int64 {
+	limit := min(max(memory*wireBytes/max(memoryBytes, 1), kib), memory)
 	// A broker fills a fetch with the start of a further batch, which has to be fetched again.
-	if batch := wire / max(in.batches.Swap(0), 1); batch > 0 && batch < limit {
+	if batch := wireBytes / max(batches, 1); batch > 0 && batch < limit {
 		limit += batch/16 - limit%batch
 	}
-	in.fetchBytes = int32(limit)
-	in.client.UpdateFetchMaxBytes(in.fetchBytes, in.fetchBytes)
+	return limit
 }
 
 // poll starts a poll, whose result comes on fetched. Closing the client ends it.

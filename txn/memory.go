@@ -38,7 +38,7 @@ func newMemory(total int64) *memory {
 	m := &memory{usable: int(max(total-baseMemory, baseMemory))}
 	m.turns = make(chan struct{}, max(2, min(runtime.GOMAXPROCS(0), m.usable/(128*mib))))
 	m.restores = make(chan struct{}, max(1, min(runtime.GOMAXPROCS(0)+1, m.usable/(128*mib))))
-	m.reach.Store(16 * mib)
+	m.reach.Store(mib)
 	return m
 }
 

@@ -114,7 +114,7 @@ func (e entry) eosproc() bench.Eosproc {
 	return ours
 }
 
-// warmBroker makes a new broker compile its paths for large and for small requests.
+// warmBroker makes a new broker compile its paths for large transactions and for small ones.
 func (c *comparison) warmBroker(ctx context.Context) error {
 	fmt.Println("warming the broker up")
 	input, err := c.input(ctx, c.scaled(base(func(l *bench.Load) { l.Events = 3_000_000 })))
@@ -124,7 +124,7 @@ func (c *comparison) warmBroker(ctx context.Context) error {
 	if _, err := c.harness.Throughput(ctx, ceiling.peer, input, usual); err != nil {
 		return err
 	}
-	_, err = c.harness.Latency(ctx, atLeastOnce.peer, c.scaled(steady(12, 3)), 0)
+	_, err = c.harness.Latency(ctx, ceiling.peer, c.scaled(steady(12, 30)), 0)
 	return err
 }
 

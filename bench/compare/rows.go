@@ -55,7 +55,7 @@ var (
 	pair = []entry{eosproc, streams}
 
 	usual = bench.Timing{WarmUp: 0.15}
-	paced = bench.Timing{WarmUp: 0.4}
+	paced = bench.Timing{WarmUp: 0.25}
 	// brief suits rows without a JVM, some of whose settings would take hours over a share of the load.
 	brief = bench.Timing{WarmUp: 0.15, LongestWarmUp: 1500 * time.Millisecond, Window: 3 * time.Second}
 
@@ -67,12 +67,12 @@ var rows = []row{
 	// The headline runs whole, so that it has every system's compactions and full memory in it.
 	{
 		name: "base", title: "base", load: bench.Base, timing: usual, whole: true,
-		entries: []entry{eosproc, streams, flinkHeap, ceiling, streamsMemory, flinkRocksDB},
+		entries: []entry{eosproc, streams, flinkHeap, ceiling, budgeted("eosproc-640", "eosproc, `memory: 640MiB`", "640MiB"), streamsMemory, flinkRocksDB},
 		targets: []target{times(4, "streams"), times(2, "flink-heap"), times(0.65, "ceiling"), withinGiB, halfTheMemory("streams"), halfTheMemory("flink-heap")},
 	},
 	{
 		name: "small-memory", title: "base with `memory: 256MiB`", load: bench.Base, timing: usual, whole: true,
-		entries: []entry{{name: "eosproc", label: "eosproc", topology: stage("memory: 256MiB", "")}},
+		entries: []entry{budgeted("eosproc", "eosproc", "256MiB")},
 		targets: []target{times(2, "base/streams"), {metric: memory, atMost: 256}},
 	},
 	{
@@ -150,17 +150,17 @@ var rows = []row{
 		entries: pair, targets: []target{times(2, "streams")},
 	},
 	{
-		name: "latency-1", title: "10,000 records/s on 1 partition", kind: latency, load: steady(1, 15), timing: paced,
+		name: "latency-1", title: "10,000 records/s on 1 partition", kind: latency, load: steady(1, 30), timing: paced,
 		entries: []entry{eosproc, streamsLatency},
 		targets: []target{{metric: p99, atMost: 0.5, over: "streams-latency"}},
 	},
 	{
-		name: "latency-12", title: "10,000 records/s on 12 partitions", kind: latency, load: steady(12, 15), timing: paced,
+		name: "latency-12", title: "10,000 records/s on 12 partitions", kind: latency, load: steady(12, 30), timing: paced,
 		entries: []entry{eosproc, streamsDefault, streamsLatency},
 		targets: []target{{metric: p99, atMost: 1.0 / 3, over: "streams-default"}, {metric: p99, atMost: 1, over: "streams-latency"}},
 	},
 	{
-		name: "interval", title: "`commit_interval` at 10,000 records/s on 12 partitions", kind: latency, load: steady(12, 5), timing: paced,
+		name: "interval", title: "`commit_interval` at 10,000 records/s on 12 partitions", kind: latency, load: steady(12, 8), timing: paced,
 		entries: append(sweep("commit_interval", "auto", "5ms", "25ms", "100ms", "500ms"), atLeastOnce),
 	},
 	{
@@ -204,6 +204,10 @@ stages:
 
 func variant(name, label, settings string) entry {
 	return entry{name: name, label: label, topology: stage("", settings)}
+}
+
+func budgeted(name, label, memory string) entry {
+	return entry{name: name, label: label, topology: stage("memory: "+memory, "")}
 }
 
 func step(name, settings string) entry {

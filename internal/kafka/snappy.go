@@ -17,9 +17,15 @@ func Snappy() kgo.Opt { return kgo.WithCompressor(blockSnappy{}) }
 // compresses as well as Java's 32 KiB.
 const snappyBlock = 16<<10 - 1
 
+// leastCompressed spares a broker the buffers that it allocates to inflate a batch, however small.
+const leastCompressed = 4 << 10
+
 type blockSnappy struct{}
 
 func (blockSnappy) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	if len(src) < leastCompressed {
+		return src, kgo.CodecNone
+	}
 	dst.Grow(s2.MaxEncodedLen(len(src)) + len(src)/256 + 64)
 	out := xerial.Encode(dst.AvailableBuffer(), nil) // the header
 	for block := range slices.Chunk(src, snappyBlock) {
