@@ -48,11 +48,11 @@ func (m *memory) perTask(share, least, most int) int {
 	return min(max(m.percent(share)/int(max(m.tasks.Load(), 1)), least), most)
 }
 
-func (m *memory) stores() int64 { return int64(m.percent(44)) }
+func (m *memory) stores() int64 { return int64(m.percent(50)) }
 
 // largeBatch is a batch's bytes during a turn. The larger it is, the more of a key's changes become one.
 func (m *memory) largeBatch() int {
-	return min(m.percent(26)/cap(m.turns), 128*mib, int(m.reach.Load()))
+	return min(m.percent(20)/cap(m.turns), 128*mib, int(m.reach.Load()))
 }
 
 // learn adjusts reach to how long a batch of so many bytes took to commit, or to fail.

@@ -21,7 +21,7 @@ func TestBatchesSettleAtWhatTheBrokersTakeInTime(t *testing.T) {
 			}
 			m.learn(bytes, took, err)
 		}
-		if got, want := m.largeBatch(), min(bytesPerSecond, 120*mib); got < want || m.smallBatch() > got {
+		if got, want := m.largeBatch(), min(bytesPerSecond, 90*mib); got < want || m.smallBatch() > got {
 			t.Errorf("at %d bytes a second a batch has %d bytes, want at least %d", bytesPerSecond, got, want)
 		}
 	}

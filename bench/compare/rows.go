@@ -118,7 +118,7 @@ var rows = []row{
 	},
 	// A load's first events open all of its orders, so these two warm up until well after that.
 	{
-		name: "open-3m", title: "3 M orders open at once", timing: bench.Timing{WarmUp: 0.3},
+		name: "open-3m", title: "3 M orders open at once", timing: bench.Timing{WarmUp: 0.3}, whole: true,
 		load:    base(func(l *bench.Load) { l.Keys = 3_000_000 }),
 		entries: pair, targets: []target{times(3, "streams")},
 	},
