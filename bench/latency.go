@@ -13,9 +13,6 @@ import (
 // longestPrimer bounds the backlog that a system starts on before a latency run.
 const longestPrimer = 200_000
 
-// shortestPaced is the least time over which a rate and percentiles mean something.
-const shortestPaced = time.Second
-
 // Latency sends a load at load.Rate whether or not the system keeps up, and measures from the moment at
 // which each event was due to the moment at which a read_committed consumer sees it in the first sink.
 // The first warmUp share of the events is not measured.
@@ -52,7 +49,8 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 			return err
 		}
 		result = r.between(first, last)
-		result.Latency, result.Unsteady = percentiles(delays.millis), result.Seconds < shortestPaced.Seconds()
+		result.Latency = percentiles(delays.millis)
+		result.Behind = plan.outruns(result.Latency)
 		return nil
 	})
 	return result, err
@@ -77,6 +75,11 @@ type schedule struct {
 
 func (s schedule) due(event int64) time.Time {
 	return s.start.Add(time.Duration(event*1000/s.rate) * time.Millisecond)
+}
+
+// outruns reports that the usual event waited for long, and for a good part of the whole schedule.
+func (s schedule) outruns(l Latency) bool {
+	return l.P50 > max(1000, float64(s.due(s.events).Sub(s.start).Milliseconds())/10)
 }
 
 // paceAndRead sends the events on schedule, and returns samples from the end of the warm-up and of the load.

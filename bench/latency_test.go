@@ -28,3 +28,16 @@ func TestPercentiles(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestARunIsBehindOnceTheUsualEventWaitsLong(t *testing.T) {
+	for _, c := range []struct {
+		seconds int64
+		p50     float64
+		behind  bool
+	}{{1, 500, false}, {1, 2700, true}, {60, 2700, false}, {60, 7000, true}} {
+		plan := schedule{rate: 1000, events: 1000 * c.seconds}
+		if plan.outruns(Latency{P50: c.p50}) != c.behind {
+			t.Errorf("%+v: got the opposite", c)
+		}
+	}
+}

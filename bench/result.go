@@ -21,8 +21,10 @@ type Result struct {
 	// ByInput marks a stage with no sink that takes every event. Its records are those of the input.
 	ByInput bool `json:"by_input,omitempty"`
 	// Unsteady marks a run too short to have a steady part.
-	Unsteady bool     `json:"unsteady,omitempty"`
-	Checked  []string `json:"checked,omitempty"` // what was proven of the output
+	Unsteady bool `json:"unsteady,omitempty"`
+	// Behind marks a latency run in which the system, or the sender, did not keep up with the rate.
+	Behind  bool     `json:"behind,omitempty"`
+	Checked []string `json:"checked,omitempty"` // what was proven of the output
 }
 
 // Latency holds percentiles in milliseconds.
@@ -50,7 +52,7 @@ func (r Result) WriteTable(out io.Writer) error {
 		fmt.Fprintf(w, "CPU\t%.2f µs a record, %.2f cores\n", r.CPUMicros, r.Cores)
 		fmt.Fprintf(w, "peak memory\t%d MiB\n", r.PeakMemory>>20)
 	}
-	fmt.Fprintf(w, "timed\t%s records in %.1f s", Thousands(float64(r.Records)), r.Seconds)
+	fmt.Fprintf(w, "timed\t%s in %.1f s", Count(r.Records, "record"), r.Seconds)
 	if r.Unsteady {
 		fmt.Fprint(w, ": too short for a steady rate, so give it more events")
 	}
@@ -61,6 +63,14 @@ func (r Result) WriteTable(out io.Writer) error {
 		label = ""
 	}
 	return w.Flush()
+}
+
+// Count writes a number of things.
+func Count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Thousands(float64(n)) + " " + noun
 }
 
 // Thousands writes a count that is not negative, rounded and with commas.

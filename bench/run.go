@@ -236,6 +236,6 @@ func (r *run) between(a, b sample) Result {
 	if result.Records > 0 {
 		result.CPUMicros = result.Cores / result.Rate * 1e6
 	}
-	result.Checked = r.checked()
+	result.Checked, result.Unsteady = r.checked(), result.Seconds < shortestSteady.Seconds()
 	return result
 }

@@ -33,6 +33,8 @@ const (
 	burstSamples = 3
 	// leastCommits in a window keep one odd commit from deciding the rate.
 	leastCommits = 3
+	// shortestSteady is the least time over which a rate and percentiles mean something.
+	shortestSteady = time.Second
 )
 
 // window returns the commit points of the steady part of a run. Timing from one commit to another, and

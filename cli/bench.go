@@ -54,7 +54,7 @@ func benchCommand(a *app) *cobra.Command {
 	flags.Int64VarP(&f.load.Events, "events", "n", 2_000_000, "send `N` records, duplicates included; with --rate, the default is 10 seconds' worth")
 	flags.Int32Var(&f.load.Partitions, "partitions", bench.Base.Partitions, "give the input `N` partitions")
 	flags.IntVar(&f.load.Keys, "keys", bench.Base.Keys, "keep `N` orders open at once; the default is at most a tenth of the records")
-	flags.IntVar(&f.load.Size, "size", bench.Base.Size, "pad each value to `BYTES`")
+	flags.Var(newSizeFlag(&f.load.Size, bench.Base.Size), "size", "pad each value to `BYTES`, such as 240 or 4KiB")
 	flags.Float64Var(&f.load.Disorder, "out-of-order", bench.Base.Disorder, "the `SHARE` of records that come after a later event of their order")
 	flags.Float64Var(&f.load.Duplicates, "duplicates", bench.Base.Duplicates, "the `SHARE` of records that repeat a recent one")
 	flags.Float64Var(&f.load.Skew, "skew", 0, "the `SHARE` of records that belong to one hot order")
@@ -160,7 +160,7 @@ func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) er
 	if f.embedded {
 		where = "the embedded broker"
 	}
-	printLine(a.stdout, "%s events of %d bytes on %s, %s, %s", bench.Thousands(float64(f.load.Events)), f.load.Size,
+	printLine(a.stdout, "%s of %d bytes on %s, %s, %s", bench.Count(f.load.Events, "event"), f.load.Size,
 		count(f.load.Partitions, "partition"), count(f.stage.Instances, "instance"), where)
 	fmt.Fprintln(a.stdout)
 	if err := result.WriteTable(a.stdout); err != nil {
@@ -172,6 +172,9 @@ func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) er
 	}
 	if f.load.Rate > 0 && result.Latency == (bench.Latency{}) {
 		printLine(a.stdout, "No record reached the first sink, so there is no latency.")
+	}
+	if result.Behind {
+		printLine(a.stdout, "The run did not keep up with %s a second, so the latency is that of a growing backlog: lower --rate.", bench.Count(f.load.Rate, "event"))
 	}
 	if f.embedded {
 		printLine(a.stdout, "The embedded broker is not Kafka; for figures to rely on, pass --brokers.")

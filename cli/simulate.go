@@ -49,7 +49,7 @@ func simulateCommand(a *app) *cobra.Command {
 	flags.Float64Var(&f.orders.OutOfOrder, "out-of-order", 0.1, "the `SHARE` of records that come after a later event of their order")
 	flags.Float64Var(&f.orders.Duplicated, "duplicates", 0.02, "the `SHARE` of records that repeat a recent one")
 	flags.Float64Var(&f.orders.Skew, "skew", 0, "the `SHARE` of records that belong to one hot order")
-	flags.IntVar(&f.orders.Size, "size", orders.DefaultSize, "pad each value to `BYTES`")
+	flags.Var(newSizeFlag(&f.orders.Size, orders.DefaultSize), "size", "pad each value to `BYTES`, such as 240 or 4KiB")
 	flags.Uint64Var(&f.orders.Seed, "seed", 0, "repeat the stream `N` byte for byte (default: a new one)")
 	flags.StringVar(&f.orders.Prefix, "prefix", "", "start each key with `TEXT` (default: one for this stream)")
 	flags.Float64Var(&f.rate, "rate", 0, "send `N` records a second (default: flat out)")

@@ -156,8 +156,8 @@ func TestTrapBacklogBehindAProduceQuota(t *testing.T) {
 	s := newScene(t, sequencer)
 	s.ownCluster(1, nil)
 	s.create("in", 1)
-	// All of this in one transaction would take twice its timeout.
-	const bytesPerSecond, size, count = 250_000, 10_000, 700
+	// This is one fetch, and several times what the quota lets through before a transaction times out.
+	const bytesPerSecond, size, count = 200_000, 10_000, 750
 	altered, err := s.admin.AlterClientQuotas(s.ctx, []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("eosproc")}},
 		Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: bytesPerSecond}},

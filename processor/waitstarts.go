@@ -55,7 +55,10 @@ func (p *Processor) countWait(x indexed, keys int64) {
 func (p *Processor) firstStart(wait Wait) int64 {
 	w := &p.starts[wait]
 	if len(w.counts) == 0 && w.horizon != never {
-		from := indexEntry(nil, wait.space(), w.horizon, nil)
+		from := []byte{wait.space()}
+		if w.horizon > 0 {
+			from = appendOrdered(from, w.horizon)
+		}
 		w.horizon = never
 		p.scan(from, SpaceEnd(wait.space()), func(entry, _ []byte) bool {
 			since, _ := splitIndexEntry(entry)

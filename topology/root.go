@@ -74,7 +74,7 @@ func (b *builder) path(dst *string) shape {
 
 func (b *builder) memory() shape {
 	return scalar(anyText, "a size of at least 128MiB, such as 512MB, 256Mi or 2GiB", func(text string) (ok bool) {
-		b.plan.Memory, ok = parseSize(text)
+		b.plan.Memory, ok = ParseSize(text)
 		return ok && b.plan.Memory >= minMemory
 	})
 }

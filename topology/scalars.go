@@ -106,8 +106,8 @@ func parseDuration(text string, dst *time.Duration) bool {
 
 var sizeWithUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?$`)
 
-// parseSize reads sizes as Kubernetes does: M and MB are powers of 1000, Mi and MiB of 1024.
-func parseSize(text string) (int64, bool) {
+// ParseSize reads sizes as Kubernetes does: M and MB are powers of 1000, Mi and MiB of 1024.
+func ParseSize(text string) (int64, bool) {
 	m := sizeWithUnit.FindStringSubmatch(strings.ToLower(text))
 	if m == nil {
 		return 0, false

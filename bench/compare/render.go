@@ -111,7 +111,9 @@ func (r row) lines(all results) (lines [][]string) {
 			}
 			if line = append(line, figure.number(m.median(figure))); i == 0 {
 				values := m.sorted(figure)
-				line = append(line, figure.number(values[0])+"–"+figure.number(values[len(values)-1]))
+				if line = append(line, ""); len(values) > 1 {
+					line[len(line)-1] = figure.number(values[0]) + "–" + figure.number(values[len(values)-1])
+				}
 			}
 		}
 		if m.Failure == "" {
@@ -130,7 +132,11 @@ func (m measurement) extent(kind kind) string {
 	case !m.usable():
 		return fmt.Sprintf("%d, too short to be steady", len(m.Rounds))
 	case kind == throughput:
-		return fmt.Sprintf("%d × %.0f s of %.3g M events", len(m.Rounds), m.median(seconds), float64(m.Load.Events)/1e6)
+		part := "within"
+		if m.Timing.Window == 0 {
+			part = "through"
+		}
+		return fmt.Sprintf("%d × %.0f s %s %.3g M events", len(m.Rounds), m.median(seconds), part, float64(m.Load.Events)/1e6)
 	}
 	return fmt.Sprintf("%d × %.0f s", len(m.Rounds), m.median(seconds))
 }

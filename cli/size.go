@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"strconv"
+
+	"github.com/eosproc/eosproc/topology"
+)
+
+// sizeFlag takes bytes as a topology does, with or without a unit.
+type sizeFlag struct{ bytes *int }
+
+func newSizeFlag(bytes *int, initial int) sizeFlag {
+	*bytes = initial
+	return sizeFlag{bytes}
+}
+
+func (f sizeFlag) String() string { return strconv.Itoa(*f.bytes) }
+func (sizeFlag) Type() string     { return "size" }
+
+func (f sizeFlag) Set(text string) error {
+	size, ok := topology.ParseSize(text)
+	if !ok {
+		return errors.New("write a size such as 240 or 4KiB")
+	}
+	*f.bytes = int(min(size, math.MaxInt32))
+	return nil
+}
