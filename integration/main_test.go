@@ -3,7 +3,7 @@
 // Package integration drives the eosproc binary as a user would: topology files, processes and signals.
 //
 // The tests share one broker: kfake, or the Apache Kafka version in EOSPROC_KAFKA. EOSPROC_SCALE=full
-// raises the loads to the figures that the docs quote.
+// raises the loads to the figures that the docs quote. EOSPROC_BINARY names another build to test.
 package integration
 
 import (
@@ -45,9 +45,11 @@ func setUpAndRun(m *testing.M) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "eosproc")
-	if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "../cmd/eosproc").CombinedOutput(); err != nil {
-		return fmt.Errorf("building eosproc: %w\n%s", err, out)
+	if binary = os.Getenv("EOSPROC_BINARY"); binary == "" {
+		binary = filepath.Join(dir, "eosproc")
+		if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "../cmd/eosproc").CombinedOutput(); err != nil {
+			return fmt.Errorf("building eosproc: %w\n%s", err, out)
+		}
 	}
 	stop, err := startBroker(os.Getenv("EOSPROC_KAFKA"))
 	if err != nil {

@@ -169,12 +169,20 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 func (p *Processor) replay(k *keyState, l *letter) {
 	switch {
 	case !l.hadTurn, !l.parks && p.overtaken(k, &l.event):
-		p.route(&l.event.Record, false)
+		p.reroute(&l.event)
 	case l.parks && !k.running && k.attempts == 0:
 		p.enqueueFirst(k, &l.event)
 	default:
 		p.enqueue(k, &l.event)
 	}
+}
+
+// reroute takes a record in as if it had just come from its source.
+func (p *Processor) reroute(e *event) {
+	tx := p.tx
+	tx.resume(e, e.Key)
+	tx.in.kind, tx.in.print, tx.in.number, tx.in.arrived = ordinary, 0, noNumber, p.now
+	p.route(tx)
 }
 
 // overtaken reports that, under the latest rule, the key has moved past e, or that e has no position.

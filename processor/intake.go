@@ -17,7 +17,10 @@ var (
 func (p *Processor) Receive(r *record.Record) {
 	p.totals.Read++
 	p.count(r)
-	p.route(r, p.wasRead(r))
+	tx := p.tx
+	tx.begin(r, p.now)
+	tx.in.reread, tx.in.format1 = p.wasRead(r), covers(p.layout.Format1, r)
+	p.route(tx)
 }
 
 func (p *Processor) count(r *record.Record) {
@@ -27,10 +30,8 @@ func (p *Processor) count(r *record.Record) {
 }
 
 // route finds a record's key, and takes the record here or sends it home.
-func (p *Processor) route(r *record.Record, reread bool) {
-	tx := p.tx
-	tx.begin(r, p.now)
-	tx.in.reread = reread
+func (p *Processor) route(tx *Tx) {
+	r := &tx.in.Record
 	if r.Value == nil && p.isBareTombstone(tx) {
 		switch p.rules.Tombstones {
 		case DropTombstones:

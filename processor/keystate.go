@@ -203,6 +203,12 @@ func (k *keyState) decode(stored []byte) error {
 			k.indexed = indexed{wait: Busy, since: k.since}
 		}
 	}
+	for r.More() { // the optional parts, each after its tag
+		switch r.Uvarint() {
+		default:
+			r.Fail()
+		}
+	}
 	if r.Err() != nil || !k.plausible() {
 		k.blank() // the batch goes on to its end, though it never commits
 		return record.ErrMalformed

@@ -40,6 +40,8 @@ type Layout struct {
 	Topics map[string]Topic
 	// Reread is what the task had read before a reset that kept its state.
 	Reread []Span
+	// Format1 is what a release that wrote format 1 may have read.
+	Format1 []Span
 }
 
 // Topic is what a writer must know of a topic.

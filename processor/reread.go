@@ -18,9 +18,13 @@ const rereadHeader = "eosproc.reread"
 
 // wasRead reports that the order rule has given a source record its fate once already.
 func (p *Processor) wasRead(r *record.Record) bool {
-	for _, span := range p.layout.Reread {
+	return covers(p.layout.Reread, r) && !p.rules.inArrivalOrder()
+}
+
+func covers(spans []Span, r *record.Record) bool {
+	for _, span := range spans {
 		if r.Offset < span.To && r.Offset >= span.From && r.Topic == span.Topic {
-			return !p.rules.inArrivalOrder()
+			return true
 		}
 	}
 	return false

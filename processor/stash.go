@@ -2,7 +2,6 @@ package processor
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"runtime"
 	"slices"
@@ -18,40 +17,6 @@ const (
 	laneQueue   lane = 'q' // by slot: admitted records, in line
 	laneTrailer lane = 't' // by number: the tombstone that came after that early record
 )
-
-// kind marks a record that does not take the usual path through the steps. The values are stored.
-type kind uint8
-
-const (
-	ordinary  kind = iota
-	tombstone      // passes to the sinks without steps
-	oversize       // its value and headers were too large to keep
-)
-
-const noNumber = -1
-
-// event is a record with what the order rule read from it.
-type event struct {
-	record.Record
-	kind    kind
-	reread  bool // see wasRead; it is not stored
-	print   fingerprint
-	number  int64
-	arrived int64
-}
-
-func (e *event) append(dst []byte) []byte {
-	dst = binary.AppendUvarint(append(dst, byte(e.kind)), uint64(e.print))
-	dst = binary.AppendVarint(binary.AppendVarint(dst, e.number), e.arrived)
-	return e.Append(dst)
-}
-
-func readEvent(r *record.Reader) event {
-	return event{
-		kind: kind(r.Uvarint()), print: fingerprint(r.Uvarint()),
-		number: r.Varint(), arrived: r.Varint(), Record: r.Record(),
-	}
-}
 
 // place is where a record is held.
 type place struct {

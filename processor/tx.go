@@ -60,7 +60,8 @@ func (tx *Tx) begin(r *record.Record, arrived int64) {
 // resume begins the turn of a record that was stored.
 func (tx *Tx) resume(e *event, key []byte) {
 	tx.begin(&e.Record, e.arrived)
-	tx.in.kind, tx.in.print, tx.in.number = e.kind, e.print, e.number
+	tx.in = *e
+	tx.in.reread = false
 	// Outputs keep the key, so it must not be the working set's copy.
 	if e.Key == nil || !bytes.Equal(key, e.Key) {
 		tx.scope.Key = bytes.Clone(key)

@@ -57,13 +57,14 @@ func (r *Reader) Err() error {
 // More reports whether bytes are left.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
-func (r *Reader) fail() { r.rest, r.failed = nil, true }
+// Fail marks the input as malformed.
+func (r *Reader) Fail() { r.rest, r.failed = nil, true }
 
 // Uvarint reads an unsigned number.
 func (r *Reader) Uvarint() uint64 {
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	r.rest = r.rest[n:]
@@ -83,7 +84,7 @@ func (r *Reader) Bytes() []byte {
 		return nil
 	}
 	if n--; n > uint64(len(r.rest)) {
-		r.fail()
+		r.Fail()
 		return nil
 	}
 	b := r.rest[:n:n]

@@ -1,0 +1,57 @@
+package processor
+
+import (
+	"encoding/binary"
+
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// kind marks a record that does not take the usual path through the steps. The values are stored.
+type kind uint8
+
+const (
+	ordinary  kind = iota
+	tombstone      // passes to the sinks without steps
+	oversize       // its value and headers were too large to keep
+)
+
+const noNumber = -1
+
+// event is a record with what the order rule read from it.
+type event struct {
+	record.Record
+	kind   kind
+	reread bool // see wasRead; it is not stored
+	// format1 is set if a release that wrote format 1 may have read the record. That release may have
+	// called a service for it, so its idempotency keys must be the ones that were sent then.
+	format1 bool
+	print   fingerprint
+	number  int64
+	arrived int64
+}
+
+// notFormat1 is set beside a stored event's kind, where format 1 has a zero.
+const notFormat1 = 0x40
+
+// append writes the fields of format 1, and then the optional parts, each after its tag.
+// An event is always the last thing in an entry, so its parts end where the entry does.
+func (e *event) append(dst []byte) []byte {
+	dst = binary.AppendUvarint(append(dst, byte(e.kind)|flagIf(!e.format1, notFormat1)), uint64(e.print))
+	dst = binary.AppendVarint(binary.AppendVarint(dst, e.number), e.arrived)
+	return e.Append(dst)
+}
+
+func readEvent(r *record.Reader) event {
+	head := r.Uvarint()
+	e := event{
+		kind: kind(head &^ notFormat1), format1: head&notFormat1 == 0, print: fingerprint(r.Uvarint()),
+		number: r.Varint(), arrived: r.Varint(), Record: r.Record(),
+	}
+	for r.More() {
+		switch r.Uvarint() {
+		default:
+			r.Fail()
+		}
+	}
+	return e
+}
