@@ -54,7 +54,9 @@ func (b *builder) access(tree ast.Node) node {
 	if name, ok := base.(*ast.IdentifierNode); ok && name.Value != "null" {
 		n.eval, steps = b.name(name, steps)
 	} else {
+		done := b.inspect()
 		n = b.build(base)
+		done()
 	}
 	for _, step := range steps {
 		from, at := n.eval, b.build(step).eval

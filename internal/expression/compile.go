@@ -132,6 +132,8 @@ type builder struct {
 	locals   []string // by their index in Scope.locals
 	at       int      // where in source a failure is reported
 	nodes    int
+
+	inspecting bool // see inspect
 }
 
 func (b *builder) parse(source string) ast.Node {
@@ -176,8 +178,6 @@ func (b *builder) failAt(n ast.Node, format string, args ...any) {
 	failf(format, args...)
 }
 
-func (b *builder) buildAll(trees []ast.Node) []node { return mapSlice(trees, b.build) }
-
 func (b *builder) build(tree ast.Node) node {
 	if b.nodes++; b.nodes > maxNodes {
 		b.failAt(tree, "the expression has more than %d parts", maxNodes)
@@ -203,7 +203,7 @@ func (b *builder) build(tree ast.Node) node {
 	case *ast.VariableDeclaratorNode:
 		return b.let(n)
 	case *ast.ArrayNode:
-		return listNode(b.buildAll(n.Nodes))
+		return listNode(mapSlice(n.Nodes, b.part))
 	case *ast.MapNode:
 		return b.object(n)
 	case *ast.BuiltinNode:
@@ -223,9 +223,9 @@ func (b *builder) build(tree ast.Node) node {
 func (b *builder) literal(tree ast.Node) (datum, bool) {
 	switch n := tree.(type) {
 	case *ast.NilNode:
-		return datum{}, true
+		return explicitNull, true
 	case *ast.IdentifierNode:
-		return datum{}, n.Value == "null"
+		return explicitNull, n.Value == "null"
 	case *ast.BoolNode:
 		return boolean(n.Value), true
 	case *ast.StringNode:
@@ -245,7 +245,10 @@ func (b *builder) conditional(n *ast.ConditionalNode) node {
 	if n.Cond == n.Exp1 {
 		b.failAt(n.Cond, "write a ?? b for a default, in place of a ?: b")
 	}
-	condition, then, otherwise := b.build(n.Cond).eval, b.build(n.Exp1), b.build(n.Exp2)
+	done := b.inspect()
+	condition := b.build(n.Cond).eval
+	done()
+	then, otherwise := b.build(n.Exp1), b.build(n.Exp2)
 	return node{isText: then.isText && otherwise.isText, eval: func(s *Scope) datum {
 		if condition(s).truth() {
 			return then.eval(s)
@@ -255,17 +258,17 @@ func (b *builder) conditional(n *ast.ConditionalNode) node {
 }
 
 // buildWith builds tree with more local names, and returns the index of the first.
-func (b *builder) buildWith(tree ast.Node, names ...string) (n node, slot int) {
+func (b *builder) buildWith(build func(ast.Node) node, tree ast.Node, names ...string) (n node, slot int) {
 	slot = len(b.locals)
 	b.locals = append(b.locals, names...)
-	n = b.build(tree)
+	n = build(tree)
 	b.locals = b.locals[:slot]
 	return n, slot
 }
 
 func (b *builder) let(n *ast.VariableDeclaratorNode) node {
 	value := b.build(n.Value).eval
-	body, slot := b.buildWith(n.Expr, n.Name)
+	body, slot := b.buildWith(b.build, n.Expr, n.Name)
 	return node{isText: body.isText, eval: func(s *Scope) datum {
 		d := value(s)
 		s.locals = append(s.locals[:slot], d)
@@ -287,7 +290,7 @@ func (b *builder) object(n *ast.MapNode) node {
 			b.failAt(pair, "the field %v is given twice", name)
 		}
 		seen[name.text()] = true
-		names, values = append(names, name.text()), append(values, b.build(pair.Value))
+		names, values = append(names, name.text()), append(values, b.part(pair.Value))
 	}
 	return objectNode(names, values)
 }

@@ -19,7 +19,8 @@ const (
 	kindObject
 )
 
-// datum is the result of an expression or of a part of one. The zero datum is null.
+// datum is the result of an expression or of a part of one. The zero datum is the null of something
+// absent; a null that was written is explicitNull.
 //
 // What comes from JSON stays in its JSON spelling until an operator needs more, so a copy is exact
 // and costs nothing. Lists and objects are always JSON. A datum fits in registers: keep it that small.
@@ -35,7 +36,11 @@ type form struct {
 	scale  uint8 // digits of n after the point
 }
 
-// fromJSON wraps one valid JSON value with no space around it. Nothing at all is null.
+var explicitNull = datum{form: form{isJSON: true}, s: "null"}
+
+func (d datum) absent() bool { return d.kind == kindNull && !d.isJSON }
+
+// fromJSON wraps one valid JSON value with no space around it. Nothing at all is absent.
 func fromJSON(json string) datum {
 	if json == "" {
 		return datum{}
@@ -43,7 +48,7 @@ func fromJSON(json string) datum {
 	k := kindNumber
 	switch json[0] {
 	case 'n':
-		return datum{}
+		return explicitNull
 	case 't', 'f':
 		return boolean(json[0] == 't')
 	case '"':

@@ -15,6 +15,9 @@ type function struct {
 	least, most int // arguments
 	run         func(s *Scope, args []datum) datum
 	isText      bool
+	passesNull  bool // it is null if its first argument is
+	combines    bool // it would make something of an absent argument, which a name must not have
+	picks       bool // it only looks into its first argument; see builder.inspect
 }
 
 const many = math.MaxInt
@@ -52,11 +55,22 @@ func (b *builder) call(n ast.Node, name string, arguments []ast.Node) node {
 	if len(arguments) > f.most {
 		b.failAt(n, "too many arguments for %s: it takes at most %d", name, f.most)
 	}
-	args := b.buildAll(arguments)
-	return node{isText: f.isText, eval: func(s *Scope) datum {
+	if f.picks {
+		defer b.inspect()()
+	}
+	build := b.build
+	if f.combines {
+		build = b.part
+	}
+	args := mapSlice(arguments, build)
+	var nullOne func() string
+	if f.passesNull {
+		nullOne = args[0].name
+	}
+	return node{isText: f.isText, name: nullOne, eval: func(s *Scope) datum {
 		base := len(s.operands)
 		for i := range args {
-			d := args[i].eval(s)
+			d := args[i].operand(s)
 			s.spend(len(d.s))
 			s.operands = append(s.operands, d)
 		}
@@ -85,12 +99,17 @@ func unary(run func(s *Scope, d datum) datum) function {
 
 // nullable makes a function that is null if its first argument is.
 func nullable(least, most int, run func(s *Scope, args []datum) datum) function {
-	return function{least: least, most: most, run: func(s *Scope, args []datum) datum {
+	return function{least: least, most: most, passesNull: true, run: func(s *Scope, args []datum) datum {
 		if args[0].kind == kindNull {
-			return datum{}
+			return args[0]
 		}
 		return run(s, args)
 	}}
+}
+
+func picking(f function) function {
+	f.picks = true
+	return f
 }
 
 var numberFunctions = map[string]function{

@@ -25,7 +25,7 @@ var textFunctions = map[string]function{
 	"repeat":      givingText(nullable(2, 2, repeat)),
 	"join":        givingText(nullable(1, 2, joinList)),
 	"fromJSON":    unary(func(s *Scope, d datum) datum { return s.decode("the argument of fromJSON", asBytes(d.scalarText())) }),
-	"toJSON": {least: 1, most: 1, isText: true, run: func(_ *Scope, args []datum) datum {
+	"toJSON": {least: 1, most: 1, isText: true, combines: true, run: func(_ *Scope, args []datum) datum {
 		return text(asString(args[0].appendJSON(nil)))
 	}},
 }

@@ -29,7 +29,7 @@ var loops = map[string]func(*Scope, *loop) datum{
 
 // loop relies on the parser, which has checked the number of arguments.
 func (b *builder) loop(name string, run func(*Scope, *loop) datum, arguments []ast.Node) node {
-	l := &loop{list: b.build(arguments[0]).eval}
+	l := &loop{list: b.loopList(name, arguments[0])}
 	var body ast.Node = &ast.PointerNode{}
 	if len(arguments) > 1 {
 		body = arguments[1]
@@ -38,12 +38,33 @@ func (b *builder) loop(name string, run func(*Scope, *loop) datum, arguments []a
 	if name == "reduce" {
 		names[2] = "#acc"
 	}
-	built, slot := b.buildWith(body, names...)
-	l.body, l.slot = built.eval, slot
+	build := b.build
+	if name == "map" || name == "groupBy" {
+		build = b.part
+	}
+	built, slot := b.buildWith(build, body, names...)
+	l.body, l.slot = built.operand, slot
 	if len(arguments) > 2 {
 		l.third = b.build(arguments[2]).eval
 	}
 	return node{eval: func(s *Scope) datum { return run(s, l) }}
+}
+
+// loopList builds the list of a loop. A name cannot be made from the elements of a list that is absent.
+func (b *builder) loopList(name string, tree ast.Node) func(*Scope) datum {
+	var list node
+	switch name {
+	case "map", "sortBy", "groupBy", "reduce":
+		list = b.part(tree)
+	default:
+		done := b.inspect()
+		list = b.build(tree)
+		done()
+		if name == "filter" {
+			list = b.asPart(list, tree)
+		}
+	}
+	return list.operand
 }
 
 func (l *loop) apply(s *Scope, item datum, index int, accumulated datum) datum {

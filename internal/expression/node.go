@@ -6,11 +6,22 @@ type node struct {
 	// write is set for a list or object that is built here. It appends the JSON with no copy between.
 	write    func([]byte, *Scope) []byte
 	items    []node // of a list that is built here
+	parts    []node // of a list or object that is built here
 	constant *datum
 	isText   bool // the author made this text on purpose, so + joins it
 
 	// name is set for a path, and gives what an error calls it.
 	name func() string
+	// part is set for a part of a list or object that a name cannot do without, and gives the same.
+	part func() string
+}
+
+// partAt returns nil unless n is a list or object that is built here, and has such a part.
+func (n *node) partAt(i int) *node {
+	if n == nil || i >= len(n.parts) {
+		return nil
+	}
+	return &n.parts[i]
 }
 
 // needed evaluates an operand that cannot be null.
@@ -30,8 +41,11 @@ func (n *node) appendJSON(dst []byte, s *Scope) []byte {
 	if n.write != nil {
 		return n.write(dst, s)
 	}
-	d := n.eval(s)
+	d := n.operand(s)
 	s.spend(len(d.s))
+	if s.naming && d.kind == kindText {
+		d = text(d.text()) // without the escapes that it came in
+	}
 	return d.appendJSON(dst)
 }
 
@@ -54,5 +68,5 @@ func containerNode(open byte, labels []string, values []node, end byte) node {
 		}
 		return append(dst, end)
 	}
-	return node{write: write, eval: func(s *Scope) datum { return fromJSON(asString(write(nil, s))) }}
+	return node{write: write, parts: values, eval: func(s *Scope) datum { return fromJSON(asString(write(nil, s))) }}
 }

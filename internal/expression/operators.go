@@ -40,7 +40,11 @@ var (
 )
 
 func (b *builder) binary(n *ast.BinaryNode) node {
-	operator, left, right := operatorName(n.Operator), b.build(n.Left), b.build(n.Right)
+	operator := operatorName(n.Operator)
+	if operator != "+" && operator != "??" {
+		defer b.inspect()()
+	}
+	left, right := b.build(n.Left), b.build(n.Right)
 	b.at = n.Location().From
 	if operator == "+" {
 		return plusNode(left, right)
@@ -115,6 +119,9 @@ func (s *Scope) plus(a, b datum) datum {
 }
 
 func (s *Scope) join(a, b datum) datum {
+	if s.naming {
+		a, b = s.respelled(a), s.respelled(b)
+	}
 	s.spend(len(a.s) + len(b.s))
 	return text(a.scalarText() + b.scalarText())
 }

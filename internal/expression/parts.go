@@ -59,7 +59,7 @@ func (b *builder) slice(n *ast.SliceNode) node {
 	}
 	whole, from, to := b.build(n.Node), bound(n.From, 0), bound(n.To, maxWork)
 	return node{isText: whole.isText, eval: func(s *Scope) datum {
-		return s.slice(whole.eval(s), from(s).whole(), to(s).whole())
+		return s.slice(whole.operand(s), from(s).whole(), to(s).whole())
 	}}
 }
 

@@ -72,8 +72,8 @@ func (p *Program) Bool(s *Scope) (_ bool, err error) {
 	return p.eval(s).truth(), nil
 }
 
-// Text evaluates a key, header or id: text as its bytes, a number as its digits, anything else as
-// compact JSON. Only null gives nil.
+// Text evaluates a header or a part of a URL: text as its bytes, a number as its digits, anything else
+// as compact JSON. Only null gives nil. Format 1 stored keys and ids in this spelling, so it must not change.
 func (p *Program) Text(s *Scope) (_ []byte, err error) {
 	defer catch(&err)
 	if p.root.write != nil {
@@ -81,14 +81,17 @@ func (p *Program) Text(s *Scope) (_ []byte, err error) {
 		s.scratch = p.root.write(s.scratch[:0], s)
 		return bytes.Clone(s.scratch), nil
 	}
-	d := p.eval(s)
+	return p.bytesOf(p.eval(s)), nil
+}
+
+func (p *Program) bytesOf(d datum) []byte {
 	if d.kind == kindNull {
-		return nil, nil
+		return nil
 	}
 	if p.borrows {
-		return bytes.Clone(asBytes(d.text())), nil
+		return bytes.Clone(asBytes(d.text()))
 	}
-	return asBytes(d.text()), nil
+	return asBytes(d.text())
 }
 
 // Sequence evaluates a sequence number: a whole number from 0 to 2^63-2, quoted or not.
@@ -179,7 +182,11 @@ func valuesOf(fields []Field) []*Program {
 }
 
 func roots(programs []*Program) []node {
-	return mapSlice(programs, func(p *Program) node { return p.root })
+	return mapSlice(programs, func(p *Program) node {
+		n := p.root
+		n.part = p.Source
+		return n
+	})
 }
 
 func mapSlice[A, B any](in []A, convert func(A) B) []B {

@@ -36,6 +36,7 @@ type Scope struct {
 	indexed  indexedList
 	scratch  []byte
 	work     int
+	naming   bool // the result is a name; see Program.Name
 }
 
 type binding struct {
@@ -98,7 +99,10 @@ func (s *Scope) span(tree *paths, slot int) string {
 func (s *Scope) header(name string) datum {
 	for i := len(s.Record.Headers) - 1; i >= 0; i-- {
 		if h := &s.Record.Headers[i]; h.Key == name {
-			return textOrNull(h.Value)
+			if h.Value == nil {
+				return explicitNull
+			}
+			return text(asString(h.Value))
 		}
 	}
 	return datum{}
@@ -157,7 +161,7 @@ func (s *Scope) decode(what string, json []byte) datum {
 
 // begin starts an evaluation.
 func (s *Scope) begin() {
-	s.work, s.operands, s.indexed.json = 0, s.operands[:0], ""
+	s.work, s.operands, s.indexed.json, s.naming = 0, s.operands[:0], "", false
 }
 
 func (s *Scope) spend(work int) {

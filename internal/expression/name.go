@@ -1,0 +1,100 @@
+package expression
+
+import (
+	"bytes"
+
+	"github.com/expr-lang/expr/ast"
+)
+
+// Name evaluates a key, an id or an identity. It is Text with two differences, which keep one thing
+// from having two names and two things from sharing one:
+//
+//   - Numbers, lists and objects take their one spelling (see spelling.go), also where the expression
+//     joins them into text. Text is never changed. An object that the expression itself spells out
+//     keeps its order of members.
+//   - A part that is absent is ErrMissing. A part that is there and null is a value.
+//
+// Names are stored, so what this gives for a record must never change.
+func (p *Program) Name(s *Scope) (_ []byte, err error) {
+	defer catch(&err)
+	s.begin()
+	s.naming = true
+	if p.root.write != nil {
+		s.scratch = p.root.write(s.scratch[:0], s)
+		return bytes.Clone(s.scratch), nil
+	}
+	d := p.root.eval(s)
+	if d.kind != kindText {
+		d = s.respelled(d)
+	}
+	return p.bytesOf(d), nil
+}
+
+// GivesText reports whether the result is text. The bytes of a name do not tell 1.0 from "1.0".
+func (p *Program) GivesText(s *Scope) bool {
+	var err error
+	defer catch(&err)
+	return p.eval(s).kind == kindText
+}
+
+// Respell returns what Name gives for a number, list or object for which Text gave stored. Other bytes
+// are returned as they are. It cannot see a number that was joined into text, as in "a-" + 1.0: there,
+// only a record tells both spellings.
+func (p *Program) Respell(stored []byte) (name []byte) {
+	var s Scope
+	var err error
+	name = stored
+	defer catch(&err)
+	d := s.decode("the name", stored)
+	if len(d.s) != len(stored) || d.kind != kindNumber && d.kind < kindList {
+		return stored
+	}
+	name, _ = s.appendRespelled(nil, d.s, &p.root)
+	return name
+}
+
+// operand evaluates a node whose result may be turned into text, or taken apart in order.
+func (n *node) operand(s *Scope) datum {
+	d := n.eval(s)
+	if s.naming {
+		return n.forName(s, d)
+	}
+	return d
+}
+
+// forName checks and respells d, the result of n, which goes into a name.
+func (n *node) forName(s *Scope, d datum) datum {
+	if n.part != nil && d.absent() {
+		failf("%s is %w; if it may be absent, give it a default, as in (%[1]s ?? null)", n.part(), errAbsent)
+	}
+	if n.write != nil {
+		return d
+	}
+	return s.respelled(d)
+}
+
+// errAbsent is an ErrMissing for places where null would do.
+var errAbsent error = absentError{}
+
+type absentError struct{}
+
+func (absentError) Error() string { return "missing" }
+func (absentError) Unwrap() error { return ErrMissing }
+
+// part builds something that is combined with others, and so must be present if the whole is a name.
+func (b *builder) part(tree ast.Node) node { return b.asPart(b.build(tree), tree) }
+
+func (b *builder) asPart(n node, tree ast.Node) node {
+	if !b.inspecting {
+		n.part = func() string { return b.shown(tree) }
+	}
+	return n
+}
+
+// inspect makes what is built until done is called something that the expression tests or picks from,
+// as in first(filter([a, b], # != nil)). Its parts may be absent, also within a name.
+func (b *builder) inspect() (done func()) {
+	before := b.inspecting
+	b.inspecting = true
+	return func() { b.inspecting = before }
+}
