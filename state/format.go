@@ -47,6 +47,9 @@ type Identity struct {
 	Partition int32
 }
 
+// EncodeValue returns the value of the changelog record that sets an entry.
+func EncodeValue(value []byte) []byte { return append([]byte{recordFormat}, value...) }
+
 // DecodeRecord returns the value in a changelog record, or nil for a tombstone.
 func DecodeRecord(key, value []byte) ([]byte, error) {
 	switch {

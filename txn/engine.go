@@ -104,8 +104,9 @@ func inFeedingOrder(stages []*stage) (ordered []*stage) {
 }
 
 // Ready reports that every stage has joined its group, and that every task of this process is running.
+// A stage that awaits its upgrade counts as ready, or a rollout would never stop the last old instance.
 func (e *Engine) Ready() bool {
-	return !slices.ContainsFunc(e.stages, func(s *stage) bool { return !s.joined.Load() }) &&
+	return !slices.ContainsFunc(e.stages, func(s *stage) bool { return !s.joined.Load() && !s.awaitsUpgrade.Load() }) &&
 		!slices.ContainsFunc(e.Tasks(), func(t TaskStatus) bool { return t.Phase != Running })
 }
 

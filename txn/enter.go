@@ -35,6 +35,7 @@ func (t *task) settingIn(ts *topics) setting {
 		if t.number < ts.byName[source].partitions {
 			set.ids[source] = ts.byName[source].id
 			set.layout.Reread = append(set.layout.Reread, s.agreed.rereadBy(t.number, source, set.ids[source])...)
+			set.layout.Format1 = append(set.layout.Format1, s.agreed.Format1(t.number, source, set.ids[source])...)
 		}
 	}
 	if t.number < s.agreed.Homes {

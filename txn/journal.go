@@ -17,7 +17,7 @@ import (
 )
 
 // format is the version of the journal, the checkpoint, the inbox and the processor's entries.
-const format = 1
+const format = 2
 
 const agreementKey = "agreement"
 
@@ -40,6 +40,8 @@ type agreement struct {
 
 	// Read is what the stage had read before a reset that kept its state.
 	Read []readSpan `json:"read,omitempty"`
+
+	history history // filled in by readAgreement
 }
 
 // meaning is the part of a topology without which its state would be misread.
@@ -117,18 +119,33 @@ func readAgreement(ctx context.Context, cluster plan.Cluster, journal string) (a
 	if err := cmp.Or(startErr, endErr); err != nil || start == end {
 		return nil, err
 	}
-	err = readThrough(ctx, client, end-1, func(r *kgo.Record) error {
-		if r.Attrs.IsControl() || string(r.Key) != agreementKey {
+	var past history
+	err = readThrough(ctx, client, end-1, func(r *kgo.Record) (err error) {
+		if r.Attrs.IsControl() {
 			return nil
 		}
-		next, err := decodeAgreement(r.Value)
-		if err != nil {
+		if agreed, err = agreed.after(r.Key, r.Value, &past); err != nil {
 			return fatalf("%s at offset %d: %w", journal, r.Offset, err)
 		}
-		agreed = agreed.merge(next)
 		return nil
 	})
+	if agreed != nil {
+		agreed.history = past
+	}
 	return agreed, err
+}
+
+// after returns the agreement after one more journal record, and adds to past what outlasts resets.
+func (a *agreement) after(key, value []byte, past *history) (*agreement, error) {
+	if string(key) != agreementKey {
+		return a, past.note(string(key), value)
+	}
+	next, err := decodeAgreement(value)
+	if err != nil {
+		return nil, err
+	}
+	past.noteAgreement(next)
+	return a.merge(next), nil
 }
 
 var errForeignRecord = errors.New("the record was not written by eosproc")
@@ -163,8 +180,9 @@ func decodeVersioned(encoded []byte, into any) error {
 	return json.Unmarshal(encoded, into)
 }
 
-func writeAgreement(ctx context.Context, cluster plan.Cluster, journal string, a *agreement) error {
-	value, err := json.Marshal(a)
+// writeJournal adds a record as JSON, outside any transaction.
+func writeJournal(ctx context.Context, cluster plan.Cluster, journal, key string, content any) error {
+	value, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}
@@ -177,7 +195,7 @@ func writeAgreement(ctx context.Context, cluster plan.Cluster, journal string, a
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	written := make(chan error, 1)
-	client.Produce(ctx, &kgo.Record{Topic: journal, Key: []byte(agreementKey), Value: value}, func(_ *kgo.Record, err error) { written <- err })
+	client.Produce(ctx, &kgo.Record{Topic: journal, Key: []byte(key), Value: value}, func(_ *kgo.Record, err error) { written <- err })
 	select {
 	case err = <-written:
 	case <-ctx.Done():

@@ -34,6 +34,9 @@ func (p *resetPlanner) reachOf(moves []Move) (sum reach) {
 // explain fills in what the reset does, and what an operator must accept.
 func (p *resetPlanner) explain(ctx context.Context, r *Reset) error {
 	r.Hazards = []string{}
+	if p.earlier.NeedsUpgrade() && !p.earlier.UpgradeBegan() {
+		r.hazard("The stage is in format 1, and this reset begins its upgrade: the release that ran it so far can never run it again.")
+	}
 	sum, order := p.reachOf(r.Moves), p.rules.Order
 	if p.ClearState {
 		if err := p.explainClearing(ctx, r, sum); err != nil {

@@ -64,8 +64,12 @@ func unite(spans []readSpan, end int64) (united []readSpan) {
 	return united
 }
 
-func (a *agreement) readOf(topic string, id TopicID, partition int32) (spans []readSpan) {
-	for _, span := range a.Read {
+func (a *agreement) readOf(topic string, id TopicID, partition int32) []readSpan {
+	return inPartition(a.Read, topic, id, partition)
+}
+
+func inPartition(all []readSpan, topic string, id TopicID, partition int32) (spans []readSpan) {
+	for _, span := range all {
 		if span.Partition == partition && span.Topic == topic && span.ID == id {
 			spans = append(spans, span)
 		}
@@ -74,8 +78,12 @@ func (a *agreement) readOf(topic string, id TopicID, partition int32) (spans []r
 }
 
 // rereadBy returns the offsets of a source that a task had read before the last reset.
-func (a *agreement) rereadBy(task int32, source string, id TopicID) (spans []processor.Span) {
-	for _, span := range a.readOf(source, id, task) {
+func (a *agreement) rereadBy(task int32, source string, id TopicID) []processor.Span {
+	return spansOf(a.Read, task, source, id)
+}
+
+func spansOf(all []readSpan, task int32, source string, id TopicID) (spans []processor.Span) {
+	for _, span := range inPartition(all, source, id, task) {
 		spans = append(spans, processor.Span{Topic: source, From: span.From, To: span.To})
 	}
 	return spans

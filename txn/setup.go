@@ -15,7 +15,8 @@ import (
 
 const setUpPatience = 30 * time.Second
 
-// setUp makes the stage's topics and settles its agreement.
+// setUp makes the stage's topics and settles its agreement. For a stage that needs an upgrade it only
+// checks, so that a topology that cannot run is refused while the earlier release is still at work.
 func (s *stage) setUp(ctx context.Context) error {
 	// A new topic's leaders take a moment to learn of it, and a broker may be restarting.
 	for deadline := time.Now().Add(setUpPatience); ; {
@@ -41,12 +42,13 @@ func (s *stage) trySetUp(ctx context.Context) error {
 	if err := s.checkSettings(ts); err != nil {
 		return err
 	}
-	if !s.coveredBy(agreed) {
+	if !s.coveredBy(agreed) && !agreed.NeedsUpgrade() {
 		if agreed, err = s.agree(ctx, ts, agreed); err != nil {
 			return err
 		}
 	}
 	s.agreed = agreed
+	s.awaitsUpgrade.Store(agreed.NeedsUpgrade())
 	return cmp.Or(meaningOf(s.rules).mustBe(agreed.Meaning), s.publish(ts))
 }
 
@@ -97,7 +99,7 @@ func (s *stage) agree(ctx context.Context, ts *topics, earlier *agreement) (*agr
 		return nil, err
 	}
 	cluster, journal := s.engine.plan.Cluster, s.rules.Journal()
-	if err := writeAgreement(ctx, cluster, journal, proposal); err != nil {
+	if err := writeJournal(ctx, cluster, journal, agreementKey, proposal); err != nil {
 		return nil, err
 	}
 	agreed, err := readAgreement(ctx, cluster, journal)

@@ -31,10 +31,12 @@ type stage struct {
 	log     *slog.Logger
 	metrics stageMetrics
 
-	agreed *agreement // set once, by setUp
+	agreed *agreement // set by setUp, before any task starts
 	topics atomic.Pointer[topics]
 	group  atomic.Pointer[kgo.Client]
 	joined atomic.Bool
+	// awaitsUpgrade is set while the stage is in an earlier format, and this process stays out of its group.
+	awaitsUpgrade atomic.Bool
 
 	refreshing   chan struct{} // a lock that a stopping task need not wait for
 	missingSince map[string]time.Time
@@ -76,6 +78,14 @@ func (s *stage) ownedTasks() []*task {
 
 // run keeps the stage in its group, and its view of the topics current, until ctx ends.
 func (s *stage) run(ctx context.Context) {
+	for s.awaitsUpgrade.Load() {
+		if err := s.upgrade(ctx); err != nil {
+			if ctx.Err() == nil {
+				s.engine.stop(s.named(err))
+			}
+			return
+		}
+	}
 	group, err := s.join(ctx)
 	if err != nil {
 		s.engine.stop(s.named(err))

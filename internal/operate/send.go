@@ -22,6 +22,9 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 	if len(orders) == 0 {
 		return nil
 	}
+	if err := s.MustBeUpgraded(ctx); err != nil {
+		return err
+	}
 	journal, err := s.journalSpan(ctx)
 	if err != nil {
 		return err

@@ -19,6 +19,8 @@ type Status struct {
 	Homes     int32      `json:"homes"` // zero if the stage has not run
 	Instances []Instance `json:"instances"`
 	Tasks     []Task     `json:"tasks"`
+	// Upgrade says what the upgrade from an earlier format waits for. It is empty if none is needed.
+	Upgrade string `json:"upgrade,omitempty"`
 }
 
 // Task is one task. Unless it is running, its figures come from its last checkpoint, and OldestWait is unknown.
@@ -40,6 +42,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	status.Homes, status.Instances = v.agreed.Homes, v.instances
+	status.Upgrade = v.upgradeWait()
 	count := v.agreed.Homes
 	for _, source := range s.stage.Sources {
 		count = max(count, int32(len(logs[source].Ends)))
@@ -57,6 +60,18 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 		status.Tasks = append(status.Tasks, t)
 	}
 	return status, nil
+}
+
+func (v *survey) upgradeWait() string {
+	switch {
+	case !v.agreed.NeedsUpgrade():
+		return ""
+	case v.agreed.UpgradeBegan():
+		return "Its upgrade from format 1 has begun. Any instance of this release finishes it."
+	case len(v.instances) > 0:
+		return "It is in format 1, and only instances of the earlier release are listed. Those of this release wait until the last of them has stopped, and then upgrade it."
+	}
+	return "It is in format 1. The first instance of this release to run it upgrades it."
 }
 
 func (v *survey) taskAsOwned(number int32) Task {
