@@ -10,6 +10,9 @@ type Job struct{ tx *Tx }
 // Step is the index of the job's step in Rules.Steps.
 func (j Job) Step() int { return j.tx.step }
 
+// Key is the stage's key of the job's record. Do not modify it.
+func (j Job) Key() []byte { return j.tx.scope.Key }
+
 // Run runs the step, on any goroutine.
 func (j Job) Run(ctx context.Context) { j.tx.result = j.tx.run(ctx) }
 

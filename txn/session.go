@@ -63,7 +63,7 @@ type filling struct {
 func (s *session) run() error {
 	rules := s.stage.rules
 	s.processor = processor.New(rules, s.setting.layout, s.store, &s.batch, s.checkpoint.Totals)
-	s.workers = newWorkers(s.aborted, rules.Steps)
+	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
 	s.limitBatch()
 	timer := time.NewTimer(idleCheckpoint)
 	defer timer.Stop()
@@ -250,8 +250,7 @@ func (s *session) close() {
 		q.done <- ErrNotRunning
 	}
 	if s.workers != nil {
-		s.workers.halt()
-		s.workers.cancel()
+		s.workers.abandon()
 	}
 	s.awaitFlight()
 	if s.producer != nil {

@@ -41,6 +41,8 @@ type stage struct {
 	refreshing   chan struct{} // a lock that a stopping task need not wait for
 	missingSince map[string]time.Time
 
+	stragglers stragglers
+
 	mu    sync.Mutex
 	tasks map[int32]*task
 }

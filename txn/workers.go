@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/eosproc/eosproc/processor"
@@ -16,9 +17,20 @@ type workers struct {
 	cancel context.CancelFunc
 	signal chan struct{} // there may be finished jobs
 
+	stragglers *stragglers
+	log        *slog.Logger
+
 	mu              sync.Mutex
 	steps           []stepQueue
+	active          map[*worker]bool
 	finished, spare []processor.Job
+	halted          bool
+}
+
+// worker is one goroutine. Whenever mu is free, it is running job.
+type worker struct {
+	job processor.Job
+	end func() // set if the job has become a straggler
 }
 
 type stepQueue struct {
@@ -27,8 +39,11 @@ type stepQueue struct {
 	starting       bool
 }
 
-func newWorkers(ctx context.Context, steps []processor.Step) *workers {
-	w := &workers{signal: make(chan struct{}, 1), steps: make([]stepQueue, len(steps))}
+func newWorkers(ctx context.Context, steps []processor.Step, stragglers *stragglers, log *slog.Logger) *workers {
+	w := &workers{
+		signal: make(chan struct{}, 1), stragglers: stragglers, log: log,
+		steps: make([]stepQueue, len(steps)), active: map[*worker]bool{},
+	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	for i, step := range steps {
 		w.steps[i].limit = step.Concurrency
@@ -42,10 +57,27 @@ func (w *workers) submit(jobs []processor.Job) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.halted {
+		return
+	}
 	for _, job := range jobs {
+		if ended := w.stragglers.find(job.Key()); ended != nil {
+			go w.submitAfter(ended, job)
+			continue
+		}
 		q := &w.steps[job.Step()]
 		q.jobs = append(q.jobs, job)
 		w.spread(q)
+	}
+}
+
+// submitAfter waits for a straggler without taking a worker from the other keys.
+func (w *workers) submitAfter(ended <-chan struct{}, job processor.Job) {
+	w.log.Warn("a key waits for its handler, which has not returned since the task last stopped; make it obey its context")
+	select {
+	case <-ended:
+		w.submit([]processor.Job{job})
+	case <-w.ctx.Done():
 	}
 }
 
@@ -59,16 +91,20 @@ func (w *workers) spread(q *stepQueue) {
 func (w *workers) work(q *stepQueue) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	self := new(worker)
+	w.active[self] = true
 	for q.starting = false; len(q.jobs) > 0; {
-		job := q.jobs[0]
-		q.jobs = q.jobs[1:]
+		self.job, q.jobs = q.jobs[0], q.jobs[1:]
 		w.spread(q)
 		w.mu.Unlock()
-		job.Run(w.ctx)
+		self.job.Run(w.ctx)
 		w.mu.Lock()
-		if w.finished = append(w.finished, job); len(w.finished) == 1 {
+		if w.finished = append(w.finished, self.job); len(w.finished) == 1 {
 			w.wake()
 		}
+	}
+	if delete(w.active, self); self.end != nil {
+		self.end()
 	}
 	if q.workers--; q.workers == 0 {
 		w.wake()
@@ -95,9 +131,21 @@ func (w *workers) collect() []processor.Job {
 func (w *workers) halt() (busy bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.halted = true
 	for i := range w.steps {
 		w.steps[i].jobs = nil
 		busy = busy || w.steps[i].workers > 0
 	}
 	return busy || len(w.finished) > 0
+}
+
+// abandon tells the running jobs to end, and does not wait for them.
+func (w *workers) abandon() {
+	w.halt()
+	w.cancel()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for running := range w.active {
+		running.end = w.stragglers.add(running.job.Key())
+	}
 }
