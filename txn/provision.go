@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +29,8 @@ type need struct {
 	partitions int32
 	grows      bool // it must have that many partitions, not just be created with them
 	configs    map[string]string
-	maxBytes   int // that an existing topic must take; zero for any
+	guards     map[string]string // further settings to create it with, where the cluster lets a topic have them
+	maxBytes   int               // that an existing topic must take; zero for any
 }
 
 // taskCount is the partition count of the widest source.
@@ -52,16 +52,23 @@ func (s *stage) needs(ts *topics) []need {
 	}
 	forever := with(map[string]string{configCleanup: "delete", configRetention: "-1", configRetentionBytes: "-1"})
 	compacted := with(map[string]string{configCleanup: "compact", "segment.bytes": strconv.Itoa(256 * mib)})
+	output := with(map[string]string{
+		configCleanup: "delete", configRetention: strconv.FormatInt(leastSinkRetention.Milliseconds(), 10), configRetentionBytes: "-1",
+	})
+	// A store that was away for longer than half of delete.retention.ms is rebuilt.
+	compactedGuards := guards()
+	compactedGuards[configDeleteRetention] = strconv.FormatInt((24 * time.Hour).Milliseconds(), 10)
+	compactedGuards[configCompactionLag] = "0"
 	tasks := s.taskCount(ts)
 	needs := []need{
-		{name: s.rules.Changelog(), partitions: tasks, grows: true, configs: compacted, maxBytes: room},
-		{name: s.rules.Inbox(), partitions: tasks, grows: true, configs: forever, maxBytes: room},
-		{name: s.rules.Journal(), partitions: 1, configs: forever},
-		{name: s.rules.DeadLetter.Topic, partitions: 1, configs: forever},
+		{name: s.rules.Changelog(), partitions: tasks, grows: true, configs: compacted, guards: compactedGuards, maxBytes: room},
+		{name: s.rules.Inbox(), partitions: tasks, grows: true, configs: forever, guards: guards(), maxBytes: room},
+		{name: s.rules.Journal(), partitions: 1, configs: forever, guards: guards()},
+		{name: s.rules.DeadLetter.Topic, partitions: 1, configs: forever, guards: guards()},
 	}
 	for _, sink := range s.rules.AllSinks() {
 		if !slices.ContainsFunc(needs, func(n need) bool { return n.name == sink.Topic }) {
-			needs = append(needs, need{name: sink.Topic, partitions: cmp.Or(sink.Partitions, tasks), configs: with(map[string]string{})})
+			needs = append(needs, need{name: sink.Topic, partitions: cmp.Or(sink.Partitions, tasks), configs: output, guards: guards()})
 		}
 	}
 	return needs
@@ -71,10 +78,11 @@ func (s *stage) needs(ts *topics) []need {
 func (n need) lack(ts *topics) string {
 	switch t, exists := ts.byName[n.name]; {
 	case !exists:
-		settings := make([]string, 0, len(n.configs))
-		for _, name := range slices.Sorted(maps.Keys(n.configs)) {
-			settings = append(settings, name+"="+n.configs[name])
+		var settings []string
+		for name, value := range n.settings() {
+			settings = append(settings, name+"="+value)
 		}
+		slices.Sort(settings)
 		return fmt.Sprintf("create %s (partitions: %d; %s)", n.name, n.partitions, strings.Join(settings, ", "))
 	case n.grows && t.partitions < n.partitions:
 		return fmt.Sprintf("grow %s to %d partitions", n.name, n.partitions)
@@ -161,7 +169,7 @@ func (s *stage) supply(ctx context.Context, ts *topics, n need) error {
 	var err error
 	switch t, exists := ts.byName[n.name]; {
 	case !exists:
-		err = s.create(ctx, n, min(ts.brokers, 3))
+		err = s.create(ctx, n)
 	case n.grows && t.partitions < n.partitions:
 		var grown kadm.CreatePartitionsResponses
 		if grown, err = admin.UpdatePartitions(ctx, int(n.partitions), n.name); err == nil {
@@ -184,20 +192,6 @@ func (s *stage) supply(ctx context.Context, ts *topics, n need) error {
 		return fatalf("could not %s: %w. Have the cluster's administrator do it", lack, err)
 	}
 	return fmt.Errorf("could not %s: %w", lack, err)
-}
-
-func (s *stage) create(ctx context.Context, n need, replicas int) error {
-	configs := map[string]*string{"min.insync.replicas": new(strconv.Itoa(min(replicas, 2)))}
-	for name, value := range n.configs {
-		configs[name] = &value
-	}
-	created, err := s.engine.admin.CreateTopic(ctx, n.partitions, int16(replicas), configs, n.name)
-	if err == nil {
-		s.log.Info("created topic", "topic", n.name, "partitions", n.partitions, "replicas", replicas)
-	} else if created.ErrMessage != "" {
-		err = fmt.Errorf("%w (%s)", err, created.ErrMessage)
-	}
-	return err
 }
 
 // checkSettings refuses topics that would lose what the stage keeps in them.

@@ -10,10 +10,12 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 )
 
-// View fills r with a fetched record, whose bytes it shares.
+// View fills r with a fetched record, whose bytes it shares. A record that a stage restamped gets its
+// original timestamp back.
 func View(r *record.Record, fetched *kgo.Record) {
 	r.Key, r.Value, r.Headers = fetched.Key, fetched.Value, sameHeaders[record.Header](fetched.Headers)
 	r.Timestamp, r.Topic, r.Partition, r.Offset = fetched.Timestamp.UnixMilli(), fetched.Topic, fetched.Partition, fetched.Offset
+	r.RestoreTimestamp()
 }
 
 // spareOutputs are few and much used, so they stay in the CPU's cache.

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eosproc/eosproc/internal/plan"
 )
@@ -152,27 +149,4 @@ func (s *stage) startOffsets(ctx context.Context, source string, partitions int3
 		return offsets, nil
 	}
 	return offsets, s.takeOver(ctx, start.Group, source, offsets)
-}
-
-func (s *stage) takeOver(ctx context.Context, group, source string, offsets []int64) error {
-	described, err := s.engine.admin.DescribeGroups(ctx, group)
-	if err != nil {
-		return fmt.Errorf("describing the group %s: %w", group, err)
-	}
-	if members := len(described[group].Members); members > 0 {
-		return fatalf("source.start takes over from the group %s, which still has %d members: stop them first, or both would handle the same records", group, members)
-	}
-	committed, err := s.engine.admin.FetchOffsets(ctx, group)
-	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return fmt.Errorf("reading the offsets of the group %s: %w", group, err)
-	}
-	if len(committed[source]) == 0 {
-		return fatalf("source.start takes over from the group %s, which has no offsets for %s: correct its name, or choose another start", group, source)
-	}
-	for p := range offsets {
-		if o, ok := committed.Lookup(source, int32(p)); ok && o.At >= 0 {
-			offsets[p] = o.At
-		}
-	}
-	return nil
 }

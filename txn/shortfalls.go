@@ -38,7 +38,7 @@ func Shortfalls(planned *plan.Stage, existing map[string]TopicFacts) []Shortfall
 	for _, n := range s.needs(ts) {
 		switch t, exists := ts.byName[n.name]; {
 		case !exists:
-			found = append(found, Shortfall{Topic: n.name, Create: true, Partitions: max(n.partitions, 1), Settings: n.configs})
+			found = append(found, Shortfall{Topic: n.name, Create: true, Partitions: max(n.partitions, 1), Settings: n.settings()})
 		case n.grows && t.partitions < n.partitions:
 			found = append(found, Shortfall{Topic: n.name, Partitions: n.partitions})
 		case n.lack(ts) != "" && !unread(n.name):

@@ -17,6 +17,7 @@ import (
 type topic struct {
 	id         TopicID
 	partitions int32
+	replicas   int // of the partition with the fewest, as one that is being moved has more for a while
 	configs    map[string]string
 	// underReplicated counts the partitions with a replica out of sync.
 	underReplicated int
@@ -43,6 +44,12 @@ const (
 	configRetention       = "retention.ms"
 	configRetentionBytes  = "retention.bytes"
 	configDeleteRetention = "delete.retention.ms"
+	configTimestampType   = "message.timestamp.type"
+	configTimestampBefore = "message.timestamp.before.max.ms"
+	configTimestampAfter  = "message.timestamp.after.max.ms"
+	// configTimestampDifference limits both sides before Kafka 4.0.
+	configTimestampDifference = "message.timestamp.difference.max.ms"
+	configCompactionLag       = "min.compaction.lag.ms"
 )
 
 func (t topic) number(config string) int64 {
@@ -79,6 +86,7 @@ func describeTopics(ctx context.Context, client kmsg.Requestor, names []string) 
 		}
 		described := topic{id: t.TopicID, partitions: int32(len(t.Partitions)), configs: map[string]string{}}
 		for _, p := range t.Partitions {
+			described.replicas = min(cmp.Or(described.replicas, len(p.Replicas)), len(p.Replicas))
 			if len(p.ISR) < len(p.Replicas) {
 				described.underReplicated++
 			}
@@ -93,7 +101,10 @@ func (ts *topics) readConfigs(ctx context.Context, client kmsg.Requestor) error 
 	for name := range ts.byName {
 		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name,
-			ConfigNames: []string{configMaxBytes, configCleanup, configRetention, configRetentionBytes, configDeleteRetention},
+			ConfigNames: []string{
+				configMaxBytes, configCleanup, configRetention, configRetentionBytes, configDeleteRetention, configCompactionLag,
+				configTimestampType, configTimestampBefore, configTimestampAfter, configTimestampDifference,
+			},
 		})
 	}
 	if len(request.Resources) == 0 {

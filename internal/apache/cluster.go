@@ -21,7 +21,8 @@ const DefaultVersion = "4.4.0"
 // Options describe a cluster. The zero value is one broker of DefaultVersion on a free port.
 type Options struct {
 	Version    string            // 3.9.0 or later
-	Brokers    int               // each is a controller too
+	Brokers    int               // how many
+	Voters     int               // how many of them, from the first, are controllers too; default all
 	Dir        string            // for data and logs; empty for a temporary folder that Stop removes
 	Port       int               // of the first broker, the others counting up; 0 for free ports
 	Heap       string            // of each broker, as for -Xmx; default 1g
@@ -54,6 +55,7 @@ type Cluster struct {
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options.Version = cmp.Or(options.Version, DefaultVersion)
 	options.Brokers = cmp.Or(options.Brokers, 1)
+	options.Voters = cmp.Or(options.Voters, options.Brokers)
 	options.Heap = cmp.Or(options.Heap, "1g")
 	if options.Brokers < 0 {
 		return nil, fmt.Errorf("cannot start %d brokers: ask for 1 or more", options.Brokers)

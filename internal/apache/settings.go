@@ -98,6 +98,9 @@ func (c *Cluster) settings(b *broker) []byte {
 		"transaction.state.log.replication.factor": strconv.Itoa(replicas),
 		"transaction.state.log.min.isr":            strconv.Itoa(min(replicas, 2)),
 	}
+	if b.id >= c.options.Voters {
+		settings["process.roles"] = "broker"
+	}
 	maps.Copy(settings, c.networkSettings(b))
 	if len(c.options.Users) > 0 {
 		maps.Copy(settings, c.securitySettings())
@@ -113,12 +116,14 @@ func (c *Cluster) settings(b *broker) []byte {
 
 func (c *Cluster) networkSettings(b *broker) map[string]string {
 	var voters, bound, advertised, mapped []string
-	for _, voter := range c.brokers {
+	for _, voter := range c.brokers[:c.options.Voters] {
 		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.addrs[controller]))
 	}
 	for _, listener := range c.listeners() {
 		url := fmt.Sprintf("%s://%s", listener, b.addrs[listener])
-		bound = append(bound, url)
+		if listener != controller || b.id < c.options.Voters {
+			bound = append(bound, url)
+		}
 		if listener != controller {
 			advertised = append(advertised, url)
 		}

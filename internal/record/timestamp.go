@@ -1,0 +1,30 @@
+package record
+
+import (
+	"slices"
+	"strconv"
+)
+
+// OriginalTimestampHeader holds the timestamp, in epoch milliseconds as text, of an output that was
+// restamped because its topic would have expired it early or refused it. -1 means that it had none.
+const OriginalTimestampHeader = "eosproc.original-timestamp"
+
+// Restamp gives r another timestamp, and keeps the one it had in a header.
+func (r *Record) Restamp(timestamp int64) {
+	original := Header{OriginalTimestampHeader, strconv.AppendInt(nil, r.Timestamp, 10)}
+	r.Timestamp, r.Headers = timestamp, append(slices.Clip(r.Headers), original)
+}
+
+// RestoreTimestamp undoes Restamp, so that r has its original timestamp. A header of that name that is no
+// number was not written by Restamp, and stays.
+func (r *Record) RestoreTimestamp() {
+	for i := len(r.Headers) - 1; i >= 0; i-- {
+		if r.Headers[i].Key != OriginalTimestampHeader {
+			continue
+		}
+		if original, err := strconv.ParseInt(string(r.Headers[i].Value), 10, 64); err == nil {
+			r.Timestamp, r.Headers = original, append(r.Headers[:i:i], r.Headers[i+1:]...)
+		}
+		return
+	}
+}
