@@ -55,7 +55,7 @@ func (e Eosproc) System(_ context.Context, site Site) (Job, error) {
 	job.Instances = e.Instances
 	job.Command = func(dir string) *exec.Cmd {
 		cmd := exec.Command(e.Binary, "run", "-f", file, "--state-dir", dir, "--http", "127.0.0.1:0")
-		cmd.Env = append(os.Environ(), e.Env...)
+		cmd.Env = append(append(os.Environ(), "XDG_STATE_HOME="+site.Dir), e.Env...) // its token goes with the run
 		return cmd
 	}
 	return job, os.WriteFile(file, source, 0o600) // it may hold a password

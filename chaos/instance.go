@@ -65,7 +65,7 @@ func (in *instance) start() error {
 	cmd := exec.Command(r.binary, "run", "--http", in.http)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = in.dir, &in.log, &in.log
 	cmd.Env = append(os.Environ(), "KAFKA_BROKERS="+strings.Join(r.proxy.Addrs(in.number), ","),
-		"SERVICE_URL="+r.service.URL, "COMMIT_INTERVAL="+r.commitInterval, fmt.Sprintf("MEMORY=%dMiB", memoryMiB))
+		"XDG_STATE_HOME="+in.dir, "SERVICE_URL="+r.service.URL, "COMMIT_INTERVAL="+r.commitInterval, fmt.Sprintf("MEMORY=%dMiB", memoryMiB))
 	exited, err := apache.StartChild(cmd)
 	if err != nil {
 		return err

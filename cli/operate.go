@@ -14,9 +14,6 @@ import (
 	"github.com/eosproc/eosproc/topology"
 )
 
-// httpToken drops the line end that a secret read from a file often has.
-func httpToken() string { return strings.TrimSpace(os.Getenv(operate.TokenVariable)) }
-
 // stageFlags are the flags of every command that operates one stage.
 type stageFlags struct {
 	stage string
@@ -56,7 +53,7 @@ func (f *stageFlags) with(ctx context.Context, a *app, use func(*operate.Stage) 
 func (a *app) openStage(ctx context.Context, p *plan.Plan, stage *plan.Stage) (*operate.Stage, error) {
 	bar := newProgress(a.stderr, "reading state")
 	return operate.Open(ctx, p, stage, operate.Options{
-		Token: httpToken(), Log: a.log, Progress: bar.set,
+		Token: a.operatorToken(p), Log: a.log, Progress: bar.set,
 		Notice: func(text string) {
 			bar.clear()
 			printLine(a.stderr, "note: %s", text)

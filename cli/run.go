@@ -22,7 +22,7 @@ type runFlags struct {
 	stage, stateDir, http string
 	embedded              bool
 	partitions            int32
-	stopWithStdin         bool
+	forDemo               bool
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -47,8 +47,8 @@ func runCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.http, "http", "", "serve the status page, metrics and health on `ADDRESS`, or off, instead of the topology's http")
 	flags.BoolVar(&f.embedded, "embedded", false, "run on an embedded broker, and keep nothing afterwards")
 	flags.Int32Var(&f.partitions, "partitions", 4, "with --embedded, give each source topic `N` partitions")
-	flags.BoolVar(&f.stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive a parent process")
-	flags.Lookup("stop-with-stdin").Hidden = true
+	flags.BoolVar(&f.forDemo, "for-demo", false, "work on the demo's embedded broker, and stop when standard input closes")
+	flags.Lookup("for-demo").Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("embedded", "state-dir")
 	return cmd
 }
@@ -60,7 +60,7 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if f.stopWithStdin {
+	if f.forDemo { // so as not to outlive it
 		go func() {
 			_, _ = io.Copy(io.Discard, a.stdin)
 			cancel()
@@ -73,6 +73,7 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 		}
 		defer stop()
 	}
+	onEmbeddedBroker := f.embedded || f.forDemo
 	txn.TuneRuntime(p.Memory)
 	engine := txn.New(p, a.log)
 	if p.HTTP != "" {
@@ -82,10 +83,12 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 		}
 		a.log.Info("serving metrics and health", "address", listener.Addr().String())
 		p.HTTP = listener.Addr().String() // what the engine advertises
-		shown := page.Options{Plan: p, File: a.file, Token: httpToken(), ManyStages: len(p.Stages) > 1 || f.stage != ""}
+		token := a.instanceToken(p, onEmbeddedBroker)
+		p.OpenHTTP = token == ""
+		shown := page.Options{Plan: p, File: a.file, Token: token, ManyStages: len(p.Stages) > 1 || f.stage != ""}
 		defer monitor.Serve(listener, engine, shown, a.log)()
 	}
-	if !f.embedded && !f.stopWithStdin { // the demo's workers are on an embedded broker too
+	if !onEmbeddedBroker {
 		go warnOnceRunning(ctx, a, p, engine)
 	}
 	if err := engine.Run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,7 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 		return err
 	}
 	statuses := []operate.Status{}
+	var links []string
 	var failure error // one stage's trouble must not hide the others
 	for _, planned := range p.Stages {
 		if f.stage != "" && planned.Name != f.stage {
@@ -48,6 +50,11 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 			return err
 		}
 		status, err := stage.Status(ctx)
+		if !f.json { // a link opens the records, and programs log what they read
+			if link := pageLink(ctx, stage, status.Instances); link != "" && !slices.Contains(links, link) {
+				links = append(links, link)
+			}
+		}
 		stage.Close()
 		if err != nil && !errors.Is(err, txn.ErrNeverRan) {
 			failure = errors.Join(failure, err)
@@ -65,6 +72,9 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 		if err := printStatus(a, p, status); err != nil {
 			return err
 		}
+	}
+	for _, link := range links {
+		printLine(a.stdout, "The status page: %s", link)
 	}
 	return failure
 }

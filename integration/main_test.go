@@ -8,6 +8,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -50,6 +51,10 @@ func setUpAndRun(m *testing.M) error {
 		if out, err := exec.Command("go", "build", "-pgo=off", "-o", binary, "../cmd/eosproc").CombinedOutput(); err != nil {
 			return fmt.Errorf("building eosproc: %w\n%s", err, out)
 		}
+	}
+	// The tokens that instances keep stay out of the user's home.
+	if err := errors.Join(os.Setenv("XDG_STATE_HOME", filepath.Join(dir, "home")), os.Unsetenv("EOSPROC_HTTP_TOKEN")); err != nil {
+		return err
 	}
 	stop, err := startBroker(os.Getenv("EOSPROC_KAFKA"))
 	if err != nil {

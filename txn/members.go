@@ -15,7 +15,8 @@ import (
 )
 
 // A group member's client id is eosproc@HOST/HTTP-ADDRESS, so that commands can find a task's owner.
-const clientPrefix = "eosproc@"
+// It ends in /open if the member needs no token. Kafka says so, because anyone could answer at the address.
+const clientPrefix, openSuffix = "eosproc@", "/open"
 
 // Member is an instance, as a stage's group knows it.
 type Member struct {
@@ -23,6 +24,7 @@ type Member struct {
 	Host  string  `json:"host"`
 	HTTP  string  `json:"http,omitempty"` // empty if it serves nothing
 	Tasks []int32 `json:"tasks"`          // empty during a rebalance
+	Open  bool    `json:"-"`              // it serves keys with no token
 
 	instance, client string
 }
@@ -46,6 +48,7 @@ func (s *stage) members(ctx context.Context) ([]Member, error) {
 	for _, m := range described[s.rules.ID].Members {
 		member := Member{ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/"), Tasks: []int32{}, client: m.ClientID}
 		if place, ours := strings.CutPrefix(m.ClientID, clientPrefix); ours {
+			place, member.Open = strings.CutSuffix(place, openSuffix)
 			member.Host, member.HTTP, _ = strings.Cut(place, "/")
 		}
 		if m.InstanceID != nil {
@@ -68,6 +71,9 @@ func (s *stage) advertise(ctx context.Context) string {
 	defer cancel()
 	host, _ := os.Hostname()
 	id := clientPrefix + host + "/" + s.engine.reachableHTTP(ctx)
+	if s.engine.plan.OpenHTTP {
+		id += openSuffix
+	}
 	members, _ := s.members(ctx) // at worst, commands read Kafka instead of asking this process
 	for _, m := range members {
 		if m.instance == s.engine.dir.MemberID() && m.client != id {

@@ -21,7 +21,7 @@ func startWorker(topologyFile, stateDir, httpAddress string) (*worker, error) {
 		return nil, fmt.Errorf("find this program, to start it as a worker: %w", err)
 	}
 	w := &worker{exited: make(chan struct{})}
-	cmd := exec.Command(self, "run", "-f", topologyFile, "--state-dir", stateDir, "--http="+httpAddress, "--stop-with-stdin")
+	cmd := exec.Command(self, "run", "-f", topologyFile, "--state-dir", stateDir, "--http="+httpAddress, "--for-demo")
 	cmd.Stderr = &w.log
 	cmd.WaitDelay = time.Second
 	// The pipe closes when this process ends, however it ends, and the worker then stops.

@@ -2,11 +2,11 @@ package monitor
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
+	"github.com/eosproc/eosproc/internal/access"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -22,23 +22,25 @@ func (idleEngine) Inspect(context.Context, string, int32, func(*processor.Proces
 func TestWhoMaySeeKeys(t *testing.T) {
 	const admitted, refused = http.StatusNotFound, http.StatusUnauthorized
 	const story = "/api/stages/s/tasks/0/story?key=a"
-	loopback, everywhere := &net.TCPAddr{IP: net.IPv6loopback, Port: 9464}, &net.TCPAddr{IP: net.IPv4zero, Port: 9464}
+	guard, open := access.NewGuard("secret"), access.OpenGuard()
 	for name, c := range map[string]struct {
-		guard                     Guard
+		guard                     *access.Guard
 		host, authorization, path string
 		want                      int
 	}{
-		"loopback":                 {Guard{loopback, ""}, "[::1]:9464", "", story, admitted},
-		"localhost":                {Guard{loopback, "secret"}, "localhost:9464", "", story, admitted},
-		"a rebound name":           {Guard{loopback, ""}, "127.0.0.1.example.test:9464", "", story, refused},
-		"a proxy with the token":   {Guard{loopback, "secret"}, "example.test", "Bearer secret", story, admitted},
-		"a forged host":            {Guard{everywhere, ""}, "127.0.0.1:9464", "", story, refused},
-		"no token is set":          {Guard{everywhere, ""}, "example.test", "Bearer ", story, refused},
-		"a wrong token":            {Guard{everywhere, "secret"}, "example.test", "Bearer secre", story, refused},
-		"the token":                {Guard{everywhere, "secret"}, "example.test", "Bearer secret", story, admitted},
-		"tasks show no keys":       {Guard{everywhere, "secret"}, "example.test", "", "/api/stages/s/tasks", http.StatusOK},
-		"a story with no key":      {Guard{loopback, ""}, "localhost", "", "/api/stages/s/tasks/0/story", http.StatusBadRequest},
-		"a cursor that is not one": {Guard{loopback, ""}, "localhost", "", "/api/stages/s/tasks/0/waiters?after=x", http.StatusBadRequest},
+		"loopback":                  {guard, "127.0.0.1:9464", "", story, refused},
+		"an empty token":            {access.NewGuard(""), "localhost", "Bearer ", story, refused},
+		"a wrong token":             {guard, "localhost", "Bearer secre", story, refused},
+		"the token in the URL":      {guard, "localhost", "", story + "&token=secret", refused},
+		"the token":                 {guard, "example.test", "Bearer secret", story, admitted},
+		"the pass":                  {guard, "example.test", "Bearer " + guard.Pass(), story, admitted},
+		"an earlier process's pass": {access.NewGuard("secret"), "localhost", "Bearer " + guard.Pass(), story, refused},
+		"the pass is guarded":       {guard, "localhost", "", "/api/stages/s/pass", refused},
+		"open on loopback":          {open, "[::1]:9464", "", story, admitted},
+		"open, by a rebound name":   {open, "127.0.0.1.example.test:9464", "Bearer ", story, refused},
+		"tasks show no keys":        {guard, "example.test", "", "/api/stages/s/tasks", http.StatusOK},
+		"a story with no key":       {open, "localhost", "", "/api/stages/s/tasks/0/story", http.StatusBadRequest},
+		"a cursor that is not one":  {open, "localhost", "", "/api/stages/s/tasks/0/waiters?after=x", http.StatusBadRequest},
 	} {
 		request, response := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
 		request.Host = c.host

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/eosproc/eosproc/internal/access"
 	"github.com/eosproc/eosproc/internal/page"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -45,13 +46,23 @@ func Handler(engine Engine) http.Handler {
 	return mux
 }
 
-// Serve serves Handler, the API and the status page on listener until stop is called.
-func Serve(listener net.Listener, engine Inspected, options page.Options, log *slog.Logger) (stop func()) {
-	guard, statusPage, mux := Guard{listener.Addr(), options.Token}, page.New(options), http.NewServeMux()
+// Site serves Handler, the API and the status page. Call release after the last request.
+func Site(engine Inspected, options page.Options) (site http.Handler, release func()) {
+	guard := access.NewGuard(options.Token)
+	if options.Plan.OpenHTTP {
+		guard = access.OpenGuard()
+	}
+	statusPage, mux := page.New(options, guard), http.NewServeMux()
 	mux.Handle("/", Handler(engine))
-	statusPage.Register(mux, guard.Protect)
+	statusPage.Register(mux)
+	return withAPI(mux, engine, guard), statusPage.Close
+}
+
+// Serve serves Site on listener until stop is called.
+func Serve(listener net.Listener, engine Inspected, options page.Options, log *slog.Logger) (stop func()) {
+	site, release := Site(engine, options)
 	server := &http.Server{
-		Handler:           withAPI(mux, engine, guard),
+		Handler:           site,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       10 * time.Second,
 		WriteTimeout:      30 * time.Second,
@@ -69,6 +80,6 @@ func Serve(listener net.Listener, engine Inspected, options page.Options, log *s
 	return func() {
 		server.Close()
 		<-done
-		statusPage.Close()
+		release()
 	}
 }

@@ -3,11 +3,24 @@ package operate
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
 )
+
+// Misdirected returns an error if q asks for the story of a key that another task holds. This task would
+// answer that it has never seen the key.
+func (q Query) Misdirected(p *processor.Processor, task int32) error {
+	if q.Kind != StoryKind {
+		return nil
+	}
+	if home := p.HomeOf(q.Key.bytes()); home != task {
+		return fmt.Errorf("task %d holds this key, not task %d", home, task)
+	}
+	return nil
+}
 
 // Answer reads from a task's processor.
 func (q Query) Answer(p *processor.Processor, task int32) Answer {

@@ -18,17 +18,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/access"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 
-// TokenVariable names the environment variable that holds the HTTP API's bearer token.
-const TokenVariable = "EOSPROC_HTTP_TOKEN"
-
 // Options connect a Stage to its user. All may be left out. The functions are called one at a time.
 type Options struct {
-	Token string
+	Token string // empty if none is known
 	Log   *slog.Logger
 	// Notice says, once for each reason, why an answer will be slow.
 	Notice func(string)
@@ -46,6 +44,7 @@ type Stage struct {
 	options Options
 	client  *kgo.Client
 	http    *http.Client
+	seal    *access.Seal
 	loading chan struct{} // a slot for each changelog that is in memory
 
 	mu          sync.Mutex
@@ -64,7 +63,7 @@ func Open(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options)
 	}
 	return &Stage{
 		Stored: txn.NewStored(client, p, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
-		plan:   p, stage: stage, options: options, client: client, http: newHTTPClient(),
+		plan:   p, stage: stage, options: options, client: client, http: newHTTPClient(), seal: access.NewSeal(options.Token),
 		loading: make(chan struct{}, loadSlots), noticed: map[string]bool{},
 	}, nil
 }

@@ -8,23 +8,22 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/access"
 	"github.com/eosproc/eosproc/txn"
 )
 
 const (
-	greetTimeout   = 2 * time.Second
-	answerTimeout  = 10 * time.Second
-	maxAnswerBytes = 256 << 20
+	greetTimeout  = 2 * time.Second
+	answerTimeout = 10 * time.Second
 )
 
-// newHTTPClient uses no proxy and follows no redirect, so the token goes only where the group says.
+// newHTTPClient uses no proxy and follows no redirect, so a question goes only where the group says.
 func newHTTPClient() *http.Client {
 	return &http.Client{
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
@@ -64,18 +63,18 @@ func (s *Stage) instances(ctx context.Context) ([]Instance, error) {
 	return instances, err
 }
 
-// greet sends no token: whatever listens at the address first has to know the member's id.
+// greet asks for what is open to all, so it works with no token.
 func (s *Stage) greet(ctx context.Context, in *Instance) error {
 	here, _ := os.Hostname()
 	switch _, _, err := net.SplitHostPort(in.HTTP); {
 	case err != nil:
 		return errors.New("it serves no HTTP")
-	case IsLoopback(in.HTTP) && in.Host != here:
+	case access.IsLoopback(in.HTTP) && in.Host != here:
 		return errors.New("it serves HTTP only to its own host")
 	}
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
-	a, err := s.get(ctx, in, "", "")
+	a, err := s.get(ctx, in, "/tasks", s.http.Do)
 	if err != nil {
 		return err
 	}
@@ -87,25 +86,33 @@ func (s *Stage) greet(ctx context.Context, in *Instance) error {
 }
 
 func (s *Stage) askOwner(ctx context.Context, in *Instance, task int32, q Query) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	a, err := s.get(ctx, in, fmt.Sprintf("/%d/%s", task, q.encode()), s.options.Token)
+	a, err := s.askGuarded(ctx, in, fmt.Sprintf("/tasks/%d/%s", task, q.encode()))
 	if err == nil && (a.Task == nil || *a.Task != task || q.Kind == StoryKind && a.Story == nil) {
 		err = errors.New("it answered another question")
 	}
 	return a, err
 }
 
-func (s *Stage) get(ctx context.Context, in *Instance, rest, token string) (a Answer, err error) {
-	address := url.URL{Scheme: "http", Host: in.HTTP, Path: "/api/stages/" + s.Name() + "/tasks"}
+// askGuarded asks for what needs the token, which it does not send.
+func (s *Stage) askGuarded(ctx context.Context, in *Instance, rest string) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	switch {
+	case in.Open:
+		return s.get(ctx, in, rest, s.http.Do)
+	case s.options.Token == "":
+		return Answer{}, errors.New("this user has no token for it; give both sides the same " + access.TokenVariable)
+	}
+	return s.get(ctx, in, rest, func(r *http.Request) (*http.Response, error) { return s.seal.Do(s.http, r) })
+}
+
+func (s *Stage) get(ctx context.Context, in *Instance, rest string, send func(*http.Request) (*http.Response, error)) (a Answer, err error) {
+	address := url.URL{Scheme: "http", Host: in.HTTP, Path: "/api/stages/" + s.Name()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String()+rest, nil)
 	if err != nil {
 		return a, errors.New("its address is not one")
 	}
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	response, err := s.http.Do(request)
+	response, err := send(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // its text would repeat the URL, with the key
 		return a, fmt.Errorf("it does not answer: %w", failed.Err)
 	} else if err != nil {
@@ -116,20 +123,13 @@ func (s *Stage) get(ctx context.Context, in *Instance, rest, token string) (a An
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 200))
 		return a, fmt.Errorf("it answers %d: %s", response.StatusCode, strings.TrimSpace(string(text)))
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&a); err != nil {
+	if err := json.NewDecoder(io.LimitReader(response.Body, access.MaxAnswerBytes)).Decode(&a); err != nil {
 		return Answer{}, fmt.Errorf("its answer cannot be read: %w", err)
 	}
 	if a.Member != in.ID || a.Stage != s.Name() {
 		return Answer{}, errors.New("another process answers at its address")
 	}
 	return a, nil
-}
-
-// IsLoopback reports that a host, with or without a port, can only mean this machine.
-func IsLoopback(address string) bool {
-	host := (&url.URL{Host: address}).Hostname()
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // ownerOf returns a task's owner, or nil, and its own account of the task if it gave one. During a handover

@@ -73,7 +73,7 @@ type Query struct {
 	Limit   int
 }
 
-// Answer is the reply to a Query, or an instance's list of its tasks.
+// Answer is the reply to a Query, or an instance's list of its tasks, or its pass.
 type Answer struct {
 	Member string `json:"member"` // the instance's id in the stage's group
 	Stage  string `json:"stage"`
@@ -84,6 +84,7 @@ type Answer struct {
 	Story   *Story           `json:"story,omitempty"`
 	Letters []Letter         `json:"letters,omitempty"`
 	Next    *Cursor          `json:"next,omitempty"`
+	Pass    string           `json:"pass,omitempty"` // see access.Guard.Pass
 }
 
 func (q Query) encode() string {

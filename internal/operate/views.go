@@ -140,7 +140,7 @@ func storyOf(s processor.Story, task int32, whole bool) Story {
 		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
 		OpenLetters: s.OpenLetters, Finished: s.Finished,
 	}
-	if whole {
+	if whole && s.Known { // the first values of `state` are not those of a key that was never seen
 		story.State = s.State
 	}
 	for _, held := range s.Records {

@@ -11,7 +11,13 @@ func TestInChromium(t *testing.T) {
 	b := startBrowser(t)
 	g := startGroup(t, true)
 	b.open("http://" + g.address)
+	b.awaitText("#unlock", "need the token")
+	b.open("http://" + g.address + "/#token=stale")
+	b.awaitText("#unlock", "The token is wrong")
+	b.open("about:blank")
+	b.open("http://" + g.address + "/#token=" + token)
 	b.awaitText("#health", "4 of 4 tasks running")
+	b.await(`!location.href.includes(%s)`, token)
 	b.awaitText("#topology .sinks", "to audit")
 
 	for _, key := range oddKeys {
@@ -25,6 +31,10 @@ func TestInChromium(t *testing.T) {
 	b.submit("#wanted", "gapped")
 	b.awaitText("#story .gap", "Missing: numbers 2 to 9007199254740992")
 	b.awaitText("#story .held", "Number 9007199254740993 is held")
+	b.awaitText("#story", "balance = 0")
+	b.submit("#wanted", "unheard-of")
+	b.awaitText("#story", "no state for this key")
+	b.await(`!document.querySelector("#story").textContent.includes("balance")`)
 	b.submit("#wanted", `bad\escape`)
 	b.awaitText("#story .problem", "is not an escape")
 
@@ -33,6 +43,13 @@ func TestInChromium(t *testing.T) {
 
 	b.call("Emulation.setDeviceMetricsOverride", map[string]any{"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false}, new(any))
 	b.await(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
+
+	// On loopback, a token that was typed is not what the tab keeps.
+	b.open("http://" + g.address + "/#token=stale")
+	b.awaitText("#unlock", "The token is wrong")
+	b.submit("#token", token)
+	b.awaitText("#keys", "gapped")
+	b.await(`sessionStorage.getItem("token") !== %s`, token)
 
 	b.open("http://" + strings.Replace(g.address, "127.0.0.1", otherName, 1))
 	b.awaitText("#unlock", "EOSPROC_HTTP_TOKEN")

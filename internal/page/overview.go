@@ -27,8 +27,15 @@ type stageOverview struct {
 func (p *Page) overview(r *http.Request) (overview, error) {
 	o := overview{Name: p.options.Plan.Name, Stages: make([]stageOverview, len(p.stages))}
 	var wg sync.WaitGroup
+	admitted := p.guard.Admits(r)
 	for i, s := range p.stages {
-		wg.Go(func() { o.Stages[i] = s.overview(s.sample(r.Context())) })
+		wg.Go(func() {
+			status := s.sample(r.Context())
+			if !admitted {
+				status = status.withoutErrors()
+			}
+			o.Stages[i] = s.overview(status)
+		})
 	}
 	wg.Wait()
 	return o, nil

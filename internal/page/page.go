@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/access"
 	"github.com/eosproc/eosproc/internal/operate"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/printable"
@@ -32,7 +33,7 @@ const (
 type Options struct {
 	Plan  *plan.Plan
 	File  string // the topology's, for the commands that the page suggests
-	Token string // for asking the group's instances
+	Token string // that viewers need, and that the group's instances are asked with
 	// ManyStages says that the file may have other stages than the one shown, so that commands must name it.
 	ManyStages bool
 }
@@ -40,12 +41,13 @@ type Options struct {
 // Page connects to Kafka only once someone looks at it.
 type Page struct {
 	options Options
+	guard   *access.Guard
 	stages  []*watchedStage
 }
 
 // New does no I/O.
-func New(options Options) *Page {
-	p := &Page{options: options}
+func New(options Options, guard *access.Guard) *Page {
+	p := &Page{options: options, guard: guard}
 	for _, stage := range options.Plan.Stages {
 		p.stages = append(p.stages, newWatchedStage(options, stage))
 	}
@@ -59,14 +61,14 @@ func (p *Page) Close() {
 	}
 }
 
-// Register adds the page to mux. Whatever shows a key or a record goes through protect.
-func (p *Page) Register(mux *http.ServeMux, protect func(http.HandlerFunc) http.HandlerFunc) {
+// Register adds the page to mux. Whatever shows a key or a record needs the token.
+func (p *Page) Register(mux *http.ServeMux) {
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /{$}":                     func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/index.html") },
 		"GET /assets/{file}":           http.FileServerFS(assets).ServeHTTP,
 		"GET /page/overview":           answer(p.overview),
-		"GET /page/stages/{name}/keys": protect(answer(p.keys)),
-		"GET /page/stages/{name}/key":  protect(answer(p.key)),
+		"GET /page/stages/{name}/keys": p.guard.Protect(answer(p.keys)),
+		"GET /page/stages/{name}/key":  p.guard.Protect(answer(p.key)),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", policy)

@@ -34,6 +34,7 @@ stages:
   - name: seq
     source: {topic: in}
     order: {sequence: value.n}
+    state: {balance: 0}
     steps: [{require: value.ok}]
     sinks: [{topic: out}]
   - name: audit
@@ -145,21 +146,21 @@ func (g group) expect(t *testing.T, host, bearer, path string, status int, parts
 	return body
 }
 
-func TestKeysOfTheWholeGroupNeedLoopbackOrTheToken(t *testing.T) {
+func TestKeysOfTheWholeGroupNeedTheToken(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, true)
 	const keys, story = "/page/stages/seq/keys", "/page/stages/seq/key?key=gapped"
-	g.expect(t, "localhost", "", keys, http.StatusOK, `"task":0`, `"task":1`, "gapped")
-	g.expect(t, "localhost", "", keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
-	g.expect(t, "localhost", "", "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
+	g.expect(t, "localhost", token, keys, http.StatusOK, `"task":0`, `"task":1`, "gapped")
+	g.expect(t, "localhost", token, keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
+	g.expect(t, "localhost", token, "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
 	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --stage seq gapped")
 	for _, key := range oddKeys {
 		command, _ := json.Marshal("eosproc retry --value fixed.json --stage seq " + key.word)
-		g.expect(t, "localhost", "", "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command))
+		g.expect(t, "localhost", token, "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command))
 	}
 	for _, bearer := range []string{"", "wrong"} {
-		g.expect(t, "status.test", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
-		g.expect(t, "status.test", bearer, story, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+		g.expect(t, "localhost", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+		g.expect(t, "localhost", bearer, story, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
 	}
 	g.expect(t, "status.test", "", "/", http.StatusOK, "<title>")
 	if body := g.expect(t, "status.test", "", "/page/overview", http.StatusOK, `"parked":`); strings.Contains(body, "gapped") {
@@ -170,6 +171,9 @@ func TestKeysOfTheWholeGroupNeedLoopbackOrTheToken(t *testing.T) {
 func TestThePageNeverReadsAChangelog(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, false)
-	g.expect(t, "localhost", "", "/page/stages/seq/keys", http.StatusServiceUnavailable, "eosproc keys")
-	g.expect(t, "localhost", "", "/page/overview", http.StatusOK, `"phase":"assigned"`, `"phase":"running"`)
+	g.expect(t, "localhost", token, "/page/stages/seq/keys", http.StatusServiceUnavailable, "eosproc keys")
+	g.expect(t, "localhost", token, "/page/overview", http.StatusOK, `"phase":"assigned"`, `"phase":"running"`, "it serves no HTTP")
+	if body := g.expect(t, "localhost", "", "/page/overview", http.StatusOK, `"phase":"assigned"`); strings.Contains(body, "it serves no HTTP") {
+		t.Errorf("the overview shows an error with no token: %s", body)
+	}
 }

@@ -3,6 +3,7 @@ package page
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/operate"
@@ -30,6 +31,21 @@ type sample struct {
 	operate.Status
 	Time    time.Time `json:"time"`
 	Problem string    `json:"problem,omitempty"`
+}
+
+// withoutErrors is what may be shown with no token. An error can quote a login, an expression or a stored entry.
+func (s sample) withoutErrors() sample {
+	const withheld = "it cannot be asked just now; with the token, this page says why"
+	if s.Problem != "" {
+		s.Problem = withheld
+	}
+	s.Instances = slices.Clone(s.Instances)
+	for i, in := range s.Instances {
+		if in.Problem != "" {
+			s.Instances[i].Problem = withheld
+		}
+	}
+	return s
 }
 
 func newWatchedStage(options Options, stage *plan.Stage) *watchedStage {

@@ -19,6 +19,8 @@ type Plan struct {
 	StateDir string
 	Memory   int64  // bytes, for the whole process
 	HTTP     string // listen address; empty for none
+	// OpenHTTP says that keys and records are served with no token, as they are on an embedded broker.
+	OpenHTTP bool
 	Stages   []*Stage
 }
 

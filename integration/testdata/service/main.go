@@ -53,9 +53,11 @@ func serve(addr string) error {
 	slog.SetDefault(own)
 
 	engine, err := eosproc.Load("topology.yaml", eosproc.Options{
-		Handlers: []processor.Handler{count},
-		Logger:   slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		Stages:   []string{"seq"},
+		Handlers:    []processor.Handler{count},
+		Logger:      slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Stages:      []string{"seq"},
+		Token:       "the service's token",
+		HTTPAddress: addr,
 	})
 	if err != nil {
 		return err

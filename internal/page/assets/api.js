@@ -34,14 +34,25 @@ export function setToken(token) {
 }
 
 /**
+ * Keeps the instance's pass in place of a token that was typed. On this machine, any user can take the
+ * port once the instance has stopped, and the page goes on asking. Elsewhere one name may lead to many instances.
+ * @param {string} stage
+ */
+export async function swapTokenForPass(stage) {
+  if (!/^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname)) return;
+  const { pass } = await get(`api/stages/${encodeURIComponent(stage)}/pass`);
+  setToken(pass);
+}
+
+/**
  * @param {string} path
  * @param {Record<string, string>} [query]
  * @returns {Promise<any>}
  */
 async function get(path, query = {}) {
-  const token = sessionStorage.getItem("token") ?? "";
-  const response = await fetch(`page/${path}?${new URLSearchParams(query)}`, {
-    headers: /^[ -~]+$/.test(token) ? { Authorization: `Bearer ${token}` } : {},
+  const token = sessionStorage.getItem("token");
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`, {
+    headers: token ? { Authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : {}, // fetch refuses other characters
     signal: AbortSignal.timeout(15_000),
   });
   if (response.ok) return response.json();
@@ -49,10 +60,10 @@ async function get(path, query = {}) {
 }
 
 /** @type {() => Promise<Overview>} */
-export const getOverview = () => get("overview");
+export const getOverview = () => get("page/overview");
 
 /** @type {(stage: string, reason: string) => Promise<KeyList>} */
-export const getKeys = (stage, reason) => get(`stages/${encodeURIComponent(stage)}/keys`, { reason });
+export const getKeys = (stage, reason) => get(`page/stages/${encodeURIComponent(stage)}/keys`, { reason });
 
 /** @type {(stage: string, key: string) => Promise<Story>} */
-export const getStory = (stage, key) => get(`stages/${encodeURIComponent(stage)}/key`, { key });
+export const getStory = (stage, key) => get(`page/stages/${encodeURIComponent(stage)}/key`, { key });

@@ -1,11 +1,11 @@
 // Polls the server, and puts the parts of the page together.
 
-import { getKeys, getOverview, getStory, Locked, setToken } from "./api.js";
+import { getKeys, getOverview, getStory, Locked, setToken, swapTokenForPass } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, field, html, note, show } from "./dom.js";
 import { History } from "./history.js";
 import { keyTable, storyView } from "./keys.js";
-import { linkTo, place } from "./place.js";
+import { linkTo, place, takeToken } from "./place.js";
 import { figures, health, taskTable } from "./tasks.js";
 import { stageFlow } from "./topology.js";
 
@@ -73,6 +73,8 @@ function guarded(id, build) {
     let locked = false;
     const content = await build(stage).catch((error) => {
       locked = error instanceof Locked;
+      if (locked && id === "story") return [note("This needs the token too.")];
+      if (locked) show(byId("refusal"), new Text(messageOf(error)));
       return locked ? [] : [html("p", { class: "problem" }, messageOf(error))];
     });
     if (turn !== latest) return;
@@ -104,22 +106,30 @@ function onSubmit(id, handle) {
   });
 }
 
+function useLinkedToken() {
+  const token = takeToken();
+  if (token !== null) setToken(token);
+}
+
 const refreshBoth = () => Promise.all([refreshKeys(), refreshStory()]);
 
 onSubmit("find", () => (location.hash = linkTo(chosenStage()?.name ?? "", field("wanted").value)));
-onSubmit("unlock", () => {
+onSubmit("unlock", async () => {
   setToken(field("token").value);
   field("token").value = "";
+  await swapTokenForPass(chosenStage()?.name ?? "").catch(() => {}); // the refresh tells what is wrong
   refreshBoth();
 });
 byId("reason").addEventListener("change", refreshKeys);
 addEventListener("resize", drawStage);
 addEventListener("hashchange", async () => {
+  useLinkedToken();
   drawStage();
   await refreshBoth();
   if (place().key !== null) byId("key").scrollIntoView({ block: "nearest" });
 });
 
+useLinkedToken();
 await refreshOverview();
 refreshBoth();
 poll(1000, refreshOverview);

@@ -1,0 +1,80 @@
+package access
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// Guard judges the requests that one process gets.
+type Guard struct {
+	open  bool
+	token string
+	pass  string
+	seal  *Seal
+}
+
+// NewGuard admits those who know token. An empty one admits nobody.
+func NewGuard(token string) *Guard {
+	token = cmp.Or(token, rand.Text())
+	return &Guard{token: token, pass: rand.Text(), seal: NewSeal(token)}
+}
+
+// OpenGuard needs no token. It is for a loopback listener whose broker is open to the whole machine anyway.
+func OpenGuard() *Guard { return &Guard{open: true} }
+
+// Pass stands in for the token at this process alone. Links carry it, because a link outlives the process
+// in terminals and browser tabs, and by then anyone may be listening at its address.
+func (g *Guard) Pass() string { return g.pass }
+
+// Admits reports that r may see keys, errors and records. Where it comes from counts for nothing, since a
+// reverse proxy and the machine's other users come from loopback too.
+func (g *Guard) Admits(r *http.Request) bool {
+	if g.open {
+		// A web page can point its own name at 127.0.0.1, but cannot change the Host header.
+		return IsLoopback(r.Host)
+	}
+	given, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	return isBearer && (sameSecret(given, g.token) || sameSecret(given, g.pass))
+}
+
+// sameSecret compares hashes, so that the time it takes does not tell the length either.
+func sameSecret(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
+}
+
+// Protect answers 401 to the requests that g does not admit.
+func (g *Guard) Protect(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case g.Admits(r):
+			next(w, r)
+		case g.open:
+			refuse(w, "Keys and records are shown only at localhost. To show them elsewhere, start with "+TokenVariable+" set.")
+		case r.Header.Get("Authorization") == "":
+			refuse(w, "Keys and records need the token. "+howToEnter)
+		default:
+			refuse(w, "The token is wrong, or its link is from before this instance started. "+howToEnter)
+		}
+	}
+}
+
+const howToEnter = "Open the link that `eosproc status` prints, or give this instance's " + TokenVariable + "."
+
+func refuse(w http.ResponseWriter, why string) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	http.Error(w, why, http.StatusUnauthorized)
+}
+
+// IsLoopback reports that a host, with or without a port, can only mean this machine.
+func IsLoopback(address string) bool {
+	host := (&url.URL{Host: address}).Hostname()
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
