@@ -24,6 +24,12 @@ func (b *budget) room() int { return b.maxBytes - b.taken - min(b.drained, b.max
 
 func (b *budget) canDrain() bool { return b.drained < b.maxBytes }
 
+// countAsDrained moves the cost of a stored record's turn, all that was taken since before, to the stash's allowance.
+func (b *budget) countAsDrained(e *event, before int) {
+	b.drained += e.Size() + b.taken - before + overhead
+	b.taken = before
+}
+
 // SetLimits bounds the memory of the current and later batches, and their number of input records.
 func (p *Processor) SetLimits(bytes, records int) {
 	p.budget.maxBytes, p.budget.maxRecords = bytes, records

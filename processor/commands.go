@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -181,7 +182,8 @@ func (p *Processor) replay(k *keyState, l *letter) {
 func (p *Processor) reroute(e *event) {
 	tx := p.tx
 	tx.resume(e, e.Key)
-	tx.in.kind, tx.in.print, tx.in.number, tx.in.arrived = ordinary, 0, noNumber, p.now
+	tx.in.kind, tx.in.print, tx.in.number = ordinary, 0, noNumber
+	p.place(&tx.in, clock.Arrival{Earliest: e.earliest(), Latest: p.now})
 	p.route(tx)
 }
 
@@ -202,6 +204,7 @@ func (p *Processor) endGap(k *keyState, missing int64) (string, error) {
 		return "", fmt.Errorf("the key does not wait for number %d", missing)
 	}
 	lowest := p.lowestEarly(k)
+	p.resumeTime(k)
 	p.skipGap(k, lowest)
 	if lowest.number == missing+1 {
 		return fmt.Sprintf("skipped number %d", missing), nil

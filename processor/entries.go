@@ -21,13 +21,16 @@ const (
 	spaceRetrying = 'R'
 	spaceParked   = 'P'
 	spaceBusy     = 'B'
+	spaceClock    = 'C'
+	spaceDue      = 'D' // the time on the stage's clock that the key's lines wait for
+	spaceOwed     = 'O' // the earliest turn that a later stage must wait for
 	spaceRetryAt  = 'T' // the next attempt
 	spaceFinished = 'F' // when last_when held
 	spaceExpiry   = 'X' // when a spaceSeen entry, named in place of a key, expires
 )
 
 // Spaces lists the first bytes of all the entries that a Processor stores.
-const Spaces = "ksplGRPBTFXd"
+const Spaces = "ksplGRPBCDOTFXd"
 
 // KeyEntry appends the store key under which key's state lives, for prefetching.
 func KeyEntry(dst, key []byte) []byte { return append(append(dst, spaceKey), key...) }

@@ -21,14 +21,23 @@ const noNumber = -1
 type event struct {
 	record.Record
 	kind   kind
-	reread bool // see wasRead; it is not stored
+	reread bool // see wasRead
 	// format1 is set if a release that wrote format 1 may have read the record. That release may have
 	// called a service for it, so its idempotency keys must be the ones that were sent then.
 	format1 bool
 	print   fingerprint
 	number  int64
-	arrived int64
+	// The record reached Kafka by arrived, and no more than doubt before that.
+	arrived, doubt int64
 }
+
+func (e *event) earliest() int64 { return e.arrived - e.doubt }
+
+// The tags of a stored event's optional parts. Never renumber them.
+const (
+	partDoubt = 1 + iota
+	partReread
+)
 
 // notFormat1 is set beside a stored event's kind, where format 1 has a zero.
 const notFormat1 = 0x40
@@ -38,7 +47,14 @@ const notFormat1 = 0x40
 func (e *event) append(dst []byte) []byte {
 	dst = binary.AppendUvarint(append(dst, byte(e.kind)|flagIf(!e.format1, notFormat1)), uint64(e.print))
 	dst = binary.AppendVarint(binary.AppendVarint(dst, e.number), e.arrived)
-	return e.Append(dst)
+	dst = e.Append(dst)
+	if e.doubt != 0 {
+		dst = binary.AppendVarint(append(dst, partDoubt), e.doubt)
+	}
+	if e.reread {
+		dst = append(dst, partReread)
+	}
+	return dst
 }
 
 func readEvent(r *record.Reader) event {
@@ -49,6 +65,10 @@ func readEvent(r *record.Reader) event {
 	}
 	for r.More() {
 		switch r.Uvarint() {
+		case partDoubt:
+			e.doubt = r.Varint()
+		case partReread:
+			e.reread = true
 		default:
 			r.Fail()
 		}

@@ -18,11 +18,7 @@ var errForeignInboxRecord = errors.New("it was not written by this release of eo
 
 func (p *Processor) forward(home int32, key []byte, e *event) {
 	value := e.append(append(make([]byte, 0, e.Size()+len(e.Topic)+48), inboxStray))
-	var headers []record.Header
-	if e.reread {
-		headers = []record.Header{{Key: rereadHeader}}
-	}
-	p.outbox.Add(&record.Record{Topic: p.rules.Inbox(), Partition: home, Key: key, Value: value, Headers: headers, Timestamp: p.now})
+	p.outbox.Add(&record.Record{Topic: p.rules.Inbox(), Partition: home, Key: key, Value: value, Timestamp: p.now})
 	p.budget.taken += overhead + len(value)
 	p.totals.Forwarded++
 }
@@ -53,7 +49,7 @@ func (p *Processor) deliver(r *record.Record) error {
 		}
 		p.totals.Received++
 		p.tx.resume(&stray, stray.Key)
-		p.tx.in.arrived, p.tx.in.reread = p.now, markedReread(r)
+		p.tx.in.reread = stray.reread || markedReread(r)
 		p.admit(r.Key, p.tx)
 	case inboxCommand:
 		var command Command

@@ -87,7 +87,7 @@ func (p *Processor) story(key []byte, shown int) Story {
 	k := new(keyState)
 	p.read(k, key)
 	story := Story{
-		Key: key, Known: k.stored, Wait: k.indexed.wait, Since: timeOf(k.since), Held: k.queued() + k.early + k.trailers,
+		Key: key, Known: k.stored, Wait: k.indexed.wait, Since: timeOf(k.indexed.since), Held: k.queued() + k.early + k.trailers + k.lined(),
 		Attempts: k.attempts, NextAttempt: timeOf(k.retryAt), LastError: k.lastError,
 		OpenLetters: k.letters, Finished: timeOf(k.finishedAt), State: map[string]json.RawMessage{},
 	}
@@ -97,6 +97,12 @@ func (p *Processor) story(key []byte, shown int) Story {
 		}
 	}
 	p.tellHeld(k, &story, shown)
+	if len(k.lines) > 0 && len(story.Records) < shown {
+		p.scanLane(place{k, laneClock, 0}, func(_ int64, value []byte) bool {
+			story.Records = append(story.Records, p.decodeHeld(value).view())
+			return len(story.Records) < shown
+		})
+	}
 	if k.letters > 0 {
 		from, parking := entryOf(nil, spaceLetter, k.key()), k.parking
 		p.scanLetters(from, prefixEnd(from), func(l Letter) bool {

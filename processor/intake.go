@@ -13,14 +13,18 @@ var (
 	errTombstone  = errors.New("the record is a tombstone (a null value): say what to do with those in source.tombstones: drop | pass")
 )
 
-// Receive takes a record from a source. It keeps the record's bytes, but not the pointer.
-func (p *Processor) Receive(r *record.Record) {
+// Receive takes a record from a source, as one that has just arrived. It keeps the record's bytes, but not
+// the pointer.
+func (p *Processor) Receive(r *record.Record) { p.route(p.open(r)) }
+
+// open begins the way of a source's record.
+func (p *Processor) open(r *record.Record) *Tx {
 	p.totals.Read++
 	p.count(r)
 	tx := p.tx
 	tx.begin(r, p.now)
 	tx.in.reread, tx.in.format1 = p.wasRead(r), covers(p.layout.Format1, r)
-	p.route(tx)
+	return tx
 }
 
 func (p *Processor) count(r *record.Record) {
@@ -103,10 +107,21 @@ func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
 	return key, nil
 }
 
-// admit applies the order rule to a record that is at its home.
+// admit takes a record that is at its home.
 func (p *Processor) admit(key []byte, tx *Tx) {
 	k := p.load(key)
 	tx.scope.Key = key
+	if (p.keepsTime || len(k.lines) > 0) && p.waitsForClock(k, &tx.in) {
+		p.joinLine(k, &tx.in)
+	} else {
+		p.applyOrderRule(k, tx)
+	}
+	if k.early > 0 || k.queued() > 0 || len(k.lines) > 0 {
+		p.advance(k)
+	}
+}
+
+func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
 	switch order := &p.rules.Order; {
 	case p.rules.inArrivalOrder():
 		p.take(k, tx)
@@ -116,9 +131,6 @@ func (p *Processor) admit(key []byte, tx *Tx) {
 		p.admitNumbered(k, tx)
 	default:
 		p.admitLatest(k, tx)
-	}
-	if k.early > 0 || k.queued() > 0 {
-		p.advance(k)
 	}
 }
 

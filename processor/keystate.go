@@ -18,24 +18,29 @@ const (
 	Retrying        // its next attempt
 	Parked          // an operator
 	Busy            // a running step, or its turn to drain
+	Clock           // the stage's clock, since unread input may belong before its records
 )
 
-func (w Wait) String() string { return [...]string{"none", "gap", "retry", "parked", "busy"}[w] }
+func (w Wait) String() string {
+	return [...]string{"none", "gap", "retry", "parked", "busy", "clock"}[w]
+}
 
 // MarshalText writes the wait's name.
 func (w Wait) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 
 // UnmarshalText reads a wait's name.
 func (w *Wait) UnmarshalText(name []byte) error {
-	for *w = NotWaiting; *w <= Busy; *w++ {
+	for *w = NotWaiting; *w <= Clock; *w++ {
 		if w.String() == string(name) {
 			return nil
 		}
 	}
-	return fmt.Errorf("%q is not a kind of wait: use gap, retry, parked or busy", name)
+	return fmt.Errorf("%q is not a kind of wait: use gap, retry, parked, busy or clock", name)
 }
 
-func (w Wait) space() byte { return [...]byte{0, spaceGap, spaceRetrying, spaceParked, spaceBusy}[w] }
+func (w Wait) space() byte {
+	return [...]byte{0, spaceGap, spaceRetrying, spaceParked, spaceBusy, spaceClock}[w]
+}
 
 // keyState is one key's entry, decoded for the length of a batch.
 //
@@ -53,6 +58,8 @@ type keyState struct {
 
 	flags
 	waits
+	keyTimes
+	lines   []line
 	indexed indexed
 }
 
@@ -84,6 +91,7 @@ type waits struct {
 type indexed struct {
 	wait                       Wait
 	since, retryAt, finishedAt int64
+	dueAt, owedFrom            int64
 }
 
 func newKeyState() *keyState {
@@ -108,22 +116,29 @@ func (k *keyState) wait() Wait {
 		return Retrying
 	case k.deferred || k.queued() > 0:
 		return Busy
+	case len(k.lines) > 0:
+		return Clock
 	case k.early > 0:
 		return Gap
 	}
 	return NotWaiting
 }
 
-func (k *keyState) toIndex() indexed {
-	switch wait := k.wait(); {
-	case wait == Retrying:
-		return indexed{wait: wait, since: k.since, retryAt: k.retryAt}
-	case wait != NotWaiting:
-		return indexed{wait: wait, since: k.since}
-	case k.letters == 0:
-		return indexed{finishedAt: k.finishedAt}
+// indexAs returns what the indexes hold for a key with that wait.
+func (k *keyState) indexAs(wait Wait) (x indexed) {
+	if wait == NotWaiting {
+		if k.letters == 0 {
+			x.finishedAt = k.finishedAt
+		}
+		return x
 	}
-	return indexed{}
+	x = indexed{wait: wait, since: k.since, dueAt: k.dueAt, owedFrom: k.owedFrom}
+	if wait == Retrying {
+		x.retryAt = k.retryAt
+	} else if wait == Gap && k.gapFrom != 0 {
+		x.since = k.gapFrom
+	}
+	return x
 }
 
 // The first number of an encoded keyState says which parts follow. These are stored.
@@ -135,6 +150,12 @@ const (
 	isPaged
 	isLastStale
 	isBusy
+)
+
+// The tags of the optional parts that follow those. Never renumber them.
+const (
+	partTimes = 1 + iota
+	partLines
 )
 
 func flagIf(set bool, flag byte) byte {
@@ -175,6 +196,12 @@ func (k *keyState) encode(dst []byte) []byte {
 		}
 		dst = record.AppendString(dst, k.lastError)
 	}
+	if k.keyTimes != (keyTimes{}) {
+		dst = k.keyTimes.append(append(dst, partTimes))
+	}
+	if len(k.lines) > 0 {
+		dst = appendLines(append(dst, partLines), k.lines)
+	}
 	return dst
 }
 
@@ -198,16 +225,21 @@ func (k *keyState) decode(stored []byte) error {
 			*n = r.Varint()
 		}
 		k.lastError = string(r.Bytes())
-		k.indexed = k.toIndex()
-		if k.deferred {
-			k.indexed = indexed{wait: Busy, since: k.since}
-		}
 	}
 	for r.More() { // the optional parts, each after its tag
 		switch r.Uvarint() {
+		case partTimes:
+			k.keyTimes.read(&r)
+		case partLines:
+			k.lines = readLines(&r)
 		default:
 			r.Fail()
 		}
+	}
+	if flags&hasWaits != 0 && k.deferred {
+		k.indexed = k.indexAs(Busy)
+	} else if flags&hasWaits != 0 {
+		k.indexed = k.indexAs(k.wait())
 	}
 	if r.Err() != nil || !k.plausible() {
 		k.blank() // the batch goes on to its end, though it never commits
@@ -226,4 +258,5 @@ func (k *keyState) plausible() bool {
 func (k *keyState) blank() {
 	k.prints, k.position, k.state = k.prints[:0], k.position[:0], k.state[:0]
 	k.next, k.flags, k.waits, k.indexed = 0, flags{}, waits{}, indexed{}
+	k.keyTimes, k.lines = keyTimes{}, nil
 }

@@ -104,6 +104,7 @@ func (p *Processor) closeLetter(k *keyState, l *letter) {
 	if k != nil {
 		key = k.key()
 		k.letters, k.since, k.dirty = k.letters-1, p.now, true
+		p.resumeTime(k)
 		if l.parks {
 			k.parking--
 		}

@@ -10,7 +10,6 @@ package processor
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -42,6 +41,13 @@ type Layout struct {
 	Reread []Span
 	// Format1 is what a release that wrote format 1 may have read.
 	Format1 []Span
+
+	// Growths lists the sources that have gained partitions, unless numbers order the stage's records.
+	Growths []Growth
+	// Settles is the time on the stage's clock by which every producer has heard of the last growth.
+	Settles int64
+	// Regrown is set once a source is known to have had more than two partition counts.
+	Regrown bool
 }
 
 // Topic is what a writer must know of a topic.
@@ -64,8 +70,10 @@ type Processor struct {
 	store  Store
 	outbox Outbox
 	totals Totals
-	now    int64 // epoch milliseconds
 	err    error
+
+	now, clock int64 // the wall clock and the stage's, in epoch milliseconds
+	keepsTime  bool
 
 	sinks     []sink
 	maxStored int // the largest record or state that the changelog and the inbox take
@@ -73,7 +81,8 @@ type Processor struct {
 	keys      workingSet
 	fresh     freshStash
 	schedules schedules
-	starts    [Busy + 1]waitStarts
+	starts    [Clock + 1]waitStarts
+	owed      waitStarts
 	budget    budget
 	jobs      jobs
 	tx        *Tx
@@ -83,7 +92,7 @@ type Processor struct {
 
 // New continues from the state in store, whose counts are totals.
 func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals) *Processor {
-	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals}
+	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals, keepsTime: layout.KeepsTime(rules)}
 	p.maxStored = min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - Room
 	for i := range rules.Sinks {
 		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
@@ -95,9 +104,6 @@ func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals)
 	p.SetLimits(unlimited, unlimited)
 	return p
 }
-
-// SetTime tells the processor the time. It never goes back.
-func (p *Processor) SetTime(now time.Time) { p.now = max(p.now, now.UnixMilli()) }
 
 // Totals returns the counts. Waiting is as of the last Flush.
 func (p *Processor) Totals() Totals { return p.totals }

@@ -17,8 +17,15 @@ func (p *Processor) take(k *keyState, tx *Tx) {
 	}
 }
 
-// advance releases what the key holds, as far as it can go now.
+// advance takes the key through its held records and its deadlines, as far as it can go now.
 func (p *Processor) advance(k *keyState) {
+	p.releaseHeld(k)
+	for (p.keepsTime || len(k.lines) > 0) && p.err == nil && p.passTime(k) {
+		p.releaseHeld(k)
+	}
+}
+
+func (p *Processor) releaseHeld(k *keyState) {
 	if k.running {
 		return
 	}
@@ -58,13 +65,12 @@ func (p *Processor) releaseNext(k *keyState) bool {
 	} else {
 		p.unhold(at)
 		if k.early--; k.early == 0 {
-			k.highest = 0
+			k.highest, k.gapFrom = 0, 0
 		}
 		p.takeNumbered(k, tx)
 	}
 	if stored {
-		p.budget.drained += held.Size() + p.budget.taken - taken + overhead
-		p.budget.taken = taken
+		p.budget.countAsDrained(held, taken)
 	}
 	return true
 }
@@ -72,6 +78,10 @@ func (p *Processor) releaseNext(k *keyState) bool {
 // start begins a record's turn.
 func (p *Processor) start(k *keyState, tx *Tx) {
 	tx.owner, tx.scope.State, tx.attempt = k, k.state, int(k.attempts)+1
+	if p.keepsTime {
+		k.turnAt = max(k.turnAt, tx.in.earliest())
+		tx.turnAt = k.turnAt
+	}
 	switch {
 	case tx.in.kind == oversize:
 		p.settle(tx, &verdict{reason: TooLarge, cause: errors.New(p.oversizeProblem())})
@@ -188,7 +198,7 @@ func (p *Processor) keepState(tx *Tx, released bool) error {
 			return err
 		}
 		if last {
-			k.finishedAt, k.dirty = p.now, true
+			k.finishedAt, k.dirty = max(tx.in.arrived, tx.turnAt), true
 		} else if released && k.finishedAt != 0 && tx.in.kind != tombstone {
 			k.finishedAt, k.dirty = 0, true
 		}
@@ -197,7 +207,7 @@ func (p *Processor) keepState(tx *Tx, released bool) error {
 		k.state, k.dirty = append(k.state[:0], tx.scope.State...), true
 	}
 	for _, id := range tx.seen {
-		p.keepSeen(id)
+		p.keepSeen(k, id)
 	}
 	return nil
 }
@@ -218,6 +228,9 @@ func (p *Processor) retryLater(tx *Tx, problem string, wait int64) {
 	k := tx.owner
 	p.keepInLine(tx)
 	k.retryAt, k.lastError, k.dirty = p.now+max(wait, 1), clip(problem), true
+	if p.keepsTime {
+		k.moveOn(k.turnAt + wait)
+	}
 }
 
 // keepInLine makes a record that started without being stored the head of its key's queue.

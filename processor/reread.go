@@ -12,7 +12,7 @@ type Span struct {
 	From, To int64
 }
 
-// rereadHeader marks a stray that was read before. Its home cannot tell by its origin, which it may share
+// rereadHeader marks, in format 1, a stray that was read before. Its home cannot tell by its origin, which it may share
 // with one that was on its way during the reset, or with an operator's correction.
 const rereadHeader = "eosproc.reread"
 

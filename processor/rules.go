@@ -27,6 +27,11 @@ type Rules struct {
 	Sinks      []Sink
 	Retry      []time.Duration
 	DeadLetter DeadLetter
+
+	// Feeds lists the sinks that a later stage reads which keeps time. FedBy is the other end: for each
+	// such source, the IDs of the earlier stages that write it. Stages of one loop are not earlier or later.
+	Feeds []string
+	FedBy map[string][]string
 }
 
 // Tombstones says what happens to a record with a null value and no number or position.

@@ -2,17 +2,19 @@ package processor
 
 import (
 	"bytes"
-	"math"
 	"time"
+
+	"github.com/eosproc/eosproc/internal/clock"
 )
 
-const never = math.MaxInt64
+const never = clock.Never
 
 // schedule reads one index in time order, to wake each key when its time plus delay has come.
 // Indexes hold when a wait began, not when it ends, so a changed delay also applies to old waits.
 type schedule struct {
 	space    byte
 	delay    int64
+	byClock  bool   // its times are the stage's clock's, not the wall clock's
 	cursor   []byte // entries below it need no waking
 	earliest int64  // no entry from the cursor on has an earlier time
 }
@@ -22,7 +24,7 @@ type schedules []schedule
 func newSchedules(rules *Rules, totals Totals) schedules {
 	var all schedules
 	add := func(space byte, delay time.Duration, mayHoldEntries bool) {
-		s := schedule{space: space, delay: delay.Milliseconds(), cursor: []byte{space}}
+		s := schedule{space: space, delay: delay.Milliseconds(), cursor: []byte{space}, byClock: space != spaceRetryAt && space != spaceBusy}
 		if !mayHoldEntries {
 			s.earliest = never
 		}
@@ -33,6 +35,7 @@ func newSchedules(rules *Rules, totals Totals) schedules {
 		add(spaceGap, after, true)
 	}
 	add(spaceBusy, 0, totals.Waiting.Busy > 0)
+	add(spaceDue, 0, totals.Held > 0)
 	if after := rules.Order.ForgetAfter; after > 0 {
 		add(spaceFinished, after, true)
 	}
@@ -60,14 +63,37 @@ func (all schedules) watch(entry []byte) {
 	}
 }
 
-// NextDue returns when Tick next has work. It is false if nothing is due until the batch is flushed or
-// a job is resumed.
+func (p *Processor) timeFor(s *schedule) int64 {
+	if s.byClock {
+		return p.clock
+	}
+	return p.now
+}
+
+// NextDue returns when, by the wall clock, Tick next has work. It is false if nothing is due until the
+// batch is flushed, a job is resumed or the stage's clock moves.
 func (p *Processor) NextDue() (time.Time, bool) {
 	due := int64(never)
 	for i := range p.schedules {
-		due = min(due, p.schedules[i].due())
+		switch s := &p.schedules[i]; {
+		case !s.byClock || !p.keepsTime:
+			due = min(due, s.due())
+		case s.due() <= p.clock:
+			due = min(due, p.now)
+		}
 	}
 	return time.UnixMilli(due), due != never && p.canWake()
+}
+
+// NextDeadline returns a time that the stage's clock must reach before anything times out, or clock.Never.
+func (p *Processor) NextDeadline() int64 {
+	due := int64(never)
+	for i := range p.schedules {
+		if s := &p.schedules[i]; s.byClock {
+			due = min(due, s.due())
+		}
+	}
+	return due
 }
 
 func (p *Processor) canWake() bool { return p.budget.canDrain() && !p.Saturated() && p.err == nil }
@@ -75,7 +101,7 @@ func (p *Processor) canWake() bool { return p.budget.canDrain() && !p.Saturated(
 // Tick does what is due, as far as the batch has room: retries, drains, skipped gaps and expiry.
 func (p *Processor) Tick() {
 	for i := range p.schedules {
-		for s := &p.schedules[i]; s.due() <= p.now && p.canWake(); {
+		for s := &p.schedules[i]; s.due() <= p.timeFor(s) && p.canWake(); {
 			for _, entry := range p.dueEntries(s) {
 				p.wake(entry)
 			}
@@ -89,7 +115,7 @@ func (p *Processor) dueEntries(s *schedule) (due [][]byte) {
 	s.earliest = never
 	p.scan(s.cursor, SpaceEnd(s.space), func(entry, _ []byte) bool {
 		at, _ := splitIndexEntry(entry)
-		if len(due) == most || at+s.delay > p.now {
+		if len(due) == most || at+s.delay > p.timeFor(s) {
 			s.earliest = at
 			return false
 		}
@@ -111,23 +137,22 @@ func (p *Processor) wake(entry []byte) {
 		return
 	}
 	_, key := splitIndexEntry(entry)
-	k := p.load(key)
-	p.advance(k)
-	p.skipOldGaps(k)
-	keep := p.rules.Order.ForgetAfter.Milliseconds()
-	if finished := k.toIndex().finishedAt; keep > 0 && finished > 0 && finished+keep <= p.now {
-		p.forget(k)
-	}
+	p.advance(p.load(key))
 }
 
 // reindex brings the indexes up to date with a key's state at the end of a batch.
 func (p *Processor) reindex(k *keyState) {
-	if k.wait() == NotWaiting {
+	wait := k.wait()
+	if wait == NotWaiting {
 		k.since = 0
+		if k.finishedAt == 0 && k.indexed == (indexed{}) && !p.keepsTime {
+			return
+		}
 	} else if k.since == 0 {
 		k.since = p.now
 	}
-	old, now := k.indexed, k.toIndex()
+	p.noteOwed(k, wait)
+	old, now := k.indexed, k.indexAs(wait)
 	if old == now && now == (indexed{}) {
 		return
 	}
@@ -158,8 +183,10 @@ type mark struct {
 	at    int64
 }
 
-func (x indexed) marks() [3]mark {
-	return [...]mark{{x.wait.space(), x.since}, {spaceRetryAt, x.retryAt}, {spaceFinished, x.finishedAt}}
+func (x indexed) marks() [5]mark {
+	return [...]mark{
+		{x.wait.space(), x.since}, {spaceRetryAt, x.retryAt}, {spaceFinished, x.finishedAt}, {spaceDue, x.dueAt}, {spaceOwed, x.owedFrom},
+	}
 }
 
 func (p *Processor) markEntry(m mark, k *keyState) []byte {

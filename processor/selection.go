@@ -24,7 +24,7 @@ func SelectKey(key []byte) Selection {
 // SelectWaiting keeps what Waiters, Outline and Letters need, without the records' contents.
 func SelectWaiting(entry, value []byte) []byte {
 	switch entry[0] {
-	case spaceGap, spaceRetrying, spaceParked, spaceBusy:
+	case spaceGap, spaceRetrying, spaceParked, spaceBusy, spaceClock:
 		return value
 	case spaceKey:
 		if len(value) > 0 && value[0]&(hasWaits|isBusy) != 0 {

@@ -34,6 +34,9 @@ func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
 	} else if n == k.next {
 		p.takeNumbered(k, tx)
 	} else {
+		if order.SkipGapsAfter > 0 && k.early == 0 {
+			k.gapFrom = max(k.turnAt, tx.in.arrived)
+		}
 		p.hold(place{k, laneEarly, n}, &tx.in)
 		k.early, k.highest = k.early+1, max(k.highest, n)
 	}
@@ -69,6 +72,7 @@ func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
 func (p *Processor) takeNumbered(k *keyState, tx *Tx) {
 	trailer := place{k, laneTrailer, k.next}
 	p.useNumber(k, tx.in.print)
+	k.noteProgress(tx.in.arrived)
 	p.take(k, tx)
 	if k.trailers == 0 {
 		return
@@ -103,22 +107,4 @@ func (p *Processor) skipGap(k *keyState, lowest *event) {
 	}
 	p.skipTo(k, lowest.number)
 	p.totals.SkippedGaps++
-	p.advance(k)
-}
-
-// skipOldGaps skips each gap that has lasted for skip_gaps_after.
-func (p *Processor) skipOldGaps(k *keyState) {
-	patience := p.rules.Order.SkipGapsAfter.Milliseconds()
-	if patience == 0 || k.wait() != Gap || k.since == 0 || k.since+patience > p.now {
-		return
-	}
-	p.skipGap(k, p.lowestEarly(k))
-	for k.wait() == Gap && p.err == nil {
-		lowest := p.lowestEarly(k)
-		if lowest.arrived+patience > p.now {
-			k.since = lowest.arrived // this gap has been waited for since then
-			return
-		}
-		p.skipGap(k, lowest)
-	}
 }

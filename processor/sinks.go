@@ -77,6 +77,9 @@ func (p *Processor) addOutput(tx *Tx, s sink) (err error) {
 
 // output adds a record to those that the turn sends if it succeeds.
 func (tx *Tx) output(name string, topic Topic, key, value []byte, headers []record.Header) error {
+	if slices.Contains(tx.processor.rules.Feeds, name) {
+		headers = tx.withTurn(headers)
+	}
 	tx.outputs = append(tx.outputs, record.Record{
 		Topic: name, Partition: partition.Murmur2.Of(key, topic.Partitions),
 		Key: key, Value: value, Headers: headers, Timestamp: tx.in.Timestamp,

@@ -16,6 +16,7 @@ const (
 	laneEarly   lane = 'e' // by number: records that came before their turn
 	laneQueue   lane = 'q' // by slot: admitted records, in line
 	laneTrailer lane = 't' // by number: the tombstone that came after that early record
+	laneClock   lane = 'w' // by line and slot: records that wait for the stage's clock
 )
 
 // place is where a record is held.

@@ -89,11 +89,12 @@ type WaitCounts struct {
 	Retry  int64 `json:"retry,omitempty"`  // the next attempt
 	Parked int64 `json:"parked,omitempty"` // an operator
 	Busy   int64 `json:"busy,omitempty"`   // a running step, or their turn to drain
+	Clock  int64 `json:"clock,omitempty"`  // the stage's clock
 }
 
 // Of returns the number of keys with one kind of wait.
 func (c WaitCounts) Of(wait Wait) int64 { return *c.counter(wait) }
 
 func (c *WaitCounts) counter(wait Wait) *int64 {
-	return [...]*int64{Gap: &c.Gap, Retrying: &c.Retry, Parked: &c.Parked, Busy: &c.Busy}[wait]
+	return [...]*int64{Gap: &c.Gap, Retrying: &c.Retry, Parked: &c.Parked, Busy: &c.Busy, Clock: &c.Clock}[wait]
 }

@@ -35,6 +35,7 @@ type turn struct {
 	owner    *keyState
 	step     int
 	attempt  int
+	turnAt   int64 // on the stage's clock
 	result   error // of a job
 	fault    error // from a method with no error result
 

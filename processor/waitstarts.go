@@ -19,8 +19,8 @@ type waitStarts struct {
 
 type waitStart struct{ since, keys int64 }
 
-func newWaitStarts(waiting WaitCounts) (all [Busy + 1]waitStarts) {
-	for wait := Gap; wait <= Busy; wait++ {
+func newWaitStarts(waiting WaitCounts) (all [Clock + 1]waitStarts) {
+	for wait := Gap; wait <= Clock; wait++ {
 		if waiting.Of(wait) == 0 {
 			all[wait].horizon = never
 		}
@@ -49,18 +49,22 @@ func (p *Processor) countWait(x indexed, keys int64) {
 		*p.totals.Waiting.counter(x.wait) += keys
 		p.starts[x.wait].add(x.since, keys)
 	}
+	if x.owedFrom != 0 {
+		p.owed.add(x.owedFrom, keys)
+	}
 }
 
 // firstStart returns the earliest time in an index of waits, or never.
-func (p *Processor) firstStart(wait Wait) int64 {
-	w := &p.starts[wait]
+func (p *Processor) firstStart(wait Wait) int64 { return p.earliestIn(&p.starts[wait], wait.space()) }
+
+func (p *Processor) earliestIn(w *waitStarts, space byte) int64 {
 	if len(w.counts) == 0 && w.horizon != never {
-		from := []byte{wait.space()}
+		from := []byte{space}
 		if w.horizon > 0 {
 			from = appendOrdered(from, w.horizon)
 		}
 		w.horizon = never
-		p.scan(from, SpaceEnd(wait.space()), func(entry, _ []byte) bool {
+		p.scan(from, SpaceEnd(space), func(entry, _ []byte) bool {
 			since, _ := splitIndexEntry(entry)
 			w.add(since, 1)
 			return since < w.horizon

@@ -154,7 +154,7 @@ func (p *Processor) write(k *keyState) {
 // forget deletes a finished key.
 func (p *Processor) forget(k *keyState) {
 	p.dropPrints(k)
-	stored, indexed := k.stored, k.indexed
+	stored, fresh, lines, indexed := k.stored, k.fresh, k.lines, k.indexed
 	k.blank()
-	k.stored, k.indexed, k.dirty = stored, indexed, true
+	k.stored, k.fresh, k.lines, k.indexed, k.dirty = stored, fresh, lines, indexed, true
 }

@@ -123,6 +123,10 @@ func (b *casesBuilder) step(s *script.Step, at *node) shape {
 		optional("send", nonEmpty(each(&s.Send, b.input)), "Records to write to a source."),
 		optional("advance", duration(&s.Advance), "How far to move the clock."),
 		optional("restart", restart, "Forgets all but what was committed."),
+		optional("stop", b.someStages(&s.Stop), "The stage whose outage begins, or true for all."),
+		optional("start", b.someStages(&s.Start), "The stage whose outage ends, or true for all."),
+		optional("pause", named(&s.Pause, b.sources()), "The source that is not read from now on."),
+		optional("resume", named(&s.Resume, b.sources()), "The paused source whose backlog is read now."),
 		optional("retry", b.command(&s.Retry, true), "The key that an operator retries."),
 		optional("skip", b.command(&s.Skip, false), "The key that an operator skips."),
 		optional("calls", nonEmpty(each(&s.Calls, mockedCall)), "The next requests, and their replies."),
@@ -137,13 +141,26 @@ func (b *casesBuilder) step(s *script.Step, at *node) shape {
 	})
 }
 
-func (b *casesBuilder) input(r *record.Record, _ *node) shape {
-	var sources []string
+// someStages is one stage's name, or true for all of them.
+func (b *casesBuilder) someStages(dst *[]string) shape {
+	var name string
+	return named(&name, append(b.stageNames(), "true")).then(func(*node) {
+		if *dst = b.stageNames(); slices.Contains(*dst, name) {
+			*dst = []string{name}
+		}
+	})
+}
+
+func (b *casesBuilder) sources() (sources []string) {
 	for _, stage := range b.plan.Stages {
 		sources = append(sources, stage.Sources...)
 	}
+	return sources
+}
+
+func (b *casesBuilder) input(r *record.Record, _ *node) shape {
 	return object(
-		optional("topic", named(&r.Topic, sources), "The source. Default: the first stage's first."),
+		optional("topic", named(&r.Topic, b.sources()), "The source. Default: the first stage's first."),
 		optional("key", payload(&r.Key), "The Kafka key. Default: null."),
 		optional("value", payload(&r.Value), "The value."),
 		optional("base64", base64Payload(&r.Value), "A binary value."),

@@ -98,8 +98,10 @@ func (b *casesBuilder) letter(p *script.Pattern, at *node) shape {
 func (b *casesBuilder) key(k *script.Key, at *node) shape {
 	k.Line, k.Held, k.Attempts = at.at.line, -1, -1
 	var waits []string
-	for wait := processor.NotWaiting; wait <= processor.Parked; wait++ {
-		waits = append(waits, wait.String())
+	for wait := processor.NotWaiting; wait <= processor.Clock; wait++ {
+		if wait != processor.Busy { // a case never sees a step under way
+			waits = append(waits, wait.String())
+		}
 	}
 	state := mapOf("a mapping such as {balance: 0}", func() shape {
 		return reader(func(n *node) { k.State = append(k.State, record.Header{Key: n.name, Value: appendLiteral(nil, n)}) })

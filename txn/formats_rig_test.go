@@ -150,6 +150,7 @@ func (b *bareTask) endBatch() {
 
 func (b *bareTask) advanceTo(age time.Duration) {
 	b.SetTime(fixtureTime.Add(age))
+	b.SetClock(fixtureTime.Add(age).UnixMilli())
 	b.Tick()
 	b.endBatch()
 }

@@ -113,7 +113,11 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	for _, r := range b.written["out"] {
 		got[string(r.Key)] += cmp.Or(string(r.Value), "null")
 	}
-	if want := carriedOn[f.Name]; !maps.Equal(got, want) {
+	want := maps.Clone(carriedOn[f.Name])
+	if f.Name == "numbered" && c.Format > 1 {
+		want["waiting"] = "[2,1][3,2]"
+	}
+	if !maps.Equal(got, want) {
 		t.Errorf("the outputs are\n%v, want\n%v", got, want)
 	}
 	totals := b.Totals()

@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/memstore"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -89,6 +91,10 @@ func writeNumbered(f *fixture, b *bareTask) {
 	for _, key := range []string{"audited", "skipped", "expired"} {
 		b.receive(key, `"n":2`)
 	}
+	f.Rules.Feeds = []string{"out"} // as if a later stage had deadlines
+	b.receive("waiting", `"n":2`)
+	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}
+	b.ReceiveAt(&afterDeadline, clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
 	b.endBatch()
 	b.deliver(command("audited", processor.Skip, nil))
 	b.receive("busy", `"n":1,"call":true`) // its job never ends

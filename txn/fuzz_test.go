@@ -33,13 +33,14 @@ func (f *fixture) inMemory(t testing.TB, replaced ...dumped) *bareTask {
 
 // inspect asks what an operator can ask.
 func (b *bareTask) inspect() {
-	for wait := processor.Gap; wait <= processor.Busy; wait++ {
+	for wait := processor.Gap; wait <= processor.Clock; wait++ {
 		for _, w := range b.Waiters(wait, nil, 100) {
 			story := b.Story(w.Key)
 			story.Commands(processor.Skip)
 		}
 	}
-	b.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy)
+	b.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy, processor.Clock)
+	b.Owes()
 	b.Letters(nil, 100)
 }
 
@@ -115,6 +116,7 @@ func FuzzStoredEntry(f *testing.F) {
 
 func TestDamagedEntryIsAnError(t *testing.T) {
 	for _, f := range loadFixtures(t, format) {
+		f.Rules.Feeds = []string{"out"} // or nothing would read the index of what a later stage waits for
 		for _, r := range f.changelog {
 			if r.Value == nil || bytes.Equal(r.Key, checkpointKey) {
 				continue

@@ -96,6 +96,7 @@ func (s *session) run() error {
 func (s *session) work(now time.Time) error {
 	p := s.processor
 	p.SetTime(now)
+	p.SetClock(now.UnixMilli())
 	for _, job := range s.workers.collect() {
 		p.Resume(job)
 	}

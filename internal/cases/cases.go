@@ -123,6 +123,14 @@ func (p *play) do(step *script.Step) error {
 		return p.send(step.Send)
 	case step.Restart:
 		return p.driver.Restart()
+	case step.Stop != nil:
+		return p.eachStage(step.Stop, (*processortest.Stage).Stop)
+	case step.Start != nil:
+		return p.eachStage(step.Start, (*processortest.Stage).Start)
+	case step.Pause != "":
+		return p.driver.Pause(step.Pause)
+	case step.Resume != "":
+		return p.driver.Resume(step.Resume)
 	case step.Retry != nil:
 		return p.driver.Stage(step.Retry.Stage).Retry(step.Retry.Key, step.Retry.Value)
 	case step.Skip != nil:
@@ -133,6 +141,15 @@ func (p *play) do(step *script.Step) error {
 		p.check(step.Expect)
 	default:
 		return p.driver.Advance(step.Advance)
+	}
+	return nil
+}
+
+func (p *play) eachStage(names []string, do func(*processortest.Stage) error) error {
+	for _, name := range names {
+		if err := do(p.driver.Stage(name)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

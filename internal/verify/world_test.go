@@ -67,6 +67,7 @@ func (w *world) advance(by time.Duration) {
 	w.now = w.now.Add(by)
 	for _, task := range w.tasks {
 		task.SetTime(w.now)
+		task.SetClock(w.now.UnixMilli())
 		task.Tick()
 		task.Flush()
 	}

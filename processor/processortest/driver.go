@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
@@ -48,6 +48,7 @@ const (
 type Driver struct {
 	stages []*Stage
 	topics map[string][]Record
+	paused map[string]bool
 	now    time.Time
 
 	written int // records, to all topics
@@ -85,15 +86,19 @@ func (o Options) topology() topology.Options {
 }
 
 func newDriver(p *plan.Plan, opts Options) *Driver {
-	d := &Driver{topics: map[string][]Record{}, now: opts.Start}
+	d := &Driver{topics: map[string][]Record{}, paused: map[string]bool{}, now: opts.Start}
 	if d.now.IsZero() {
 		d.now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
 	for _, planned := range p.Stages {
-		s := &Stage{driver: d, plan: planned, store: new(memstore.Store), read: map[string]int{}}
+		s := &Stage{driver: d, plan: planned, store: new(memstore.Store), read: map[string]int{}, inputs: map[string]*clock.Input{}}
+		for _, topic := range planned.Sources {
+			s.inputs[topic] = new(clock.Input)
+		}
 		s.open(processor.Totals{})
 		d.stages = append(d.stages, s)
 	}
+	_ = d.settle() // it only passes the first marks, as there is no record yet
 	return d
 }
 
@@ -120,8 +125,8 @@ func (d *Driver) Send(records ...Record) error {
 		if r.Topic == "" {
 			r.Topic = d.stages[0].plan.Sources[0]
 		}
-		if !slices.ContainsFunc(d.stages, func(s *Stage) bool { return slices.Contains(s.plan.Sources, r.Topic) }) {
-			return fmt.Errorf("no stage reads the topic %q", r.Topic)
+		if err := d.mustBeRead(r.Topic); err != nil {
+			return err
 		}
 		if r.Timestamp == 0 {
 			r.Timestamp = d.now.UnixMilli()
@@ -145,8 +150,11 @@ func (d *Driver) Advance(by time.Duration) error {
 	for end := d.now.Add(by); d.now.Before(end); {
 		next := end
 		for _, s := range d.stages {
-			if due, ok := s.processor.NextDue(); ok && due.Before(next) {
+			if due, ok := s.processor.NextDue(); ok && due.Before(next) && !s.stopped {
 				next = due
+			}
+			if due := s.processor.NextDeadline(); due > d.now.UnixMilli() && due < next.UnixMilli() {
+				next = time.UnixMilli(due).In(end.Location())
 			}
 		}
 		d.now = next

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/processor"
@@ -19,6 +20,8 @@ type Stage struct {
 	store     *memstore.Store
 	processor *processor.Processor
 	read      map[string]int // the next offset of each input
+	inputs    map[string]*clock.Input
+	stopped   bool
 }
 
 func (s *Stage) open(totals processor.Totals) {
@@ -27,22 +30,45 @@ func (s *Stage) open(totals processor.Totals) {
 	for _, topic := range rules.Written() {
 		layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: maxBytes}
 	}
+	before := s.processor
 	s.processor = processor.New(rules, layout, s.store, (*outbox)(s.driver), totals)
+	if before != nil {
+		s.processor.SetClock(before.Clock())
+	}
+	for _, input := range s.inputs { // a checkpoint keeps no mark that is still ahead
+		*input = clock.Resume(input.Passed, 0)
+	}
+	s.mark()
 }
 
 // batch does what a task does in one transaction, and reports whether there was anything to do.
 func (s *Stage) batch(ctx context.Context) bool {
 	p := s.processor
+	if s.stopped {
+		return s.plan.Rules.KeepsTime() && s.moveClock()
+	}
 	p.SetTime(s.driver.now)
 	p.Tick()
 	s.runJobs(ctx)
+	s.mark()
 	for _, topic := range s.plan.Sources {
-		s.feed(ctx, topic, p.Receive)
+		if !s.driver.paused[topic] {
+			s.feed(ctx, topic, s.receive)
+			s.inputs[topic].ReadTo(int64(s.read[topic]))
+		}
 	}
 	s.feed(ctx, s.plan.Rules.Inbox(), p.Deliver)
 	changed := p.Changed()
 	p.Flush()
-	return changed
+	return s.plan.Rules.KeepsTime() && s.moveClock() || changed
+}
+
+func (s *Stage) receive(r *Record) {
+	if s.plan.Rules.KeepsTime() {
+		s.processor.ReceiveAt(r, s.inputs[r.Topic].Place(r.Offset, r.Timestamp, s.driver.now.UnixMilli()))
+	} else {
+		s.processor.Receive(r)
+	}
 }
 
 func (s *Stage) feed(ctx context.Context, topic string, take func(*Record)) {
@@ -111,6 +137,9 @@ func (s *Stage) end(key string, action processor.Action, value []byte) error {
 // Command sends one operator command, and returns its result as an error if it changed nothing.
 func (s *Stage) Command(command processor.Command) error {
 	rules, d := s.plan.Rules, s.driver
+	if s.stopped {
+		return fmt.Errorf("the stage %s is stopped, and takes no command", s.Name())
+	}
 	(*outbox)(d).Add(&Record{Topic: rules.Inbox(), Value: command.Encode()})
 	audits := len(d.topics[rules.Journal()])
 	if err := d.settle(); err != nil {

@@ -24,13 +24,15 @@ type Case struct {
 
 // Step does one thing, so only one of its fields besides Line is set.
 type Step struct {
-	Line        int
-	Send        []*record.Record
-	Advance     time.Duration
-	Restart     bool
-	Retry, Skip *Command
-	Calls       []*Call
-	Expect      *Expect
+	Line          int
+	Send          []*record.Record
+	Advance       time.Duration
+	Restart       bool
+	Stop, Start   []string // stages
+	Pause, Resume string   // topics
+	Retry, Skip   *Command
+	Calls         []*Call
+	Expect        *Expect
 }
 
 // Command is an operator's.

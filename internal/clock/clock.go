@@ -1,0 +1,78 @@
+// Package clock works out when a record reached Kafka, and up to what time an input has been read.
+// It does no I/O and reads no clock of its own. All times are epoch milliseconds.
+//
+// Kafka does not say when a record arrived, and a producer may stamp it with any time. What a reader can
+// know is where a partition ended at a given time. That is a Mark, and the marks around a record's offset
+// bound its arrival. A timestamp counts only within those bounds.
+package clock
+
+import (
+	"math"
+	"slices"
+)
+
+// Never is later than every time.
+const Never = math.MaxInt64
+
+// Arrival is when a record reached Kafka, as far as that is known. No deadline after Earliest takes
+// effect ahead of the record, and its own deadlines count from Latest. So doubt is always in its favour.
+type Arrival struct{ Earliest, Latest int64 }
+
+// At is an arrival that is known exactly.
+func At(time int64) Arrival { return Arrival{time, time} }
+
+// Mark says where a partition ended. The records from Offset on arrived after Time, and those below it
+// by Answered.
+type Mark struct {
+	Offset   int64 `json:"offset"`
+	Time     int64 `json:"time"`
+	Answered int64 `json:"-"`
+}
+
+// mostAhead bounds the marks that are kept for a reader that is far behind.
+const mostAhead = 512
+
+// Marks follows one reader through the marks of one partition. The zero Marks knows none.
+type Marks struct {
+	// Passed is the last mark that the reader has read up to. All that arrived before its Time is read.
+	Passed Mark
+	ahead  []Mark
+}
+
+// Add notes a later mark.
+func (m *Marks) Add(mark Mark) {
+	last := len(m.ahead) - 1
+	switch {
+	case last >= 0 && mark.Offset <= m.ahead[last].Offset:
+		if mark.Offset == m.ahead[last].Offset { // nothing came meanwhile; a lower end is a lagging broker's
+			m.ahead[last].Time = max(m.ahead[last].Time, mark.Time)
+		}
+	case last+1 == mostAhead:
+		m.thin()
+		fallthrough
+	default:
+		m.ahead = append(m.ahead, mark)
+	}
+}
+
+// thin drops every other mark, which only widens the bounds of some records.
+func (m *Marks) thin() {
+	for i := range len(m.ahead) / 2 {
+		m.ahead[i] = m.ahead[2*i+1]
+	}
+	m.ahead = m.ahead[:len(m.ahead)/2]
+}
+
+// ReadTo notes that every record below next has been read, and returns the time that this reaches.
+func (m *Marks) ReadTo(next int64) int64 {
+	passed := 0
+	for ; passed < len(m.ahead) && m.ahead[passed].Offset <= next; passed++ {
+		if mark := m.ahead[passed]; mark.Time > m.Passed.Time {
+			m.Passed = mark
+		}
+	}
+	if passed > 0 {
+		m.ahead = slices.Delete(m.ahead, 0, passed)
+	}
+	return m.Passed.Time
+}

@@ -1,0 +1,85 @@
+package processortest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/eosproc/eosproc/internal/clock"
+)
+
+// Stop begins an outage of the stage. Records for it pile up, and time passes without it, until Start.
+func (s *Stage) Stop() error {
+	if s.stopped {
+		return fmt.Errorf("the stage %s is stopped already", s.Name())
+	}
+	s.stopped = true
+	return nil
+}
+
+// Start ends an outage. The stage goes on from what it had committed, and catches up.
+func (s *Stage) Start() error {
+	if !s.stopped {
+		return fmt.Errorf("the stage %s is not stopped", s.Name())
+	}
+	s.stopped = false
+	s.open(s.Totals())
+	return s.driver.settle()
+}
+
+// Pause begins a backlog: the stages keep running, but read nothing from one topic until Resume.
+func (d *Driver) Pause(topic string) error {
+	if err := d.mustBeRead(topic); err != nil {
+		return err
+	}
+	if d.paused[topic] {
+		return fmt.Errorf("the topic %s is paused already", topic)
+	}
+	d.paused[topic] = true
+	return nil
+}
+
+// Resume lets the stages read a paused topic's backlog.
+func (d *Driver) Resume(topic string) error {
+	if !d.paused[topic] {
+		return fmt.Errorf("the topic %s is not paused", topic)
+	}
+	delete(d.paused, topic)
+	return d.settle()
+}
+
+func (d *Driver) mustBeRead(topic string) error {
+	if !slices.ContainsFunc(d.stages, func(s *Stage) bool { return slices.Contains(s.plan.Sources, topic) }) {
+		return fmt.Errorf("no stage reads the topic %q", topic)
+	}
+	return nil
+}
+
+// mark notes where each source ends now.
+func (s *Stage) mark() {
+	now := s.driver.now.UnixMilli()
+	for topic, input := range s.inputs {
+		input.Add(clock.Mark{Offset: int64(len(s.driver.topics[topic])), Time: now, Answered: now})
+	}
+}
+
+// moveClock takes the stage's clock as far as its inputs have been read, and reports whether it moved.
+func (s *Stage) moveClock() bool {
+	d, before := s.driver, s.processor.Clock()
+	reached := d.now.UnixMilli()
+	for topic, input := range s.inputs {
+		writers, unread := s.plan.Rules.FedBy[topic], s.read[topic] < len(d.topics[topic])
+		switch {
+		case unread && len(writers) > 0:
+			return false
+		case unread:
+			reached = min(reached, input.Reached(int64(s.read[topic])))
+		}
+		for _, earlier := range d.stages {
+			if slices.Contains(writers, earlier.plan.Rules.ID) {
+				reached = min(reached, earlier.processor.Clock(), earlier.processor.Owes())
+			}
+		}
+	}
+	s.processor.SetClock(reached)
+	return s.processor.Clock() > before
+}
