@@ -41,6 +41,7 @@ func (b *builder) stage() shape {
 	}
 	s := &stageBuilder{
 		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, compiler: expression.NewCompiler(),
+		names:     expression.Names{InTurn: true},
 		stepNames: map[string]*node{}, stepCounts: map[string]int{}, partitions: map[string]int32{},
 	}
 	return object(
@@ -93,6 +94,7 @@ func (s *stageBuilder) finish(n *node) {
 	}
 	s.plan.Stages = append(s.plan.Stages, s.stage)
 	s.settleStart(n)
+	s.noteSecrets(n)
 	s.checkName(n.get("name"))
 	s.checkStateNames(n)
 	s.checkLettersApart(n)

@@ -142,6 +142,9 @@ func (b *stepBuilder) set() shape {
 	var fields []expression.Field
 	return b.fields(&fields).then(func(*node) {
 		b.step.Run = steps.Set(fields)
+		for _, field := range fields {
+			b.compiler.NoteWrite(field.Value, "state", field.Name)
+		}
 		b.readsValue = slices.ContainsFunc(fields, func(f expression.Field) bool { return usesValue(f.Value) })
 	})
 }

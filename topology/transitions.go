@@ -24,6 +24,7 @@ func (b *stepBuilder) transitions() shape {
 		optional("unknown", choice(&machine.PassUnknown, map[string]bool{"reject": false, "pass": true}),
 			"What to do with an event that no state names: reject, the default, or pass."),
 	).then(func(n *node) {
+		machine.Status = b.builtin(n, "state."+steps.StatusField)
 		b.step.Run, b.readsValue = steps.Transitions(machine), usesValue(machine.Event)
 		at := n.get("start")
 		if machine.Start == "" || len(machine.States) == 0 {

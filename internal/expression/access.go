@@ -68,11 +68,12 @@ func (b *builder) access(tree ast.Node) node {
 
 // shown is a part of the expression as an error names it, unless that could give a secret away.
 func (b *builder) shown(tree ast.Node) string {
-	if b.program.concealed {
+	own := builder{source: b.source} // goroutines share b by now
+	part := own.canonical(tree)
+	if b.program.concealed && !strings.Contains(b.program.source, part) {
 		return "it"
 	}
-	own := builder{source: b.source} // goroutines share b by now
-	return shorten(own.canonical(tree), 80)
+	return shorten(part, 80)
 }
 
 // name resolves a name and as many of the steps after it as it can, and returns the others.
@@ -87,6 +88,9 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 		b.program.usesValue = true
 		names, tree := fixedNames(steps), b.program.paths
 		slot := tree.want(names).slot
+		if b.names.InTurn {
+			b.program.noteRead(name, names...)
+		}
 		return func(s *Scope) datum { return fromJSON(s.span(tree, slot)) }, steps[len(names):]
 	case name == "state":
 		return b.state(n, steps)
@@ -97,11 +101,12 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 		if len(fixedNames(steps)) > 0 {
 			b.failAt(steps[0], "%s has no fields%s", name, fieldsHint(name))
 		}
+		b.program.noteRead(name)
 		return recordFields[name], steps
 	case !slices.Contains(b.names.Bound, name):
 		b.failAt(n, "%s", b.unknownName(n, len(steps) == 0))
 	}
-	b.program.borrows = true
+	b.program.borrows, b.program.readsBinding = true, true
 	return func(s *Scope) datum { return s.bound(name) }, steps
 }
 
@@ -120,6 +125,7 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast
 	}
 	b.program.borrows = true
 	names := fixedNames(steps)
+	b.program.noteRead("state", names...)
 	if len(names) == 0 {
 		b.compiler.readsAllState = true
 		return (*Scope).allState, steps

@@ -113,7 +113,7 @@ func power(base, exponent datum) datum {
 // round gives a exactly this many places after the point.
 func round(a datum, places int, rounding apd.Rounder) datum {
 	if places < -maxDigits || places > maxDigits {
-		failRange("the number of places")
+		failRange(public{"the number of places"})
 	}
 	x, exponent := a.decimal(), int32(-places)
 	// Quantize ignores the rounding mode when every digit is cut off. Moving the number away from zero

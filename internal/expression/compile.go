@@ -23,6 +23,7 @@ type Compiler struct {
 	paths         paths
 	stateReads    map[string]bool
 	readsAllState bool
+	writes        []write
 }
 
 // NewCompiler returns a compiler for one stage.
@@ -36,6 +37,7 @@ type Names struct {
 	State    []string // the state's fields; with none and no AnyState, `state` is not available
 	AnyState bool     // any field is allowed
 	Bound    []string // names for Scope.Bind
+	InTurn   bool     // it runs in the record's turn, where steps may have changed the value
 }
 
 // Compile compiles one expression. An error is one line, and gives the column.
@@ -51,10 +53,10 @@ func (c *Compiler) compile(before, source string, names Names) (_ *Program, err 
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxSourceBytes)
 	}
-	b := builder{compiler: c, source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths}}
+	b := builder{compiler: c, source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths, compiler: c}}
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = located(before+string(b.source[:min(b.at, len(b.source))]), recovered(cause).Error())
+			err = located(before+string(b.source[:min(b.at, len(b.source))]), recovered(cause, showAll).Error())
 		}
 	}()
 	tree := b.parse(source)

@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -163,27 +162,6 @@ func printable(s string) string {
 		out = append(out, quoted[1:len(quoted)-1]...)
 	}
 	return string(out)
-}
-
-// failure carries an error up to the package's boundary as a panic, which keeps an error check
-// out of every operand.
-type failure struct{ error }
-
-func failf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
-
-func failWanting(want string, got datum) {
-	if got.kind == kindNull {
-		failf("expected %s, but it is %w", want, ErrMissing)
-	}
-	failf("expected %s, but got %v", want, got)
-}
-
-// recovered turns any panic into an error.
-func recovered(cause any) error {
-	if f, ok := cause.(failure); ok {
-		return f.error
-	}
-	return fmt.Errorf("internal error: %v", cause)
 }
 
 // asString and asBytes share memory with their argument, which nobody may modify afterwards.

@@ -80,17 +80,6 @@ func encodeLoneSurrogate(escape string) string {
 	return string([]byte{0xED, 0x80 | byte(r>>6&0x3F), 0x80 | byte(r&0x3F)})
 }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
-func check(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
-
 // elements yields a list's elements. Null has none.
 func (s *Scope) elements(list datum) iter.Seq[datum] {
 	return func(yield func(datum) bool) { s.eachElement(list, yield) }

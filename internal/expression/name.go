@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/eosproc/eosproc/internal/record"
 )
 
 // Name evaluates a key, an id or an identity. It is Text with two differences, which keep one thing
@@ -16,7 +18,7 @@ import (
 //
 // Names are stored, so what this gives for a record must never change.
 func (p *Program) Name(s *Scope) (_ []byte, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	s.begin()
 	s.naming = true
 	if p.root.write != nil {
@@ -33,7 +35,7 @@ func (p *Program) Name(s *Scope) (_ []byte, err error) {
 // GivesText reports whether the result is text. The bytes of a name do not tell 1.0 from "1.0".
 func (p *Program) GivesText(s *Scope) bool {
 	var err error
-	defer catch(&err)
+	defer p.catch(s, &err)
 	return p.eval(s).kind == kindText
 }
 
@@ -41,10 +43,10 @@ func (p *Program) GivesText(s *Scope) bool {
 // are returned as they are. It cannot see a number that was joined into text, as in "a-" + 1.0: there,
 // only a record tells both spellings.
 func (p *Program) Respell(stored []byte) (name []byte) {
-	var s Scope
+	s := &Scope{Record: new(record.Record)}
 	var err error
 	name = stored
-	defer catch(&err)
+	defer p.catch(s, &err)
 	d := s.decode("the name", stored)
 	if len(d.s) != len(stored) || d.kind != kindNumber && d.kind < kindList {
 		return stored
@@ -65,7 +67,7 @@ func (n *node) operand(s *Scope) datum {
 // forName checks and respells d, the result of n, which goes into a name.
 func (n *node) forName(s *Scope, d datum) datum {
 	if n.part != nil && d.absent() {
-		failf("%s is %w; if it may be absent, give it a default, as in (%[1]s ?? null)", n.part(), errAbsent)
+		failf("%s is %w; if it may be absent, give it a default, as in (%[1]s ?? null)", public{n.part()}, errAbsent)
 	}
 	if n.write != nil {
 		return d

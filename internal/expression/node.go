@@ -28,7 +28,7 @@ func (n *node) partAt(i int) *node {
 func (n *node) needed(s *Scope, want string) datum {
 	d := n.eval(s)
 	if d.kind == kindNull && n.name != nil {
-		failf("expected %s, but %s is %w", want, n.name(), ErrMissing)
+		failf("expected %s, but %s is %w", public{want}, public{n.name()}, ErrMissing)
 	}
 	return d
 }

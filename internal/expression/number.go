@@ -120,13 +120,13 @@ func inRange(x *apd.Decimal) bool {
 	return x.Exponent >= -maxDigits && x.NumDigits()+int64(max(x.Exponent, 0)) <= maxDigits
 }
 
-func failRange(what string) {
-	failf("%s is out of range: written out, a number has at most %d digits", what, maxDigits)
+func failRange(what any) {
+	failf("%s is out of range: written out, a number has at most %d digits", what, public{maxDigits})
 }
 
 func fromDecimal(x *apd.Decimal) datum {
 	if !inRange(x) {
-		failRange("the result")
+		failRange(public{"the result"})
 	}
 	if x.IsZero() {
 		x.Negative, x.Exponent = false, min(x.Exponent, 0)
@@ -183,7 +183,7 @@ func sequence(d datum) int64 {
 	}
 	i, err := x.Int64()
 	if err != nil || i > maxSequence {
-		failf("the sequence number %v is too large: the largest is %d", d, maxSequence)
+		failf("the sequence number %v is too large: the largest is %d", d, public{maxSequence})
 	}
 	return i
 }

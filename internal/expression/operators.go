@@ -1,7 +1,9 @@
 package expression
 
 import (
+	"errors"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -217,13 +219,13 @@ func matcher(pattern node) func(s, pattern string) bool {
 func compilePattern(pattern string) *regexp.Regexp {
 	const maxPatternBytes = 4096
 	if len(pattern) > maxPatternBytes {
-		failf("the pattern %v is longer than %d bytes", text(pattern), maxPatternBytes)
+		failf("the pattern %v is longer than %d bytes", text(pattern), public{maxPatternBytes})
 	}
 	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		failf("%s", printable(shorten(err.Error(), 120)))
+	if wrong, ok := errors.AsType[*syntax.Error](err); ok {
+		failf("error parsing regexp: %s: `%s`", public{wrong.Code}, printable(shorten(wrong.Expr, 80)))
 	}
-	return compiled
+	return must(compiled, err)
 }
 
 func (s *Scope) numbersBetween(from, to int) datum {
@@ -232,7 +234,7 @@ func (s *Scope) numbersBetween(from, to int) datum {
 		return s.list(nil)
 	}
 	if uint(to-from) >= maxRange {
-		failf("the range %d..%d has more than %d numbers; compare with <= instead", from, to, maxRange)
+		failf("the range %d..%d has more than %d numbers; compare with <= instead", from, to, public{maxRange})
 	}
 	numbers := make([]datum, to-from+1)
 	for i := range numbers {

@@ -12,13 +12,17 @@ import (
 func Patch(fields []Field) *Program {
 	p, _ := composeFields("patch({", fields, "})")
 	if p.paths == nil {
-		p.paths = &paths{}
+		p.compiler = NewCompiler()
+		p.paths = &p.compiler.paths
 	}
 	written := mapSlice(fields, func(f Field) string { return printable(f.Name) + ": " + f.Value.source })
 	p.source = "map: {" + strings.Join(written, ", ") + "}"
 	p.usesValue, p.varies, p.patch = true, true, &patch{paths: p.paths}
 	for _, field := range fields {
 		p.patch.add(field)
+		path := strings.Split(field.Name, ".")
+		p.compiler.NoteWrite(field.Value, append([]string{"value"}, path...)...)
+		p.noteRead("value", path[0]) // an error shows what is in the way of a nested field
 	}
 	p.root.eval = func(s *Scope) datum {
 		return fromJSON(trimDocument(asString(p.patch.appendDocument(nil, s))))
@@ -74,13 +78,13 @@ func (p *patch) appendDocument(dst []byte, s *Scope) []byte {
 func (p *patch) appendEdited(dst []byte, s *Scope, e *edit, old string) []byte {
 	switch d := fromJSON(old); {
 	case e.value != nil && len(e.below) > 0:
-		failf("cannot set both %q and %q; set only one", e.dotted, e.below[0].dotted)
+		failf("cannot set both %q and %q; set only one", public{e.dotted}, public{e.below[0].dotted})
 	case e.value != nil:
 		return e.value.appendJSON(dst, s)
 	case d.kind == kindNull:
 		old = "{}"
 	case d.kind != kindObject:
-		failf("cannot set a field of %s: it is %v, not an object", strings.TrimSuffix("value."+e.dotted, "."), d)
+		failf("cannot set a field of %s: it is %v, not an object", public{strings.TrimSuffix("value."+e.dotted, ".")}, d)
 	}
 	dst, done := p.appendReplaced(dst, s, e, old)
 	end := len(old) - 1

@@ -29,9 +29,14 @@ type Program struct {
 	paths     *paths
 	usesValue bool
 	varies    bool // it reads the record, the state or a binding
-	concealed bool // messages must not show parts of what was compiled
 	borrows   bool // a result can alias state or a binding, whose memory the caller reuses
 	patch     *patch
+
+	// These say whether a secret can reach the program; see secrets.go.
+	compiler     *Compiler
+	concealed    bool // what was compiled has a variable's value in it
+	readsBinding bool
+	reads        []place
 }
 
 // UsesValue reports whether the program mentions the record's value.
@@ -53,14 +58,6 @@ func (p *Program) SetSource(shown string) {
 // It is stored, and so must never change for an expression that compiles today.
 func (p *Program) Canonical() string { return p.canonical }
 
-// catch is deferred by each method that evaluates, and turns a failure into its error. The error does
-// not name the expression: callers add Source and the setting that it belongs to.
-func catch(err *error) {
-	if cause := recover(); cause != nil {
-		*err = recovered(cause)
-	}
-}
-
 func (p *Program) eval(s *Scope) datum {
 	s.begin()
 	return p.root.eval(s)
@@ -68,14 +65,14 @@ func (p *Program) eval(s *Scope) datum {
 
 // Bool evaluates a condition. Null is false, and any other non-boolean is an error.
 func (p *Program) Bool(s *Scope) (_ bool, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	return p.eval(s).truth(), nil
 }
 
 // Text evaluates a header or a part of a URL: text as its bytes, a number as its digits, anything else
 // as compact JSON. Only null gives nil. Format 1 stored keys and ids in this spelling, so it must not change.
 func (p *Program) Text(s *Scope) (_ []byte, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	if p.root.write != nil {
 		s.begin()
 		s.scratch = p.root.write(s.scratch[:0], s)
@@ -96,13 +93,13 @@ func (p *Program) bytesOf(d datum) []byte {
 
 // Sequence evaluates a sequence number: a whole number from 0 to 2^63-2, quoted or not.
 func (p *Program) Sequence(s *Scope) (_ int64, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	return sequence(p.eval(s)), nil
 }
 
 // Position evaluates a position under the latest rule, as bytes whose order is the positions' order.
 func (p *Program) Position(s *Scope) (_ []byte, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	s.begin()
 	s.scratch = s.appendPositionOf(s.scratch[:0], p.root)
 	return bytes.Clone(s.scratch), nil
@@ -110,7 +107,7 @@ func (p *Program) Position(s *Scope) (_ []byte, err error) {
 
 // AppendJSON appends the result as JSON. With an error it returns nil.
 func (p *Program) AppendJSON(dst []byte, s *Scope) (_ []byte, err error) {
-	defer catch(&err)
+	defer p.catch(s, &err)
 	s.begin()
 	if p.patch != nil {
 		return p.patch.appendDocument(dst, s), nil
@@ -168,8 +165,10 @@ func compose(open string, labels []string, parts []*Program, end string) *Progra
 		canonicals = append(canonicals, labels[i]+part.canonical)
 		p.usesValue = p.usesValue || part.usesValue
 		p.varies = p.varies || part.varies
+		p.concealed, p.readsBinding = p.concealed || part.concealed, p.readsBinding || part.readsBinding
+		p.reads = append(p.reads, part.reads...)
 		if p.paths == nil {
-			p.paths = part.paths
+			p.paths, p.compiler = part.paths, part.compiler
 		}
 	}
 	p.source = open + strings.Join(sources, ", ") + end

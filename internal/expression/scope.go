@@ -3,6 +3,7 @@ package expression
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-faster/jx"
 
@@ -154,7 +155,8 @@ func (s *Scope) decode(what string, json []byte) datum {
 	s.spend(len(json))
 	body, err := noPaths.root.scan(&s.decoder, json, nil)
 	if err != nil {
-		failf("%s is %s", what, err.Error())
+		_, cause, _ := strings.Cut(err.Error(), ": ")
+		failf("%s is not JSON: %s", public{what}, cause)
 	}
 	return fromJSON(body)
 }
@@ -166,6 +168,6 @@ func (s *Scope) begin() {
 
 func (s *Scope) spend(work int) {
 	if s.work += work; s.work > maxWork {
-		failf("reads or builds more than %d MiB for one record; avoid loops inside loops", maxWork>>20)
+		failf("reads or builds more than %d MiB for one record; avoid loops inside loops", public{maxWork >> 20})
 	}
 }

@@ -18,6 +18,7 @@ const StatusField = "status"
 // Machine is a state machine that runs for each key.
 type Machine struct {
 	Event       *expression.Program
+	Status      *expression.Program // reads StatusField; it only tells whether that may be secret
 	Start       string
 	States      map[string]map[string]string // state, event, next state
 	PassUnknown bool                         // let through events that no state names
@@ -62,7 +63,7 @@ func (t *transitions) run(_ context.Context, tx *processor.Tx) error {
 	if t.PassUnknown && !t.events[string(event)] {
 		return nil
 	}
-	return processor.Refuse(current.refusal(event))
+	return processor.Refuse(t.refusal(current, event))
 }
 
 func (t *transitions) status(stored []byte) *status {
@@ -80,13 +81,18 @@ func (t *transitions) status(stored []byte) *status {
 	return &status{name: name}
 }
 
-func (s *status) refusal(event []byte) error {
-	what, allowed := fmt.Sprintf("the event %.100q", event), s.allowed
+func (t *transitions) refusal(s *status, event []byte) error {
+	name, what, allowed := fmt.Sprintf("%.100q", s.name), fmt.Sprintf("the event %.100q", event), s.allowed
+	if t.byName[s.name] == nil && t.Status.Secret() {
+		name = expression.NotShown
+	}
 	if event == nil {
 		what = "a record with no event"
+	} else if t.Event.Secret() {
+		what = "the event " + expression.NotShown
 	}
 	if allowed == "" {
 		allowed = "no more events"
 	}
-	return fmt.Errorf("the state %.100q does not allow %s; it allows %s", s.name, what, allowed)
+	return fmt.Errorf("the state %s does not allow %s; it allows %s", name, what, allowed)
 }
