@@ -55,16 +55,16 @@ type meaning struct {
 func meaningOf(rules *processor.Rules) meaning {
 	m := meaning{Partitioner: cmp.Or(rules.Partitioner, partition.Murmur2), Key: "key", Order: "arrival"}
 	if rules.Key != nil {
-		m.Key = rules.Key.Canonical()
+		m.Key = recorded("", rules.Key)
 	}
 	switch order := rules.Order; {
 	case order.Sequence != nil:
-		m.Order = "sequence " + order.Sequence.Canonical()
+		m.Order = recorded("sequence ", order.Sequence)
 	case order.Latest != nil:
-		m.Order = "latest " + order.Latest.Canonical()
+		m.Order = recorded("latest ", order.Latest)
 	}
 	if rules.Order.Identity != nil {
-		m.Identity = rules.Order.Identity.Canonical()
+		m.Identity = recorded("", rules.Order.Identity)
 	}
 	return m
 }
@@ -76,9 +76,9 @@ func (m meaning) mustBe(stored meaning) error {
 		{"order.identity", cmp.Or(stored.Identity, "value"), cmp.Or(m.Identity, "value")},
 		{"source.partitioner", string(stored.Partitioner), string(m.Partitioner)},
 	} {
-		if part[1] != part[2] {
-			return fatalf("the %s was %q when the stage's state was built, and is now %q. "+
-				"Change it back, give the stage a new name, or start over with `eosproc reset --clear-state`", part[0], part[1], part[2])
+		if digestOf(part[1]) != digestOf(part[2]) {
+			return fatalf("the %s %s. "+
+				"Change it back, give the stage a new name, or start over with `eosproc reset --clear-state`", part[0], describeChange(part[1], part[2]))
 		}
 	}
 	return nil
