@@ -4,10 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-
-	"github.com/go-faster/jx"
 )
 
 // paths is the tree of member names that a stage's programs read from the value. One pass over a
@@ -19,6 +16,7 @@ type paths struct {
 
 type path struct {
 	name     string
+	digest   uint64 // of name
 	slot     int
 	wanted   bool // a program reads this path itself, not only what is below it
 	children []*path
@@ -31,7 +29,7 @@ func (t *paths) want(names []string) *path {
 	for _, name := range names {
 		next := at.child(name)
 		if next == nil {
-			next = &path{name: name}
+			next = &path{name: name, digest: stirText(ofMember^ofText, asBytes(name))}
 			at.children = append(at.children, next)
 		}
 		at = next
@@ -52,36 +50,16 @@ func (p *path) child(name string) *path {
 	return nil
 }
 
-// pick consumes one JSON value and stores the wanted parts below p in spans.
-func (p *path) pick(d *jx.Decoder, spans []string) error {
-	if len(p.children) == 0 || d.Next() != jx.Object {
-		return d.Skip()
+// childByDigest finds the only child that a name with this digest can be. p may be nil.
+func (p *path) childByDigest(digest uint64) *path {
+	if p != nil {
+		for _, child := range p.children {
+			if child.digest == digest {
+				return child
+			}
+		}
 	}
-	return d.ObjBytes(func(d *jx.Decoder, name []byte) error {
-		child := p.child(asString(name))
-		if child == nil {
-			return d.Skip()
-		}
-		child.forgetChildren(spans) // of an earlier member with the same name
-		if !child.wanted {
-			return child.pick(d, spans)
-		}
-		raw, err := d.Raw()
-		spans[child.slot] = asString(raw)
-		if err != nil || len(child.children) == 0 {
-			return err
-		}
-		return child.pickAgain(d, raw, spans)
-	})
-}
-
-// pickAgain goes through a member that d has just passed, and leaves d where it was.
-func (p *path) pickAgain(d *jx.Decoder, raw []byte, spans []string) error {
-	outer := *d
-	d.ResetBytes(raw)
-	err := p.pick(d, spans)
-	*d = outer
-	return err
+	return nil
 }
 
 func (p *path) forgetChildren(spans []string) {
@@ -91,16 +69,6 @@ func (p *path) forgetChildren(spans []string) {
 		}
 		child.forgetChildren(spans)
 	}
-}
-
-// scan validates a whole document and returns it without its byte order mark and outer space.
-func (p *path) scan(d *jx.Decoder, document []byte, spans []string) (string, error) {
-	body := trimDocument(asString(document))
-	d.ResetBytes(asBytes(body))
-	if p.pick(d, spans) != nil || d.Skip() != io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off second value
-		return "", explainSyntax(asString(document), body)
-	}
-	return body, nil
 }
 
 func trimDocument(s string) string {
@@ -116,8 +84,9 @@ func trimDocument(s string) string {
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
 
-// explainSyntax asks the standard library what is wrong, as the fast decoder keeps its offset private.
-func explainSyntax(document, body string) error {
+// explainSyntax asks the standard library what is wrong, as the scanner only tells that something is.
+func explainSyntax(document string) error {
+	body := trimDocument(document)
 	if body == "" {
 		return fmt.Errorf("%w: it is empty", ErrNotJSON)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
+	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -29,7 +29,8 @@ type Scope struct {
 	paths    *paths   // of the last program that read the value; kept across records
 	spans    []string // the JSON of each path by its slot; empty until a parse succeeds
 	parseErr error
-	decoder  jx.Decoder
+	digest   uint64 // of the parsed value; zero if the scanner could not tell
+	scanner  scanner
 
 	bindings []binding
 	locals   []datum // let variables and the elements of running loops
@@ -69,23 +70,54 @@ var noPaths paths
 // Parse parses the value now, unless that was done. It returns ErrNotJSON for anything but JSON or
 // a null value.
 func (s *Scope) Parse() error {
-	if len(s.spans) > 0 || s.parseErr != nil {
-		return s.parseErr
+	if len(s.spans) == 0 && s.parseErr == nil && !s.parse() {
+		s.parseErr = fmt.Errorf("the value is %w", explainSyntax(asString(s.Record.Value)))
 	}
+	return s.parseErr
+}
+
+func (s *Scope) parse() (ok bool) {
 	if s.paths == nil {
 		s.paths = &noPaths
 	}
 	spans := slices.Grow(s.spans, s.paths.slots+1)[:s.paths.slots+1]
 	clear(spans)
 	if s.Record.Value != nil {
-		var err error
-		if spans[0], err = s.paths.root.scan(&s.decoder, s.Record.Value, spans); err != nil {
-			s.parseErr = fmt.Errorf("the value is %w", err)
-			return s.parseErr
+		spans[0] = trimDocument(asString(s.Record.Value))
+		if s.digest, ok = s.scanner.document(spans[0], &s.paths.root, spans); !ok {
+			return false
+		}
+		if s.scanner.repeated {
+			s.digest = 0
 		}
 	}
 	s.spans = spans
-	return nil
+	return true
+}
+
+// ValueDigest is a hash of the record's value. For JSON it is the same for all spellings that Program.Name
+// takes for one, and costs nothing once the value is parsed. It is stored, and so must never change.
+func (s *Scope) ValueDigest() uint64 {
+	switch {
+	case s.Record.Value == nil || len(s.spans) == 0 && !s.parse():
+		return xxh3.Hash(s.Record.Value)
+	case s.digest == 0:
+		return s.respelledDigest()
+	}
+	return s.digest
+}
+
+// respelledDigest serves a value that has a name twice in one object, where only the last counts.
+func (s *Scope) respelledDigest() (digest uint64) {
+	defer func() {
+		if recover() != nil { // it is too deep and large to respell
+			digest = xxh3.Hash(s.Record.Value)
+		}
+	}()
+	s.begin()
+	s.scratch, _ = s.appendRespelled(s.scratch[:0], s.spans[0], nil)
+	digest, _ = s.scanner.document(asString(s.scratch), nil, nil)
+	return digest
 }
 
 // span is the JSON in one slot of tree, or "" if the value has nothing there.
@@ -153,9 +185,9 @@ func (s *Scope) bound(name string) datum {
 // decode validates JSON other than the record's value, so its error is not ErrNotJSON.
 func (s *Scope) decode(what string, json []byte) datum {
 	s.spend(len(json))
-	body, err := noPaths.root.scan(&s.decoder, json, nil)
-	if err != nil {
-		_, cause, _ := strings.Cut(err.Error(), ": ")
+	body := trimDocument(asString(json))
+	if _, ok := s.scanner.document(body, nil, nil); !ok {
+		_, cause, _ := strings.Cut(explainSyntax(asString(json)).Error(), ": ")
 		failf("%s is not JSON: %s", public{what}, cause)
 	}
 	return fromJSON(body)
