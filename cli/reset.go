@@ -15,8 +15,8 @@ import (
 
 type resetFlags struct {
 	stageFlags
-	to                                   []string
-	keepState, clearState, force, dryRun bool
+	to                                           []string
+	keepState, clearState, resend, force, dryRun bool
 }
 
 func resetCommand(a *app) *cobra.Command {
@@ -43,14 +43,15 @@ func resetCommand(a *app) *cobra.Command {
 	flags.StringArrayVar(&f.to, "to", nil, "go to `[TOPIC[/PARTITION]=]PLACE`: start, end, group, an offset, a time or an age; may be repeated")
 	flags.BoolVar(&f.keepState, "keep-state", false, "keep every key's state")
 	flags.BoolVar(&f.clearState, "clear-state", false, "delete every key's state, held records and open dead letters")
-	flags.BoolVar(&f.force, "force", false, "accept that records are lost, or that keys wait for ever")
+	flags.BoolVar(&f.resend, "resend", false, "write outputs again also to the topics that a stage of the topology reads")
+	flags.BoolVar(&f.force, "force", false, "accept that records are lost or take effect twice, or that keys wait for ever")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would happen, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("keep-state", "clear-state")
 	return cmd
 }
 
 func (f *resetFlags) request() (txn.ResetRequest, error) {
-	request := txn.ResetRequest{ClearState: f.clearState}
+	request := txn.ResetRequest{ClearState: f.clearState, Resend: f.resend}
 	if len(f.to) > 0 && !f.keepState && !f.clearState {
 		return request, usageErrorf("say what happens to the state, with --keep-state or --clear-state; --dry-run explains either")
 	}

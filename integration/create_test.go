@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/eosproc/eosproc/internal/apache"
 )
 
@@ -22,7 +24,7 @@ func (s *scene) awaitLog(in *instance, phrase string) {
 	})
 }
 
-func (s *scene) expectSettings(topic string, want ...string) {
+func (s *scene) settingsOf(topic string) map[string]string {
 	s.Helper()
 	described, err := s.admin.DescribeTopicConfigs(s.ctx, s.full(topic))
 	s.must(err)
@@ -30,6 +32,12 @@ func (s *scene) expectSettings(topic string, want ...string) {
 	for _, config := range described[0].Configs {
 		got[config.Key] = config.MaybeValue()
 	}
+	return got
+}
+
+func (s *scene) expectSettings(topic string, want ...string) {
+	s.Helper()
+	got := s.settingsOf(topic)
 	for _, setting := range want {
 		if name, value, _ := strings.Cut(setting, "="); got[name] != value {
 			s.Errorf("%s has %s=%s, want %s", topic, name, got[name], value)
@@ -59,7 +67,7 @@ func TestCreatedTopicsDependOnNoBrokerDefault(t *testing.T) {
 	cluster.Kill(1)
 	cluster.Kill(2)
 	s.eventually(func() error {
-		metadata, err := s.admin.BrokerMetadata(s.ctx)
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(s.ctx, s.client.SeedBrokers()[0])
 		if err == nil && len(metadata.Brokers) > 1 {
 			err = fmt.Errorf("%d brokers are still listed", len(metadata.Brokers))
 		}

@@ -5,6 +5,7 @@ package integration
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,13 +77,17 @@ func (s *scene) configure(topic, name, value string) {
 func TestTrapFailedProduceCommitsNothing(t *testing.T) {
 	needApache(t)
 	s := newScene(t, counter+"      - topic: @strict\n")
-	s.create("strict", 1, "message.timestamp.before.max.ms=3600000")
-	in := s.startCounting()
-	in.mayExit.Store(true)
-	old := event("a", 2)
-	old.Timestamp = time.Now().Add(-2 * time.Hour)
-	s.send("in", old)
-	in.expectFailure(s.full("strict"), "message.timestamp.before.max.ms")
+	s.create("strict", 1)
+	s.startCounting().stop()
+	s.configure("strict", "message.timestamp.before.max.ms", "0") // which refuses even a restamped output
+	s.eventually(func() error {
+		if s.settingsOf("strict")["message.timestamp.before.max.ms"] != "0" {
+			return errors.New("the broker has not applied the setting")
+		}
+		return nil
+	})
+	s.send("in", event("a", 2))
+	s.launch("a", "run").expectFailure(s.full("strict"), "message.timestamp.before.max.ms")
 
 	s.configure("strict", "message.timestamp.before.max.ms", "86400000")
 	s.start("a")

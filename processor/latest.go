@@ -2,6 +2,7 @@ package processor
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -57,7 +58,7 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 
 func (p *Processor) dropStale(k *keyState, tx *Tx) {
 	if topic := p.rules.Order.StaleTopic; topic != "" {
-		if err := p.addOutput(tx, p.sinkOf(&Sink{Topic: topic})); err != nil {
+		if err := cmp.Or(p.addOutput(tx, p.sinkOf(&Sink{Topic: topic})), p.readyOutputs(tx)); err != nil {
 			p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: err.Error()})
 			return
 		}

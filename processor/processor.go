@@ -39,6 +39,8 @@ type Layout struct {
 	Topics map[string]Topic
 	// Reread is what the task had read before a reset that kept its state.
 	Reread []Span
+	// Withheld is what the records that are read again must not write a second time.
+	Withheld Withheld
 	// Format1 is what a release that wrote format 1 may have read.
 	Format1 []Span
 
@@ -54,6 +56,7 @@ type Layout struct {
 type Topic struct {
 	Partitions int32 // that keys are spread over
 	MaxBytes   int   // of a batch of one record
+	Freshness  Freshness
 }
 
 const (
@@ -76,7 +79,8 @@ type Processor struct {
 	keepsTime  bool
 
 	sinks     []sink
-	maxStored int // the largest record or state that the changelog and the inbox take
+	freshness Freshness // that every sink takes
+	maxStored int       // the largest record or state that the changelog and the inbox take
 
 	keys      workingSet
 	fresh     freshStash
@@ -94,6 +98,7 @@ type Processor struct {
 func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals) *Processor {
 	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals, keepsTime: layout.KeepsTime(rules)}
 	p.maxStored = min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - Room
+	p.freshness = strictestFreshness(layout.Topics)
 	for i := range rules.Sinks {
 		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
 	}

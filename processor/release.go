@@ -153,13 +153,17 @@ func (p *Processor) conclude(tx *Tx, stepErr error) error {
 	} else {
 		fate, err = p.concludeEarly(tx, stepErr)
 	}
+	unrouted := stepErr == nil && len(tx.outputs) == 0
+	if err == nil {
+		err = p.readyOutputs(tx)
+	}
 	if err == nil {
 		err = p.keepState(tx, fate == &p.totals.Released)
 	}
 	if err != nil {
 		return err
 	}
-	if stepErr == nil && len(tx.outputs) == 0 {
+	if unrouted {
 		p.totals.Unrouted++
 	}
 	p.send(tx)

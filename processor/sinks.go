@@ -85,10 +85,25 @@ func (tx *Tx) output(name string, topic Topic, key, value []byte, headers []reco
 		Key: key, Value: value, Headers: headers, Timestamp: tx.in.Timestamp,
 	})
 	if out := &tx.outputs[len(tx.outputs)-1]; !out.Fits(topic.MaxBytes) {
-		return &verdict{reason: TooLarge, cause: fmt.Errorf(
-			"the output has %d bytes, and %s takes %d: raise its max.message.bytes", out.WireSize(), name, topic.MaxBytes)}
+		return topic.tooLarge(out)
 	}
 	return nil
+}
+
+func (t Topic) tooLarge(out *record.Record) error {
+	return &verdict{reason: TooLarge, cause: fmt.Errorf(
+		"the output has %d bytes, and %s takes %d: raise its max.message.bytes", out.WireSize(), out.Topic, t.MaxBytes)}
+}
+
+// readyOutputs makes the last changes to a turn's outputs, whichever step or sink they come from.
+func (p *Processor) readyOutputs(tx *Tx) error {
+	if len(p.layout.Withheld.Topics) > 0 {
+		p.withhold(tx)
+	}
+	if p.freshness.takes(tx.in.Timestamp, p.now) {
+		return nil
+	}
+	return p.restamp(tx)
 }
 
 func (p *Processor) send(tx *Tx) {

@@ -54,7 +54,10 @@ func (b *builder) topology() shape {
 			"The address of the metrics, health checks and status page, or off. Default: "+defaultHTTP+"."),
 		required("stages", nonEmpty(listOf("a list of stages, each starting with a dash", b.stage)),
 			"A list of stages, each with a name, a source and sinks."),
-	).first(dropAnchorKeys).then(b.checkTopics).then(func(*node) { linkStages(b.plan.Stages) }).with("patternProperties", schema{
+	).first(dropAnchorKeys).then(b.checkTopics).then(func(*node) {
+		linkStages(b.plan.Stages)
+		findFedTopics(b.plan.Stages)
+	}).with("patternProperties", schema{
 		"^" + anchorKeyPrefix: schema{"description": "Ignored: a place for YAML anchors."},
 	})
 }

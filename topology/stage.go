@@ -92,6 +92,7 @@ func (s *stageBuilder) finish(n *node) {
 	if s.rules.DeadLetter.Topic == "" {
 		s.rules.DeadLetter.Topic = s.rules.ID + deadLetterSuffix
 	}
+	s.stage.Logic = logicOf(n)
 	s.plan.Stages = append(s.plan.Stages, s.stage)
 	s.settleStart(n)
 	s.noteSecrets(n)

@@ -26,6 +26,7 @@ type checkpoint struct {
 	Time         time.Time           `json:"time"`
 	Inputs       map[string]position `json:"inputs"`
 	Totals       processor.Totals    `json:"totals"`
+	Logic        string              `json:"logic,omitempty"` // of the stage that wrote its outputs; see plan.Stage
 }
 
 // position is where a task is in its partition of one topic.

@@ -24,13 +24,14 @@ func (t *task) settingIn(ts *topics) setting {
 	for _, name := range s.rules.Written() {
 		set.layout.Topics[name] = processor.Topic{Partitions: 1, MaxBytes: ts.byName[name].maxBytes() - framing}
 	}
-	spread := func(name string, partitions int32) {
-		set.layout.Topics[name] = processor.Topic{Partitions: partitions, MaxBytes: set.layout.Topics[name].MaxBytes}
+	spread := func(name string, partitions int32, freshness processor.Freshness) {
+		set.layout.Topics[name] = processor.Topic{Partitions: partitions, MaxBytes: set.layout.Topics[name].MaxBytes, Freshness: freshness}
 	}
-	spread(s.rules.DeadLetter.Topic, ts.byName[s.rules.DeadLetter.Topic].partitions)
+	spread(s.rules.DeadLetter.Topic, ts.byName[s.rules.DeadLetter.Topic].partitions, processor.Freshness{}) // a letter has the time of its writing
 	for _, sink := range s.rules.AllSinks() {
-		spread(sink.Topic, s.sinkPartitions(sink))
+		spread(sink.Topic, s.sinkPartitions(sink), t.freshnessOf(ts.byName[sink.Topic]))
 	}
+	set.layout.Withheld = s.agreed.Withheld.layout(ts)
 	for _, source := range s.plan.Sources {
 		if t.number < ts.byName[source].partitions {
 			set.ids[source] = ts.byName[source].id

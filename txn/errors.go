@@ -43,7 +43,7 @@ func classify(err error, prefix string) (_ error, fatal bool) {
 		{[]error{kerr.InvalidTransactionTimeout}, fmt.Sprintf("Raise the brokers' transaction.max.timeout.ms to %d or more", TransactionTimeout.Milliseconds())},
 		{[]error{kerr.InvalidSessionTimeout}, fmt.Sprintf("Lower the brokers' group.min.session.timeout.ms to %d or less", SessionTimeout.Milliseconds())},
 		{[]error{kerr.InconsistentGroupProtocol}, "Another kind of consumer uses the group " + prefix + ": stop it, or rename the stage"},
-		{[]error{kerr.InvalidTimestamp}, "Outputs keep their input's timestamp: raise that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms"},
+		{[]error{kerr.InvalidTimestamp}, "That is the time of writing: check this machine's clock against the brokers', or raise that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms"},
 		{[]error{state.ErrNewerFormat, state.ErrMalformed}, "The local store is kept as it is"},
 	} {
 		for _, cause := range known.causes {

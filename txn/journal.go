@@ -40,6 +40,9 @@ type agreement struct {
 
 	// Read is what the stage had read before a reset that kept its state.
 	Read []readSpan `json:"read,omitempty"`
+	// Done is the records that had their turn before the state was last cleared.
+	Done     []readSpan   `json:"done,omitempty"`
+	Withheld *withholding `json:"withheld,omitempty"`
 
 	history history // filled in by readAgreement
 }

@@ -64,7 +64,7 @@ func (p *resetPlanner) explain(ctx context.Context, r *Reset) error {
 	} else if gaps != "" {
 		r.hazard("%s waits for ever, until `eosproc skip` moves it on.", gaps)
 	}
-	return nil
+	return p.planRepeats(ctx, r, sum)
 }
 
 func (r *Reset) effect(format string, args ...any) {
@@ -100,9 +100,6 @@ func (p *resetPlanner) explainKeeping(r *Reset, sum reach) {
 	if order.StaleTopic != "" {
 		r.effect("Those that are now stale are copied to %s.", order.StaleTopic)
 	}
-	if order.ForgetAfter > 0 {
-		r.effect("Keys that were forgotten count as new, so their records take effect a second time.")
-	}
 }
 
 func (p *resetPlanner) explainClearing(ctx context.Context, r *Reset, sum reach) error {
@@ -136,20 +133,26 @@ func (p *resetPlanner) lostInInbox(ctx context.Context, r *Reset) (lost int, err
 			again[processor.Origin{Topic: m.Topic, Partition: m.Partition}] = m.To
 		}
 	}
+	err = p.eachUnreadInInbox(ctx, func(origin processor.Origin, isStray bool) {
+		from, isRead := again[processor.Origin{Topic: origin.Topic, Partition: origin.Partition}]
+		if !isStray || !isRead || origin.Offset < from {
+			lost++
+		}
+	})
+	return lost, err
+}
+
+func (p *resetPlanner) eachUnreadInInbox(ctx context.Context, each func(origin processor.Origin, isStray bool)) error {
 	inbox := p.rules.Inbox()
 	for task, end := range p.logs[inbox].Ends {
 		unread := kafka.Span{Start: p.stay(inbox, int32(task)).To, End: end}
 		err := kafka.ReadSpan(ctx, p.engine.plan.Cluster, inbox, int32(task), unread, func(record *kgo.Record) error {
-			origin, isStray := processor.StrayOrigin(record.Value)
-			from, isRead := again[processor.Origin{Topic: origin.Topic, Partition: origin.Partition}]
-			if !isStray || !isRead || origin.Offset < from {
-				lost++
-			}
+			each(processor.StrayOrigin(record.Value))
 			return nil
 		})
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return lost, nil
+	return nil
 }

@@ -21,7 +21,9 @@ import (
 type ResetRequest struct {
 	To         []Target
 	ClearState bool
-	By         string
+	// Resend writes outputs again also to the topics that a stage reads. See withholding.
+	Resend bool
+	By     string
 }
 
 // Target is a place in some of the sources' partitions. The narrowest target that names a partition applies.

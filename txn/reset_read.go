@@ -17,11 +17,16 @@ type readSpan struct {
 	To        int64   `json:"to"`
 }
 
-// readSoFar adds what the tasks have read since the last reset to what they had read before it.
-func (p *resetPlanner) readSoFar() (read []readSpan) {
+// readSoFar is what the state accounts for after the reset.
+func (p *resetPlanner) readSoFar() []readSpan {
 	if p.ClearState || p.lostStrays() {
 		return nil
 	}
+	return p.readSinceClear()
+}
+
+// readSinceClear adds what the tasks have read since the last reset to what they had read before it.
+func (p *resetPlanner) readSinceClear() (read []readSpan) {
 	for _, source := range p.plan.Sources {
 		log := p.logs[source]
 		for task := range int32(len(log.Ends)) {

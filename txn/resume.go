@@ -40,7 +40,8 @@ func (s *session) resume(ctx context.Context, ts *topics) (err error) {
 			return err
 		}
 	}
-	return nil
+	c.noteLogic(s.stage.plan.Logic)
+	return s.checkWithholding()
 }
 
 func lostJournal(name string) error {
@@ -122,7 +123,7 @@ func (s *session) applyReset(journal TopicID) error {
 		if err := s.clearState(); err != nil {
 			return err
 		}
-		c.Totals = c.Totals.Cleared()
+		c.Totals, c.Logic = c.Totals.Cleared(), ""
 	}
 	c.Generation, c.Journal, c.Inputs = agreed.Generation, journal, map[string]position{}
 	s.log.Info("task was reset", "generation", agreed.Generation)

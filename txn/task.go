@@ -36,8 +36,9 @@ type task struct {
 	changed chan struct{} // the stage has a new description of its topics
 	queries chan query
 	// roomy is set once the task has met a record that needs more than the usual Kafka batch.
-	roomy     bool
-	inboxNext atomic.Int64 // as committed
+	roomy            bool
+	timestampRefused bool         // see restampsAfter
+	inboxNext        atomic.Int64 // as committed
 
 	mu      sync.Mutex
 	status  TaskStatus
@@ -74,7 +75,7 @@ func (t *task) run() {
 	for backoff := leastBackoff; t.stopping.Err() == nil; {
 		began := time.Now()
 		err := t.runSession()
-		if err == nil || errors.Is(err, errAgain) || errors.Is(err, context.Canceled) && t.stopping.Err() != nil {
+		if err == nil || errors.Is(err, errAgain) || t.restampsAfter(err) || errors.Is(err, context.Canceled) && t.stopping.Err() != nil {
 			continue
 		}
 		if explained, fatal := classify(err, t.stage.rules.ID); fatal {

@@ -10,7 +10,7 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-// ErrHazards refuses a reset that would lose records or leave keys waiting for ever.
+// ErrHazards refuses a reset that would lose records, give them a second effect, or leave keys waiting for ever.
 var ErrHazards = errors.New("nothing was reset, because of the risks above; choose another place with --to, or accept them with --force")
 
 // ResetOptions say how far a reset goes.

@@ -73,6 +73,11 @@ type Stage struct {
 	Start   Start
 	Rules   *processor.Rules
 
+	// FedTopics lists the sinks that a stage of the topology reads, this one included.
+	FedTopics []string
+	// Logic is a digest of the settings that decide the stage's outputs. It is empty with no FedTopics.
+	Logic string
+
 	CommitInterval time.Duration // zero paces commits automatically
 	CommitRecords  int           // the most input records in a transaction; zero for no such bound
 }

@@ -1,0 +1,162 @@
+//go:build unix
+
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// accounts is the ledger example in small. A transfer's credit goes to the topic credits.
+func accounts(credits string) string {
+	return `
+  - name: seq
+    source: {topic: @in}
+    state: {balance: 0}
+    steps:
+      - require: state.balance >= value.amount
+        when: value.to != nil
+        else: {topic: @declined}
+      - set: {balance: 'value.to != nil ? state.balance - value.amount : state.balance + value.amount'}
+    sinks:
+      - {topic: @out, value: state.balance}
+      - {topic: ` + credits + `, when: value.to != nil, key: value.to, value: {amount: value.amount}}
+`
+}
+
+func deposit(account string, amount int) *kgo.Record {
+	return kgo.KeyStringRecord(account, fmt.Sprintf(`{"amount":%d}`, amount))
+}
+
+func transfer(from, to string, amount int) *kgo.Record {
+	return kgo.KeyStringRecord(from, fmt.Sprintf(`{"amount":%d,"to":%q}`, amount, to))
+}
+
+func balances(account string, amounts ...int) (records []*kgo.Record) {
+	for _, amount := range amounts {
+		records = append(records, kgo.KeyStringRecord(account, fmt.Sprint(amount)))
+	}
+	return records
+}
+
+func TestResetOfALoopPaysOnce(t *testing.T) {
+	for name, stages := range map[string]string{
+		"straight back":         accounts("@in"),
+		"through another stage": accounts("@credits") + "  - {name: back, source: {topic: @credits}, sinks: [{topic: @in}]}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, stages)
+			s.create("in", 2)
+			s.create("credits", 2)
+			in := s.start("a")
+			s.send("in", deposit(onZero, 100), transfer(onZero, onOne, 40))
+			s.read("out", 3)
+			s.send("in", transfer(onOne, onZero, 30)) // which only the credit before it can pay for
+			s.read("out", 5)
+			in.stop()
+
+			s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
+			in = s.start("a")
+			s.read("out", 10)
+			s.send("in", transfer(onZero, onOne, 1)) // a new record still writes its credit
+			s.expect("out", append(balances(onZero, 100, 60, 90, 100, 60, 90, 89), balances(onOne, 40, 10, 40, 10, 11)...)...)
+			s.expect("declined")
+			in.stop()
+
+			reset := func(args ...string) reply {
+				return s.operate(1, append([]string{"reset", "--stage", "seq"}, args...)...)
+			}
+			reset("--keep-state", "--to", "start").says("count them twice", "--force")
+			reset("--clear-state", "--to", "1").says("without the records before the new start", "--force")
+			reset("--clear-state", "--to", "start", "--resend").says("both its old outputs and the new ones")
+		})
+	}
+}
+
+// summing passes amounts below a limit on to a stage that adds them up.
+const summing = `
+  - name: seq
+    source: {topic: @in}
+    steps: [{require: value.amount < 50}]
+    sinks: [{topic: @mid}, {topic: @out}]
+  - name: sum
+    source: {topic: @mid}
+    state: {sum: 0}
+    steps: [{set: {sum: state.sum + value.amount}}]
+    sinks: [{topic: @sums, value: state.sum}]
+`
+
+func TestResetFeedsALaterStageEachRecordOnce(t *testing.T) {
+	s := newScene(t, summing)
+	s.create("in", 1)
+	s.create("mid", 1)
+	s.send("in", deposit("done", 10), deposit("skipped", 70), deposit("parked", 60), deposit("parked", 1), deposit("done", 5))
+	s.launch("later", "run", "--stage", "sum")
+	first := s.launch("a", "run", "--stage", "seq")
+	s.read("seq.dead-letters", 2)
+	s.operate(0, "skip", "skipped", "--stage", "seq")
+	first.stop()
+
+	// The same reset again, before and after the replay, must forget nothing.
+	for replays := range 2 {
+		s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
+		s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
+		stages := s.stages
+		s.stages = strings.Replace(stages, "{topic: @out}", "{topic: @out, value: value.amount}", 1)
+		s.launch("a", "run", "--stage", "seq").expectFailure("was edited", s.full("mid"))
+		s.stages = stages
+		again := s.launch("a", "run", "--stage", "seq")
+		if replays == 0 {
+			s.read("seq.dead-letters", 4)
+			s.operate(0, "retry", "skipped", "--stage", "seq", "--value", s.operatorFile("fixed.json", `{"amount":7}`))
+			s.operate(0, "retry", "parked", "--stage", "seq", "--value", s.operatorFile("fixed.json", `{"amount":6}`))
+		}
+		s.read("out", 7+2*replays)
+		again.stop()
+	}
+	s.awaitNoLag("sum", "mid")
+	s.expect("sums", append(append(balances("done", 10, 15), balances("skipped", 7)...), balances("parked", 6, 7)...)...)
+}
+
+func TestResetOfAnEditedStageAsksWhatALaterOneGets(t *testing.T) {
+	s := newScene(t, summing)
+	s.create("in", 1)
+	s.send("in", deposit("a", 10))
+	in := s.start("a")
+	s.read("sums", 1)
+	in.stop()
+
+	s.stages = strings.Replace(summing, "{topic: @mid},", "{topic: @mid, value: {amount: 2 * value.amount}},", 1)
+	s.operate(1, "reset", "--stage", "seq", "--clear-state").says("was edited", "--resend")
+	s.operate(0, "reset", "--stage", "seq", "--clear-state", "--resend").says("eosproc reset --stage sum --clear-state --to end")
+	s.operate(0, "reset", "--stage", "sum", "--clear-state", "--to", "end")
+	s.operate(0, "reset", "--stage", "seq") // a repair keeps the choice
+	s.start("a")
+	s.expect("sums", balances("a", 10, 20)...)
+}
+
+func TestResetThatRepeatsOldCallsNeedsForce(t *testing.T) {
+	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(provider.Close)
+	s := newScene(t, strings.Replace(startingAt("earliest"), "    sinks:", "    steps: [{call: {url: "+provider.URL+"}}]\n    sinks:", 1))
+	s.create("in", 1)
+	s.send("in", stamped(event("a", 1), time.Now().Add(-25*time.Hour)), event("a", 2))
+	in := s.start("a")
+	s.read("out", 2)
+	in.stop()
+
+	s.operate(1, "reset", "--clear-state", "--to", "start").says("more than 24 hours old", "--force")
+	s.operate(1, "reset", "--keep-state", "--to", "start").says("more than 24 hours old", "--force")
+	s.operate(0, "reset", "--clear-state", "--to", "23h", "--dry-run")
+	stages := s.stages
+	s.stages += "    key: value.orderNo\n"
+	s.operate(1, "reset", "--clear-state", "--to", "23h").says("new idempotency keys")
+	s.stages = stages
+	s.operate(0, "reset", "--clear-state", "--to", "start", "--force")
+}
