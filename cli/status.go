@@ -90,6 +90,9 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 		return nil
 	}
 	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
+	if s.Upgrade != "" {
+		printLine(a.stdout, "%s", s.Upgrade)
+	}
 	t := newTable(a.stdout, "TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
 	var lag, released, held, gap, retry, parked, busy, letters int64
 	for _, task := range s.Tasks {

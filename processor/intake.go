@@ -97,12 +97,15 @@ func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
 		}
 		return scope.Record.Key, nil
 	}
-	key, err := r.Key.Text(scope)
+	key, err := r.Key.Name(scope)
 	if err != nil {
 		return nil, fmt.Errorf("key %s: %w", r.Key.Source(), err)
 	}
 	if len(key) == 0 { // or unrelated records would share one key's order and state
 		return nil, fmt.Errorf("the record has no key: %s is missing, null or empty", r.Key.Source())
+	}
+	if r.spellings != nil {
+		return r.spellings.Keys(key, r.Key.GivesText(scope))[0], nil
 	}
 	return key, nil
 }
@@ -127,6 +130,7 @@ func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
 		p.take(k, tx)
 	case tx.in.kind == oversize:
 		p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: p.oversizeProblem(), parks: true})
+	case p.rules.spellings != nil && p.parkIfMerged(k, tx, false):
 	case order.Sequence != nil:
 		p.admitNumbered(k, tx)
 	default:

@@ -24,9 +24,12 @@ type Rules struct {
 	NeedsJSON  bool
 	State      record.State // a key's first values
 	Steps      []Step
+	Owners     []OwningStep
 	Sinks      []Sink
 	Retry      []time.Duration
 	DeadLetter DeadLetter
+
+	spellings *Spellings // see WithSpellings
 
 	// Feeds lists the sinks that a later stage reads which keeps time. FedBy is the other end: for each
 	// such source, the IDs of the earlier stages that write it. Stages of one loop are not earlier or later.

@@ -24,6 +24,7 @@ type stepBuilder struct {
 	readsValue bool
 	diverts    bool
 	handler    string
+	replaces   string
 	binds      string // the name under which later steps and sinks see its result
 }
 
@@ -42,7 +43,8 @@ func (s *stageBuilder) step() shape {
 		optional("handler", b.goHandler(), "The name of a Go function that the binary registered."),
 	}
 	return object(append(slices.Clone(kinds),
-		optional("name", kafkaName(&b.step.Name), "The step's name in errors and idempotency keys. Default: its kind and rank, as in call#1."),
+		optional("name", stepName(&b.step.Name), "The step's name in errors and idempotency keys. Default: its kind and rank, as in call#1."),
+		optional("replaces", stepName(&b.replaces), "For a call, dedupe or handler: the name of an earlier step whose idempotency keys or ids it gives up on purpose."),
 		optional("when", s.expression(&b.step.When), "An expression: the step runs only if it is true."),
 		optional("else", s.sink(&refused).then(func(*node) { b.step.Else = &refused }),
 			"The sink for records that require, transitions or a handler refuses. Their keys go on."),
@@ -57,6 +59,7 @@ func (b *stepBuilder) finish(n *node, kinds []string) {
 		return
 	}
 	needs(n, "else", "require", "transitions", "handler")
+	needs(n, "replaces", "call", "dedupe", "handler")
 	if concurrency := n.get("concurrency"); concurrency != nil && kind == "call" {
 		concurrency.keyProblem("concurrency belongs inside call", "indent it like url")
 	} else {
@@ -65,6 +68,9 @@ func (b *stepBuilder) finish(n *node, kinds []string) {
 	b.name(n, kind)
 	b.step.Kind, b.step.Reply = kind, b.binds
 	b.rules.Steps = append(b.rules.Steps, b.step)
+	if owner, owns := b.owningStep(n, kind); owns {
+		b.rules.Owners = append(b.rules.Owners, owner)
+	}
 	b.noteReads(b.step.When, b.readsValue)
 	b.diverted = b.diverted || b.diverts || b.step.Else != nil
 	b.hasEffect = b.hasEffect || b.step.Else != nil
@@ -77,7 +83,7 @@ func (b *stepBuilder) kindOf(n *node, kinds []string) (kind string) {
 	known := 0
 	for _, child := range n.children {
 		switch {
-		case slices.Contains([]string{"name", "when", "else", "concurrency"}, child.name):
+		case slices.Contains([]string{"name", "replaces", "when", "else", "concurrency"}, child.name):
 			known++
 		case !slices.Contains(kinds, child.name):
 		case kind != "":

@@ -10,6 +10,8 @@ const upgradeKey = "upgrade"
 type history struct {
 	firstFormat, highestFormat int // of its agreements
 	upgrade                    *upgradeRecord
+	steps                      []stepList      // oldest first
+	loaded                     loadedSpellings // by setUp
 }
 
 // upgradeRecord is the journal record that ends the upgrade from format 1. The first one wins.
@@ -17,7 +19,8 @@ type upgradeRecord struct {
 	Format int `json:"format"`
 	// MayHaveRead is what the sources held once the earlier release could no longer commit. It may have
 	// called a service for any of it, also past its checkpoints.
-	MayHaveRead []readSpan `json:"may_have_read"`
+	MayHaveRead []readSpan       `json:"may_have_read"`
+	Spellings   *spellingsRecord `json:"spellings,omitempty"`
 }
 
 func (h *history) noteAgreement(a *agreement) {
@@ -29,9 +32,15 @@ func (h *history) noteAgreement(a *agreement) {
 
 // note takes a journal record that is no agreement.
 func (h *history) note(key string, value []byte) error {
-	if key == upgradeKey && h.upgrade == nil {
+	switch {
+	case key == upgradeKey && h.upgrade == nil:
 		h.upgrade = new(upgradeRecord)
 		return decodeVersioned(value, h.upgrade)
+	case key == stepsKey:
+		var version stepsRecord
+		err := decodeVersioned(value, &version)
+		h.steps = append(h.steps, version.Steps)
+		return err
 	}
 	return nil
 }

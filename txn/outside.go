@@ -13,8 +13,9 @@ func IsRefusal(err error) bool {
 	return fatal
 }
 
-// Fits fails if the topology's key or order rule is not the one that the stage's state was built with.
-func (s *Stored) Fits(agreed *Agreement) error { return meaningOf(s.rules).mustBe(agreed.Meaning) }
+// Fits fails if the topology's key or order rule is not the one that the stage's state was built with,
+// or if a step would take over another's idempotency keys or ids.
+func (s *Stored) Fits(agreed *Agreement) error { return s.fits(agreed) }
 
 // CheckpointIn returns the checkpoint that a store entry holds, or nil if it is another entry.
 func CheckpointIn(entry, value []byte) (*Checkpoint, error) {

@@ -61,7 +61,7 @@ type filling struct {
 }
 
 func (s *session) run() error {
-	rules := s.stage.rules
+	rules := s.stage.rules.WithSpellings(s.stage.agreed.history.loaded.Spellings)
 	s.processor = processor.New(rules, s.setting.layout, s.store, &s.batch, s.checkpoint.Totals)
 	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
 	s.limitBatch()
@@ -122,6 +122,9 @@ func (s *session) work(now time.Time) error {
 func (s *session) storeError() error {
 	if err := s.store.Err(); err != nil {
 		return fmt.Errorf("the local store: %w", err)
+	}
+	if err := s.stage.agreed.history.loaded.err(); err != nil {
+		return err
 	}
 	err := s.processor.Err()
 	if err == nil {

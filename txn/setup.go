@@ -46,7 +46,14 @@ func (s *stage) trySetUp(ctx context.Context) error {
 	}
 	s.agreed = agreed
 	s.awaitsUpgrade.Store(agreed.NeedsUpgrade())
-	return cmp.Or(meaningOf(s.rules).mustBe(agreed.Meaning), s.publish(ts))
+	if err := cmp.Or(s.fits(agreed), s.publish(ts)); err != nil {
+		return err
+	}
+	if err := s.recordSteps(ctx, agreed); err != nil {
+		return err
+	}
+	agreed.history.loaded, err = s.loadSpellings(ctx, agreed, s.engine.dir)
+	return err
 }
 
 // earlierAgreement reads the journal before anything is created, so that a deleted changelog is not

@@ -87,6 +87,9 @@ func (u *upgrader) try(ctx context.Context) (done bool, err error) {
 	if result.MayHaveRead, err = u.sourcesSoFar(ctx); err != nil {
 		return false, err
 	}
+	if result.Spellings, err = u.findSpellings(ctx); err != nil {
+		return false, err
+	}
 	if err := writeJournal(ctx, cluster, journal, upgradeKey, result); err != nil {
 		return false, err
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/eosproc/eosproc/processor"
 )
 
 // KeyPage is some of the keys that wait, oldest first, as outlines.
@@ -38,13 +40,40 @@ func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit in
 	return page, err
 }
 
-// Key tells one key's whole story. Audits has what operators did about it.
+// Key tells one key's whole story. A number, list or object is found in any spelling. Audits has what operators did about it.
 func (s *Stage) Key(ctx context.Context, key Key) (Story, error) {
 	v, err := s.survey(ctx)
 	if err != nil {
 		return Story{}, err
 	}
-	return v.story(ctx, key)
+	story, err := v.story(ctx, key)
+	if err != nil || story.Known {
+		return story, err
+	}
+	stored, err := v.respell(ctx, key)
+	if err != nil || stored == key {
+		return story, err
+	}
+	if other, err := v.story(ctx, stored); err != nil || other.Known {
+		return other, err
+	}
+	return story, nil
+}
+
+// respell returns the key that a record would get if key is JSON, and not text that looks like it.
+func (v *survey) respell(ctx context.Context, key Key) (Key, error) {
+	program := v.stage.Rules.Key
+	if program == nil {
+		return key, nil
+	}
+	name := program.Respell([]byte(key))
+	err := v.WithSpellings(ctx, v.agreed, func(spellings *processor.Spellings) error {
+		if spellings != nil {
+			name = spellings.Keys(name, false)[0]
+		}
+		return nil
+	})
+	return Key(name), err
 }
 
 func (v *survey) story(ctx context.Context, key Key) (story Story, err error) {

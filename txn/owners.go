@@ -1,0 +1,164 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+const stepsKey = "steps"
+
+// stepsRecord is the journal record that an instance writes if its owning steps are not the last on record.
+type stepsRecord struct {
+	Format int      `json:"format"`
+	Steps  stepList `json:"steps"`
+}
+
+// stepList is the owning steps of one version of a topology.
+type stepList []processor.OwningStep
+
+func (l stepList) named(name string) *processor.OwningStep {
+	if i := slices.IndexFunc(l, func(s processor.OwningStep) bool { return s.Name == name }); i >= 0 {
+		return &l[i]
+	}
+	return nil
+}
+
+func (l stepList) equal(other stepList) bool {
+	return slices.EqualFunc(l, other, func(a, b processor.OwningStep) bool {
+		return a.Name == b.Name && a.Kind == b.Kind && a.Detail == b.Detail
+	})
+}
+
+func (l stepList) count(matches func(processor.OwningStep) bool) (n int) {
+	for _, s := range l {
+		if matches(s) {
+			n++
+		}
+	}
+	return n
+}
+
+// fits fails if the topology would misread the stage's state, or give one step the keys of another.
+func (s *stage) fits(agreed *agreement) error {
+	if err := meaningOf(s.rules).mustBe(agreed.Meaning); err != nil {
+		return err
+	}
+	return checkStepEdit(agreed.history.steps, s.rules.Owners)
+}
+
+// recordSteps tells later starts which steps this one ran.
+func (s *stage) recordSteps(ctx context.Context, agreed *agreement) error {
+	var last stepList
+	if versions := agreed.history.steps; len(versions) > 0 {
+		last = versions[len(versions)-1]
+	}
+	if agreed.NeedsUpgrade() || last.equal(s.rules.Owners) {
+		return nil
+	}
+	return writeJournal(ctx, s.engine.plan.Cluster, s.rules.Journal(), stepsKey, stepsRecord{format, s.rules.Owners})
+}
+
+// stepEdit compares a topology's steps with those that the stage ran before. A step has no identity but
+// its name, so it is recognized by what it does, and where that leaves a doubt the file must name it.
+type stepEdit struct {
+	now, last stepList
+	known     stepList // every name that was ever used, as it last was
+}
+
+// checkStepEdit accepts any version that has run before: during a rollout, instances of two restart.
+func checkStepEdit(versions []stepList, now stepList) error {
+	if len(versions) == 0 || slices.ContainsFunc(versions, now.equal) {
+		return nil
+	}
+	e := stepEdit{now: now, last: versions[len(versions)-1]}
+	for _, version := range slices.Backward(versions) {
+		for _, step := range version {
+			if e.known.named(step.Name) == nil {
+				e.known = append(e.known, step)
+			}
+		}
+	}
+	for _, check := range []func(processor.OwningStep) string{e.moved, e.doubtful} {
+		var problems []string
+		for _, step := range now {
+			if problem := check(step); problem != "" {
+				problems = append(problems, fmt.Sprintf("The %s on line %d %s", step.Kind, step.Line, problem))
+			}
+		}
+		if len(problems) > 0 {
+			return fatalf("the steps were edited, and a step's name decides its idempotency keys and dedupe ids, so an effect could be repeated or lost. %s",
+				strings.Join(problems, " "))
+		}
+	}
+	return nil
+}
+
+// isFree reports that no step claims an earlier one's name in the file, or gives it up on purpose.
+func (e *stepEdit) isFree(earlier processor.OwningStep) bool {
+	return e.now.count(func(s processor.OwningStep) bool {
+		return s.Replaces == earlier.Name || s.Named && s.Name == earlier.Name
+	}) == 0
+}
+
+// moved finds a step that does what one of another name did, which that name's present step does not do.
+func (e *stepEdit) moved(step processor.OwningStep) string {
+	own := e.known.named(step.Name)
+	if own != nil && step.Named {
+		return ""
+	}
+	for _, trait := range []func(*processor.OwningStep) string{
+		func(s *processor.OwningStep) string { return s.Kind + s.Detail },
+		func(s *processor.OwningStep) string { return s.Kind + s.Target },
+	} {
+		if own != nil && trait(own) == trait(&step) {
+			return ""
+		}
+		for _, earlier := range e.known {
+			holder := e.now.named(earlier.Name)
+			if trait(&earlier) == trait(&step) && e.isFree(earlier) && (holder == nil || trait(holder) != trait(&earlier)) {
+				return fmt.Sprintf("was %[1]s and is now %[2]s: add `name: %[1]s` to it, and give any new step a name of its own. "+
+					"For new keys on purpose, give it a new name and `replaces: %[1]s`.", earlier.Name, step.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// doubtful finds a step that may or may not be an earlier one.
+func (e *stepEdit) doubtful(step processor.OwningStep) string {
+	own := e.known.named(step.Name)
+	switch {
+	case own == nil:
+		for _, gone := range e.last {
+			if gone.Kind == step.Kind && e.now.named(gone.Name) == nil && e.isFree(gone) {
+				return fmt.Sprintf("is new, and %[1]s is gone: if it is that step, give it `name: %[1]s`, and if not, `replaces: %[1]s`.", gone.Name)
+			}
+		}
+	case step.Named:
+	case e.last.named(step.Name) == nil && own.Detail != step.Detail:
+		return fmt.Sprintf("would take over from %[1]s, which was removed: give it a name of its own, or `name: %[1]s` if it is that step.", step.Name)
+	case e.mayHaveShifted(step, *own):
+		return fmt.Sprintf("may or may not be the earlier %[1]s: add `name: %[1]s` to the step that is, and give any new step a name of its own.", step.Name)
+	}
+	return ""
+}
+
+// mayHaveShifted reports that steps which count towards an unnamed one's rank have come or gone, and that
+// what it does is no proof of its being the step that had that rank.
+func (e *stepEdit) mayHaveShifted(step, earlier processor.OwningStep) bool {
+	ranked := func(s processor.OwningStep) bool {
+		return s.Kind == step.Kind && (s.Kind != "handler" || s.Target == step.Target)
+	}
+	if e.now.count(ranked) == e.last.count(ranked) {
+		return false
+	}
+	proves := func(alike func(processor.OwningStep) bool) bool {
+		return alike(step) && e.now.count(alike) == e.known.count(alike)
+	}
+	return !proves(func(s processor.OwningStep) bool { return s.Detail == earlier.Detail }) &&
+		!proves(func(s processor.OwningStep) bool { return s.Target == earlier.Target })
+}
