@@ -32,6 +32,10 @@ type Command struct {
 	Retrying *Origin   `json:"retrying,omitempty"` // the record that waits for its next attempt
 
 	Value []byte `json:"value,omitzero"` // a corrected value, for Retry
+	// NewKey names a step whose call Retry makes anew, under a new idempotency key, whatever became of it.
+	NewKey string `json:"new_key,omitempty"`
+	// Force lets Retry repeat a call whose idempotency key the service may have forgotten.
+	Force bool `json:"force,omitempty"`
 }
 
 // Origin is where a record was first read.
@@ -122,7 +126,7 @@ func (p *Processor) obey(c *Command) {
 		result += fmt.Sprintf("; wrote dead letter %s", audit.Wrote)
 	}
 	audit.Result, audit.Command.Value = result, nil
-	audit.Command.ID, audit.Command.By = clip(c.ID), clip(c.By)
+	audit.Command.ID, audit.Command.By, audit.Command.NewKey = clip(c.ID), clip(c.By), clip(c.NewKey)
 	value, _ := json.Marshal(audit)
 	p.outbox.Add(&record.Record{Topic: p.rules.Journal(), Key: []byte(AuditKey), Value: value, Timestamp: p.now})
 	p.budget.taken += overhead + len(value)
@@ -157,7 +161,8 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 		p.closeLetter(k, l)
 		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil
 	}
-	if err := p.correct(k, &l.event, l.hadTurn, c.Value); err != nil {
+	p.rules.inferLetterCalls(c.Key, l)
+	if err := p.revise(k, &l.event, c, l.hadTurn, l.parks); err != nil {
 		return "", refusal{err}
 	}
 	p.closeLetter(k, l)
@@ -213,19 +218,18 @@ func (p *Processor) endGap(k *keyState, missing int64) (string, error) {
 }
 
 func (p *Processor) endRetry(k *keyState, c *Command) (string, error) {
-	at := place{k, laneQueue, k.head}
-	head, _ := p.peek(at)
+	head, _ := p.peek(place{k, laneQueue, k.head})
 	if k.retryAt == 0 || head == nil || originOf(&head.Record) != *c.Retrying {
 		c.Retrying.Topic = clip(c.Retrying.Topic)
 		return "", fmt.Errorf("record %s does not wait for a retry now", c.Retrying)
 	}
 	e := *head
 	if c.Action == Retry {
-		if err := p.correct(k, &e, true, c.Value); err != nil {
+		p.rules.inferCalls(k.key(), &e, k.lastError, nil)
+		if err := p.revise(k, &e, c, true, true); err != nil {
 			return "", refusal{err}
 		}
-		p.unhold(at)
-		p.hold(at, &e)
+		p.replaceHead(k, &e)
 		k.retryAt = 0
 		return fmt.Sprintf("retried record %s now", c.Retrying), nil
 	}

@@ -8,6 +8,27 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 )
 
+// revise makes e ready for the retry c, or leaves it alone and says why not. admitted says that the order
+// rule has given e its turn, and inTurn that its key has not gone on without it.
+func (p *Processor) revise(k *keyState, e *event, c *Command, admitted, inTurn bool) error {
+	revised := *e
+	if err := p.correct(k, &revised, admitted, c.Value); err != nil {
+		return err
+	}
+	if admitted {
+		if err := p.reviseCalls(k.key(), e, &revised, c); err != nil {
+			return err
+		}
+	} else if c.NewKey != "" {
+		return errors.New("no call was made for this record, so it needs no --new-key")
+	}
+	if err := c.CheckAge(p.rules.callsOf(&revised), inTurn, timeOf(p.now)); err != nil {
+		return err
+	}
+	*e = revised
+	return nil
+}
+
 // correct gives e an operator's value, if there is one. It must be the same key's, and an event that the
 // order rule has admitted keeps its number or position: the rule will not look at it again.
 func (p *Processor) correct(k *keyState, e *event, admitted bool, value []byte) error {

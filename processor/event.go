@@ -29,6 +29,8 @@ type event struct {
 	number  int64
 	// The record reached Kafka by arrived, and no more than doubt before that.
 	arrived, doubt int64
+
+	calls []call // what became of its calls; see calls.go
 }
 
 func (e *event) earliest() int64 { return e.arrived - e.doubt }
@@ -37,6 +39,7 @@ func (e *event) earliest() int64 { return e.arrived - e.doubt }
 const (
 	partDoubt = 1 + iota
 	partReread
+	partCall // one for each note
 )
 
 // notFormat1 is set beside a stored event's kind, where format 1 has a zero.
@@ -54,6 +57,9 @@ func (e *event) append(dst []byte) []byte {
 	if e.reread {
 		dst = append(dst, partReread)
 	}
+	for i := range e.calls {
+		dst = e.calls[i].append(append(dst, partCall))
+	}
 	return dst
 }
 
@@ -69,6 +75,8 @@ func readEvent(r *record.Reader) event {
 			e.doubt = r.Varint()
 		case partReread:
 			e.reread = true
+		case partCall:
+			e.calls = append(e.calls, readCall(r))
 		default:
 			r.Fail()
 		}

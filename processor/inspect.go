@@ -42,6 +42,7 @@ type Held struct {
 	Number  *int64    `json:"number,omitempty"`
 	Arrived time.Time `json:"arrived"`
 	Value   []byte    `json:"value"`
+	Calls   []Call    `json:"calls,omitempty"`
 }
 
 // Letter is an open dead letter.
@@ -69,8 +70,8 @@ func timeOf(milli int64) time.Time {
 	return time.UnixMilli(milli).UTC()
 }
 
-func (e *event) view() Held {
-	held := Held{Origin: originOf(&e.Record), Arrived: timeOf(e.arrived), Value: e.Value}
+func (r *Rules) view(e *event) Held {
+	held := Held{Origin: originOf(&e.Record), Arrived: timeOf(e.arrived), Value: e.Value, Calls: r.callsOf(e)}
 	if e.number != noNumber {
 		held.Number = new(e.number)
 	}
@@ -99,7 +100,7 @@ func (p *Processor) story(key []byte, shown int) Story {
 	p.tellHeld(k, &story, shown)
 	if len(k.lines) > 0 && len(story.Records) < shown {
 		p.scanLane(place{k, laneClock, 0}, func(_ int64, value []byte) bool {
-			story.Records = append(story.Records, p.decodeHeld(value).view())
+			story.Records = append(story.Records, p.rules.view(p.decodeHeld(value)))
 			return len(story.Records) < shown
 		})
 	}
@@ -136,7 +137,11 @@ func (s *Story) firstUndone(next int64) int64 {
 func (p *Processor) tellHeld(k *keyState, story *Story, shown int) {
 	show := func(_ int64, value []byte) bool {
 		if len(story.Records) < shown {
-			story.Records = append(story.Records, p.decodeHeld(value).view())
+			held := p.decodeHeld(value)
+			if len(story.Records) == 0 && k.lastError != "" {
+				p.rules.inferCalls(k.key(), held, k.lastError, nil)
+			}
+			story.Records = append(story.Records, p.rules.view(held))
 		}
 		return len(story.Records) < shown
 	}
@@ -188,10 +193,12 @@ func (p *Processor) Letters(after *Letter, limit int) (page []Letter) {
 func (p *Processor) scanLetters(from, to []byte, yield func(Letter) bool) {
 	p.scan(from, to, func(entry, value []byte) bool {
 		l := p.decodeLetter(readOrdered(entry[len(entry)-orderedLen:]), value)
-		key := record.NewReader(bytes.Clone(entry[1:]))
+		name := record.NewReader(bytes.Clone(entry[1:]))
+		key := name.Bytes()
+		p.rules.inferLetterCalls(key, l)
 		return yield(Letter{
-			ID: LetterID{p.layout.Task, l.serial}, Key: key.Bytes(), Reason: l.reason, Error: l.problem,
-			Attempts: l.attempts, Written: timeOf(l.written), Parks: l.parks, Record: l.event.view(),
+			ID: LetterID{p.layout.Task, l.serial}, Key: key, Reason: l.reason, Error: l.problem,
+			Attempts: l.attempts, Written: timeOf(l.written), Parks: l.parks, Record: p.rules.view(&l.event),
 		})
 	})
 }

@@ -35,6 +35,8 @@ type Outbox interface {
 type Layout struct {
 	Task  int32
 	Homes int32
+	// SeveralSources is set if the task reads more than one source.
+	SeveralSources bool
 	// Topics holds every topic that the stage writes.
 	Topics map[string]Topic
 	// Reread is what the task had read before a reset that kept its state.
@@ -82,14 +84,15 @@ type Processor struct {
 	freshness Freshness // that every sink takes
 	maxStored int       // the largest record or state that the changelog and the inbox take
 
-	keys      workingSet
-	fresh     freshStash
-	schedules schedules
-	starts    [Clock + 1]waitStarts
-	owed      waitStarts
-	budget    budget
-	jobs      jobs
-	tx        *Tx
+	keys        workingSet
+	fresh       freshStash
+	schedules   schedules
+	starts      [Clock + 1]waitStarts
+	owed        waitStarts
+	budget      budget
+	jobs        jobs
+	uncommitted uncommitted
+	tx          *Tx
 
 	entry, value []byte // scratch for a store key and value
 }
@@ -104,7 +107,7 @@ func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals)
 	}
 	p.schedules = newSchedules(rules, totals)
 	p.starts = newWaitStarts(totals.Waiting)
-	p.jobs = newJobs(rules)
+	p.jobs, p.uncommitted = newJobs(rules), newUncommitted(rules, layout)
 	p.tx = p.newTx()
 	p.SetLimits(unlimited, unlimited)
 	return p
@@ -126,5 +129,6 @@ func (p *Processor) check(what string, err error) {
 func (p *Processor) Flush() {
 	p.flushStash()
 	p.flushKeys()
+	p.uncommitted.flush()
 	p.budget.reset()
 }

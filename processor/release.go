@@ -61,6 +61,9 @@ func (p *Processor) releaseNext(k *keyState) bool {
 	tx.resume(held, k.key())
 	if at.lane == laneQueue {
 		tx.queued = true
+		if k.lastError != "" {
+			p.beginRetry(k, tx)
+		}
 		p.start(k, tx)
 	} else {
 		p.unhold(at)
@@ -140,6 +143,7 @@ func (p *Processor) settle(tx *Tx, err error) {
 		}
 		l.parks = l.reason != Unreadable || p.rules.Order.Latest == nil
 		p.finish(tx)
+		p.prepareCalls(&tx.in)
 		p.deadLetter(k, &tx.in, l)
 	}
 }
@@ -237,14 +241,24 @@ func (p *Processor) retryLater(tx *Tx, problem string, wait int64) {
 	}
 }
 
-// keepInLine makes a record that started without being stored the head of its key's queue.
+func (p *Processor) beginRetry(k *keyState, tx *Tx) {
+	p.uncommitted.add(&tx.in)
+	p.rules.inferCalls(k.key(), &tx.in, k.lastError, nil)
+}
+
+// keepInLine makes the record the head of its key's queue, with the notes of its calls so far.
 func (p *Processor) keepInLine(tx *Tx) {
-	if !tx.queued {
-		input := tx.in
-		input.Value = tx.original
-		p.enqueue(tx.owner, &input)
-		tx.queued = true
+	if tx.queued && !tx.noted {
+		return
 	}
+	input := tx.input()
+	p.prepareCalls(input)
+	if tx.queued {
+		p.replaceHead(tx.owner, input)
+	} else {
+		p.enqueue(tx.owner, input)
+	}
+	tx.in.calls, tx.queued, tx.noted = input.calls, true, false
 }
 
 func (r *Rules) inArrivalOrder() bool { return r.Order.Sequence == nil && r.Order.Latest == nil }

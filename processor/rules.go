@@ -74,6 +74,7 @@ type Step struct {
 	// this many keys of a task at once, and must not call Tx.Seen.
 	Concurrency int
 	Else        *Sink // takes the records that Run refuses with Refuse
+	OwnKey      bool  // the topology gives the call's idempotency key
 
 	// These tell an audit what running the step again would depend on.
 	Kind      string        // as in the topology file

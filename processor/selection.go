@@ -33,14 +33,21 @@ func SelectWaiting(entry, value []byte) []byte {
 	case spaceStash:
 		r := record.NewReader(value)
 		held := readEvent(&r)
-		held.Key, held.Value, held.Headers = nil, nil, nil
+		held.dropContents()
 		return held.append(nil)
 	case spaceLetter:
 		l := new(Processor).decodeLetter(0, value)
-		l.event.Key, l.event.Value, l.event.Headers = nil, nil, nil
+		l.event.dropContents()
 		return l.append(nil)
 	}
 	return nil
+}
+
+func (e *event) dropContents() {
+	e.Key, e.Value, e.Headers = nil, nil, nil
+	for i := range e.calls {
+		e.calls[i].reply = nil
+	}
 }
 
 // SelectLetters keeps what Letters needs.

@@ -134,11 +134,19 @@ func (p *Processor) scanLane(from place, yield func(slot int64, value []byte) bo
 func (p *Processor) enqueue(k *keyState, e *event) {
 	p.hold(place{k, laneQueue, k.tail}, e)
 	k.tail++
+	p.noteQueued(e)
 }
 
 func (p *Processor) enqueueFirst(k *keyState, e *event) {
 	k.head--
 	p.hold(place{k, laneQueue, k.head}, e)
+}
+
+func (p *Processor) replaceHead(k *keyState, e *event) {
+	at := place{k, laneQueue, k.head}
+	p.unhold(at)
+	p.hold(at, e)
+	p.budget.taken += e.Size()
 }
 
 func (p *Processor) dequeue(k *keyState) {

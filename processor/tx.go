@@ -3,9 +3,6 @@ package processor
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -26,6 +23,8 @@ type Tx struct {
 	seen    []seenID
 	scratch []byte
 	states  [2]record.State // a change is written to the one that scope.State is not
+
+	attempted attempted
 }
 
 // turn is the part of a Tx that starts from zero for each record.
@@ -40,6 +39,7 @@ type turn struct {
 	fault    error // from a method with no error result
 
 	queued       bool // it is the head of its key's queue
+	noted        bool // its calls have notes that the stash lacks
 	stateChanged bool
 	repeated     bool // Seen said yes
 	undone       bool
@@ -72,6 +72,7 @@ func (tx *Tx) resume(e *event, key []byte) {
 // release lets go of the record, whose bytes keep a whole fetch alive.
 func (tx *Tx) release() {
 	clear(tx.outputs[:cap(tx.outputs)])
+	tx.attempted = attempted{}
 	tx.begin(&record.Record{}, 0)
 }
 
@@ -89,7 +90,11 @@ func (tx *Tx) run(ctx context.Context) (err error) {
 			err = fmt.Errorf("panic: %v\n%s", cause, panicSite())
 		}
 	}()
-	err = tx.processor.rules.Steps[tx.step].Run(ctx, tx)
+	if step := tx.currentStep(); step.isHandler() {
+		err = tx.runHandler(ctx, step)
+	} else {
+		err = step.Run(ctx, tx)
+	}
 	if tx.fault != nil {
 		return tx.fault
 	}
@@ -178,35 +183,4 @@ func (tx *Tx) Emit(topic, key string, value []byte) {
 	}
 	keyBytes := []byte(key)
 	tx.fail(tx.output(topic, sinks[i].topic, keyBytes, value, tx.headersFor(keyBytes, true)))
-}
-
-// IdempotencyKey names this step's effect for this event, for a service that must act only once. It is
-// the same on every retry, duplicate, replay and reset: 32 hex digits of a hash of the stage, the step,
-// the key, and the event's number and identity, or its origin if it has no number.
-func (tx *Tx) IdempotencyKey() string {
-	rules := tx.processor.rules
-	parts := record.AppendString(record.AppendString(make([]byte, 0, 512), rules.ID), rules.Steps[tx.step].Name)
-	parts = binary.AppendVarint(record.AppendBytes(parts, tx.scope.Key), tx.in.number)
-	if tx.in.number == noNumber {
-		parts = binary.AppendVarint(binary.AppendVarint(record.AppendString(parts, tx.in.Topic), int64(tx.in.Partition)), tx.in.Offset)
-		parts = binary.AppendVarint(parts, tx.in.Timestamp) // a recreated topic reuses its offsets
-	} else if !rules.Order.DropRepeats { // under which a repeat may differ in all but its number
-		parts = append(parts, tx.identity()...)
-	}
-	sum := sha256.Sum256(parts)
-	return hex.EncodeToString(sum[:16])
-}
-
-// identity is that of the record as it arrived.
-func (tx *Tx) identity() []byte {
-	input := tx.in.Record
-	input.Value = tx.original
-	var scope expression.Scope
-	scope.Reset(&input)
-	scope.Key = tx.scope.Key
-	identity, err := tx.processor.rules.identityOf(&scope)
-	if err != nil { // possible only after an operator's correction
-		return input.Value
-	}
-	return identity
 }

@@ -34,7 +34,7 @@ func (b *stepBuilder) call() shape {
 			b.firstCall = n
 		}
 	}).then(func(*node) {
-		b.step.Run, b.binds = steps.Call(call), call.As
+		b.step.Run, b.step.OwnKey, b.binds = steps.Call(call), call.IdempotencyKey != nil, call.As
 		b.readsValue = b.readsValue || usesValue(call.Body, call.IdempotencyKey)
 	})
 }

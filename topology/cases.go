@@ -200,7 +200,10 @@ func (b *casesBuilder) command(dst **script.Command, corrects bool) shape {
 	c := new(script.Command)
 	fields := []field{required("key", verbatim(&c.Key), "The key that waits."), b.stage(&c.Stage)}
 	if corrects {
-		fields = append(fields, optional("value", payload(&c.Value), "A corrected value."))
+		fields = append(fields,
+			optional("value", payload(&c.Value), "A corrected value."),
+			optional("new_key", nonBlank("a step's name", &c.NewKey), "The step whose call is made anew, under a new idempotency key."),
+			optional("force", boolean(&c.Force), "Also repeats a call that may have succeeded over 24 hours ago."))
 	}
 	return either(verbatim(&c.Key), mappingNode, object(fields...)).first(func(*node) { *dst = c })
 }

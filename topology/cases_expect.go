@@ -106,6 +106,14 @@ func (b *casesBuilder) key(k *script.Key, at *node) shape {
 	state := mapOf("a mapping such as {balance: 0}", func() shape {
 		return reader(func(n *node) { k.State = append(k.State, record.Header{Key: n.name, Value: appendLiteral(nil, n)}) })
 	})
+	var outcomes []string
+	for outcome := processor.NotMade; outcome <= processor.Succeeded; outcome++ {
+		outcomes = append(outcomes, outcome.String())
+	}
+	calls := mapOf("a mapping such as {charge: succeeded}", func() shape {
+		call := new(script.Outcome)
+		return named(&call.Outcome, outcomes).first(func(n *node) { call.Step, k.Calls = n.name, append(k.Calls, call) })
+	})
 	return object(
 		required("key", verbatim(&k.Key), "The stage's key."),
 		b.stage(&k.Stage),
@@ -113,9 +121,10 @@ func (b *casesBuilder) key(k *script.Key, at *node) shape {
 		optional("wait", named(&k.Wait, waits), "What it waits for."),
 		optional("held", integer(&k.Held, 0, math.MaxInt32), "How many records it holds."),
 		optional("attempts", integer(&k.Attempts, 0, math.MaxInt32), "How often its next record has failed."),
+		optional("calls", nonEmpty(calls), "What became of the calls for the record that it waits for, by step."),
 	).then(func(n *node) {
 		if !slices.ContainsFunc(n.children, func(child *node) bool { return child.name != "key" && child.name != "stage" }) {
-			n.problem("nothing is expected of the key", "add state, wait, held or attempts")
+			n.problem("nothing is expected of the key", "add state, wait, held, attempts or calls")
 		}
 	})
 }

@@ -132,7 +132,8 @@ func (p *play) do(step *script.Step) error {
 	case step.Resume != "":
 		return p.driver.Resume(step.Resume)
 	case step.Retry != nil:
-		return p.driver.Stage(step.Retry.Stage).Retry(step.Retry.Key, step.Retry.Value)
+		c := step.Retry
+		return p.driver.Stage(c.Stage).RetryWith(c.Key, processortest.RetryFlags{Value: c.Value, NewKey: c.NewKey, Force: c.Force})
 	case step.Skip != nil:
 		return p.driver.Stage(step.Skip.Stage).Skip(step.Skip.Key)
 	case step.Calls != nil:

@@ -55,7 +55,28 @@ func diffKey(got processor.Story, want *script.Key) (d diff) {
 	if want.Attempts >= 0 && got.Attempts != int64(want.Attempts) {
 		d.add("attempts", got.Attempts, want.Attempts)
 	}
+	for _, call := range want.Calls {
+		if outcome := outcomeOf(got, call.Step).String(); outcome != call.Outcome {
+			d.add("calls."+call.Step, outcome, call.Outcome)
+		}
+	}
 	return d
+}
+
+// outcomeOf tells of a step's call for the record that waits for a retry, or else for the first open dead letter.
+func outcomeOf(story processor.Story, step string) processor.Outcome {
+	var calls []processor.Call
+	if story.Wait == processor.Retrying {
+		calls = story.Records[0].Calls
+	} else if len(story.Letters) > 0 {
+		calls = story.Letters[0].Record.Calls
+	}
+	for _, call := range calls {
+		if call.Step == step {
+			return call.Outcome
+		}
+	}
+	return processor.NotMade
 }
 
 func (d *diff) value(path string, got []byte, want *script.Value) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -58,6 +59,10 @@ func Call(request Request) Run {
 }
 
 func (c *call) run(ctx context.Context, tx *processor.Tx) error {
+	if reply, succeeded := tx.KeptReply(); succeeded {
+		tx.Scope().Bind(c.As, reply)
+		return nil
+	}
 	request, err := c.build(tx)
 	if err != nil {
 		return err
@@ -66,47 +71,50 @@ func (c *call) run(ctx context.Context, tx *processor.Tx) error {
 	if err != nil {
 		return err
 	}
-	result := c.send(ctx, request)
+	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
+	result := c.send(ctx, request.Request)
 	if result.err != nil && ctx.Err() != nil {
 		return ctx.Err() // the task is stopping, which says nothing about the service
 	}
 	excused := !c.NeverWait && c.breaker.settle(ticket, result.blame, result.err)
-	switch {
-	case result.err == nil:
+	if result.err == nil {
 		tx.Scope().Bind(c.As, result.reply)
-		return nil
-	case !result.retry:
-		return processor.Reject(result.err)
-	case excused:
-		return processor.Postpone(result.err, max(result.retryAfter, outagePause))
 	}
-	return processor.RetryAfter(result.err, result.retryAfter)
+	return tx.EndCall(result.outcome, result.reply, result.verdict(excused))
 }
 
-func (c *call) build(tx *processor.Tx) (*http.Request, error) {
+// prepared is a request that lacks only its idempotency key.
+type prepared struct {
+	*http.Request
+	ownKey string // from `idempotency_key`
+	// asks is its address, its body and the headers that depend on the record. A fixed header is left out,
+	// since a new token makes no new request.
+	asks []byte
+}
+
+func (c *call) build(tx *processor.Tx) (request prepared, err error) {
 	address, err := c.URL.render(tx)
 	if err != nil {
-		return nil, err
+		return request, err
 	}
 	body := tx.Value()
 	if c.Body != nil {
 		if body, err = c.Body.AppendJSON(nil, tx.Scope()); err != nil {
-			return nil, processor.BadExpression(c.Body, err)
+			return request, processor.BadExpression(c.Body, err)
 		}
 	}
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
+	request.Request, err = http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
 	if err != nil { // not passed on, as it quotes the address
-		return nil, processor.Reject(errors.New("the record makes the call's url invalid"))
+		return request, processor.Reject(errors.New("the record makes the call's url invalid"))
 	}
-	return request, c.setHeaders(request, tx)
+	request.asks = record.AppendBytes(record.AppendString(nil, address), body)
+	if request.ownKey, err = c.ownKey(tx); err != nil {
+		return request, err
+	}
+	return request, c.setHeaders(&request, tx)
 }
 
-func (c *call) setHeaders(request *http.Request, tx *processor.Tx) error {
-	key, err := c.idempotencyKey(tx)
-	if err != nil {
-		return err
-	}
-	request.Header[idempotencyHeader] = []string{key}
+func (c *call) setHeaders(request *prepared, tx *processor.Tx) error {
 	request.Header["Content-Type"] = []string{"application/json"}
 	request.Header["User-Agent"] = []string{"eosproc"}
 	if user := c.URL.user; user != nil {
@@ -114,7 +122,8 @@ func (c *call) setHeaders(request *http.Request, tx *processor.Tx) error {
 		request.SetBasicAuth(user.Username(), password)
 	}
 	for _, header := range c.Headers {
-		switch value, present, err := header.render(tx); {
+		value, present, err := header.render(tx)
+		switch {
 		case err != nil:
 			return err
 		case present && header.name == "Host":
@@ -122,13 +131,16 @@ func (c *call) setHeaders(request *http.Request, tx *processor.Tx) error {
 		case present:
 			request.Header[header.name] = []string{value}
 		}
+		if header.readsRecord() {
+			request.asks = record.AppendString(request.asks, value)
+		}
 	}
 	return nil
 }
 
-func (c *call) idempotencyKey(tx *processor.Tx) (string, error) {
+func (c *call) ownKey(tx *processor.Tx) (string, error) {
 	if c.IdempotencyKey == nil {
-		return tx.IdempotencyKey(), nil
+		return "", nil
 	}
 	key, err := someText(c.IdempotencyKey, tx)
 	if err != nil {
@@ -141,13 +153,17 @@ func (c *call) idempotencyKey(tx *processor.Tx) (string, error) {
 func (c *call) send(ctx context.Context, request *http.Request) result {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	var connecting atomic.Bool
+	var connecting, connected atomic.Bool
 	response, err := c.Transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connecting.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false); connected.Store(true) },
 	})))
 	if err != nil {
-		return c.broken(ctx, err, connecting.Load())
+		failed := c.broken(ctx, err, connecting.Load())
+		if connecting.Load() && !connected.Load() { // the transport may try a second connection after a first
+			failed.outcome = processor.NotMade
+		}
+		return failed
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
@@ -159,7 +175,7 @@ func (c *call) send(ctx context.Context, request *http.Request) result {
 	case err != nil:
 		return c.broken(ctx, err, false)
 	case len(body) > maxReply:
-		return result{err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
+		return result{outcome: processor.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
 	}
-	return result{reply: replyJSON(response.StatusCode, body)}
+	return result{outcome: processor.Succeeded, reply: replyJSON(response.StatusCode, body)}
 }

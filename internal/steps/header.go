@@ -3,6 +3,7 @@ package steps
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -53,6 +54,10 @@ func IsHeaderName(name string) bool {
 
 func hasControl(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
+}
+
+func (h *Header) readsRecord() bool {
+	return slices.ContainsFunc(h.parts, func(part expression.Part) bool { return part.Program != nil })
 }
 
 // render returns the header's value for one record. There is none if one of its expressions is null.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/processor"
 )
 
 const (
@@ -21,6 +23,7 @@ const (
 
 // result is how one request ended.
 type result struct {
+	outcome    processor.Outcome
 	reply      []byte // JSON, if err is nil
 	err        error
 	retry      bool
@@ -28,15 +31,31 @@ type result struct {
 	blame      blame
 }
 
+// verdict is the step's error. excused says that a failure is not the record's fault.
+func (r result) verdict(excused bool) error {
+	switch {
+	case r.err == nil:
+		return nil
+	case !r.retry:
+		return processor.Reject(r.err)
+	case excused:
+		return processor.Postpone(r.err, max(r.retryAfter, outagePause))
+	}
+	return processor.RetryAfter(r.err, r.retryAfter)
+}
+
 // broken is the result of a request that got no whole reply.
 func (c *call) broken(ctx context.Context, err error, connecting bool) result {
+	r := result{outcome: processor.Unknown, retry: true, blame: likelyService}
 	switch {
 	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
-		return result{retry: true, blame: likelyService, err: fmt.Errorf("cannot call %s: %w", c.URL.origin, err)}
+		r.err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
 	case connecting:
-		return result{retry: true, blame: likelyService, err: fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)}
+		r.err = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)
+	default:
+		r.blame, r.err = likelyKey, fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
 	}
-	return result{retry: true, blame: likelyKey, err: fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)}
+	return r
 }
 
 // refused is the result of a status that is no success. The reply's text stays out of the error, because
@@ -44,6 +63,7 @@ func (c *call) broken(ctx context.Context, err error, connecting bool) result {
 func (c *call) refused(response *http.Response) result {
 	code := response.StatusCode
 	r := result{
+		outcome:    processor.Unknown,
 		err:        fmt.Errorf("%s answered %s", c.URL.origin, strings.TrimSpace(strconv.Itoa(code)+" "+http.StatusText(code))),
 		retry:      true,
 		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
@@ -60,6 +80,10 @@ func (c *call) refused(response *http.Response) result {
 		} else if code/100 == 3 {
 			r.err = fmt.Errorf("%w; calls follow no redirect, so give the final address as url", r.err)
 		}
+	}
+	// A service may answer a POST that succeeded with one of these two.
+	if !r.retry && code != http.StatusFound && code != http.StatusSeeOther {
+		r.outcome = processor.Declined
 	}
 	return r
 }

@@ -114,19 +114,34 @@ func (s *Stage) Key(key string) processor.Story { return s.processor.Story([]byt
 func (s *Stage) DeadLetters() []Record { return s.driver.topics[s.plan.Rules.DeadLetter.Topic] }
 
 // Retry retries all that the key waits for. A value other than nil corrects the first record.
-func (s *Stage) Retry(key string, value []byte) error { return s.end(key, processor.Retry, value) }
+func (s *Stage) Retry(key string, value []byte) error {
+	return s.RetryWith(key, RetryFlags{Value: value})
+}
+
+// RetryFlags are those of `eosproc retry`. Value and NewKey apply to the first record.
+type RetryFlags struct {
+	Value  []byte
+	NewKey string // the step whose call is made anew
+	Force  bool
+}
+
+// RetryWith is Retry with all of its flags.
+func (s *Stage) RetryWith(key string, flags RetryFlags) error {
+	return s.end(key, processor.Retry, flags)
+}
 
 // Skip does what `eosproc skip KEY` does, but also if several dead letters park the key: it skips them all.
-func (s *Stage) Skip(key string) error { return s.end(key, processor.Skip, nil) }
+func (s *Stage) Skip(key string) error { return s.end(key, processor.Skip, RetryFlags{}) }
 
-func (s *Stage) end(key string, action processor.Action, value []byte) error {
+func (s *Stage) end(key string, action processor.Action, flags RetryFlags) error {
 	story := s.Key(key)
 	commands := story.Commands(action)
 	if len(commands) == 0 {
 		return fmt.Errorf("the key %q has nothing to %s", key, action)
 	}
-	commands[0].Value = value
+	commands[0].Value, commands[0].NewKey = flags.Value, flags.NewKey
 	for _, command := range commands {
+		command.Force = flags.Force
 		if err := s.Command(command); err != nil {
 			return err
 		}

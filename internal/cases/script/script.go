@@ -39,6 +39,8 @@ type Step struct {
 type Command struct {
 	Stage, Key string
 	Value      []byte // a correction, or nil
+	NewKey     string
+	Force      bool
 }
 
 // Call is a request that must come, and its answer.
@@ -103,4 +105,8 @@ type Key struct {
 	State          []record.Header // fields and their JSON; null for an unset one
 	Wait           string
 	Held, Attempts int
+	Calls          []*Outcome // of the record that it waits for
 }
+
+// Outcome is what must be known of one step's call.
+type Outcome struct{ Step, Outcome string }

@@ -1,0 +1,52 @@
+package processor
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+)
+
+// Services store these keys, and a reset must arrive at the same ones, so the formulas never change.
+
+// firstKey is a step's idempotency key for an event of key: a hash of the stage, the step, the key, and
+// the event's number and identity, or its origin if it has no number.
+func (r *Rules) firstKey(step string, key []byte, e *event) string {
+	parts := record.AppendString(record.AppendString(make([]byte, 0, 512), r.ID), step)
+	parts = binary.AppendVarint(record.AppendBytes(parts, key), e.number)
+	if e.number == noNumber {
+		parts = binary.AppendVarint(binary.AppendVarint(record.AppendString(parts, e.Topic), int64(e.Partition)), e.Offset)
+		parts = binary.AppendVarint(parts, e.Timestamp) // a recreated topic reuses its offsets
+	} else if r.keysHoldIdentity(e) {
+		parts = append(parts, r.identityInKeys(key, e)...)
+	}
+	return keyFrom(parts)
+}
+
+// keysHoldIdentity is false for a number that names its event alone. Under `repeats: drop` a repeat may
+// differ in all but its number, but a key that is forgotten uses its numbers again for other events.
+func (r *Rules) keysHoldIdentity(e *event) bool {
+	return e.number != noNumber && (!r.Order.DropRepeats || r.Order.ForgetAfter > 0 && !e.format1)
+}
+
+func (r *Rules) identityInKeys(key []byte, e *event) []byte {
+	var scope expression.Scope
+	scope.Reset(&e.Record)
+	scope.Key = key
+	identity, err := r.identityOf(&scope)
+	if err != nil { // possible only after an operator's correction
+		return e.Value
+	}
+	return identity
+}
+
+// nextKey is the idempotency key that replaces old for another request.
+func nextKey(old string, request digest) string {
+	return keyFrom(append(record.AppendString(nil, old), request[:]...))
+}
+
+func keyFrom(parts []byte) string {
+	sum := digestOf(parts)
+	return hex.EncodeToString(sum[:])
+}
