@@ -140,6 +140,7 @@ func dlqReplayCommand(a *app) *cobra.Command {
 		}),
 	}
 	f.register(cmd)
+	f.registerForce(cmd)
 	which.register(cmd)
 	return cmd
 }

@@ -59,7 +59,7 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 	if r.Next = r.Advise(f.invocation(a)); f.json {
 		return printJSON(a.stdout, r)
 	}
-	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))
+	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printCalls(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))
 }
 
 func (r *keyReport) printFacts(w io.Writer) error {
@@ -146,6 +146,24 @@ func (r *keyReport) printLetters(w io.Writer) error {
 	return t.end()
 }
 
+func (r *keyReport) printCalls(w io.Writer) error {
+	records := slices.Clone(r.Records)
+	for _, l := range r.Letters {
+		records = append(records, l.Record)
+	}
+	if !slices.ContainsFunc(records, func(r operate.Record) bool { return len(r.Calls) > 0 }) {
+		return nil
+	}
+	section(w, "Calls", 0, 0)
+	t := newTable(w, "ORIGIN", "STEP", "OUTCOME", "FIRST MADE", "IDEMPOTENCY KEY")
+	for _, held := range records {
+		for _, call := range held.Calls {
+			t.row(held.Origin, call.Step, call.Outcome, clock(call.Since), call.IdempotencyKey)
+		}
+	}
+	return t.end()
+}
+
 func (r *keyReport) printAudits(w io.Writer) error {
 	if len(r.Audits) == 0 {
 		return nil
@@ -155,6 +173,12 @@ func (r *keyReport) printAudits(w io.Writer) error {
 	for _, audit := range r.Audits {
 		if audit.Corrected {
 			audit.Action += " --value"
+		}
+		if audit.NewKey != "" {
+			audit.Action += " --new-key " + audit.NewKey
+		}
+		if audit.Force {
+			audit.Action += " --force"
 		}
 		t.row(clock(audit.Time), audit.By, audit.Action, audit.Result)
 	}

@@ -18,6 +18,7 @@ import (
 type sendFlags struct {
 	stageFlags
 	dryRun  bool
+	force   bool
 	timeout time.Duration
 }
 
@@ -27,12 +28,37 @@ func (f *sendFlags) register(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "stop waiting for results once none has come for this `DURATION`")
 }
 
+// registerForce is for the commands that retry.
+func (f *sendFlags) registerForce(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.force, "force", false, "also repeat calls that may have succeeded over 24 hours ago, whose idempotency keys a service may have forgotten")
+}
+
+// carryOut sends the orders that pass their checks, or in a dry run checks them further. It moves the others to the end.
+func (f *sendFlags) carryOut(ctx context.Context, stage *operate.Stage, orders []operate.Order) error {
+	var refused []operate.Order
+	passed, now := orders[:0], time.Now()
+	for _, o := range orders {
+		o.Force = f.force
+		if o.CheckCalls(now); o.Outcome == operate.Refused {
+			refused = append(refused, o)
+		} else {
+			passed = append(passed, o)
+		}
+	}
+	copy(orders[len(passed):], refused)
+	switch {
+	case !f.dryRun:
+		return stage.Send(ctx, passed, f.timeout)
+	case len(passed) == 1 && (passed[0].Value != nil || passed[0].NewKey != ""):
+		return stage.Rehearse(ctx, &passed[0])
+	}
+	return nil
+}
+
 // send carries out orders and reports on them. idle says why there are none.
 func (f *sendFlags) send(ctx context.Context, a *app, stage *operate.Stage, orders []operate.Order, idle string) (err error) {
-	if !f.dryRun {
-		if err := stage.Send(ctx, orders, f.timeout); err != nil {
-			return err
-		}
+	if err := f.carryOut(ctx, stage, orders); err != nil {
+		return err
 	}
 	counts := map[operate.Outcome]int{}
 	for _, o := range orders {
@@ -48,7 +74,7 @@ func (f *sendFlags) send(ctx context.Context, a *app, stage *operate.Stage, orde
 	case len(orders) == 0:
 		printLine(a.stdout, "Nothing to do: %s.", idle)
 	default:
-		err = printOrders(a, orders, counts)
+		err = f.printOrders(a, orders, counts)
 	}
 	return cmp.Or(err, failureOf(counts))
 }
@@ -97,7 +123,7 @@ func resultOf(o operate.Order) string {
 	return result
 }
 
-func printOrders(a *app, orders []operate.Order, counts map[operate.Outcome]int) error {
+func (f *sendFlags) printOrders(a *app, orders []operate.Order, counts map[operate.Outcome]int) error {
 	const most = 20
 	slices.SortStableFunc(orders, func(a, b operate.Order) int {
 		return slices.Index(outcomes, a.Outcome) - slices.Index(outcomes, b.Outcome)
@@ -122,12 +148,15 @@ func printOrders(a *app, orders []operate.Order, counts map[operate.Outcome]int)
 	if counts[operate.KeyParked] > 0 {
 		printLine(a.stdout, "`eosproc key KEY` shows what parks a key.")
 	}
+	if o := orders[0]; o.Value != nil && o.NotRepeated != "" && o.Outcome != operate.Refused {
+		printLine(a.stdout, "Not called again, having succeeded before the correction: %s. Their replies are kept; --new-key STEP would make a second call.", o.NotRepeated)
+	}
 	switch {
 	case counts[operate.Queued] > 0:
 		printLine(a.stdout, "A queued command stays in the inbox, and is obeyed as soon as its task runs. Of several for one wait, only the first applies.")
 	case counts[operate.Planned] > 0 && orders[0].Value != nil:
-		printLine(a.stdout, "Dry run: nothing was sent, and the value was not checked.")
-	case counts[operate.Planned] > 0:
+		printLine(a.stdout, "Dry run: nothing was sent. The value passes, as far as the first call or handler.")
+	case f.dryRun:
 		printLine(a.stdout, "Dry run: nothing was sent.")
 	}
 	return nil

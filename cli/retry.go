@@ -19,12 +19,15 @@ func retryCommand(a *app) *cobra.Command {
 		Use:   "retry [KEY]",
 		Short: "Try a parked or waiting key's record again",
 		Long: "Try again the dead letters that park a key, other than conflicts, or the record that waits for its next attempt.\n" +
-			"However often it is run, a record takes effect at most once.",
+			"However often it is run, a record takes effect at most once. A call that has succeeded for it is not made again.",
 		Example: "  eosproc retry A1\n  eosproc retry A1 --value fixed.json\n  eosproc retry --all --reason exhausted",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if f.all && cmd.Flags().Changed("value") {
 				return usageErrorf("--value corrects one record; name it by its key or with --id, in place of --all")
+			}
+			if cmd.Flags().Changed("new-key") && (f.all || f.newKey == "") {
+				return usageErrorf("--new-key takes a step's name, and is for one record; name it by its key or with --id")
 			}
 			filter, err := f.filter(args)
 			if err == nil && cmd.Flags().Changed("value") {
@@ -37,6 +40,8 @@ func retryCommand(a *app) *cobra.Command {
 		},
 	}
 	f.register(cmd)
+	f.registerForce(cmd)
+	cmd.Flags().StringVar(&f.newKey, "new-key", "", "make the call of `STEP` anew under a new idempotency key, even if it succeeded or may have")
 	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
 	return cmd
 }

@@ -20,6 +20,7 @@ type waitFlags struct {
 	reason reasonFlag
 	id     string
 	value  []byte
+	newKey string
 }
 
 func (f *waitFlags) register(cmd *cobra.Command) {
@@ -73,8 +74,10 @@ func (f *waitFlags) run(ctx context.Context, a *app, filter operate.Filter) erro
 			return fmt.Errorf("the value was not used, as there is no record to correct: %s", idle)
 		case f.value != nil && len(orders) > 1:
 			return usageErrorf("--value corrects one record, and the key has %s; choose one with --id", listLetters(orders))
-		case f.value != nil:
-			orders[0].Value = f.value
+		case f.newKey != "" && len(orders) > 1:
+			return usageErrorf("--new-key is for one record, and the key has %s; choose one with --id", listLetters(orders))
+		case len(orders) == 1 && (f.value != nil || f.newKey != ""):
+			orders[0].Value, orders[0].NewKey = f.value, f.newKey
 		case byWait && f.action == processor.Retry && slices.ContainsFunc(orders, isConflict):
 			orders = slices.DeleteFunc(orders, isConflict)
 			idle = "a conflict cannot pass unchanged; give it a corrected --value, or skip it"

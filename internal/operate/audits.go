@@ -23,6 +23,8 @@ type Audit struct {
 	Action    string    `json:"action"` // retry, skip or reset
 	Key       *Key      `json:"key,omitempty"`
 	Corrected bool      `json:"corrected,omitempty"`
+	NewKey    string    `json:"new_key,omitempty"`
+	Force     bool      `json:"force,omitempty"`
 	Done      bool      `json:"done"`
 	Result    string    `json:"result"`
 }
@@ -47,7 +49,7 @@ func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error
 		} else if a, ok := auditIn(r); ok && (key == nil || a.Command.Key != nil && Key(a.Command.Key) == *key) {
 			audits = append(audits, Audit{
 				Time: a.Time, By: a.Command.By, Action: string(a.Command.Action), Key: keyOf(a.Command.Key),
-				Corrected: a.Corrected, Done: a.Done, Result: a.Result,
+				Corrected: a.Corrected, NewKey: a.Command.NewKey, Force: a.Command.Force, Done: a.Done, Result: a.Result,
 			})
 		}
 		audits = audits[max(len(audits)-limit, 0):]

@@ -35,7 +35,11 @@ type Order struct {
 	Record *processor.Origin   `json:"record,omitempty"`
 	Reason processor.Reason    `json:"reason,omitempty"` // the letter's
 
-	Value []byte `json:"-"` // a corrected value
+	Value  []byte `json:"-"`                 // a corrected value
+	NewKey string `json:"new_key,omitempty"` // the step whose call is made anew
+	Force  bool   `json:"force,omitempty"`
+	// NotRepeated names the record's calls that have succeeded, and that a retry leaves out.
+	NotRepeated string `json:"not_repeated,omitempty"`
 
 	Outcome Outcome `json:"outcome"`
 	Detail  string  `json:"detail,omitempty"`
@@ -43,7 +47,9 @@ type Order struct {
 	Wait  processor.Wait      `json:"wait,omitempty"`
 	Wrote *processor.LetterID `json:"wrote,omitempty"`
 
-	task int32
+	task   int32
+	calls  []processor.Call // the record's
+	inTurn bool             // its key has not gone on without it
 }
 
 // Subject names the wait.
@@ -66,7 +72,7 @@ func Numbers(gap [2]int64) string {
 }
 
 func (o *Order) command(id, by string) *processor.Command {
-	c := &processor.Command{ID: id, By: by, Action: o.Action, Key: o.Key.bytes(), Letter: o.Letter, Value: o.Value}
+	c := &processor.Command{ID: id, By: by, Action: o.Action, Key: o.Key.bytes(), Letter: o.Letter, Value: o.Value, NewKey: o.NewKey, Force: o.Force}
 	if o.Gap != nil {
 		c.Gap = &o.Gap[0]
 	} else if o.Letter == nil {
@@ -76,7 +82,10 @@ func (o *Order) command(id, by string) *processor.Command {
 }
 
 func (l Letter) order(action processor.Action) Order {
-	return Order{Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Reason: l.Reason, Outcome: Planned, task: l.ID.Task}
+	return Order{
+		Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Reason: l.Reason, Outcome: Planned,
+		task: l.ID.Task, calls: l.Record.Calls, inTurn: l.Parks,
+	}
 }
 
 // Orders returns an order for each of the commands that end the key's wait.
@@ -94,6 +103,8 @@ func (s *Story) Orders(action processor.Action) (orders []Order) {
 			o = letters[*c.Letter].order(action)
 		} else if c.Gap != nil {
 			o.Gap = &s.Missing[0]
+		} else {
+			o.calls, o.inTurn = s.Records[0].Calls, true
 		}
 		orders = append(orders, o)
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -114,6 +115,19 @@ func (v *survey) askable(task int32) (*Instance, error) {
 }
 
 func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
+	return v.load(ctx, task, q.selection(), func(p *processor.Processor) error {
+		for {
+			a := q.Answer(p, task)
+			if err := cmp.Or(p.Err(), ctx.Err()); err != nil || !each(a) || a.Next == nil {
+				return err
+			}
+			q.After = a.Next
+		}
+	})
+}
+
+// load reads the selected part of a task's changelog, and holds its share of the memory until use returns.
+func (v *survey) load(ctx context.Context, task int32, selection processor.Selection, use func(*processor.Processor) error) error {
 	spans, err := v.changelog()
 	if err != nil {
 		return err
@@ -128,15 +142,11 @@ func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(An
 	v.loading <- struct{}{}
 	defer func() { <-v.loading }()
 	p, err := v.Load(ctx, v.agreed, txn.Excerpt{
-		Task: task, Span: span, Select: q.selection(), MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
+		Task: task, Span: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
 	})
 	advance(span.End)
-	for err == nil {
-		a := q.Answer(p, task)
-		if err = cmp.Or(p.Err(), ctx.Err()); err != nil || !each(a) || a.Next == nil {
-			break
-		}
-		q.After = a.Next
+	if err != nil {
+		return err
 	}
-	return err
+	return use(p)
 }

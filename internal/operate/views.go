@@ -61,10 +61,14 @@ type Record struct {
 	Value       *string          `json:"value,omitempty"`
 	ValueBase64 []byte           `json:"value_base64,omitempty"` // if it is not UTF-8
 	Clipped     bool             `json:"clipped,omitempty"`      // to MaxValueBytes
+	Calls       []processor.Call `json:"calls,omitempty"`        // with their idempotency keys only if the value was asked for
 }
 
 func recordOf(held processor.Held, withValue bool) Record {
-	r := Record{Origin: held.Origin, Number: held.Number, Arrived: held.Arrived}
+	r := Record{Origin: held.Origin, Number: held.Number, Arrived: held.Arrived, Calls: held.Calls}
+	for i := 0; i < len(r.Calls) && !withValue; i++ {
+		r.Calls[i].IdempotencyKey = ""
+	}
 	if !withValue || held.Value == nil {
 		return r
 	}
