@@ -47,6 +47,9 @@ func link(writer *plan.Stage, topic string, reader *plan.Stage) {
 		reader.Rules.FedBy = map[string][]string{}
 	}
 	reader.Rules.FedBy[topic] = append(reader.Rules.FedBy[topic], writer.Rules.ID)
+	if !slices.Contains(reader.Earlier, writer) {
+		reader.Earlier = append(reader.Earlier, writer)
+	}
 }
 
 // reachedFrom returns first, and every stage that its records can reach.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/state"
 )
@@ -27,12 +28,19 @@ type checkpoint struct {
 	Inputs       map[string]position `json:"inputs"`
 	Totals       processor.Totals    `json:"totals"`
 	Logic        string              `json:"logic,omitempty"` // of the stage that wrote its outputs; see plan.Stage
+
+	Clock  int64  `json:"clock,omitempty"` // the stage's, in epoch milliseconds
+	Owes   int64  `json:"owes,omitempty"`  // see clock.Progress
+	Growth growth `json:"growth,omitzero"`
 }
 
 // position is where a task is in its partition of one topic.
 type position struct {
 	ID   TopicID `json:"id"`
 	Next int64   `json:"next"`
+	// Mark is the last one that was passed, and Reached how far the timestamps since have come.
+	Mark    clock.Mark `json:"mark,omitzero"`
+	Reached int64      `json:"reached,omitempty"`
 }
 
 // loadCheckpoint returns nil for a task that has never committed.

@@ -29,6 +29,7 @@ type flight struct {
 func (s *session) seal(now time.Time) error {
 	s.bytes = s.processor.BatchBytes()
 	s.processor.Flush()
+	s.saveClock()
 	if err := s.storeError(); err != nil {
 		return err
 	}

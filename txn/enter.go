@@ -31,6 +31,7 @@ func (t *task) settingIn(ts *topics) setting {
 	for _, sink := range s.rules.AllSinks() {
 		spread(sink.Topic, s.sinkPartitions(sink), t.freshnessOf(ts.byName[sink.Topic]))
 	}
+	set.layout.Growths = s.growths(ts)
 	set.layout.Withheld = s.agreed.Withheld.layout(ts)
 	for _, source := range s.plan.Sources {
 		if t.number < ts.byName[source].partitions {

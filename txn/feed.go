@@ -32,7 +32,7 @@ func (s *session) feed(now time.Time) error {
 	wantsMore := true
 	for _, in := range s.inputs.all {
 		if !in.isInbox {
-			s.take(in, math.MaxInt64, s.processor.Receive)
+			s.take(in, math.MaxInt64, s.receiver(in, now))
 			wantsMore = wantsMore && len(in.pending) == 0
 		}
 	}

@@ -100,7 +100,7 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	succeed(t, store.Restored(int64(len(f.changelog))))
 	c, err := loadCheckpoint(store)
 	succeed(t, err)
-	inputs := map[string]position{"in": {TopicID{3}, c.Totals.Read}, f.Rules.Inbox(): {TopicID{4}, 0}}
+	inputs := map[string]position{"in": {ID: TopicID{3}, Next: c.Totals.Read}, f.Rules.Inbox(): {ID: TopicID{4}}}
 	if c.Journal != (TopicID{2}) || c.Transactions != 1 || !c.Time.Equal(fixtureTime) || !maps.Equal(c.Inputs, inputs) {
 		t.Errorf("the checkpoint reads as %+v", c)
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/internal/clock"
 )
 
 // input is a task's partition of a source or of the inbox.
@@ -18,6 +20,7 @@ type input struct {
 	pending []*kgo.Record // fetched, and not yet given to the processor
 	next    int64         // the offset after the last record given to it
 	end     int64         // the last stable offset, as last heard
+	times   clock.Input
 
 	// mustReach is the end that a source had when the waiting strays came.
 	mustReach int64
@@ -26,11 +29,12 @@ type input struct {
 // inputs fetches a task's partitions, one poll at a time and only when the last is used up, so that a
 // task holds at most the fetch that it works on and the one that the client has ready.
 type inputs struct {
-	all     []*input
-	client  *kgo.Client
-	fetched chan kgo.Fetches
-	polling bool
-	fresh   bool // records have come since the last prefetch
+	all       []*input
+	client    *kgo.Client
+	fetched   chan kgo.Fetches
+	polling   bool
+	fresh     bool // records have come since the last prefetch
+	keepsTime bool
 
 	batches, wireBytes, memoryBytes atomic.Int64 // fetched since the last resize
 	fetchBytes                      int32
@@ -139,10 +143,17 @@ func (in *inputs) unfetched() (offsets int64) {
 // mark writes the positions to a checkpoint, and returns them as the group's offsets.
 func (in *inputs) mark(c *checkpoint) (offsets []kmsg.TxnOffsetCommitRequestTopic) {
 	for _, i := range in.all {
-		c.Inputs[i.topic] = position{ID: i.id, Next: i.next}
+		at := position{ID: i.id, Next: i.next}
+		offset := kmsg.TxnOffsetCommitRequestTopicPartition{Partition: i.partition, Offset: i.next, LeaderEpoch: -1}
+		if in.keepsTime && i.isInbox {
+			offset.Metadata = new(clock.Progress{Owes: c.Owes}.String())
+		} else if in.keepsTime {
+			at.Reached = i.times.Reached(i.next)
+			at.Mark, offset.Metadata = i.times.Passed, new(clock.Progress{Reached: at.Reached}.String())
+		}
+		c.Inputs[i.topic] = at
 		offsets = append(offsets, kmsg.TxnOffsetCommitRequestTopic{
-			Topic: i.topic, TopicID: i.id,
-			Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: i.partition, Offset: i.next, LeaderEpoch: -1}},
+			Topic: i.topic, TopicID: i.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset},
 		})
 	}
 	return offsets

@@ -37,6 +37,8 @@ type agreement struct {
 	// Starts holds, for each input topic, the offset where each partition is first read.
 	Starts map[string][]int64 `json:"starts"`
 	Sinks  map[string]int32   `json:"sinks"` // partition counts
+	// Widths holds, for each source, the partition count that placed its oldest records.
+	Widths map[string]int32 `json:"widths,omitempty"`
 
 	// Read is what the stage had read before a reset that kept its state.
 	Read []readSpan `json:"read,omitempty"`
@@ -95,6 +97,7 @@ func (a *agreement) merge(next *agreement) *agreement {
 	if next.Generation == a.Generation {
 		addMissing(a.Starts, next.Starts)
 		addMissing(a.Sinks, next.Sinks)
+		addMissing(a.Widths, next.Widths)
 	}
 	return a
 }
@@ -154,11 +157,11 @@ func (a *agreement) after(key, value []byte, past *history) (*agreement, error) 
 var errForeignRecord = errors.New("the record was not written by eosproc")
 
 func decodeAgreement(encoded []byte) (*agreement, error) {
-	a := &agreement{Starts: map[string][]int64{}, Sinks: map[string]int32{}}
+	a := &agreement{Starts: map[string][]int64{}, Sinks: map[string]int32{}, Widths: map[string]int32{}}
 	if err := decodeVersioned(encoded, a); err != nil {
 		return nil, err
 	}
-	if a.Homes < 1 || a.Homes > MaxTasks || a.Starts == nil || a.Sinks == nil {
+	if a.Homes < 1 || a.Homes > MaxTasks || a.Starts == nil || a.Sinks == nil || a.Widths == nil {
 		return nil, errForeignRecord
 	}
 	for _, partitions := range a.Sinks {

@@ -154,7 +154,7 @@ func (p *resetPlanner) checkGroupTopic() error {
 func (p *resetPlanner) nextAgreement(now time.Time) *agreement {
 	next := &agreement{
 		Generation: max(now.UnixMilli(), p.earlier.Generation+1), Cleared: p.earlier.Cleared, Homes: p.earlier.Homes,
-		Meaning: meaningOf(p.rules), Starts: map[string][]int64{}, Sinks: map[string]int32{},
+		Meaning: meaningOf(p.rules), Starts: map[string][]int64{}, Sinks: map[string]int32{}, Widths: map[string]int32{},
 	}
 	maps.Copy(next.Sinks, p.earlier.Sinks)
 	for _, c := range p.checkpoints { // a lost journal's generations live on in them
@@ -165,6 +165,7 @@ func (p *resetPlanner) nextAgreement(now time.Time) *agreement {
 		return next
 	}
 	for topic, starts := range p.earlier.Starts { // a source that the topology lacks for now keeps its place
+		next.Widths[topic] = p.earlier.firstWidth(topic)
 		for task := range int32(len(starts)) {
 			at, _ := p.earlier.Next(p.checkpoints[task], topic, Log{}, task)
 			next.Starts[topic] = append(next.Starts[topic], at)

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -40,7 +42,10 @@ func (s *session) resume(ctx context.Context, ts *topics) (err error) {
 			return err
 		}
 	}
+	s.takeMarks()
 	c.noteLogic(s.stage.plan.Logic)
+	c.Growth.note(s.setting.layout.Growths, time.Now())
+	s.inputs.keepsTime = s.setting.layout.KeepsTime(s.stage.rules)
 	return s.checkWithholding()
 }
 
@@ -55,7 +60,9 @@ func (s *session) resumeInput(ctx context.Context, topic string) error {
 		return fatalf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
 	}
 	start, startErr := listOffset(ctx, s.producer.client, topic, s.number, logStart)
+	asked := time.Now()
 	end, endErr := listOffset(ctx, s.producer.client, topic, s.number, logEnd)
+	mark := clock.Mark{Offset: end, Time: asked.UnixMilli(), Answered: time.Now().UnixMilli()}
 	if err := cmp.Or(startErr, endErr); err != nil {
 		return err
 	}
@@ -73,7 +80,12 @@ func (s *session) resumeInput(ctx context.Context, topic string) error {
 			"Choose where to go on with `eosproc reset`", topic, s.number, end, at.Next)
 	}
 	s.checkpoint.Inputs[topic] = position{ID: id, Next: at.Next}
-	s.inputs.add(&input{topic: topic, id: id, partition: s.number, next: at.Next, end: end, isInbox: topic == s.stage.rules.Inbox()})
+	in := &input{topic: topic, id: id, partition: s.number, next: at.Next, end: end, isInbox: topic == s.stage.rules.Inbox()}
+	if s.inputs.add(in); !in.isInbox {
+		in.times = clock.Resume(at.Mark, at.Reached)
+		// Without this mark, the timestamps of the first live records would pass for history.
+		s.tell(&notice{marks: []topicMark{{topic, mark}}})
+	}
 	return nil
 }
 
@@ -124,7 +136,9 @@ func (s *session) applyReset(journal TopicID) error {
 			return err
 		}
 		c.Totals, c.Logic = c.Totals.Cleared(), ""
+		c.Clock, c.Owes, c.Growth = 0, 0, growth{}
 	}
+	c.Growth.Partitions = 0 // so that what is read again is merged again
 	c.Generation, c.Journal, c.Inputs = agreed.Generation, journal, map[string]position{}
 	s.log.Info("task was reset", "generation", agreed.Generation)
 	return cmp.Or(s.commitNow(), errAgain)

@@ -42,6 +42,7 @@ type session struct {
 	workers    *workers
 	record     record.Record // scratch
 	ahead      lookahead
+	clockShown bool
 
 	filling
 	flight  *flight // the batch that is committing
@@ -52,17 +53,21 @@ type session struct {
 
 // filling is the batch that is being computed.
 type filling struct {
-	batch   batch
-	moved   bool      // an input's position has
-	began   time.Time // when it first had something to commit
-	oldest  time.Time // its first input's timestamp
-	hasTurn bool
-	bytes   int // set when it is sealed
+	batch    batch
+	moved    bool      // an input's position has
+	outdated bool      // the group's offsets or their metadata need writing anyway
+	began    time.Time // when it first had something to commit
+	oldest   time.Time // its first input's timestamp
+	hasTurn  bool
+	bytes    int // set when it is sealed
 }
 
 func (s *session) run() error {
 	rules := s.stage.rules.WithSpellings(s.stage.agreed.history.loaded.Spellings)
-	s.processor = processor.New(rules, s.setting.layout, s.store, &s.batch, s.checkpoint.Totals)
+	layout := s.setting.layout
+	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated
+	s.processor = processor.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
+	s.startClock()
 	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
 	s.limitBatch()
 	timer := time.NewTimer(idleCheckpoint)
@@ -96,7 +101,6 @@ func (s *session) run() error {
 func (s *session) work(now time.Time) error {
 	p := s.processor
 	p.SetTime(now)
-	p.SetClock(now.UnixMilli())
 	for _, job := range s.workers.collect() {
 		p.Resume(job)
 	}
@@ -105,6 +109,7 @@ func (s *session) work(now time.Time) error {
 		if err := s.feed(now); err != nil {
 			return err
 		}
+		s.moveClock()
 	}
 	// What was computed from a failed read must reach neither a service nor Kafka.
 	if err := s.storeError(); err != nil {
@@ -137,7 +142,7 @@ func (s *session) storeError() error {
 	return s.destroyStore(fmt.Errorf("the local store is damaged, and will be rebuilt: %w", err))
 }
 
-func (s *session) hasChanges() bool { return s.moved || s.processor.Changed() }
+func (s *session) hasChanges() bool { return s.moved || s.outdated || s.processor.Changed() }
 
 func (s *session) awaitsJobs(now time.Time) bool {
 	return s.workers.halt() && now.Sub(s.leaving) < jobGrace
@@ -218,6 +223,8 @@ func (s *session) wait(timer <-chan time.Time) error {
 		s.limitBatch()
 	case <-s.workers.signal:
 	case <-timer:
+	case <-s.marked:
+		s.takeMarks()
 	case q := <-s.queries:
 		s.asked = append(s.asked, q)
 	case <-stopping:
@@ -235,7 +242,7 @@ func (s *session) wait(timer <-chan time.Time) error {
 }
 
 func (s *session) reportWaits() {
-	oldest := s.processor.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy)
+	oldest := s.processor.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy, processor.Clock)
 	gap := s.processor.OldestWait(processor.Gap)
 	s.update(func(status *TaskStatus) { status.OldestWait, status.OldestGap = oldest, gap })
 }

@@ -117,22 +117,24 @@ func (s *stage) propose(ctx context.Context, ts *topics, a *agreement) (_ *agree
 	if a == nil {
 		a = &agreement{
 			Meaning: meaningOf(s.rules), Changelog: ts.byName[s.rules.Changelog()].id,
-			Starts: map[string][]int64{}, Sinks: map[string]int32{},
+			Starts: map[string][]int64{}, Sinks: map[string]int32{}, Widths: map[string]int32{},
 		}
 	}
 	a.Format = format
 	for _, source := range s.plan.Sources {
-		if a.Starts[source] == nil {
-			if a.Starts[source], err = s.startOffsets(ctx, source, ts.byName[source].partitions, s.plan.Start); err != nil {
+		partitions, isNew := ts.byName[source].partitions, a.Starts[source] == nil
+		if isNew {
+			if a.Starts[source], err = s.startOffsets(ctx, source, partitions, s.plan.Start); err != nil {
+				return nil, err
+			}
+		}
+		if isNew || a.Homes == 0 {
+			if a.Widths[source], err = s.firstWidth(ctx, source, partitions, a.Starts[source]); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if a.Homes == 0 {
-		if a.Homes, err = s.chooseHomes(ctx, ts, a.Starts); err != nil {
-			return nil, err
-		}
-	}
+	a.Homes = cmp.Or(a.Homes, s.taskCount(ts))
 	for _, sink := range s.rules.AllSinks() {
 		a.Sinks[sink.Topic] = cmp.Or(a.Sinks[sink.Topic], sink.Partitions, ts.byName[sink.Topic].partitions)
 	}

@@ -35,6 +35,7 @@ type stage struct {
 	topics atomic.Pointer[topics]
 	group  atomic.Pointer[kgo.Client]
 	joined atomic.Bool
+	hold   atomic.Pointer[Hold]
 	// awaitsUpgrade is set while the stage is in an earlier format, and this process stays out of its group.
 	awaitsUpgrade atomic.Bool
 
@@ -93,6 +94,9 @@ func (s *stage) run(ctx context.Context) {
 		s.engine.stop(s.named(err))
 		return
 	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { s.watchClock(ctx) })
 	defer s.leave(group)
 	var whole assignment // the last that is known to hold every task
 	trimmed, lastTrim := map[int32]int64{}, time.Now()

@@ -28,6 +28,8 @@ type TaskStatus struct {
 	OldestWait time.Time        `json:"oldest_wait,omitzero"` // since when the longest-waiting key has waited
 	OldestGap  time.Time        `json:"oldest_gap,omitzero"`  // the same, of the keys that wait for a missing number
 	LastCommit time.Time        `json:"last_commit,omitzero"`
+	// Clock is set for a home of a stage that keeps time.
+	Clock *ClockStatus `json:"clock,omitempty"`
 	// RestoreLeft is the number of changelog offsets still to read while restoring.
 	RestoreLeft int64 `json:"restore_left,omitempty"`
 	// Inherited is Totals as the task last restored them. The rest is this process's own work.

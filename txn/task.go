@@ -34,7 +34,9 @@ type task struct {
 	done              chan struct{}
 
 	changed chan struct{} // the stage has a new description of its topics
+	marked  chan struct{} // there is something in told
 	queries chan query
+	started time.Time
 	// roomy is set once the task has met a record that needs more than the usual Kafka batch.
 	roomy            bool
 	timestampRefused bool         // see restampsAfter
@@ -43,6 +45,7 @@ type task struct {
 	mu      sync.Mutex
 	status  TaskStatus
 	backlog backlog
+	told    notice
 }
 
 // query runs on a task's goroutine between two batches.
@@ -55,6 +58,7 @@ func startTask(ctx context.Context, s *stage, number int32) *task {
 	t := &task{
 		stage: s, number: number, log: s.log.With("task", number),
 		done: make(chan struct{}), changed: make(chan struct{}, 1), queries: make(chan query),
+		marked: make(chan struct{}, 1), started: time.Now(),
 		status: TaskStatus{Stage: s.plan.Name, Task: number, Phase: Fencing}, backlog: backlog{},
 	}
 	t.stopping, t.stop = context.WithCancel(ctx)
@@ -105,9 +109,12 @@ func (t *task) runSession() error {
 	return s.run()
 }
 
-func (t *task) notify() {
+func (t *task) notify() { signal(t.changed) }
+
+// signal fills a channel that holds one value, unless it is full.
+func signal(waiting chan<- struct{}) {
 	select {
-	case t.changed <- struct{}{}:
+	case waiting <- struct{}{}:
 	default:
 	}
 }
@@ -126,7 +133,11 @@ func (t *task) snapshot() TaskStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.status.Lag = t.backlog.lag()
-	return t.status
+	status := t.status
+	if status.Clock != nil {
+		status.Clock = t.clockStatus(*status.Clock)
+	}
+	return status
 }
 
 // ErrNotRunning means that a task is another instance's, or is not running yet.

@@ -64,7 +64,7 @@ type topics struct {
 	byName  map[string]topic
 }
 
-func describeTopics(ctx context.Context, client kmsg.Requestor, names []string) (*topics, error) {
+func requestMetadata(ctx context.Context, client kmsg.Requestor, names []string) (*kmsg.MetadataResponse, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.AllowAutoTopicCreation = false
 	for _, name := range names {
@@ -73,6 +73,14 @@ func describeTopics(ctx context.Context, client kmsg.Requestor, names []string) 
 	metadata, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return nil, fmt.Errorf("describing topics: %w", err)
+	}
+	return metadata, nil
+}
+
+func describeTopics(ctx context.Context, client kmsg.Requestor, names []string) (*topics, error) {
+	metadata, err := requestMetadata(ctx, client, names)
+	if err != nil {
+		return nil, err
 	}
 	found := &topics{brokers: len(metadata.Brokers), byName: map[string]topic{}}
 	if metadata.ClusterID != nil {

@@ -100,21 +100,14 @@ func (w *workers) work(q *stepQueue) {
 		self.job.Run(w.ctx)
 		w.mu.Lock()
 		if w.finished = append(w.finished, self.job); len(w.finished) == 1 {
-			w.wake()
+			signal(w.signal)
 		}
 	}
 	if delete(w.active, self); self.end != nil {
 		self.end()
 	}
 	if q.workers--; q.workers == 0 {
-		w.wake()
-	}
-}
-
-func (w *workers) wake() {
-	select {
-	case w.signal <- struct{}{}:
-	default:
+		signal(w.signal)
 	}
 }
 

@@ -73,6 +73,8 @@ type Stage struct {
 	Start   Start
 	Rules   *processor.Rules
 
+	// Earlier lists the stages that Rules.FedBy names, also in a process that does not run them.
+	Earlier []*Stage
 	// FedTopics lists the sinks that a stage of the topology reads, this one included.
 	FedTopics []string
 	// Logic is a digest of the settings that decide the stage's outputs. It is empty with no FedTopics.

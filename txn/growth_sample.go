@@ -16,39 +16,46 @@ type sighting struct {
 	partition int32
 }
 
-// chooseHomes returns the number of homes for a new stage: as a rule, its number of tasks.
-//
-// A stage with no numbers keeps order by letting a home's own backlog go before any stray. If the source
-// grew before the stage first ran, its oldest records must be the homes' own, so the old count is taken.
-func (s *stage) chooseHomes(ctx context.Context, ts *topics, starts map[string][]int64) (int32, error) {
-	tasks := s.taskCount(ts)
-	if s.rules.Order.Sequence != nil || len(s.plan.Sources) > 1 || tasks == 1 {
-		return tasks, nil
+// firstWidth returns the partition count that placed the first records that a new stage will read. It is
+// less than the present count if the source grew before the stage first ran. A wrong guess costs only a
+// short delay for a while, since the homes do not depend on it.
+func (s *stage) firstWidth(ctx context.Context, source string, count int32, starts []int64) (int32, error) {
+	if s.rules.Order.Sequence != nil || count == 1 {
+		return count, nil
 	}
-	source := s.plan.Sources[0]
-	oldest, err := s.sampleOldest(ctx, source, starts[source])
+	oldest, err := s.sampleOldest(ctx, source, starts)
 	if err != nil {
 		return 0, err
 	}
-	homes := earlierCount(oldest, s.rules.Partitioner, tasks)
-	if homes != tasks {
-		s.log.Info("the source's oldest records were spread over fewer partitions, which become the homes", "topic", source, "homes", homes)
+	first := earlierCount(oldest, s.rules.Partitioner, count)
+	if first != count {
+		s.log.Info("the source's oldest records fit fewer partitions, so it may have grown", "topic", source, "from", first, "to", count)
 	}
-	return homes, nil
+	return first, nil
 }
 
-// earlierCount returns the largest partition count that explains every sighting that count does not.
+// earlierCount returns the partition count that explains most of the sightings that count does not. If no
+// smaller count explains one of them, the producers use another hash or none, and it returns count.
 func earlierCount(sightings []sighting, hash partition.Hash, count int32) int32 {
-	explainedBy := func(n int32) func(sighting) bool {
-		return func(s sighting) bool { return hash.Of(s.key, n) == s.partition }
-	}
-	odd := slices.DeleteFunc(slices.Clone(sightings), explainedBy(count))
-	for n := count; n >= 1; n-- {
-		if len(slices.DeleteFunc(slices.Clone(odd), explainedBy(n))) == 0 {
-			return n
+	explains := make([]int, count)
+	for _, s := range sightings {
+		if hash.Of(s.key, count) == s.partition {
+			continue
+		}
+		explained := false
+		for n := s.partition + 1; n < count; n++ {
+			if hash.Of(s.key, n) == s.partition {
+				explains[n], explained = explains[n]+1, true
+			}
+		}
+		if !explained {
+			return count
 		}
 	}
-	return count // another client's hash, or none
+	if most := slices.Max(explains); most > 0 {
+		return int32(slices.Index(explains, most))
+	}
+	return count
 }
 
 // sampleOldest returns the keys of the first records that the stage will read from each partition.

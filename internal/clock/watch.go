@@ -1,0 +1,85 @@
+package clock
+
+import (
+	"cmp"
+	"strconv"
+)
+
+// Partition names a partition of a topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }
+
+// Bound is a time that a clock must not pass, and the input that it is waiting for: a partition, or else
+// an earlier stage. It has neither if only the wall clock holds it.
+type Bound struct {
+	Time      int64
+	Partition Partition
+	Stage     string
+}
+
+// Input is the name by which an operator knows what b waits for.
+func (b Bound) Input() string {
+	if b.Partition.Topic == "" {
+		return b.Stage
+	}
+	return b.Partition.String()
+}
+
+// Earlier returns the earlier of two bounds, or a if they are equal.
+func Earlier(a, b Bound) Bound {
+	if b.Time < a.Time {
+		return b
+	}
+	return a
+}
+
+// Watch follows a stage from outside, by the ends of its partitions and the offsets that its group has
+// committed. An idle task need not commit for it: if a partition ended at offset 70 at 10:00, and 70 is
+// committed, it has been read up to 10:00. The zero Watch is ready for use.
+type Watch struct{ partitions map[Partition]*watched }
+
+type watched struct {
+	Marks
+	next     int64
+	progress Progress
+}
+
+func (w *Watch) of(p Partition) *watched {
+	if w.partitions[p] == nil {
+		if w.partitions == nil {
+			w.partitions = map[Partition]*watched{}
+		}
+		w.partitions[p] = new(watched)
+	}
+	return w.partitions[p]
+}
+
+// Mark notes that every record of p from before a time lies below end.
+func (w *Watch) Mark(p Partition, time, end int64) { w.of(p).Add(Mark{Offset: end, Time: time}) }
+
+// Commit notes the group's offset for p.
+func (w *Watch) Commit(p Partition, next int64, progress Progress) {
+	at := w.of(p)
+	at.next, at.progress = next, progress
+}
+
+// Next returns the group's offset for p, as last noted.
+func (w *Watch) Next(p Partition) int64 { return w.of(p).next }
+
+// ReadTo returns how far p has been read, given that its marks could go no further than limit. The task's
+// own word counts only where timestamps tell when records arrived, which an earlier stage's do not.
+func (w *Watch) ReadTo(p Partition, limit Bound, byTimestamps bool) Bound {
+	at := w.of(p)
+	read := at.ReadTo(at.next)
+	if byTimestamps {
+		read = max(read, at.progress.Reached)
+	}
+	return Earlier(limit, Bound{Time: read, Partition: p})
+}
+
+// Owes returns the earliest turn that p's task may yet give a record that it holds, or Never.
+func (w *Watch) Owes(p Partition) int64 { return cmp.Or(w.of(p).progress.Owes, Never) }

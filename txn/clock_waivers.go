@@ -1,0 +1,160 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/plan"
+)
+
+const waiverKey = "stop-waiting"
+
+// Waiver is an operator's word that a stage's clock need not wait for some inputs. It lasts for each until
+// that input has been read up to the waiver's time, so nobody has to remember to take it back.
+//
+// It is a journal record, because the inbox may be the very input that is stuck. A second record ends it,
+// or else it would apply again whenever a process started behind a backlog.
+type Waiver struct {
+	Format int       `json:"format"`
+	Inputs []string  `json:"inputs"`
+	Time   time.Time `json:"time"`
+	By     string    `json:"by,omitempty"`
+	Ended  bool      `json:"ended,omitempty"`
+}
+
+// waivers holds those that are in force.
+type waivers struct {
+	until    map[string]time.Time // by input
+	caughtUp []string
+	next     int64 // in the journal
+}
+
+// follow reads what the journal has gained. A part of it could hold a waiver without its end, so a read
+// that fails changes nothing.
+func (w *waivers) follow(ctx context.Context, s *stage, end int64) error {
+	if end <= w.next {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	client, err := newPartitionReader(s.engine.plan.Cluster, s.rules.Journal(), 0, kgo.NewOffset().At(w.next), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	until := map[string]time.Time{}
+	maps.Copy(until, w.until)
+	err = readThrough(ctx, client, end-1, func(r *kgo.Record) error {
+		var waiver Waiver
+		if string(r.Key) != waiverKey || decodeVersioned(r.Value, &waiver) != nil || waiver.Time.UnixMilli() < s.agreed.Generation {
+			return nil
+		}
+		for _, input := range waiver.Inputs {
+			if !waiver.Ended {
+				until[input] = waiver.Time
+			} else if !until[input].After(waiver.Time) {
+				delete(until, input)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for input, since := range until {
+		if !w.until[input].Equal(since) {
+			s.log.Warn("an operator has told the clock not to wait for an input, until that has caught up", "input", input)
+		}
+	}
+	w.until, w.next = until, end
+	return nil
+}
+
+func (w *waivers) covers(input string) bool {
+	_, waived := w.until[input]
+	return waived
+}
+
+// apply returns how far an input has been read, or instead if the clock does not wait for it.
+func (w *waivers) apply(read clock.Bound, input string, instead clock.Bound) clock.Bound {
+	until, waived := w.until[input]
+	if waived && read.Time < until.UnixMilli() {
+		return instead
+	}
+	if waived && !slices.Contains(w.caughtUp, input) {
+		w.caughtUp = append(w.caughtUp, input)
+	}
+	return read
+}
+
+// endCaughtUp ends the waivers of the inputs that have caught up. Other processes may do the same.
+func (w *waivers) endCaughtUp(ctx context.Context, s *stage) error {
+	ending := map[int64][]string{} // by time
+	for _, input := range w.caughtUp {
+		at := w.until[input].UnixMilli()
+		ending[at] = append(ending[at], input)
+	}
+	w.caughtUp = nil
+	for at, inputs := range ending {
+		end := Waiver{Format: format, Inputs: inputs, Time: time.UnixMilli(at).UTC(), Ended: true}
+		if err := writeJournal(ctx, s.engine.plan.Cluster, s.rules.Journal(), waiverKey, end); err != nil {
+			return err
+		}
+		for _, input := range inputs {
+			delete(w.until, input)
+		}
+		s.log.Info("the clock waits again for inputs that have caught up", "inputs", inputs)
+	}
+	return nil
+}
+
+// PlanWaiver checks the names of some inputs: TOPIC/PARTITION, a whole topic, or an earlier stage.
+func (s *Stored) PlanWaiver(ctx context.Context, names []string, by string) (*Waiver, error) {
+	if err := s.MustBeUpgraded(ctx); err != nil {
+		return nil, err
+	}
+	found, err := describeLeaders(ctx, s.engine.client, s.inputTopics())
+	if err != nil {
+		return nil, err
+	}
+	w := &Waiver{Format: format, Time: time.Now().UTC().Truncate(time.Millisecond), By: by}
+	for _, name := range names {
+		inputs := s.inputsNamed(name, found)
+		if len(inputs) == 0 {
+			known := s.inputTopics()
+			for _, earlier := range s.plan.Earlier {
+				known = append(known, earlier.Name)
+			}
+			return nil, fmt.Errorf("the clock of stage %s waits for no input %q: name TOPIC/PARTITION as `eosproc status` shows it, or one of %s",
+				s.plan.Name, name, strings.Join(known, ", "))
+		}
+		w.Inputs = append(w.Inputs, inputs...)
+	}
+	return w, nil
+}
+
+func (s *Stored) inputsNamed(name string, found leaders) (inputs []string) {
+	if slices.ContainsFunc(s.plan.Earlier, func(earlier *plan.Stage) bool { return earlier.Name == name }) {
+		return []string{name}
+	}
+	for _, topic := range s.inputTopics() {
+		for p := range found.of(topic) {
+			if name == topic || name == p.String() {
+				inputs = append(inputs, p.String())
+			}
+		}
+	}
+	return inputs
+}
+
+// Waive puts a waiver in force.
+func (s *Stored) Waive(ctx context.Context, w *Waiver) error {
+	return writeJournal(ctx, s.engine.plan.Cluster, s.rules.Journal(), waiverKey, w)
+}

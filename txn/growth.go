@@ -1,0 +1,48 @@
+package txn
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/eosproc/eosproc/processor"
+)
+
+// producersLearn is how long producers may go on with an old partition count. Java's client and librdkafka
+// ask for it every 5 minutes, and sarama every 10.
+const producersLearn = 15 * time.Minute
+
+// growth is what a checkpoint keeps of its sources' growths; see processor.Growth.
+type growth struct {
+	Partitions int32 `json:"partitions"` // of all the sources that have grown
+	Settles    int64 `json:"settles"`
+	Repeated   bool  `json:"repeated,omitempty"`
+}
+
+// growths lists the sources whose keys have moved, unless numbers make that harmless.
+func (s *stage) growths(ts *topics) (found []processor.Growth) {
+	if s.rules.Order.Sequence != nil {
+		return nil
+	}
+	for _, source := range s.plan.Sources {
+		if from, to := s.agreed.firstWidth(source), ts.byName[source].partitions; from > 0 && from < to {
+			found = append(found, processor.Growth{Topic: source, From: from, To: to})
+		}
+	}
+	return found
+}
+
+// firstWidth is the partition count that placed a source's oldest records. Format 1 chose its homes by it.
+func (a *agreement) firstWidth(source string) int32 {
+	return cmp.Or(a.Widths[source], min(int32(len(a.Starts[source])), a.Homes))
+}
+
+// note takes the sources' growths as they are now. Any that is new to the task may have just happened.
+func (g *growth) note(growths []processor.Growth, now time.Time) {
+	partitions := int32(0)
+	for _, grown := range growths {
+		partitions += grown.To
+	}
+	if partitions > g.Partitions {
+		*g = growth{Partitions: partitions, Settles: now.Add(producersLearn).UnixMilli(), Repeated: g.Repeated || g.Partitions > 0}
+	}
+}
