@@ -3,6 +3,7 @@ package processor
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
@@ -14,7 +15,7 @@ import (
 // the event's number and identity, or its origin if it has no number.
 func (r *Rules) firstKey(step string, key []byte, e *event) string {
 	parts := record.AppendString(record.AppendString(make([]byte, 0, 512), r.ID), step)
-	parts = binary.AppendVarint(record.AppendBytes(parts, key), e.number)
+	parts = binary.AppendVarint(record.AppendBytes(parts, r.keyInFormat1(key, e)), e.number)
 	if e.number == noNumber {
 		parts = binary.AppendVarint(binary.AppendVarint(record.AppendString(parts, e.Topic), int64(e.Partition)), e.Offset)
 		parts = binary.AppendVarint(parts, e.Timestamp) // a recreated topic reuses its offsets
@@ -31,14 +32,37 @@ func (r *Rules) keysHoldIdentity(e *event) bool {
 }
 
 func (r *Rules) identityInKeys(key []byte, e *event) []byte {
+	program := r.Order.Identity
+	if program == nil || e.Value == nil && program.UsesValue() {
+		return e.Value
+	}
 	var scope expression.Scope
 	scope.Reset(&e.Record)
-	scope.Key = key
-	identity, err := r.identityOf(&scope)
-	if err != nil { // possible only after an operator's correction
+	scope.Key = r.keyInFormat1(key, e)
+	evaluate := program.Name
+	if e.format1 { // which took numbers and objects as the record spelled them
+		evaluate = program.Text
+	}
+	identity, err := evaluate(&scope)
+	if err != nil || identity == nil { // possible only after an operator's correction
 		return e.Value
 	}
 	return identity
+}
+
+// OwnKey evaluates a call's `idempotency_key`. It is for the built-in steps.
+func (tx *Tx) OwnKey(program *expression.Program) (string, error) {
+	key, err := program.Name(&tx.scope) // refuses an absent part, with which unrelated records would share a key
+	if err == nil && tx.in.format1 {
+		key, err = program.Text(&tx.scope)
+	}
+	if err == nil && len(key) == 0 {
+		err = errors.New("the result is null or empty")
+	}
+	if err != nil {
+		return "", BadExpression(program, err)
+	}
+	return string(key), nil
 }
 
 // nextKey is the idempotency key that replaces old for another request.

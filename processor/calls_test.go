@@ -167,6 +167,7 @@ var allFormat1 = processor.Layout{Format1: []processor.Span{{Topic: "in", To: 10
 func TestARecordThatFormat1MayHaveReadKeepsItsKey(t *testing.T) {
 	for order, want := range map[string]string{
 		"order: {latest: value.n}": "602fa0fe0d944eb4cb960e4d2eac32b7",
+		"key: value.ref":           "a01da802edea01462efe9ea987bfce1f",
 		bySequence:                 "79ca9440cd2a8108c5c23ef757932e25",
 		forgetting:                 "b68f65b7a93a1491eb824979c120bb6e",
 		"order: {sequence: value.n, identity: value.ref}": "69ba9059dd1961f09028006b4555915d",

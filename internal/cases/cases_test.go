@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -154,4 +155,17 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 		"expect: {outputs: {replies: [value: {id: 7}]}}")
 	expectReport(t, source, "ok")
 	expectReport(t, "\ufeff"+strings.ReplaceAll(source, "\n", "\r\n"), "ok")
+}
+
+func TestACaseCanForceARetryAndSeeItsCalls(t *testing.T) {
+	exhaust := []string{
+		"calls: [{reply: {status: 504}, times: 2}]", "send: {topic: requests, key: k, value: {}}", "advance: 25h",
+		"expect: {dead_letters: [{reason: exhausted}], keys: [{stage: caller, key: k, calls: {call#1: unknown}}]}",
+	}
+	then := func(steps ...string) string { return oneCase(append(slices.Clone(exhaust), steps...)...) }
+	expectReport(t, then("retry: {stage: caller, key: k}"), "add --force")
+	expectReport(t, then("expect: {keys: [{stage: caller, key: k, calls: {call#1: succeeded}}]}"), "calls.call#1 is unknown, want succeeded")
+	for _, flag := range []string{"force: true", "new_key: call#1"} {
+		expectReport(t, then("calls: [{reply: {body: 1}}]", "retry: {stage: caller, key: k, "+flag+"}", "expect: {outputs: {replies: [{value: '1'}]}}"), "ok")
+	}
 }

@@ -142,11 +142,11 @@ func (c *call) ownKey(tx *processor.Tx) (string, error) {
 	if c.IdempotencyKey == nil {
 		return "", nil
 	}
-	key, err := someText(c.IdempotencyKey, tx)
+	key, err := tx.OwnKey(c.IdempotencyKey)
 	if err != nil {
 		return "", err
 	}
-	return string(key), checkHeaderValue(idempotencyHeader, string(key))
+	return key, checkHeaderValue(idempotencyHeader, key)
 }
 
 // send uses the transport directly: an http.Client would follow redirects and put the URL in its errors.

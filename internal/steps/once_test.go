@@ -216,6 +216,16 @@ func TestATopologysOwnKeyIsOnlyPinned(t *testing.T) {
 	}
 }
 
+func TestATopologysOwnKeyNeedsAllItsParts(t *testing.T) {
+	p := newProvider()
+	d := drive(t, p, "steps: [call: {url: 'http://provider/charge', idempotency_key: '[value.shop, value.id]'}]")
+	d.send("k", `{"shop":"s"}`, `{"shop":"s","id":null}`, `{"shop":"s","id":7.0}`)
+	d.expectLetters("value.id is missing")
+	if want := []string{`["s",null]`, `["s",7]`}; !slices.Equal(p.keys["charge"], want) {
+		t.Errorf("the keys are %q, want %q", p.keys["charge"], want)
+	}
+}
+
 func TestAForgottenKeysNumberMakesANewIdempotencyKey(t *testing.T) {
 	p := newProvider()
 	d := drive(t, p, "order: {sequence: value.n, repeats: drop, last_when: value.n == 1, forget_after: 1m}\nsteps: [call: {url: 'http://provider/charge'}]")

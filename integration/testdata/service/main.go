@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/eosproc/eosproc"
 	"github.com/eosproc/eosproc/cli"
@@ -25,12 +26,18 @@ type event struct {
 
 var seen = processor.NewState[int]("seen")
 
-// count counts its key's events, and then trips over one of them.
+// count counts its key's events, and then trips over one of them, or waits and ignores its context.
 var count = processor.Handle("count", func(_ context.Context, tx *processor.Tx, in event) error {
 	seen.Set(tx, seen.Get(tx)+1)
 	if in.Order == "fatal" && in.Number == 2 || in.Order == "shaky" && tx.Attempt() == 1 {
 		var missing map[string]int
 		missing[in.Order]++
+	}
+	if in.Order == "stuck" {
+		fmt.Fprintln(os.Stderr, "stuck until the file unstuck exists")
+		for _, err := os.Stat("unstuck"); err != nil; _, err = os.Stat("unstuck") {
+			time.Sleep(20 * time.Millisecond)
+		}
 	}
 	return nil
 })
