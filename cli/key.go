@@ -53,7 +53,10 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 	var audits errgroup.Group
 	audits.Go(func() (err error) { r.Audits, err = stage.Audits(ctx, key, shownAudits); return err })
 	r.Story, err = stage.Key(ctx, *key)
-	if err = cmp.Or(err, audits.Wait()); err != nil {
+	if err = cmp.Or(err, audits.Wait()); err == nil && r.Key != *key { // it is stored in another spelling
+		r.Audits, err = stage.Audits(ctx, &r.Key, shownAudits)
+	}
+	if err != nil {
 		return err
 	}
 	if r.Next = r.Advise(f.invocation(a)); f.json {

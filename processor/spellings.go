@@ -91,7 +91,7 @@ func (p *Processor) parkIfMerged(k *keyState, tx *Tx, hadTurn bool) bool {
 		tx.owner = k
 		p.finish(tx)
 	}
-	p.deadLetter(k, &tx.in, letter{reason: Conflict, parks: true, hadTurn: hadTurn, problem: fmt.Sprintf(
+	p.deadLetter(k, &tx.in, letter{reason: Rejected, parks: true, hadTurn: hadTurn, problem: fmt.Sprintf(
 		"an earlier release kept this key apart under several spellings: %.400s. All its records now go to the first, "+
 			"which lacks the others' state. Compare them with `eosproc key`, send again what the first must have, "+
 			"and go on with `eosproc retry`", bytes.Join(keys, []byte(" and ")))})

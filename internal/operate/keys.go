@@ -46,6 +46,10 @@ func (s *Stage) Key(ctx context.Context, key Key) (Story, error) {
 	if err != nil {
 		return Story{}, err
 	}
+	return v.storyInAnySpelling(ctx, key)
+}
+
+func (v *survey) storyInAnySpelling(ctx context.Context, key Key) (Story, error) {
 	story, err := v.story(ctx, key)
 	if err != nil || story.Known {
 		return story, err
@@ -58,6 +62,19 @@ func (s *Stage) Key(ctx context.Context, key Key) (Story, error) {
 		return other, err
 	}
 	return story, nil
+}
+
+// asStored returns f with its key in the spelling that is stored. It asks for a story only if there is a doubt.
+func (v *survey) asStored(ctx context.Context, f Filter) (Filter, error) {
+	if f.Key == nil {
+		return f, nil
+	}
+	if other, err := v.respell(ctx, *f.Key); err != nil || other == *f.Key {
+		return f, err
+	}
+	story, err := v.storyInAnySpelling(ctx, *f.Key)
+	f.Key = &story.Key
+	return f, err
 }
 
 // respell returns the key that a record would get if key is JSON, and not text that looks like it.

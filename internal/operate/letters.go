@@ -90,6 +90,10 @@ func (s *Stage) Letters(ctx context.Context, f Filter, withClosed bool, limit in
 }
 
 func (v *survey) eachOpen(ctx context.Context, f Filter, withValues bool, each func(Letter)) error {
+	f, err := v.asStored(ctx, f)
+	if err != nil {
+		return err
+	}
 	q := Query{Kind: LettersKind, Key: f.Key, Reasons: []Reason{f.Reason}, Values: withValues}
 	tasks, err := v.tasksFor(ctx, q)
 	if err != nil {
