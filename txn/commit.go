@@ -109,6 +109,7 @@ func (s *session) land() error {
 		return f.err
 	}
 	f.changes.Committed(f.last + 1)
+	s.cleared = append(s.cleared, f.jobs...)
 	if f.inboxNext > 0 && s.checkpoint.Generation == s.stage.agreed.Generation {
 		s.inboxNext.Store(f.inboxNext)
 	}

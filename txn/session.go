@@ -45,7 +45,8 @@ type session struct {
 	clockShown bool
 
 	filling
-	flight  *flight // the batch that is committing
+	flight  *flight         // the batch that is committing
+	cleared []processor.Job // whose batch has committed
 	pace    pace
 	asked   []query
 	leaving time.Time // when the session began to wind down
@@ -60,6 +61,8 @@ type filling struct {
 	oldest   time.Time // its first input's timestamp
 	hasTurn  bool
 	bytes    int // set when it is sealed
+
+	jobs []processor.Job // that may run once it has committed
 }
 
 func (s *session) run() error {
@@ -116,7 +119,7 @@ func (s *session) work(now time.Time) error {
 		return err
 	}
 	if jobs := p.Jobs(); s.leaving.IsZero() {
-		s.workers.submit(jobs)
+		s.dispatch(jobs)
 	}
 	if s.began.IsZero() && s.hasChanges() {
 		s.began = now
@@ -168,13 +171,13 @@ func (s *session) sealTime(now time.Time) time.Time {
 	switch {
 	case !s.hasChanges():
 		return s.checkpoint.Time.Add(idleCheckpoint)
-	case !s.leaving.IsZero() || len(s.asked) > 0:
+	case !s.leaving.IsZero() || len(s.asked) > 0 || len(s.jobs) > 0 && s.processor.Saturated():
 		return now
 	case s.wantsTurn():
 		return s.began.Add(max(turnWait, s.stage.plan.CommitInterval))
 	case s.isFull():
 		return now
-	case s.stage.plan.CommitInterval > 0:
+	case s.stage.plan.CommitInterval > 0 || len(s.jobs) > 0:
 	case s.hasTurn && s.inputs.lag() > 0:
 		return s.began.Add(fillTime)
 	case s.inputs.lag() > deepBacklog:
