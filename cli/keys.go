@@ -42,7 +42,7 @@ func keysCommand(a *app) *cobra.Command {
 		},
 	}
 	f.register(cmd)
-	f.reason.register(cmd, "only keys that wait for this: gap, retry, parked, busy, or the reason of a dead letter that parks them")
+	f.reason.register(cmd, "only keys that wait for this: gap, retry, parked, busy, clock, or the reason of a dead letter that parks them")
 	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 50, "list `N` keys; 0 lists all")
 	cmd.Flags().StringVar(&f.after, "after", "", "go on from the `CURSOR` that ended the page before")
 	return cmd
@@ -88,6 +88,8 @@ func whyWaiting(s operate.Story) string {
 		return "missing " + showRange(s.Missing[0])
 	case s.Wait == processor.Retrying:
 		return fmt.Sprintf("%s failed, the next in %s: %s", count(s.Attempts, "attempt"), roughly(time.Until(s.NextAttempt)), s.LastError)
+	case s.Wait == processor.Clock:
+		return operate.WaitsForClock
 	}
 	return "a step runs, or its records wait for their turn"
 }

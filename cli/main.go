@@ -33,6 +33,7 @@ var commands = []func(*app) *cobra.Command{
 	keyCommand,
 	retryCommand,
 	skipCommand,
+	stopWaitingCommand,
 	dlqCommand,
 	resetCommand,
 	doctorCommand,

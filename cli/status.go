@@ -109,6 +109,7 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	if err := t.end(); err != nil {
 		return err
 	}
+	printClock(a, hint.invocation(a), s)
 	for _, in := range s.Instances {
 		if in.Problem != "" {
 			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks' last checkpoints are shown", &in, in.Problem)
@@ -124,4 +125,27 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 		printLine(a.stdout, "To see the open dead letters: %s", hint.invocation(a).Line(nil, "dlq", "list"))
 	}
 	return nil
+}
+
+func printClock(a *app, cli operate.Invocation, s operate.Status) {
+	c, keys := s.Clock, int64(0)
+	if c == nil || c.Why == "" && len(s.Instances) == 0 {
+		return
+	}
+	if c.Why == "" {
+		printLine(a.stdout, "The clock is up to date.")
+		return
+	}
+	for _, task := range s.Tasks {
+		keys += task.Totals.Waiting.Clock
+	}
+	stands := "is behind"
+	if !c.Time.IsZero() {
+		stands = fmt.Sprintf("is %s behind, at %s", age(c.Time), clock(c.Time))
+	}
+	printLine(a.stdout, "The clock %s. It waits for %s: %s.", stands, c.Input, c.Why)
+	printLine(a.stdout, "No later deadline takes effect meanwhile. Keys that wait for the clock: %d.", keys)
+	if len(s.Instances) > 0 {
+		printLine(a.stdout, "To go on without that input: %s", cli.Line(nil, "stop-waiting", c.Input))
+	}
 }

@@ -39,6 +39,8 @@ func (f *waitFlags) filter(args []string) (filter operate.Filter, err error) {
 		return filter, usageErrorf("give a key, a dead letter's --id, or --all; `eosproc keys` lists the keys that wait")
 	case wait == processor.Busy:
 		return filter, usageErrorf("a busy key goes on by itself; no command ends that wait")
+	case wait == processor.Clock:
+		return filter, usageErrorf("such a key goes on when the stage's clock does; `eosproc status` names the input that holds that")
 	case wait == processor.Gap && f.action == processor.Retry:
 		return filter, usageErrorf("a gap cannot be retried; send the missing record, or use `eosproc skip`")
 	case f.all && f.action == processor.Skip && f.reason.Reason == "":

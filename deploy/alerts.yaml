@@ -52,6 +52,14 @@ groups:
           summary: "{{ $labels.job }}/{{ $labels.stage }} has a key that has missed a number for over 5 minutes"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocoldgap
 
+      - alert: EosprocClockBehind
+        expr: max by (job, stage) (eosproc_clock_behind_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has deadlines on hold, as its clock is over 5 minutes behind"
+          runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocclockbehind
+
       # The second half sees a letter that an instance wrote just before it died.
       - alert: EosprocDeadLetters
         expr: |

@@ -221,3 +221,24 @@ tests:
       - {series: 'eosproc_end_to_end_seconds_bucket{job="orders",stage="seq",le="+Inf"}', values: 0+1000x40}
     alert_rule_test:
       - {alertname: EosprocLatency, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocClockBehind fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_clock_behind_seconds{job="orders",stage="seq",task="0"}', values: 0+60x40}
+      - {series: 'eosproc_clock_behind_seconds{job="orders",stage="seq",task="1"}', values: 1x40}
+    alert_rule_test:
+      - alertname: EosprocClockBehind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, severity: warning}
+            exp_annotations:
+              summary: orders/seq has deadlines on hold, as its clock is over 5 minutes behind
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocclockbehind
+  - name: EosprocClockBehind is quiet for a stage that soon catches up after an outage
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_clock_behind_seconds{job="orders",stage="seq",task="0"}', values: 86400 40000 900 1x30}
+    alert_rule_test:
+      - {alertname: EosprocClockBehind, eval_time: 2m, exp_alerts: []}
+      - {alertname: EosprocClockBehind, eval_time: 10m, exp_alerts: []}

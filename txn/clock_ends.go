@@ -22,11 +22,11 @@ const (
 // leaders is the partitions that some topics have now. It is never cached, since a mark that left out a
 // new partition would let a clock pass its records.
 type leaders struct {
-	epochs  map[string][]int32 // by topic and partition; a topic that does not exist has none
-	failure error              // why a topic is left out
+	epochs map[string][]int32 // by topic and partition; a topic that does not exist has none
 }
 
-func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string) (leaders, error) {
+// describeLeaders leaves out the topics that it fails for.
+func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string) (_ leaders, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
 	metadata, err := requestMetadata(ctx, client, topics)
@@ -36,7 +36,7 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string
 	found := leaders{epochs: map[string][]int32{}}
 	for _, t := range metadata.Topics {
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			found.failure = fmt.Errorf("describing topic %s: %w", *t.Topic, err)
+			failure = fmt.Errorf("describing topic %s: %w", *t.Topic, err)
 			continue
 		}
 		epochs := make([]int32, len(t.Partitions))
@@ -47,7 +47,7 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string
 		}
 		found.epochs[*t.Topic] = epochs
 	}
-	return found, nil
+	return found, failure
 }
 
 func (l leaders) described(topic string) bool { return l.epochs[topic] != nil }

@@ -31,9 +31,10 @@ type Waiver struct {
 
 // waivers holds those that are in force.
 type waivers struct {
-	until    map[string]time.Time // by input
-	caughtUp []string
-	next     int64 // in the journal
+	until      map[string]time.Time // by input
+	caughtUp   []string
+	next       int64 // in the journal
+	generation int64 // a reset ends those from before it
 }
 
 // follow reads what the journal has gained. A part of it could hold a waiver without its end, so a read
@@ -53,7 +54,7 @@ func (w *waivers) follow(ctx context.Context, s *stage, end int64) error {
 	maps.Copy(until, w.until)
 	err = readThrough(ctx, client, end-1, func(r *kgo.Record) error {
 		var waiver Waiver
-		if string(r.Key) != waiverKey || decodeVersioned(r.Value, &waiver) != nil || waiver.Time.UnixMilli() < s.agreed.Generation {
+		if string(r.Key) != waiverKey || decodeVersioned(r.Value, &waiver) != nil || waiver.Time.UnixMilli() < w.generation {
 			return nil
 		}
 		for _, input := range waiver.Inputs {
@@ -66,7 +67,7 @@ func (w *waivers) follow(ctx context.Context, s *stage, end int64) error {
 		return nil
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("reading %s: %w", s.rules.Journal(), err)
 	}
 	for input, since := range until {
 		if !w.until[input].Equal(since) {

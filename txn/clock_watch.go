@@ -48,13 +48,27 @@ type followed struct {
 	finished clock.Bound // every output with an earlier turn has been written
 }
 
-func (s *stage) watchClock(ctx context.Context) {
-	w := &clockWatch{stage: s}
+func newClockWatch(s *stage, generation int64) *clockWatch {
+	w := &clockWatch{stage: s, waivers: waivers{generation: generation}}
 	w.follow(s.plan)
+	return w
+}
+
+// watchClock hands the tasks new marks until ctx ends.
+func (s *stage) watchClock(ctx context.Context) {
+	w := newClockWatch(s, s.agreed.Generation)
 	for ; ctx.Err() == nil; _ = sleep(ctx, markInterval) {
-		if s.rules.KeepsTime() || len(s.growths(s.topics.Load())) > 0 {
-			w.round(ctx)
+		if !s.rules.KeepsTime() && len(s.growths(s.topics.Load())) == 0 {
+			continue
 		}
+		r, bound := w.survey(ctx)
+		for _, t := range s.ownedTasks() {
+			if n := r.notices[t.number]; n != nil {
+				t.tell(n)
+			}
+		}
+		s.hold.Store(new(r.explain(ctx, bound)))
+		s.report(ctx, "ending a stop-waiting", w.waivers.endCaughtUp(ctx, s))
 	}
 }
 
@@ -67,28 +81,15 @@ func (w *clockWatch) follow(planned *plan.Stage) {
 	}
 }
 
-// round hands the tasks their new marks. A failure only leaves some out, which holds the clock.
-func (w *clockWatch) round(ctx context.Context) {
-	began := time.Now()
-	r := &round{clockWatch: w, began: began.UnixMilli(), notices: map[int32]*notice{}}
-	hold := Hold{Why: "the brokers do not answer"}
-	var err error
-	if r.leaders, err = describeLeaders(ctx, w.engine.client, w.watchedTopics()); err == nil {
-		var bound clock.Bound
-		for _, f := range w.chain {
-			bound = r.survey(ctx, f)
-		}
-		if hold = (Hold{}); began.Sub(time.UnixMilli(bound.Time)) > noticeablyBehind {
-			hold = r.explain(ctx, bound)
-		}
+// survey makes one round, and returns how far all homes have committed. A failure only leaves some marks
+// out, which holds the clock.
+func (w *clockWatch) survey(ctx context.Context) (r *round, bound clock.Bound) {
+	r = &round{clockWatch: w, began: time.Now().UnixMilli(), notices: map[int32]*notice{}}
+	r.leaders, r.failure = describeLeaders(ctx, w.engine.client, w.watchedTopics())
+	for _, f := range w.chain {
+		bound = r.surveyStage(ctx, f)
 	}
-	w.hold.Store(&hold)
-	for _, t := range w.ownedTasks() {
-		if n := r.notices[t.number]; n != nil {
-			t.tell(n)
-		}
-	}
-	w.report(ctx, "ending a stop-waiting", w.waivers.endCaughtUp(ctx, w.stage))
+	return r, bound
 }
 
 func (w *clockWatch) watchedTopics() []string {
@@ -122,8 +123,8 @@ func (r *round) ends(ctx context.Context, topics ...string) map[clock.Partition]
 	return ends
 }
 
-// survey takes one stage through the three steps, and returns how far all its homes have committed.
-func (r *round) survey(ctx context.Context, f *followed) clock.Bound {
+// surveyStage takes one stage through the three steps.
+func (r *round) surveyStage(ctx context.Context, f *followed) clock.Bound {
 	own, topics := f.Stage == r.plan, f.Sources
 	if own {
 		topics = append(slices.Clone(topics), r.rules.Journal())
@@ -131,7 +132,7 @@ func (r *round) survey(ctx context.Context, f *followed) clock.Bound {
 	ends := r.ends(ctx, topics...)
 	answered := time.Now().UnixMilli()
 	if own {
-		r.report(ctx, "reading the journal", r.waivers.follow(ctx, r.stage, ends[clock.Partition{Topic: r.rules.Journal()}]))
+		r.failure = cmp.Or(r.failure, r.waivers.follow(ctx, r.stage, ends[clock.Partition{Topic: r.rules.Journal()}]))
 	}
 	r.readCommits(ctx, f)
 
@@ -147,12 +148,17 @@ func (r *round) survey(ctx context.Context, f *followed) clock.Bound {
 			}
 			sourcesRead = clock.Earlier(sourcesRead, r.waivers.apply(f.ReadTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
 		}
-		// One broker's metadata may lack what another has told of.
-		if !r.leaders.described(topic) || len(r.leaders.epochs[topic]) < int(r.topics.Load().byName[topic].partitions) {
-			sourcesRead = clock.Earlier(sourcesRead, r.waivers.apply(clock.Bound{Partition: clock.Partition{Topic: topic}}, topic+"/0", written))
+		if !r.knowsAllOf(topic) {
+			sourcesRead = clock.Earlier(sourcesRead, clock.Bound{Partition: clock.Partition{Topic: topic}})
 		}
 	}
 	return r.surveyInbox(ctx, f, sourcesRead)
+}
+
+// knowsAllOf reports that no partition was left out. One broker's metadata may lack what another has told of.
+func (r *round) knowsAllOf(topic string) bool {
+	earlier := r.topics.Load()
+	return r.leaders.described(topic) && (earlier == nil || len(r.leaders.epochs[topic]) >= int(earlier.byName[topic].partitions))
 }
 
 func (r *round) surveyInbox(ctx context.Context, f *followed, sourcesRead clock.Bound) clock.Bound {
@@ -224,10 +230,10 @@ type Hold struct {
 func (r *round) explain(ctx context.Context, bound clock.Bound) Hold {
 	hold, p := Hold{Input: bound.Input(), Why: "it has unread records"}, bound.Partition
 	switch {
+	case r.began-bound.Time <= noticeablyBehind.Milliseconds():
+		return Hold{}
 	case r.failure != nil:
 		hold.Why = r.failure.Error()
-	case r.leaders.failure != nil:
-		hold.Why = r.leaders.failure.Error()
 	case bound.Stage != "":
 		hold.Why = "that earlier stage is behind, or stopped"
 	default:

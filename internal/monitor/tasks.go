@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -40,6 +41,7 @@ var (
 	waiting     = define(gauge, "waiting_keys", "Keys that wait, by what for.", "reason")
 	oldestWait  = define(gauge, "oldest_wait_seconds", "How long the longest-waiting key has waited.")
 	oldestGap   = define(gauge, "oldest_gap_seconds", "How long the longest wait for a missing number has lasted.")
+	clockBehind = define(gauge, "clock_behind_seconds", "How far the task's clock is behind the wall clock; 0 if it has none.")
 	lag         = define(gauge, "lag_records", "Input offsets past the last commit.")
 	restoreLeft = define(gauge, "restore_remaining_records", "Changelog offsets still to read before the task runs.")
 	lastCommit  = define(gauge, "last_commit_timestamp_seconds", "When the task last committed.")
@@ -89,6 +91,7 @@ func (s taskSeries) progress(task txn.TaskStatus) {
 	phases[string(task.Phase)] = 1
 	s.emitEach(phase, phases)
 	s.emit(lag, float64(task.Lag))
+	s.emit(clockBehind, cmp.Or(task.Clock, new(txn.ClockStatus)).Behind)
 	s.emit(restoreLeft, float64(task.RestoreLeft))
 	if !task.LastCommit.IsZero() {
 		s.emit(lastCommit, float64(task.LastCommit.UnixMilli())/1000)
@@ -132,7 +135,7 @@ func (s taskSeries) waits(task txn.TaskStatus) {
 	t := task.Totals
 	s.emit(held, float64(t.Held))
 	s.emit(openLetters, float64(t.OpenLetters))
-	s.emitEach(waiting, map[string]int64{"gap": t.Waiting.Gap, "retry": t.Waiting.Retry, "parked": t.Waiting.Parked, "busy": t.Waiting.Busy})
+	s.emitEach(waiting, map[string]int64{"gap": t.Waiting.Gap, "retry": t.Waiting.Retry, "parked": t.Waiting.Parked, "busy": t.Waiting.Busy, "clock": t.Waiting.Clock})
 	s.emit(oldestWait, secondsSince(task.OldestWait))
 	s.emit(oldestGap, secondsSince(task.OldestGap))
 }

@@ -45,7 +45,7 @@ func (q Query) listWaiters(p *processor.Processor, a *Answer) {
 		after = &processor.Waiter{Key: q.After.key.bytes(), Since: time.UnixMilli(q.After.number)}
 	}
 	var oldest []processor.Waiter
-	for wait := processor.Gap; wait <= processor.Busy; wait++ {
+	for wait := processor.Gap; wait <= processor.Clock; wait++ {
 		if slices.ContainsFunc(q.Reasons, func(r Reason) bool { return r == "" || cmp.Or(r.Wait(), processor.Parked) == wait }) {
 			oldest = append(oldest, p.Waiters(wait, after, q.Limit+1)...)
 		}

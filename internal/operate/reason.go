@@ -13,7 +13,7 @@ type Reason string
 
 // Reasons lists them: first the waits, then the dead letters'.
 var Reasons = []Reason{
-	"gap", "retry", "parked", "busy",
+	"gap", "retry", "parked", "busy", "clock",
 	Reason(processor.Rejected), Reason(processor.Exhausted), Reason(processor.TooLarge),
 	Reason(processor.Conflict), Reason(processor.Unreadable), Reason(processor.Late),
 }

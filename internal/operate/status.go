@@ -2,6 +2,7 @@ package operate
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/eosproc/eosproc/txn"
@@ -19,6 +20,8 @@ type Status struct {
 	Homes     int32      `json:"homes"` // zero if the stage has not run
 	Instances []Instance `json:"instances"`
 	Tasks     []Task     `json:"tasks"`
+	// Clock is that of the home that is furthest behind. A stage that keeps no time has none.
+	Clock *txn.ClockStatus `json:"clock,omitempty"`
 	// Upgrade says what the upgrade from an earlier format waits for. It is empty if none is needed.
 	Upgrade string `json:"upgrade,omitempty"`
 }
@@ -58,6 +61,11 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 			t.fillFrom(all[number], v.agreed, logs)
 		}
 		status.Tasks = append(status.Tasks, t)
+	}
+	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {
+		if status.Clock, err = s.Clock(ctx, v.agreed); err != nil {
+			s.notice(fmt.Sprintf("the stage's clock is unknown: %v", err))
+		}
 	}
 	return status, nil
 }

@@ -55,6 +55,8 @@ func why(s operate.Story) string {
 		return "waits for " + operate.Numbers(s.Missing[0])
 	case s.Wait == processor.Retrying:
 		return fmt.Sprintf("attempt %d failed: %s", s.Attempts, clip(s.LastError))
+	case s.Wait == processor.Clock:
+		return operate.WaitsForClock
 	case s.Wait == processor.Busy:
 		return "a step is running, or its records are draining"
 	}

@@ -13,7 +13,8 @@
  *
  * @typedef {{task: number, phase: string, owner?: string, lag: number, restore_left?: number,
  *   last_commit?: string, totals: Totals}} Task
- * @typedef {{time: string, problem?: string, instances: object[] | null, tasks: Task[] | null}} Status
+ * @typedef {{time: string, problem?: string, instances: object[] | null, tasks: Task[] | null,
+ *   clock?: {time?: string, waits_for?: string, why?: string}}} Status
  * @typedef {{name: string, sources: string[], order: string, steps: string[], sinks: string[],
  *   dead_letters: string, status: Status}} Stage
  * @typedef {{name: string, stages: Stage[]}} Overview

@@ -37,7 +37,7 @@ export function storyView(story) {
   return [
     html("h3", {}, html("code", {}, story.key), story.wait !== "none" && badge(story.wait)),
     note([`task ${story.task}`, ...story.state].join(" · ")),
-    ...(story.wait === "none" || story.wait === "busy" ? [note(story.why)] : []),
+    ...(["none", "busy", "clock"].includes(story.wait) ? [note(story.why)] : []),
     html("ol", { class: "timeline" }, ...story.timeline.map(momentItem)),
     ...story.next.map(({ command, does }) => html("div", { class: "advice" }, html("small", {}, does), html("pre", {}, command))),
   ];

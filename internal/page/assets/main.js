@@ -6,7 +6,7 @@ import { byId, field, html, note, show } from "./dom.js";
 import { History } from "./history.js";
 import { keyTable, storyView } from "./keys.js";
 import { linkTo, place, takeToken } from "./place.js";
-import { figures, health, taskTable } from "./tasks.js";
+import { figures, health, taskTable, trouble } from "./tasks.js";
 import { stageFlow } from "./topology.js";
 
 /** @type {Map<string, History>} */
@@ -55,7 +55,7 @@ async function refreshOverview() {
   }
   document.title = `${overview.name} · eosproc`;
   show(byId("name"), new Text(overview.name));
-  showHealth(health(stages), stages.filter((s) => s.status.problem).map((s) => `${s.name}: ${s.status.problem}`).join("\n"));
+  showHealth(health(stages), stages.flatMap(trouble).join("\n"));
   drawStage();
 }
 

@@ -39,6 +39,17 @@ export function taskTable({ tasks, time }) {
 }
 
 /**
+ * What is wrong with a stage as a whole, if anything.
+ * @param {import("./api.js").Stage} stage
+ */
+export function trouble({ name, status: { problem, clock, time } }) {
+  if (problem) return [`${name}: ${problem}`];
+  if (!clock?.why) return [];
+  const stands = clock.time ? `is ${age(clock.time, time)} behind` : "is behind";
+  return [`${name}: deadlines wait, as the clock ${stands}. It waits for ${clock.waits_for}: ${clock.why}.`];
+}
+
+/**
  * @param {import("./api.js").Stage[]} stages
  * @returns {[text: string, tone: string]}
  */
