@@ -86,6 +86,7 @@ func (p *Processor) start(k *keyState, tx *Tx) {
 		tx.turnAt = k.turnAt
 	}
 	switch {
+	case p.rules.spellings != nil && p.rules.inArrivalOrder() && p.parkIfMerged(k, tx, true):
 	case tx.in.kind == oversize:
 		p.settle(tx, &verdict{reason: TooLarge, cause: errors.New(p.oversizeProblem())})
 	case tx.in.kind == tombstone:

@@ -88,7 +88,6 @@ func (p *Processor) parkIfMerged(k *keyState, tx *Tx, hadTurn bool) bool {
 	}
 	k.state, k.dirty = k.state.With(nil, mergedField, []byte("true")), true
 	if hadTurn {
-		tx.owner = k
 		p.finish(tx)
 	}
 	p.deadLetter(k, &tx.in, letter{reason: Rejected, parks: true, hadTurn: hadTurn, problem: fmt.Sprintf(

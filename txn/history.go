@@ -10,8 +10,7 @@ const upgradeKey = "upgrade"
 type history struct {
 	firstFormat, highestFormat int // of its agreements
 	upgrade                    *upgradeRecord
-	steps                      []stepList      // oldest first
-	loaded                     loadedSpellings // by setUp
+	steps                      []stepList // oldest first
 }
 
 // upgradeRecord is the journal record that ends the upgrade from format 1. The first one wins.

@@ -66,7 +66,7 @@ type filling struct {
 }
 
 func (s *session) run() error {
-	rules := s.stage.rules.WithSpellings(s.stage.agreed.history.loaded.Spellings)
+	rules := s.stage.rules.WithSpellings(s.stage.spellings.Spellings)
 	layout := s.setting.layout
 	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated
 	s.processor = processor.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
@@ -131,7 +131,7 @@ func (s *session) storeError() error {
 	if err := s.store.Err(); err != nil {
 		return fmt.Errorf("the local store: %w", err)
 	}
-	if err := s.stage.agreed.history.loaded.err(); err != nil {
+	if err := s.stage.spellings.err(); err != nil {
 		return err
 	}
 	err := s.processor.Err()

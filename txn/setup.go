@@ -52,7 +52,7 @@ func (s *stage) trySetUp(ctx context.Context) error {
 	if err := s.recordSteps(ctx, agreed); err != nil {
 		return err
 	}
-	agreed.history.loaded, err = s.loadSpellings(ctx, agreed, s.engine.dir)
+	s.spellings, err = s.loadSpellings(ctx, agreed, s.engine.dir)
 	return err
 }
 

@@ -31,7 +31,10 @@ type stage struct {
 	log     *slog.Logger
 	metrics stageMetrics
 
-	agreed *agreement // set by setUp, before any task starts
+	// Set by setUp, before any task starts.
+	agreed    *agreement
+	spellings loadedSpellings
+
 	topics atomic.Pointer[topics]
 	group  atomic.Pointer[kgo.Client]
 	joined atomic.Bool

@@ -234,10 +234,10 @@ func (v *keySurvey) ranges(topic string, part inputPart) (ranges []kafka.Range) 
 	log := v.logs[topic]
 	for task := range int32(len(log.Ends)) {
 		began, _ := v.journal.Next(nil, topic, log, task)
-		if len(v.journal.Read) > 0 { // the state is older than the last reset
-			began = 0
-		}
 		next, _ := v.journal.Next(v.checkpoints[task], topic, log, task)
+		for _, span := range v.journal.readOf(topic, log.ID, task) { // what a reset kept the state of
+			began, next = min(began, span.From), max(next, span.To)
+		}
 		from, to := part(began, next, log.Ends[task])
 		ranges = append(ranges, kafka.Range{Topic: topic, Partition: task, From: max(from, log.Starts[task]), To: min(to, log.Ends[task])})
 	}
