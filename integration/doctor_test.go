@@ -117,7 +117,7 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 		return nil
 	})
 	s.grant(allow(kadm.OpDescribeConfigs).Clusters(), allow(kadm.OpDescribe, kadm.OpDescribeConfigs).Topics("*"),
-		allow(kadm.OpDescribe).TransactionalIDs("slow *"))
+		allow(kadm.OpDescribe).TransactionalIDs("late"))
 	s.expectSound()
 	s.runToTheEnd()
 	s.expectSound()
@@ -134,7 +134,7 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 	s.eventually(func() error {
 		e = s.doctor()
 		return e.lacks(
-			[]string{"replication fault", s.full("thin"), "replication factor is 1"},
+			[]string{"replication fault", s.full("thin"), "replication factor is 1, below the 3 of"},
 			[]string{"min-insync fault", s.full("in"), "min.insync.replicas=2"},
 			[]string{"unclean-election fault", s.full("out"), "unclean.leader.election.enable=false"},
 			[]string{"isr fault", s.full("seq.changelog"), "brokers [2]"},
@@ -146,8 +146,8 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 			[]string{"retention warning", "only 2h0m0s"},
 			[]string{"retention fault", s.full("in/0"), "over half"},
 			[]string{"retention fault", s.full("in/1"), "offsets 0 to 0 were deleted"},
-			[]string{"hanging-transactions fault", s.full("thin/0@0"), "abort --topic " + s.full("thin") + " --partition 0 --start-offset 0"},
-			[]string{"hanging-transactions fault", s.full("in/1"), "--transactionalId 'slow *'"},
+			[]string{"hanging-transactions fault", s.full("thin/0@0"), `"late" hangs`, "find-hanging --topic " + s.full("thin")},
+			[]string{"hanging-transactions warning", s.full("in/1"), "cannot be told"},
 			[]string{"acls fault", "User:alice --topic " + s.full("out") + " --operation Write"},
 			[]string{"acls fault", "--group " + s.full("seq") + " --operation Read"},
 			[]string{"acls fault", "--transactional-id " + s.full("seq.") + " --resource-pattern-type prefixed --operation Write"},
@@ -159,6 +159,7 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 	if e.status != 1 {
 		t.Errorf("doctor exited with %d, want 1", e.status)
 	}
+	s.expectNoCommandAltersOthers(e)
 }
 
 // guardedCluster is three sound brokers, on which the topology's user has no rights and the test has all.

@@ -71,7 +71,8 @@ func (s *stage) refusals(ts *topics) (found []Shortfall) {
 		}
 	}
 	if name := s.rules.DeadLetter.Topic; strings.Contains(ts.byName[name].configs[configCleanup], "compact") {
-		refuse(name, map[string]string{configCleanup: "delete"}, "is compacted, which would lose dead letters: set its cleanup.policy=delete")
+		// It may be someone's table, which another policy would empty.
+		refuse(name, nil, "is compacted, which would lose dead letters: give dead_letter.topic a topic with cleanup.policy=delete")
 	}
 	return found
 }

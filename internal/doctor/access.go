@@ -14,7 +14,7 @@ import (
 
 var operationNames = map[kmsg.ACLOperation]string{
 	kmsg.ACLOperationRead: "Read", kmsg.ACLOperationWrite: "Write", kmsg.ACLOperationCreate: "Create", kmsg.ACLOperationDelete: "Delete",
-	kmsg.ACLOperationAlter: "Alter", kmsg.ACLOperationDescribeConfigs: "DescribeConfigs", kmsg.ACLOperationAlterConfigs: "AlterConfigs",
+	kmsg.ACLOperationAlter: "Alter", kmsg.ACLOperationDescribe: "Describe", kmsg.ACLOperationDescribeConfigs: "DescribeConfigs", kmsg.ACLOperationAlterConfigs: "AlterConfigs",
 }
 
 func (e *exam) checkAccess(ctx context.Context) {
@@ -27,6 +27,9 @@ func (e *exam) checkAccess(ctx context.Context) {
 		}
 		e.checkGroupAccess(ctx, stage.Rules.ID)
 		e.checkTransactionAccess(ctx, stage)
+		if stage.Start.Group != "" && e.topics[stage.Rules.Journal()].missing() {
+			e.checkStartGroupAccess(ctx, stage.Start.Group)
+		}
 	}
 }
 
@@ -112,6 +115,16 @@ func (e *exam) checkGroupAccess(ctx context.Context, group string) {
 		e.omit("group "+group, because(err), ACLs)
 	case response.ErrorCode == kerr.GroupAuthorizationFailed.Code:
 		e.denied("group", group, []kmsg.ACLOperation{kmsg.ACLOperationRead})
+	}
+}
+
+func (e *exam) checkStartGroupAccess(ctx context.Context, group string) {
+	request := &kmsg.DescribeGroupsRequest{Groups: []string{group}}
+	switch response, err := request.RequestWith(ctx, e.anyBroker()); {
+	case err != nil:
+		e.omit("group "+group, because(err), ACLs)
+	case len(response.Groups) == 1 && response.Groups[0].ErrorCode == kerr.GroupAuthorizationFailed.Code:
+		e.denied("group", group, []kmsg.ACLOperation{kmsg.ACLOperationDescribe})
 	}
 }
 

@@ -18,7 +18,7 @@ func (e *exam) checkProtocol(ctx context.Context) {
 		e.omit("the cluster", because(err), Protocol)
 	case !current:
 		e.add(Protocol, Warning, "the cluster", "transactions use the protocol from before Kafka 4: the promise holds, but commits take more requests, and a lost reply restarts its task",
-			"on Kafka 4.0 or later, enable the new protocol", e.tool("features", "upgrade", "--feature", "transaction.version=2"))
+			"on Kafka 4.0 or later, have the cluster's administrator enable the new protocol (the feature transaction.version=2)")
 	}
 }
 
@@ -35,10 +35,28 @@ func (e *exam) checkBrokerLimits(ctx context.Context) {
 		s := settingsOf(resource)
 		e.checkTimeouts(broker, s)
 		e.checkUnmadeLogs(broker, s)
-		if s[verification] == "false" {
-			e.add(Protocol, Warning, broker, "transactional writes are not verified, so a late one can leave a transaction hanging", "turn verification on",
-				e.tool("configs", "--alter", "--broker-defaults", "--add-config", verification+"=true"))
+		replicas, _ := s.number("default.replication.factor")
+		e.defaultReplicas = max(e.defaultReplicas, int(replicas))
+		switch s[verification] {
+		case "":
+			e.omit(broker, "the broker does not show "+verification, Protocol)
+		case "false":
+			e.add(Protocol, Warning, broker, "transactional writes are not verified, so a late one can leave a transaction hanging",
+				"have the cluster's administrator turn verification on ("+verification+"=true)")
 		}
+	}
+}
+
+// confirmDefaultReplicas asks what creating a topic would do, if the default needs more brokers than are up.
+// Some brokers, the embedded one among them, show a default that they do not insist on.
+func (e *exam) confirmDefaultReplicas(ctx context.Context) {
+	if e.defaultReplicas <= len(e.brokers) {
+		return
+	}
+	const byDefault = -1
+	name := e.plan.Stages[0].Rules.ID + ".doctor"
+	if tried, err := e.admin.ValidateCreateTopics(ctx, 1, byDefault, nil, name); err == nil && tried[name].Err == nil {
+		e.defaultReplicas = len(e.brokers)
 	}
 }
 
@@ -57,7 +75,7 @@ func (e *exam) checkTimeouts(broker string, s settings) {
 			e.omit(broker, "the broker does not show "+limit.name, Timeouts)
 		case limit.isFloor && value > limit.asked, !limit.isFloor && value < limit.asked:
 			e.add(Timeouts, Fault, broker, fmt.Sprintf("%s is %d, which refuses the %d that a stage asks for", limit.name, value, limit.asked),
-				fmt.Sprintf("remove %s from server.properties, as its default fits, and restart the broker", limit.name))
+				fmt.Sprintf("have the cluster's administrator let %s allow %d, as its default does", limit.name, limit.asked))
 		}
 	}
 }
@@ -82,7 +100,7 @@ func (e *exam) checkUnmadeLogs(broker string, s settings) {
 				fmt.Sprintf("start more brokers; on a laptop, set %s=1 in server.properties and restart", need.setting))
 		case value < need.least && len(e.brokers) > 1:
 			e.add(need.check, Fault, broker, fmt.Sprintf("%s is %d, so %s will not survive the loss of a broker", need.setting, value, need.log),
-				fmt.Sprintf("set %s=%d in server.properties, and restart the broker", need.setting, need.least))
+				fmt.Sprintf("have the cluster's administrator set %s=%d", need.setting, need.least))
 		}
 	}
 }

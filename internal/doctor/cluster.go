@@ -21,9 +21,10 @@ const (
 
 // cluster is what the brokers say of themselves and of the topology's topics.
 type cluster struct {
-	brokers []int32
-	names   []string // of the topology's topics
-	topics  map[string]*topic
+	brokers         []int32
+	defaultReplicas int      // zero if no broker shows it
+	names           []string // of the topology's topics
+	topics          map[string]*topic
 }
 
 type topic struct {
@@ -105,6 +106,8 @@ func (e *exam) readSettings(ctx context.Context, t *topic) {
 		needSettings = append(needSettings, CleanupPolicy, SizeLimits, Retention)
 	}
 	switch {
+	case t.missing() && ours && !e.isWritten(t.name):
+		e.omit(t.name, "it does not exist", append(needSettings, Replication, ISR, HangingTransaction)...)
 	case t.missing():
 	case t.err != nil && ours:
 		e.omit(t.name, because(t.err), append(needSettings, Replication, ISR, Topics, HangingTransaction)...)

@@ -18,10 +18,6 @@ func (e *exam) tool(name string, args ...string) string {
 	return printable.ShellLine(append(words, args...)...)
 }
 
-func (e *exam) alter(topic string, settings ...string) string {
-	return e.tool("configs", "--alter", "--topic", topic, "--add-config", strings.Join(settings, ","))
-}
-
 func pairs(settings map[string]string) (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		list = append(list, name+"="+settings[name])

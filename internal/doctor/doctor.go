@@ -64,9 +64,10 @@ func examine(ctx context.Context, p *plan.Plan, parts ...func(*exam, context.Con
 }
 
 func (e *exam) checkSettings(ctx context.Context) {
-	e.checkDurability()
 	e.checkProtocol(ctx)
 	e.checkBrokerLimits(ctx)
+	e.confirmDefaultReplicas(ctx)
+	e.checkDurability()
 	for _, stage := range e.plan.Stages {
 		e.checkTopics(stage)
 	}

@@ -16,25 +16,30 @@ const (
 
 func (e *exam) checkDurability() {
 	topics := e.existing(union(slices.Clone(e.names), transactionLog, offsetLog)...)
-	if len(e.brokers) == 1 && !slices.ContainsFunc(topics, func(t *topic) bool { return t.replicas() > 1 }) {
+	if len(e.brokers) == 1 && e.defaultReplicas <= 1 && !slices.ContainsFunc(topics, func(t *topic) bool { return t.replicas() > 1 }) {
 		e.add(Replication, Warning, "the cluster", "there is one broker, so nothing is replicated: if its disk is lost, so are the records and the state",
 			"on a laptop or in tests, nothing; in production, use 3 brokers or more")
 		e.omit("the cluster", "there are no replicas to check", MinInsync, UncleanElection, ISR)
 		return
 	}
+	if e.defaultReplicas == 0 {
+		e.omit("the cluster", "its default.replication.factor cannot be read", Replication)
+	}
 	for _, name := range e.names {
-		if e.topics[name].missing() && len(e.brokers) < soundReplicas && e.plan.Cluster.CreateTopics && e.isWritten(name) {
-			e.add(Replication, Fault, name, fmt.Sprintf("only %d brokers are up, so `eosproc run` would create it with too few replicas", len(e.brokers)),
-				"bring up 3 brokers before the first run")
+		if e.topics[name].missing() && e.plan.Cluster.CreateTopics && e.isWritten(name) {
+			e.checkBrokersFor(name)
 		}
 	}
 	for _, t := range topics {
 		e.checkReplicas(t)
 		e.checkMinInsync(t)
 		e.checkISR(t)
-		if t.settings[uncleanElection] == "true" {
-			e.add(UncleanElection, Fault, t.name, "a replica that is behind may become leader, which loses committed records",
-				"turn unclean leader election off", e.alter(t.name, uncleanElection+"=false"))
+		switch elects := t.settings[uncleanElection]; {
+		case elects == "true":
+			e.advise(UncleanElection, Fault, t.name, t.name, "a replica that is behind may become leader, which loses committed records",
+				e.setting(t.name, "turn unclean leader election off", uncleanElection+"=false"))
+		case elects == "" && len(t.settings) > 0:
+			e.omit(t.name, "the broker does not show "+uncleanElection, UncleanElection)
 		}
 	}
 }
@@ -44,19 +49,60 @@ const (
 	minInsync       = "min.insync.replicas"
 )
 
-func (e *exam) checkReplicas(t *topic) {
-	if n := t.replicas(); n < soundReplicas {
-		problem := fmt.Sprintf("the replication factor is %d, so the loss of one broker stops the stage or loses commits", n)
-		if len(e.brokers) < soundReplicas {
-			e.add(Replication, Fault, t.name, problem, "bring up 3 brokers, and run `eosproc doctor` again for the command that adds replicas")
-			return
+// usualReplicas is the most of the cluster's default and the replicas of the sources that a topic is written
+// from, and says which that is. It is zero for a topic that no stage writes.
+func (e *exam) usualReplicas(name string) (replicas int, of string) {
+	for _, stage := range e.plan.Stages {
+		if !slices.Contains(stage.Rules.Written(), name) {
+			continue
 		}
-		e.add(Replication, Fault, t.name, problem, "give each partition 3 replicas", e.reassignment(t))
+		if e.defaultReplicas > replicas {
+			replicas, of = e.defaultReplicas, "the cluster's default"
+		}
+		for _, source := range e.existing(stage.Sources...) {
+			if source.replicas() > replicas {
+				replicas, of = source.replicas(), "the source "+source.name
+			}
+		}
+	}
+	return replicas, of
+}
+
+// checkBrokersFor judges a topic that `run` is yet to create.
+func (e *exam) checkBrokersFor(name string) {
+	switch usual, of := e.usualReplicas(name); {
+	case usual > len(e.brokers):
+		e.add(Replication, Fault, name, fmt.Sprintf("it needs the %d replicas of %s, so `eosproc run` waits for more brokers than the %d that are up", usual, of, len(e.brokers)),
+			fmt.Sprintf("bring up %d brokers", usual))
+	case len(e.brokers) < soundReplicas:
+		e.add(Replication, Fault, name, fmt.Sprintf("only %d brokers are up, so `eosproc run` would create it with too few replicas", len(e.brokers)),
+			"bring up 3 brokers before the first run")
 	}
 }
 
+func (e *exam) checkReplicas(t *topic) {
+	usual, of := e.usualReplicas(t.name)
+	has, wanted := t.replicas(), max(usual, soundReplicas)
+	if has >= wanted {
+		return
+	}
+	severity, problem := Warning, fmt.Sprint("the replication factor is ", has)
+	if has < usual {
+		problem += fmt.Sprintf(", below the %d of %s", usual, of)
+	}
+	if has < soundReplicas {
+		severity, problem = Fault, problem+", so the loss of one broker stops the stage or loses commits"
+	}
+	if len(e.brokers) < wanted {
+		e.add(Replication, severity, t.name, problem, fmt.Sprintf("bring up %d brokers, and run `eosproc doctor` again for how to add replicas", wanted))
+		return
+	}
+	e.advise(Replication, severity, t.name, t.name, problem,
+		change{fmt.Sprintf("give each partition %d replicas", wanted), "with kafka-reassign-partitions.sh", e.reassignment(t, wanted)})
+}
+
 // reassignment is the command that adds replicas, and moves none.
-func (e *exam) reassignment(t *topic) string {
+func (e *exam) reassignment(t *topic, wanted int) string {
 	type assignment struct {
 		Topic     string  `json:"topic"`
 		Partition int32   `json:"partition"`
@@ -65,7 +111,7 @@ func (e *exam) reassignment(t *topic) string {
 	var all []assignment
 	for _, p := range t.partitions {
 		replicas := slices.Clone(p.Replicas)
-		for i := int(p.Partition); len(replicas) < soundReplicas; i++ {
+		for i := int(p.Partition); len(replicas) < wanted; i++ {
 			if broker := e.brokers[i%len(e.brokers)]; !slices.Contains(replicas, broker) {
 				replicas = append(replicas, broker)
 			}
@@ -80,20 +126,23 @@ func (e *exam) reassignment(t *topic) string {
 
 func (e *exam) checkMinInsync(t *topic) {
 	least, known := t.settings.number(minInsync)
-	command := e.alter(t.name, fmt.Sprint(minInsync, "=", soundInsync))
+	twoCopies := e.setting(t.name, "require 2 copies", fmt.Sprint(minInsync, "=", soundInsync))
 	switch {
 	case !known && len(t.settings) > 0:
 		e.omit(t.name, "the broker does not show "+minInsync, MinInsync)
 	case !known:
-	case least < soundInsync && t.name == offsetLog:
-		e.add(MinInsync, Warning, t.name, "min.insync.replicas is 1, so a broker's crash may set the group's offsets back, which stops the stage",
-			"require 2 copies", command)
 	case least < soundInsync:
-		e.add(MinInsync, Fault, t.name, "min.insync.replicas is 1, so a write that only one broker has can be acknowledged, and then lost",
-			"require 2 copies, once it has 3 replicas", command)
+		severity, problem := Fault, "min.insync.replicas is 1, so a write that only one broker has can be acknowledged, and then lost"
+		if t.name == offsetLog {
+			severity, problem = Warning, "min.insync.replicas is 1, so a broker's crash may set the group's offsets back, which stops the stage"
+		}
+		if t.replicas() < soundReplicas { // requiring 2 copies now could stop all writes
+			e.add(MinInsync, severity, t.name, problem, "run `eosproc doctor` again once it has 3 replicas")
+		} else {
+			e.advise(MinInsync, severity, t.name, t.name, problem, twoCopies)
+		}
 	case t.replicas() >= soundReplicas && int(least) >= t.replicas():
-		e.add(MinInsync, Warning, t.name, "min.insync.replicas asks for every replica, so a restart of any broker stops the stage",
-			"require 2 copies", command)
+		e.advise(MinInsync, Warning, t.name, t.name, "min.insync.replicas asks for every replica, so a restart of any broker stops the stage", twoCopies)
 	}
 }
 

@@ -32,13 +32,14 @@ const (
 	HangingTransaction Check = "hanging-transactions"
 	ACLs               Check = "acls"
 	SourceKeys         Check = "source-keys"
+	Steps              Check = "steps"
 	Strays             Check = "strays"
 	Idempotence        Check = "idempotence"
 )
 
 var allChecks = []Check{
 	Replication, MinInsync, UncleanElection, ISR, Protocol, Timeouts, Topics, CleanupPolicy, SizeLimits,
-	Retention, HangingTransaction, ACLs, SourceKeys, Strays, Idempotence,
+	Retention, HangingTransaction, ACLs, SourceKeys, Steps, Strays, Idempotence,
 }
 
 // Finding is one problem, with everything that has it.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
@@ -18,18 +17,16 @@ import (
 // sampleSize is the number of a source's newest offsets that are read, shared among its partitions.
 const sampleSize = 2000
 
-var hashes = []partition.Hash{partition.Murmur2, partition.CRC32, partition.FNV1a}
-
 // sample counts what is wrong with a source's newest records.
 type sample struct {
 	rules             *processor.Rules
 	homes, partitions int32
+	trial             *trial
 	scope             expression.Scope
 
-	records                                  int
-	keyless, unnumbered, strays, unprotected symptom
-	unkeyedStrays                            int
-	misplacedBy                              map[partition.Hash]int
+	records, dropped, passed                    int // dropped counts tombstones
+	unreadable, rejected, filtered, unprotected symptom
+	sightings                                   []sighting
 }
 
 // symptom counts records, and remembers the first.
@@ -38,9 +35,16 @@ type symptom struct {
 	first string
 }
 
-func (s *symptom) note(r *kgo.Record) {
-	if s.count++; s.count == 1 {
-		s.first = fmt.Sprintf("partition %d, offset %d", r.Partition, r.Offset)
+func at(partition int32, offset int64) string {
+	return fmt.Sprintf("partition %d, offset %d", partition, offset)
+}
+
+func (s *symptom) note(r *kgo.Record, problem string) {
+	if s.count++; s.count > 1 {
+		return
+	}
+	if s.first = at(r.Partition, r.Offset); problem != "" {
+		s.first += ": " + problem
 	}
 }
 
@@ -48,63 +52,38 @@ func (s *sample) share(of symptom) string {
 	return fmt.Sprintf("%d of the newest %d records (such as %s)", of.count, s.records, of.first)
 }
 
+func (s *sample) hasOrderRule() bool {
+	return s.rules.Order.Sequence != nil || s.rules.Order.Latest != nil
+}
+
 func (s *sample) see(r *kgo.Record) error {
 	if s.records++; r.ProducerID < 0 {
-		s.unprotected.note(r)
-	}
-	if r.Value == nil && s.rules.Tombstones == processor.DropTombstones {
-		return nil
+		s.unprotected.note(r, "")
 	}
 	var viewed record.Record
 	txn.View(&viewed, r)
-	s.scope.Reset(&viewed)
-	key, err := s.rules.KeyOf(&s.scope)
-	if err != nil {
-		s.keyless.note(r)
+	switch f := s.trial.try(&viewed); {
+	case f.totals.Tombstones > 0:
+		s.dropped++
 		return nil
+	case f.reason == processor.Rejected:
+		s.rejected.note(r, f.problem)
+	case f.reason != "":
+		s.unreadable.note(r, f.problem)
+	case f.totals.Filtered > 0 || f.totals.Unrouted > 0 && s.trial.untried == "":
+		s.filtered.note(r, "")
+	default:
+		s.passed++
 	}
-	if s.scope.Key = key; r.Value != nil && !s.hasTurn() {
-		s.unnumbered.note(r)
-	}
-	for _, hash := range hashes {
-		// After the topic has grown, a key is in the right place by either count.
-		if hash.Of(key, s.partitions) == r.Partition || hash.Of(key, s.homes) == r.Partition {
-			continue
-		}
-		if s.misplacedBy[hash]++; hash == s.rules.Partitioner {
-			if s.strays.note(r); string(r.Key) != string(key) {
-				s.unkeyedStrays++
-			}
-		}
+	s.scope.Reset(&viewed)
+	if key, err := s.rules.KeyOf(&s.scope); err == nil {
+		s.sightings = append(s.sightings, sighting{string(key), r.Partition, r.Offset, string(key) == string(r.Key)})
 	}
 	return nil
 }
 
-func (s *sample) hasTurn() bool {
-	var err error
-	switch order := s.rules.Order; {
-	case order.Sequence != nil:
-		_, err = order.Sequence.Sequence(&s.scope)
-	case order.Latest != nil:
-		_, err = order.Latest.Position(&s.scope)
-	}
-	return err == nil
-}
-
-func (s *sample) strayFix() string {
-	for _, hash := range hashes {
-		if s.misplacedBy[hash] == 0 && s.unkeyedStrays == 0 {
-			return fmt.Sprintf("set `source.partitioner: %s` before the stage first runs, or have the producers partition by %s", hash, s.rules.Partitioner)
-		}
-	}
-	if s.unkeyedStrays > 0 {
-		return "have the producers set the stage's key as the Kafka key"
-	}
-	return fmt.Sprintf("have every producer partition by the %s hash of the key", s.rules.Partitioner)
-}
-
 func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string, bounds []kafka.Bounds, homes int32) {
-	s := &sample{rules: stage.Rules, homes: homes, partitions: int32(len(bounds)), misplacedBy: map[partition.Hash]int{}}
+	s := &sample{rules: stage.Rules, homes: homes, partitions: int32(len(bounds)), trial: newTrial(stage.Rules)}
 	var newest []kafka.Range
 	for p, b := range bounds {
 		from := max(b.Start, b.Stable-int64(max(sampleSize/len(bounds), 20)))
@@ -112,36 +91,61 @@ func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string
 	}
 	if err := kafka.ReadRanges(ctx, e.plan.Cluster, newest, s.see); err != nil {
 		e.omit(source, because(err), sampleChecks...)
-	} else if s.records == 0 {
-		e.omit(source, "it has no records to sample", sampleChecks...)
 	}
 	e.reportSample(source, s)
 }
 
 func (e *exam) reportSample(source string, s *sample) {
-	unreadable := Warning // a few bad records are what dead letters are for
-	if 2*(s.keyless.count+s.unnumbered.count) > s.records {
-		unreadable = Fault
+	switch {
+	case s.records == 0:
+		e.omit(source, "it has no records to sample", sampleChecks...)
+	case s.records == s.dropped:
+		e.omit(source, "its newest records are all tombstones, which the stage drops", SourceKeys, Steps, Strays)
+	case s.records == s.dropped+s.unreadable.count:
+		e.omit(source, "the stage can read none of its newest records", Steps)
 	}
-	if s.keyless.count > 0 {
-		e.add(SourceKeys, unreadable, source, s.share(s.keyless)+" have no key for the stage, so they become dead letters",
-			"have the producers set a key, or correct the stage's `key`")
+	if len(s.sightings) == 0 && s.records > s.dropped {
+		e.omit(source, "none of its newest records has a key for the stage", Strays)
 	}
-	if s.unnumbered.count > 0 {
-		e.add(SourceKeys, unreadable, source, s.share(s.unnumbered)+" have no usable number or position, so they become dead letters",
-			"have the producers set one, or correct the stage's `order`")
+	if s.unreadable.count > 0 {
+		severity := Warning // a few bad records are what dead letters are for
+		if 2*s.unreadable.count > s.records-s.dropped {
+			severity = Fault
+		}
+		e.add(SourceKeys, severity, source, s.share(s.unreadable)+" cannot be read by the stage, so they become dead letters",
+			"correct the stage's `key`, `order` or `source.tombstones`, or have the producers send what it reads")
 	}
-	strays, unprotected := "which costs an extra hop", "so their retries add repeats and disorder, which the stage has to undo"
-	severity := Warning
-	if order := s.rules.Order; order.Sequence == nil && order.Latest == nil {
-		severity, strays = Fault, "and with no order rule nothing can order a key that is scattered"
-		unprotected = "and with no order rule the repeats from their retries take effect twice"
-	}
-	if s.strays.count > 0 {
-		e.add(Strays, severity, source, s.share(s.strays)+" are not on their key's partition, "+strays, s.strayFix())
-	}
+	e.reportSteps(source, s)
+	e.reportStrays(source, s)
 	if s.unprotected.count > 0 {
-		e.add(Idempotence, severity, source, s.share(s.unprotected)+" came from producers without idempotence, "+unprotected,
-			"set enable.idempotence=true and acks=all in the producers")
+		severity, consequence := Warning, "so their retries add repeats and disorder, which the stage has to undo"
+		if !s.hasOrderRule() {
+			severity, consequence = Fault, "and with no order rule the repeats from their retries take effect twice"
+		}
+		e.add(Idempotence, severity, source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,
+			"have the producers set enable.idempotence=true and acks=all")
+	}
+}
+
+// reportSteps minds that a trial has no state: where steps keep some, most records fail as their key's first.
+func (e *exam) reportSteps(source string, s *sample) {
+	if s.trial.untried != "" {
+		e.omit("stage "+s.rules.Stage(), "doctor runs no call or handler, so it tried nothing from the step "+s.trial.untried+" on", Steps)
+	}
+	const fix = "correct the stage's steps and sinks; `eosproc test` tries them"
+	switch rejected := s.rejected.count; {
+	case rejected > 0 && !s.trial.stateful:
+		severity := Warning
+		if rejected > s.passed+s.filtered.count {
+			severity = Fault
+		}
+		e.add(Steps, severity, source, s.share(s.rejected)+" are rejected by a step or sink, which makes them dead letters", fix)
+	case s.passed > 0:
+	case rejected > 0:
+		e.add(Steps, Warning, source, s.share(s.rejected)+" would be rejected as their key's first record, and none would pass",
+			"nothing, if they all follow earlier records of their keys; otherwise "+fix)
+	case s.filtered.count > 0:
+		e.add(Steps, Warning, source, s.share(s.filtered)+" would be filtered out or taken by no sink, and none would pass",
+			"nothing, if that is meant; otherwise "+fix)
 	}
 }

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
@@ -15,7 +18,7 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-var sampleChecks = []Check{SourceKeys, Strays, Idempotence}
+var sampleChecks = []Check{SourceKeys, Steps, Strays, Idempotence}
 
 // checkSources makes the checks that read records.
 func (e *exam) checkSources(ctx context.Context) {
@@ -23,6 +26,10 @@ func (e *exam) checkSources(ctx context.Context) {
 		past, pastErr := e.past(ctx, stage)
 		if txn.IsRefusal(pastErr) {
 			e.add(Topics, Fault, "stage "+stage.Name, "its state does not fit, so it refuses to run", pastErr.Error())
+		} else if pastErr != nil {
+			e.omit("stage "+stage.Name, "its state: "+because(pastErr), Topics)
+		} else if past != nil {
+			e.checkGroupOffsets(ctx, stage, past)
 		}
 		homes := e.taskCount(stage)
 		if past != nil {
@@ -50,6 +57,7 @@ type past struct {
 	agreed      *txn.Agreement
 	inputs      map[string]txn.Log
 	checkpoints map[int32]*txn.Checkpoint
+	stopped     func() bool // no instance has run since before the checkpoints were read
 }
 
 // past is nil for a stage that has never run.
@@ -61,6 +69,12 @@ func (e *exam) past(ctx context.Context, stage *plan.Stage) (p *past, err error)
 	} else if err != nil {
 		return nil, err
 	}
+	noneRuns := func() bool {
+		members, err := stored.Members(ctx)
+		return err == nil && len(members) == 0
+	}
+	noneRan := noneRuns()
+	p.stopped = func() bool { return noneRan && noneRuns() }
 	if p.inputs, err = stored.Inputs(ctx); err == nil {
 		p.checkpoints, err = stored.Checkpoints(ctx)
 	}
@@ -68,6 +82,27 @@ func (e *exam) past(ctx context.Context, stage *plan.Stage) (p *past, err error)
 		return nil, err
 	}
 	return p, nil
+}
+
+// checkGroupOffsets finds an offset that someone has moved. A running stage moves them too, and checks them itself.
+func (e *exam) checkGroupOffsets(ctx context.Context, stage *plan.Stage, past *past) {
+	offsets, err := e.admin.FetchOffsets(ctx, stage.Rules.ID)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		e.omit("group "+stage.Rules.ID, "its offsets: "+because(err), Topics)
+	}
+	if !past.stopped() {
+		return
+	}
+	offsets.Each(func(o kadm.OffsetResponse) {
+		c := past.checkpoints[o.Partition]
+		if c == nil || c.Generation != past.agreed.Generation || o.Err != nil || o.At < 0 || !slices.Contains(stage.Sources, o.Topic) {
+			return
+		}
+		if at, known := c.Inputs[o.Topic]; known && at.ID == past.inputs[o.Topic].ID && at.Next != o.At {
+			e.add(Topics, Fault, fmt.Sprintf("%s/%d", o.Topic, o.Partition), "someone moved the offset of the group "+stage.Rules.ID+", so the stage refuses to run",
+				"go on as before with `eosproc reset`, or from the moved offsets with `eosproc reset --keep-state --to group`")
+		}
+	})
 }
 
 func (e *exam) bounds(ctx context.Context, t *topic) ([]kafka.Bounds, error) {
@@ -91,10 +126,13 @@ func (e *exam) checkLag(ctx context.Context, past *past, source *topic, bounds [
 			e.add(Topics, Fault, source.name, "it was deleted and recreated, so the stage refuses to run", "choose where to go on with `eosproc reset`")
 		case next < b.Start:
 			e.add(Retention, Fault, subject, fmt.Sprintf("offsets %d to %d were deleted before the stage read them", next, b.Start-1),
-				"send them again if you can, accept the loss with `eosproc reset`, and keep records for longer", e.alter(source.name, keepAWeek))
+				"send them again if you can, accept the loss with `eosproc reset`, and have the topic's owner keep records for longer")
+		case next > b.End:
+			e.add(Topics, Fault, subject, fmt.Sprintf("it ends at offset %d, but the stage has read it to %d, and refuses to run", b.End, next),
+				"find out how Kafka lost records, and choose where to go on with `eosproc reset`")
 		case limited && sizeLimit >= 0 && b.Start > 0 && 2*(b.End-next) > b.End-b.Start:
 			e.add(Retention, Fault, subject, "the stage has not read half of what retention.bytes keeps",
-				"lift the limit until the stage has caught up", e.alter(source.name, "retention.bytes=-1"))
+				"start or scale up the stage, and have the topic's owner raise retention.bytes until it has caught up")
 		default:
 			// A few offsets, as the first may be a transaction's marker.
 			oldestUnread = append(oldestUnread, kafka.Range{Topic: source.name, Partition: int32(p), From: next, To: min(next+16, b.Stable)})
@@ -108,7 +146,7 @@ func (e *exam) checkLag(ctx context.Context, past *past, source *topic, bounds [
 		if time.Since(r.Timestamp) > kept/2 {
 			e.add(Retention, Fault, fmt.Sprintf("%s/%d", r.Topic, r.Partition),
 				fmt.Sprintf("unread records have used up over half of their retention of %v", kept),
-				"start or scale up the stage, and keep the records until it has caught up", e.alter(source.name, "retention.ms=-1"))
+				"start or scale up the stage, and have the topic's owner raise retention.ms until it has caught up")
 		}
 		return nil
 	})

@@ -14,7 +14,6 @@ const (
 	maxBytes = "max.message.bytes"
 	// shortRetention is less than an outage over one night.
 	shortRetention = 24 * time.Hour
-	keepAWeek      = "retention.ms=604800000"
 )
 
 func (e *exam) isWritten(name string) bool {
@@ -39,13 +38,18 @@ func (e *exam) checkTopics(stage *plan.Stage) {
 		e.reportShortfall(s)
 	}
 	for _, source := range e.existing(stage.Sources...) {
+		if len(source.partitions) > txn.MaxTasks {
+			e.add(Topics, Fault, source.name, fmt.Sprintf("it has more than the %d partitions that a stage takes, so the stage refuses to run", txn.MaxTasks),
+				"send its records to a topic with fewer, and read that")
+		}
 		e.checkSourceSettings(stage, source)
 		e.checkRoom(stage, source)
 	}
 }
 
 func (e *exam) creation(name string, partitions int32, settings map[string]string) string {
-	replicas := min(len(e.brokers), soundReplicas)
+	usual, _ := e.usualReplicas(name)
+	replicas := max(usual, e.defaultReplicas, min(len(e.brokers), soundReplicas))
 	args := []string{"--create", "--topic", name, "--partitions", fmt.Sprint(partitions), "--replication-factor", fmt.Sprint(replicas)}
 	for _, setting := range append(pairs(settings), fmt.Sprint(minInsync, "=", min(replicas, soundInsync))) {
 		args = append(args, "--config", setting)
@@ -62,11 +66,15 @@ func (e *exam) reportShortfall(s txn.Shortfall) {
 			check = SizeLimits
 		}
 		problem, fix, _ := strings.Cut(strings.TrimPrefix(s.Problem, s.Topic+" "), ": ")
-		e.add(check, Fault, s.Topic, "it "+problem+", so the stage refuses to run", fix, e.alter(s.Topic, pairs(s.Settings)...))
+		if problem = "it " + problem + ", so the stage refuses to run"; len(s.Settings) == 0 {
+			e.add(check, Fault, s.Topic, problem, fix)
+		} else {
+			e.advise(check, Fault, s.Topic, s.Topic, problem, e.setting(s.Topic, fix, pairs(s.Settings)...))
+		}
 	case e.plan.Cluster.CreateTopics:
 		if !s.Create && s.Partitions == 0 {
-			e.add(SizeLimits, Warning, s.Topic, "it has no room for the largest input", "let `eosproc run` raise its limit, or do it now",
-				e.alter(s.Topic, pairs(s.Settings)...))
+			e.advise(SizeLimits, Warning, s.Topic, s.Topic, "it has no room for the largest input",
+				e.setting(s.Topic, "let `eosproc run` raise its limit, or do it now", pairs(s.Settings)...))
 		}
 	case s.Create:
 		e.add(Topics, Fault, s.Topic, "it does not exist"+unmended, "create it", e.creation(s.Topic, s.Partitions, s.Settings))
@@ -74,7 +82,7 @@ func (e *exam) reportShortfall(s txn.Shortfall) {
 		e.add(Topics, Fault, s.Topic, "it has fewer partitions than the stage has tasks"+unmended, "add partitions",
 			e.tool("topics", "--alter", "--topic", s.Topic, "--partitions", fmt.Sprint(s.Partitions)))
 	default:
-		e.add(SizeLimits, Fault, s.Topic, "it has no room for the largest input"+unmended, "raise its limit", e.alter(s.Topic, pairs(s.Settings)...))
+		e.advise(SizeLimits, Fault, s.Topic, s.Topic, "it has no room for the largest input"+unmended, e.setting(s.Topic, "raise its limit", pairs(s.Settings)...))
 	}
 }
 
@@ -83,8 +91,8 @@ func (e *exam) checkRoom(stage *plan.Stage, source *topic) {
 	largest, _ := source.settings.number(maxBytes)
 	check := func(name, consequence string) {
 		if limit, known := e.topics[name].settings.number(maxBytes); known && limit < largest {
-			e.add(SizeLimits, Warning, name, fmt.Sprintf("it takes less than the %d bytes of %s, so %s", largest, source.name, consequence),
-				"raise its limit", e.alter(name, fmt.Sprint(maxBytes, "=", largest)))
+			e.advise(SizeLimits, Warning, name, name, fmt.Sprintf("it takes less than the %d bytes of %s, so %s", largest, source.name, consequence),
+				e.setting(name, "raise its limit", fmt.Sprint(maxBytes, "=", largest)))
 		}
 	}
 	for _, sink := range stage.Rules.AllSinks() {
@@ -98,11 +106,11 @@ func (e *exam) checkRoom(stage *plan.Stage, source *topic) {
 func (e *exam) checkSourceSettings(stage *plan.Stage, source *topic) {
 	if strings.Contains(source.settings["cleanup.policy"], "compact") && stage.Rules.Order.Latest == nil {
 		e.add(CleanupPolicy, Warning, source.name, "the source is compacted, so a key's older events may be removed before the stage reads them",
-			"keep every event, or use `order: {latest: ...}` if only the newest matters", e.alter(source.name, "cleanup.policy=delete"))
+			"use `order: {latest: ...}` if only a key's newest record matters; if every event does, read a topic that is not compacted")
 	}
 	if kept, expires := source.retention(); expires && kept < shortRetention {
-		e.add(Retention, Warning, source.name, fmt.Sprintf("records are kept for only %v, so a longer outage loses input", kept),
-			"keep them for longer than any outage", e.alter(source.name, keepAWeek))
+		e.advise(Retention, Warning, source.name, source.name, fmt.Sprintf("records are kept for only %v, so a longer outage loses input", kept),
+			e.setting(source.name, "keep them for longer than any outage", "retention.ms=604800000"))
 	}
 }
 

@@ -1,7 +1,9 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,9 +14,15 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-// tooLong is how long a partition's readers may be held at one offset. Its records cannot tell the age of
-// a transaction, as their timestamps are their producer's choice, so a suspect is watched for so long.
-const tooLong = txn.TransactionTimeout + 2*time.Second
+const (
+	// noticeable is how long a partition's readers must be held at one offset for that to be reported.
+	noticeable = txn.TransactionTimeout + 2*time.Second
+	// overdue is how far past its timeout a transaction may be. Its coordinator looks for such ones every
+	// 10 seconds, and has another clock than this machine.
+	overdue = time.Minute
+
+	harm = "read_committed readers get nothing past this offset"
+)
 
 // blockage is an open transaction's first offset in a partition.
 type blockage struct {
@@ -23,12 +31,34 @@ type blockage struct {
 	offset    int64
 }
 
+func (b blockage) String() string { return fmt.Sprintf("%s/%d@%d", b.topic, b.partition, b.offset) }
+
+// checkOpenTransactions judges a transaction by what its coordinator says of it. Its records cannot tell
+// its age, as their timestamps are their producer's choice, so one that no coordinator runs is watched.
 func (e *exam) checkOpenTransactions(ctx context.Context) {
 	var blocked []blockage
 	for _, t := range e.existing(e.names...) {
 		blocked = append(blocked, e.blockages(ctx, t.name)...)
 	}
-	for deadline := time.Now().Add(tooLong); len(blocked) > 0 && time.Now().Before(deadline) && ctx.Err() == nil; {
+	blocked = slices.DeleteFunc(e.watch(ctx, blocked, time.Second), func(b blockage) bool {
+		open, err := e.transactionAt(ctx, b)
+		running := err == nil && open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition)
+		if running {
+			e.reportRunning(b, open, time.Now())
+		}
+		return running
+	})
+	for _, b := range e.watch(ctx, blocked, noticeable) {
+		open, err := e.transactionAt(ctx, b)
+		if slices.Contains(e.blockages(ctx, b.topic), b) { // or it ended before its coordinator answered
+			e.reportLasting(b, open, err)
+		}
+	}
+}
+
+// watch returns the blockages that last for a while.
+func (e *exam) watch(ctx context.Context, blocked []blockage, while time.Duration) []blockage {
+	for deadline := time.Now().Add(while); len(blocked) > 0 && time.Now().Before(deadline); {
 		time.Sleep(250 * time.Millisecond)
 		now := map[string][]blockage{}
 		blocked = slices.DeleteFunc(blocked, func(b blockage) bool {
@@ -38,9 +68,7 @@ func (e *exam) checkOpenTransactions(ctx context.Context) {
 			return !slices.Contains(now[b.topic], b)
 		})
 	}
-	for _, b := range blocked {
-		e.reportBlockage(ctx, b)
-	}
+	return blocked
 }
 
 func (e *exam) blockages(ctx context.Context, topic string) (found []blockage) {
@@ -56,39 +84,75 @@ func (e *exam) blockages(ctx context.Context, topic string) (found []blockage) {
 	return found
 }
 
-func (e *exam) reportBlockage(ctx context.Context, b blockage) {
-	subject := fmt.Sprintf("%s/%d@%d", b.topic, b.partition, b.offset)
-	const harm = "read_committed readers get nothing past this offset"
-	if open, found := e.transactionAt(ctx, b); found {
-		e.add(HangingTransaction, Fault, subject,
-			fmt.Sprintf("the transaction %q has been open since %s: %s", open.TxnID, time.UnixMilli(open.StartTimestamp).UTC().Format(time.RFC3339), harm),
-			fmt.Sprintf("restart its producer, and lower its transaction.timeout.ms, now %d; or abort the transaction (Kafka 4.1 or later)", open.TimeoutMillis),
-			e.tool("transactions", "forceTerminateTransaction", "--transactionalId", open.TxnID))
-		return
+// reportRunning never advises ending the transaction: its producer may yet commit it, and otherwise Kafka ends it.
+func (e *exam) reportRunning(b blockage, open kadm.DescribedTransaction, now time.Time) {
+	age := now.Sub(time.UnixMilli(open.StartTimestamp)).Round(time.Second)
+	timeout := time.Duration(open.TimeoutMillis) * time.Millisecond
+	switch {
+	case age > timeout+overdue:
+		e.add(HangingTransaction, Fault, b.String(),
+			fmt.Sprintf("the transaction %q has been open for %v, past its timeout of %v: %s", open.TxnID, age, timeout, harm),
+			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
+	case age > noticeable:
+		e.add(HangingTransaction, Warning, b.String(),
+			fmt.Sprintf("the transaction %q has been open for %v of the %v that it may take, and readers wait for it", open.TxnID, age, timeout),
+			"nothing, as its producer or its timeout will end it; for less delay, ask its owner to commit more often")
 	}
-	place := []string{"--topic", b.topic, "--partition", fmt.Sprint(b.partition)}
-	e.add(HangingTransaction, Fault, subject, "a transaction stays open, and no coordinator shows it to this user, so it may hang for ever: "+harm,
-		"if the first command lists it, abort it with the second",
-		e.tool("transactions", append([]string{"find-hanging", "--max-transaction-timeout", "1"}, place...)...),
-		e.tool("transactions", slices.Concat([]string{"abort"}, place, []string{"--start-offset", fmt.Sprint(b.offset)})...))
 }
 
-// transactionAt finds the transaction behind a blockage. Any failure leaves it unknown.
-func (e *exam) transactionAt(ctx context.Context, b blockage) (open kadm.DescribedTransaction, found bool) {
+func coordinatorFix(open kadm.DescribedTransaction) string {
+	return fmt.Sprintf("have the cluster's administrator find in the log of broker %d, its coordinator, why that does not end it", open.Coordinator)
+}
+
+// reportLasting judges a blockage that has outlasted the watch. unknown is why open was not found.
+func (e *exam) reportLasting(b blockage, open kadm.DescribedTransaction, unknown error) {
+	place := []string{"--topic", b.topic, "--partition", fmt.Sprint(b.partition)}
+	find := e.tool("transactions", append([]string{"find-hanging"}, place...)...)
+	switch {
+	case unknown != nil:
+		e.add(HangingTransaction, Warning, b.String(),
+			"a transaction stays open, and whether it is only slow or hangs cannot be told ("+because(unknown)+"): "+harm,
+			"run `eosproc doctor` as a user who may describe all transactional ids, or have the cluster's administrator run this command, which changes nothing", find)
+	case open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition):
+		e.reportRunning(b, open, time.Now())
+	case open.Topics.Lookup(b.topic, b.partition): // it may be committed already, in other partitions
+		e.add(HangingTransaction, Fault, b.String(), fmt.Sprintf("the transaction %q stays in the state %s: %s", open.TxnID, open.State, harm),
+			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
+	default:
+		problem := fmt.Sprintf("a write of %q hangs, as its coordinator has no such transaction open: %s", open.TxnID, harm)
+		if !e.owns(b.topic) && !e.ownsTransaction(open.TxnID) {
+			e.add(HangingTransaction, Fault, b.String(), problem, "show the topic's owner what this command lists; only an abort by hand ends such a write", find)
+			return
+		}
+		e.add(HangingTransaction, Fault, b.String(), problem, "abort it",
+			e.tool("transactions", slices.Concat([]string{"abort"}, place, []string{"--start-offset", fmt.Sprint(b.offset)})...))
+	}
+}
+
+// Kafka leaves the transactional ids that a user may not describe out of its lists, with no error.
+var errNotShown = errors.New("no coordinator shows its producer to this user")
+
+// transactionAt returns the latest transaction of the producer that is behind a blockage.
+func (e *exam) transactionAt(ctx context.Context, b blockage) (none kadm.DescribedTransaction, _ error) {
 	var place kadm.TopicsSet
 	place.Add(b.topic, b.partition)
-	producers, _ := e.admin.DescribeProducers(ctx, place)
+	producers, err := e.admin.DescribeProducers(ctx, place)
+	if err = cmp.Or(err, producers[b.topic].Partitions[b.partition].Err); err != nil {
+		return none, err
+	}
 	for _, producer := range producers.SortedProducers() {
 		if producer.CurrentTxnStartOffset != b.offset {
 			continue
 		}
-		listed, _ := e.admin.ListTransactions(ctx, []int64{producer.ProducerID}, []string{"Ongoing"})
+		listed, err := e.admin.ListTransactions(ctx, []int64{producer.ProducerID}, nil)
 		for id := range listed {
-			described, _ := e.admin.DescribeTransactions(ctx, id)
-			if open = described[id]; open.Topics.Lookup(b.topic, b.partition) {
-				return open, true
+			described, err := e.admin.DescribeTransactions(ctx, id)
+			if open, found := described[id]; found {
+				return open, open.Err
 			}
+			return none, cmp.Or(err, errNotShown)
 		}
+		return none, cmp.Or(err, errNotShown)
 	}
-	return open, false
+	return none, errNotShown
 }

@@ -1,0 +1,80 @@
+package doctor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/memstore"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor"
+)
+
+// trial puts records through the engine's own processor, each as if it were its key's first, and keeps
+// nothing. So doctor cannot come to disagree with the stage about what is readable.
+type trial struct {
+	rules    processor.Rules
+	layout   processor.Layout
+	untried  string // the first step that is left out with all that follows it, or empty
+	stateful bool   // a record may fare otherwise with its key's real state
+}
+
+// fate is what became of one record.
+type fate struct {
+	totals  processor.Totals
+	reason  processor.Reason // of its dead letter, or empty
+	problem string
+
+	letters string // the dead-letter topic
+}
+
+// newTrial stops before the first call or handler, which would act outside this process.
+func newTrial(rules *processor.Rules) *trial {
+	const anySize = 1 << 30 // the size-limits check compares the real ones
+	t := &trial{rules: *rules, layout: processor.Layout{Homes: 1, Topics: map[string]processor.Topic{}}}
+	for _, topic := range rules.Written() {
+		t.layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: anySize}
+	}
+	kinds := func(kinds ...string) func(processor.Step) bool {
+		return func(s processor.Step) bool { return slices.Contains(kinds, s.Kind) }
+	}
+	t.stateful = slices.ContainsFunc(rules.Steps, kinds("set", "transitions", "number", "handler"))
+	if i := slices.IndexFunc(rules.Steps, kinds("call", "handler")); i >= 0 {
+		t.rules.Steps, t.rules.Sinks, t.untried = rules.Steps[:i], nil, rules.Steps[i].Name
+	}
+	return t
+}
+
+func (t *trial) try(r *record.Record) fate {
+	f := t.tryUnder(&t.rules, r)
+	if f.totals.Held > 0 { // it waits for its key's earlier numbers
+		first := t.rules
+		first.Order.AnyFirst = true
+		return t.tryUnder(&first, r)
+	}
+	return f
+}
+
+func (t *trial) tryUnder(rules *processor.Rules, r *record.Record) fate {
+	f, now := fate{letters: rules.DeadLetter.Topic}, time.Now()
+	p := processor.New(rules, t.layout, new(memstore.Store), &f, processor.Totals{})
+	p.SetTime(now)
+	p.SetClock(now.UnixMilli())
+	p.Receive(r)
+	f.totals = p.Totals()
+	return f
+}
+
+// Add makes a fate the processor's outbox.
+func (f *fate) Add(r *record.Record) {
+	if r.Topic != f.letters {
+		return
+	}
+	for _, h := range r.Headers { // the letter's own come last
+		switch h.Key {
+		case "eosproc.reason":
+			f.reason = processor.Reason(h.Value)
+		case "eosproc.error":
+			f.problem = string(h.Value)
+		}
+	}
+}
