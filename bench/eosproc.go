@@ -16,7 +16,7 @@ import (
 )
 
 // ErrCalls refuses a stage that would send made-up orders to a real service.
-var ErrCalls = errors.New("the stage has a call step, which would send made-up orders to its service")
+var ErrCalls = errors.New("the stage has a call step or a handler, which could send made-up orders to a real service")
 
 // Eosproc is one stage of a topology, run by `eosproc run`. The stage reads the generated load in place
 // of its sources, and its topics and group get names of the run's own, so it can be measured on a cluster
@@ -77,7 +77,7 @@ func (e Eosproc) isolate(site Site) ([]byte, Job, error) {
 		return nil, Job{}, err
 	}
 	stage := root.get("stages").items()[index]
-	if stage.anyStep("call") && !e.AllowCalls {
+	if stage.anyStep("call", "handler") && !e.AllowCalls {
 		return nil, Job{}, ErrCalls
 	}
 	if err := e.moveTo(site, root, stage); err != nil {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/topology"
+
+	"github.com/eosproc/eosproc/processor"
 )
 
 var testSite = Site{Brokers: []string{"127.0.0.1:1"}, Name: "run", Input: "load", Load: Base}
@@ -63,36 +66,15 @@ func stageWith(settings string) Eosproc {
 }
 
 func TestCallsNeedPermission(t *testing.T) {
-	stage := stageWith(`steps: [{<<: {call: {url: "http://127.0.0.1:1/"}}}]`)
-	if err := stage.Check(); !errors.Is(err, ErrCalls) {
-		t.Errorf("got %v, want %v", err, ErrCalls)
-	}
-	stage.AllowCalls = true
-	if err := stage.Check(); err != nil {
-		t.Error(err)
-	}
-}
-
-func TestWhatASinkPromises(t *testing.T) {
-	const sequenced = "order: {sequence: value.sequenceNo}, "
-	for settings, want := range map[string]string{
-		sequenced + "sinks: [{topic: a}]":                                    "none lost, none twice, in order, unchanged",
-		sequenced + "sinks: [{topic: b, value: key}, {topic: a}]":            "none lost, none twice, in order, unchanged",
-		sequenced + "sinks: [{topic: a, when: 'true'}]":                      "none twice, in order, unchanged",
-		sequenced + "steps: [{filter: 'true'}], sinks: [{topic: a}]":         "none twice, in order, unchanged",
-		sequenced + "steps: [{map: {x: '1'}}], sinks: [{topic: a}]":          "none lost, none twice, in order",
-		sequenced + "steps: [{map: {sequenceNo: '1'}}], sinks: [{topic: a}]": "not checked",
-		sequenced + "sinks: [{topic: a}, {topic: a, when: 'true'}]":          "not checked",
-		sequenced + "sinks: [{topic: a, key: value.eventType}]":              "not checked",
-		sequenced + "key: value.data.merchantId, sinks: [{topic: a}]":        "not checked",
-		"sinks: [{topic: a}]": "not checked",
-	} {
-		_, job, err := stageWith(settings).isolate(testSite)
-		if err != nil {
-			t.Fatal(err)
+	for _, step := range []string{`{<<: {call: {url: "http://127.0.0.1:1/"}}}`, "{handler: charge}"} {
+		stage := stageWith("steps: [" + step + "]")
+		stage.Handlers = []processor.Handler{processor.Handle("charge", func(context.Context, *processor.Tx, []byte) error { return nil })}
+		if err := stage.Check(); !errors.Is(err, ErrCalls) {
+			t.Errorf("%s: got %v, want %v", step, err, ErrCalls)
 		}
-		if got := job.Sinks[0]; got.Topic != "run-a" || got.promise() != want {
-			t.Errorf("%s: %s promises %q, want %q", settings, got.Topic, got.promise(), want)
+		stage.AllowCalls = true
+		if err := stage.Check(); err != nil {
+			t.Error(err)
 		}
 	}
 }

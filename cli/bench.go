@@ -62,7 +62,7 @@ func benchCommand(a *app) *cobra.Command {
 	flags.Int64Var(&f.load.Rate, "rate", 0, "send `N` records a second and measure latency (default: preload them and measure throughput)")
 	flags.IntVar(&f.stage.Instances, "instances", 1, "run `N` processes")
 	flags.StringVar(&f.stage.Stage, "stage", "", "measure the stage `NAME` (default: the first)")
-	flags.BoolVar(&f.stage.AllowCalls, "allow-calls", false, "let call steps send the made-up orders to their services")
+	flags.BoolVar(&f.stage.AllowCalls, "allow-calls", false, "let call steps and handlers send the made-up orders to their services")
 	flags.StringVar(&f.brokers, "brokers", "", "use the Kafka at `HOST:PORT`, with no TLS or SASL")
 	flags.BoolVar(&f.embedded, "embedded", false, "with -f, use an embedded broker instead of the topology's cluster")
 	flags.BoolVar(&f.json, "json", false, "report as JSON")

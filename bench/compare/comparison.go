@@ -107,7 +107,7 @@ func (c *comparison) system(ctx context.Context, e entry) (bench.System, error) 
 }
 
 func (e entry) eosproc() bench.Eosproc {
-	ours := bench.Eosproc{Topology: []byte(e.topology), File: e.name, PassesAll: true}
+	ours := bench.Eosproc{Topology: []byte(e.topology), File: e.name, PassesAll: true, AllowCalls: true}
 	for _, name := range e.handlers {
 		ours.Handlers = append(ours.Handlers, processor.Handler{Name: name})
 	}
