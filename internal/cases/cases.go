@@ -52,21 +52,6 @@ func (s *Suite) borrow(name string) (value string, set bool) {
 	return s.borrowed[name], set
 }
 
-// mask keeps a real token in a call's url or headers out of a CI log.
-func (s *Suite) mask(failures []Failure) {
-	const shortestSecret = 6
-	for name, value := range s.borrowed {
-		if len(value) < shortestSecret {
-			continue
-		}
-		for _, failure := range failures {
-			for i, detail := range failure.Details {
-				failure.Details[i] = strings.ReplaceAll(detail, value, "${"+name+"}")
-			}
-		}
-	}
-}
-
 // Run plays one of the suite's cases, up to the first step that fails.
 func (s *Suite) Run(c *script.Case) (Result, error) {
 	p := &play{sent: map[origin]bool{}, checked: map[string]int{}, lettersChecked: map[string]int{}}
