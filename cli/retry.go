@@ -67,7 +67,10 @@ func readValue(in io.Reader, name string) ([]byte, error) {
 	case bytes.HasPrefix(value, []byte("\xff\xfe{\x00")), bytes.HasPrefix(value, []byte("\xfe\xff\x00{")):
 		return nil, usageErrorf("--value: %s is UTF-16; save it as UTF-8", name)
 	}
-	if trimmed := bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff"))); json.Valid(trimmed) {
+	switch trimmed := bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff"))); {
+	case string(trimmed) == "null":
+		return nil, usageErrorf("--value: %s holds only null, which is what jq prints for a missing field; a value that is not UTF-8 is in value_base64", name)
+	case json.Valid(trimmed):
 		return trimmed, nil
 	}
 	return value, nil

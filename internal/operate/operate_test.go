@@ -32,7 +32,7 @@ func TestQuerySurvivesItsURL(t *testing.T) {
 
 func TestLongValueIsClippedBetweenCharacters(t *testing.T) {
 	r := recordOf(processor.Held{Value: []byte(strings.Repeat("€", MaxValueBytes))}, true)
-	if size := len(*r.Value); !r.Clipped || !utf8.ValidString(*r.Value) || size > MaxValueBytes || size < MaxValueBytes-3 {
+	if size := len(r.Bytes()); !r.Clipped || r.Value != nil || !utf8.Valid(r.Bytes()) || size > MaxValueBytes || size < MaxValueBytes-3 {
 		t.Errorf("clipped: %v, to %d bytes", r.Clipped, size)
 	}
 }

@@ -1,6 +1,8 @@
 package operate
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -50,7 +52,7 @@ func (k *Key) bytes() []byte {
 	return append([]byte{}, *k...)
 }
 
-// MaxValueBytes is how much of a record's value is shown.
+// MaxValueBytes is how much of a value is shown in a list.
 const MaxValueBytes = 64 << 10
 
 // Record is a held or dead-lettered record. Its value is left out if it is null or was not asked for.
@@ -60,8 +62,12 @@ type Record struct {
 	Arrived     time.Time        `json:"arrived,omitzero"`
 	Value       *string          `json:"value,omitempty"`
 	ValueBase64 []byte           `json:"value_base64,omitempty"` // if it is not UTF-8
-	Clipped     bool             `json:"clipped,omitempty"`      // to MaxValueBytes
 	Calls       []processor.Call `json:"calls,omitempty"`        // with their idempotency keys only if the value was asked for
+
+	// The start of a clipped value has fields of its own, so that no script sends it back as a correction.
+	Clipped     bool    `json:"clipped,omitempty"`
+	Start       *string `json:"value_start,omitempty"`
+	StartBase64 []byte  `json:"value_start_base64,omitempty"`
 }
 
 func recordOf(held processor.Held, withValue bool) Record {
@@ -69,26 +75,38 @@ func recordOf(held processor.Held, withValue bool) Record {
 	for i := 0; i < len(r.Calls) && !withValue; i++ {
 		r.Calls[i].IdempotencyKey = ""
 	}
-	if !withValue || held.Value == nil {
-		return r
+	if withValue {
+		r.show(held.Value, MaxValueBytes)
 	}
-	end := min(len(held.Value), MaxValueBytes)
-	r.Clipped = end < len(held.Value)
-	if !utf8.Valid(held.Value) {
-		r.ValueBase64 = append([]byte{}, held.Value[:end]...)
-		return r
-	}
-	for r.Clipped && !utf8.RuneStart(held.Value[end]) {
-		end--
-	}
-	r.Value = new(string(held.Value[:end]))
 	return r
+}
+
+// show gives r a value, or the start of one that is longer than limit.
+func (r *Record) show(value []byte, limit int) {
+	r.Value, r.ValueBase64, r.Start, r.StartBase64, r.Clipped = nil, nil, nil, nil, len(value) > limit
+	switch isText := utf8.Valid(value); {
+	case value == nil:
+	case !r.Clipped && isText:
+		r.Value = new(string(value))
+	case !r.Clipped:
+		r.ValueBase64 = bytes.Clone(value)
+	case isText:
+		for !utf8.RuneStart(value[limit]) {
+			limit--
+		}
+		r.Start = new(string(value[:limit]))
+	default:
+		r.StartBase64 = bytes.Clone(value[:limit])
+	}
 }
 
 // Bytes returns the value as far as it is shown, or nil.
 func (r Record) Bytes() []byte {
-	if r.Value != nil {
-		return []byte(*r.Value)
+	switch text := cmp.Or(r.Value, r.Start); {
+	case text != nil:
+		return []byte(*text)
+	case r.Clipped:
+		return r.StartBase64
 	}
 	return r.ValueBase64
 }
@@ -150,10 +168,18 @@ func storyOf(s processor.Story, task int32, whole bool) Story {
 	for _, held := range s.Records {
 		story.Records = append(story.Records, recordOf(held, whole))
 	}
+	// Operators make corrections from these values, so they are whole for as long as the answer has room.
+	room := maxPageBytes
 	for _, l := range s.Letters {
-		if whole || l.Parks {
-			story.Letters = append(story.Letters, letterOf(l, whole))
+		if !whole && !l.Parks {
+			continue
 		}
+		shown := letterOf(l, whole)
+		if shown.Record.Clipped && room > 0 {
+			shown.Record.show(l.Record.Value, len(l.Record.Value))
+			room -= len(l.Record.Value)
+		}
+		story.Letters = append(story.Letters, shown)
 	}
 	return story
 }
