@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/apache"
@@ -100,4 +103,26 @@ func TestCreatedTopicsDependOnNoBrokerDefault(t *testing.T) {
 	}
 	s.send("in", event("a", 1))
 	s.expect("out", event("a", 1))
+}
+
+func TestTopicsAreCreatedWithoutASettingThatTheClusterForbids(t *testing.T) {
+	const forbidden = "unclean.leader.election.enable"
+	s := newScene(t, relay)
+	hosted, err := kfake.NewCluster(kfake.NumBrokers(1))
+	s.must(err)
+	s.Cleanup(hosted.Close)
+	hosted.ControlKey(kmsg.CreateTopics.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		hosted.KeepControl()
+		topic := request.(*kmsg.CreateTopicsRequest).Topics[0]
+		response := request.ResponseKind().(*kmsg.CreateTopicsResponse)
+		response.Topics = []kmsg.CreateTopicsResponseTopic{{Topic: topic.Topic, ErrorCode: kerr.PolicyViolation.Code}}
+		return response, nil, slices.ContainsFunc(topic.Configs, func(c kmsg.CreateTopicsRequestTopicConfig) bool { return c.Name == forbidden })
+	})
+	s.brokers, s.kafka = hosted.ListenAddrs(), "brokers: "+hosted.ListenAddrs()[0]
+	s.connect()
+	s.create("in", 1)
+	s.send("in", event("a", 1))
+	s.awaitLog(s.start("a"), forbidden)
+	s.expect("out", event("a", 1))
+	s.expectSettings("out", "message.timestamp.before.max.ms=9223372036854775807")
 }

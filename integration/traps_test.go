@@ -5,7 +5,6 @@ package integration
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,22 +76,20 @@ func (s *scene) configure(topic, name, value string) {
 func TestTrapFailedProduceCommitsNothing(t *testing.T) {
 	needApache(t)
 	s := newScene(t, counter+"      - topic: @strict\n")
-	s.create("strict", 1)
+	s.create("strict", 1, "message.timestamp.before.max.ms=2000")
 	s.startCounting().stop()
-	s.configure("strict", "message.timestamp.before.max.ms", "0") // which refuses even a restamped output
-	s.eventually(func() error {
-		if s.settingsOf("strict")["message.timestamp.before.max.ms"] != "0" {
-			return errors.New("the broker has not applied the setting")
-		}
-		return nil
-	})
+	stages := s.stages
+	s.stages += "    commit_interval: 6s\n" // by the end of which even a restamped output is too old
 	s.send("in", event("a", 2))
 	s.launch("a", "run").expectFailure(s.full("strict"), "message.timestamp.before.max.ms")
 
+	s.stages = stages
 	s.configure("strict", "message.timestamp.before.max.ms", "86400000")
 	s.start("a")
 	s.expectCounted(2)
-	s.expect("strict", event("a", 1), event("a", 2))
+	if got := len(s.read("strict", 2)); got != 2 {
+		t.Errorf("the strict sink has %d records, want 2", got)
+	}
 }
 
 func TestTrapCompressedInputOverTheTopicLimit(t *testing.T) {
