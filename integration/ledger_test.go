@@ -65,7 +65,7 @@ func movements(count int) (all []movement, records []*kgo.Record) {
 	return all, records
 }
 
-func TestLedgerConservesMoneyUnderKills(t *testing.T) {
+func ledgerExample(t *testing.T) *scene {
 	example, err := os.ReadFile("../examples/ledger/topology.yaml")
 	if err != nil {
 		t.Fatal(err)
@@ -73,6 +73,33 @@ func TestLedgerConservesMoneyUnderKills(t *testing.T) {
 	_, stages, _ := strings.Cut(string(example), "\nstages:")
 	s := newScene(t, strings.NewReplacer("name: ledger", "name: seq", "topic: movements", "topic: @in", "topic: ", "topic: @").Replace(stages))
 	s.create("in", 4)
+	return s
+}
+
+func TestResetOfTheLedgerPaysThePayeeOnce(t *testing.T) {
+	s := ledgerExample(t)
+	move := func(m movement) {
+		value, _ := json.Marshal(m)
+		s.send("in", kgo.KeySliceRecord([]byte(m.Account), value))
+	}
+	move(movement{ID: 1, Type: "deposit", Account: "payer", Amount: 100_00})
+	move(movement{ID: 2, Type: "transfer", Account: "payer", To: "payee", Amount: 40_00})
+	in := s.start("a")
+	s.read("entries", 3)
+	in.stop()
+
+	s.operate(0, "reset", "--clear-state", "--to", "start")
+	s.start("a")
+	s.read("entries", 6)
+	move(movement{ID: 3, Type: "transfer", Account: "payee", To: "payer", Amount: 1000_00}) // its refusal tells the balance
+	var declined movement
+	if s.must(json.Unmarshal(s.read("declined", 1)[0].Value, &declined)); declined.Balance != 40_00 {
+		t.Errorf("the payee has %d cents, want 4000", declined.Balance)
+	}
+}
+
+func TestLedgerConservesMoneyUnderKills(t *testing.T) {
+	s := ledgerExample(t)
 	all, records := movements(scaled(20_000, 200_000))
 	kills := scaled(4, 20)
 	st := s.newStorm(2, make([]audit.Event, len(records)), kills)
