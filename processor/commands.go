@@ -19,6 +19,9 @@ const (
 	Skip  Action = "skip"
 )
 
+// ClearPosition is the action of `eosproc clear-position`. It ends no wait. With no Key it is for all the task's keys.
+const ClearPosition Action = "clear-position"
+
 // Command ends one wait, which it names by exactly one of Letter, Gap and Retrying. Once that wait is
 // over the command does nothing, so it is safe to send twice.
 type Command struct {
@@ -30,6 +33,9 @@ type Command struct {
 	Letter   *LetterID `json:"letter,omitempty"`
 	Gap      *int64    `json:"gap,omitempty"`      // the first missing number
 	Retrying *Origin   `json:"retrying,omitempty"` // the record that waits for its next attempt
+
+	// Position is what ClearPosition expects the key's Story to show, so that a second copy does nothing.
+	Position string `json:"position,omitempty"`
 
 	Value []byte `json:"value,omitzero"` // a corrected value, for Retry
 	// NewKey names a step whose call Retry makes anew, under a new idempotency key, whatever became of it.
@@ -125,7 +131,7 @@ func (p *Processor) obey(c *Command) {
 		audit.Wrote = &LetterID{p.layout.Task, newest}
 		result += fmt.Sprintf("; wrote dead letter %s", audit.Wrote)
 	}
-	audit.Result, audit.Command.Value = result, nil
+	audit.Result, audit.Command.Value, audit.Command.Position = result, nil, ""
 	audit.Command.ID, audit.Command.By, audit.Command.NewKey = clip(c.ID), clip(c.By), clip(c.NewKey)
 	value, _ := json.Marshal(audit)
 	p.outbox.Add(&record.Record{Topic: p.rules.Journal(), Key: []byte(AuditKey), Value: value, Timestamp: p.now})
@@ -134,6 +140,8 @@ func (p *Processor) obey(c *Command) {
 
 func (p *Processor) execute(k *keyState, c *Command) (string, error) {
 	switch {
+	case c.Action == ClearPosition:
+		return p.clearPosition(k, c)
 	case c.Action != Retry && c.Action != Skip:
 		c.Action = Action(clip(string(c.Action)))
 		return "", errors.New("this release does not know that action")
@@ -190,18 +198,6 @@ func (p *Processor) reroute(e *event) {
 	tx.in.kind, tx.in.print, tx.in.number = ordinary, 0, noNumber
 	p.place(&tx.in, clock.Arrival{Earliest: e.earliest(), Latest: p.now})
 	p.route(tx)
-}
-
-// overtaken reports that, under the latest rule, the key has moved past e, or that e has no position.
-// The rule itself then says where it goes.
-func (p *Processor) overtaken(k *keyState, e *event) bool {
-	latest := p.rules.Order.Latest
-	if latest == nil {
-		return false
-	}
-	p.tx.resume(e, k.key())
-	position, err := latest.Position(&p.tx.scope)
-	return err != nil || string(position) != string(k.position)
 }
 
 func (p *Processor) endGap(k *keyState, missing int64) (string, error) {

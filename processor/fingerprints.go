@@ -3,8 +3,6 @@ package processor
 import (
 	"encoding/binary"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -22,7 +20,7 @@ const (
 // fingerprint tells events with one number apart. Zero stands for an event that was never seen.
 type fingerprint uint32
 
-func fingerprintOf(identity []byte) fingerprint { return max(fingerprint(xxh3.Hash(identity)), 1) }
+func fingerprintOf(digest uint64) fingerprint { return max(fingerprint(digest), 1) }
 
 // page holds the fingerprints of the numbers just below end.
 type page struct {
@@ -51,6 +49,10 @@ func (p *Processor) pageOf(k *keyState, n int64) page {
 	if n >= k.page().start() || !k.paged {
 		return k.page()
 	}
+	return p.storedPage(k, n)
+}
+
+func (p *Processor) storedPage(k *keyState, n int64) page {
 	stored := p.store.Get(p.pageEntry(k, n))
 	if stored == nil {
 		return page{}
@@ -94,12 +96,13 @@ func (p *Processor) skipTo(k *keyState, n int64) {
 	}
 }
 
-// remembers reports whether event is among the recent ones, under any number.
-func (p *Processor) remembers(k *keyState, event fingerprint) bool {
-	var g page
-	for n := k.next - 1; n >= max(0, k.next-Remembered); n-- {
+// remembers reports whether event is among the count that format 1 took at a key's position. It numbered
+// them, and kept their fingerprints as the sequence rule does.
+func (p *Processor) remembers(k *keyState, count int64, event fingerprint) bool {
+	g := page{end: count, prints: k.prints}
+	for n := count - 1; n >= max(0, count-Remembered); n-- {
 		if n < g.start() || n >= g.end {
-			g = p.pageOf(k, n)
+			g = p.storedPage(k, n)
 		}
 		if g.at(n) == event {
 			return true

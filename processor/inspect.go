@@ -20,6 +20,8 @@ type Story struct {
 	Wait  Wait      `json:"wait"`
 	Since time.Time `json:"since,omitzero"`
 
+	// Position is how far the key has come under the latest rule, for people to read.
+	Position string `json:"position,omitempty"`
 	// Expected is the lowest number that has not arrived or not had its turn, under a sequence rule.
 	Expected *int64     `json:"expected,omitempty"`
 	Missing  [][2]int64 `json:"missing,omitempty"` // ranges, both ends included
@@ -97,6 +99,7 @@ func (p *Processor) story(key []byte, shown int) Story {
 			story.State[string(name)] = value
 		}
 	}
+	story.Position = p.showPosition(k)
 	p.tellHeld(k, &story, shown)
 	if len(k.lines) > 0 && len(story.Records) < shown {
 		p.scanLane(place{k, laneClock, 0}, func(_ int64, value []byte) bool {

@@ -143,37 +143,6 @@ func (p *Processor) oversizeProblem() string {
 		p.maxStored, p.rules.Changelog(), p.rules.Inbox())
 }
 
-// identify sets the event's fingerprint, and refuses now what the steps could not read, so that a
-// corrected record can still have its number.
-func (p *Processor) identify(tx *Tx) error {
-	if p.rules.NeedsJSON && tx.in.Value != nil {
-		if err := tx.scope.Parse(); err != nil {
-			return err
-		}
-	}
-	if p.rules.Order.DropRepeats {
-		return nil
-	}
-	identity, err := p.rules.identityOf(&tx.scope)
-	tx.in.print = fingerprintOf(identity)
-	return err
-}
-
-func (r *Rules) identityOf(scope *expression.Scope) ([]byte, error) {
-	program := r.Order.Identity
-	if program == nil || scope.Record.Value == nil && program.UsesValue() {
-		return scope.Record.Value, nil
-	}
-	identity, err := program.Text(scope)
-	if err == nil && identity == nil {
-		err = expression.ErrMissing
-	}
-	if err != nil {
-		return nil, fmt.Errorf("identity %s: %w", program.Source(), err)
-	}
-	return identity, nil
-}
-
 func (p *Processor) unreadable(k *keyState, tx *Tx, err error) {
 	if tx.in.Value == nil {
 		err = errTombstone

@@ -53,6 +53,7 @@ type keyState struct {
 
 	prints   []byte // fingerprints of the numbers just below next
 	position []byte
+	notes    []byte // positionNotes, encoded
 	state    record.State
 	next     int64 // the next number; under latest, the count of events at position
 
@@ -156,6 +157,7 @@ const (
 const (
 	partTimes = 1 + iota
 	partLines
+	partNotes
 )
 
 func flagIf(set bool, flag byte) byte {
@@ -196,6 +198,9 @@ func (k *keyState) encode(dst []byte) []byte {
 		}
 		dst = record.AppendString(dst, k.lastError)
 	}
+	if len(k.notes) > 0 {
+		dst = record.AppendBytes(append(dst, partNotes), k.notes)
+	}
 	if k.keyTimes != (keyTimes{}) {
 		dst = k.keyTimes.append(append(dst, partTimes))
 	}
@@ -228,6 +233,8 @@ func (k *keyState) decode(stored []byte) error {
 	}
 	for r.More() { // the optional parts, each after its tag
 		switch r.Uvarint() {
+		case partNotes:
+			k.notes = append(k.notes[:0], r.Bytes()...)
 		case partTimes:
 			k.keyTimes.read(&r)
 		case partLines:
@@ -256,7 +263,7 @@ func (k *keyState) plausible() bool {
 
 // blank empties k, keeping its key and its buffers.
 func (k *keyState) blank() {
-	k.prints, k.position, k.state = k.prints[:0], k.position[:0], k.state[:0]
+	k.prints, k.position, k.notes, k.state = k.prints[:0], k.position[:0], k.notes[:0], k.state[:0]
 	k.next, k.flags, k.waits, k.indexed = 0, flags{}, waits{}, indexed{}
 	k.keyTimes, k.lines = keyTimes{}, nil
 }

@@ -1,7 +1,6 @@
 package processor
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 
@@ -19,41 +18,41 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 		}
 		return
 	}
-	latest := p.rules.Order.Latest
-	position, err := latest.Position(&tx.scope)
+	notes := p.notesOf(k)
+	position, age, err := p.locate(k, &notes, tx)
 	if err != nil {
-		p.unreadable(k, tx, fmt.Errorf("latest %s: %w", latest.Source(), err))
+		err = fmt.Errorf("latest %s: %w", p.rules.Order.Latest.Source(), err)
+	}
+	digest, identityErr := p.identify(tx)
+	if position.Order == nil || identityErr != nil {
+		p.unreadable(k, tx, cmp.Or(err, identityErr))
 		return
 	}
-	if err := p.identify(tx); err != nil {
-		p.unreadable(k, tx, err)
-		return
-	}
-	if len(position) > MaxKeyBytes/2 {
-		p.unreadable(k, tx, fmt.Errorf("latest %s: the position is longer than %d bytes", latest.Source(), MaxKeyBytes/2))
-		return
-	}
-	if !expression.Comparable(position, k.position) {
-		p.unreadable(k, tx, fmt.Errorf("latest %s: this position and the key's last cannot be compared: one is text, the other a number or time", latest.Source()))
-		return
-	}
-	age := bytes.Compare(position, k.position)
-	if stale := age < 0; stale != k.lastStale {
+	dropRepeats := p.rules.Order.DropRepeats
+	if stale := age == expression.Older || age == expression.Unsure; err == nil && stale != k.lastStale {
 		k.lastStale, k.dirty = stale, true
 	}
 	switch {
-	case age < 0:
+	case err != nil:
+		p.deadLetter(k, &tx.in, letter{reason: Unreadable, problem: err.Error()})
+	case age == expression.Newer:
+		p.moveTo(k, &notes, position)
+		p.addTie(k, &notes, digest)
+		p.take(k, tx)
+	case age == expression.Older:
 		p.dropStale(k, tx)
-		return
-	case age > 0 || !k.started:
-		k.started, k.next, k.prints = true, 0, k.prints[:0]
-		k.position = append(k.position[:0], position...)
-	case p.rules.Order.DropRepeats || p.remembers(k, tx.in.print):
+	case age == expression.Same && dropRepeats, age != expression.Unsure && !dropRepeats && p.hadEvent(k, &notes, tx, digest):
 		p.totals.Duplicate++
-		return
+	case age != expression.Same:
+		p.deadLetter(k, &tx.in, letter{reason: Late, problem: "order.latest was edited, and the key's position from before cannot show " +
+			"that this event is newer. If it is, run `eosproc clear-position` for the key, or with --all, and retry it"})
+	case !notes.hasRoom(k):
+		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf("the key has had %d events at this position, and more cannot be told "+
+			"from repeats. Add a field to order.latest that tells them apart; to release this one, run `eosproc clear-position` and retry it", k.next)})
+	default:
+		p.addTie(k, &notes, digest)
+		p.take(k, tx)
 	}
-	p.useNumber(k, tx.in.print)
-	p.take(k, tx)
 }
 
 func (p *Processor) dropStale(k *keyState, tx *Tx) {

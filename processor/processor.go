@@ -45,6 +45,10 @@ type Layout struct {
 	Withheld Withheld
 	// Format1 is what a release that wrote format 1 may have read.
 	Format1 []Span
+	// BeganInFormat1 is set if such a release ever ran the stage. Its sinks may still hold what that wrote.
+	BeganInFormat1 bool
+	// FirstLatest is set if order.latest was edited: the expression that the stage's state was first built with.
+	FirstLatest string
 
 	// Growths lists the sources that have gained partitions, unless numbers order the stage's records.
 	Growths []Growth
@@ -92,6 +96,7 @@ type Processor struct {
 	budget      budget
 	jobs        jobs
 	uncommitted uncommitted
+	edits       latestEdits
 	tx          *Tx
 
 	entry, value []byte // scratch for a store key and value
@@ -108,6 +113,7 @@ func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals)
 	p.schedules = newSchedules(rules, totals)
 	p.starts = newWaitStarts(totals.Waiting)
 	p.jobs, p.uncommitted = newJobs(rules), newUncommitted(rules, layout)
+	p.edits = newLatestEdits(rules, layout)
 	p.tx = p.newTx()
 	p.SetLimits(unlimited, unlimited)
 	return p

@@ -1,12 +1,14 @@
 package processor
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -93,15 +95,36 @@ func (tx *Tx) Seen(id []byte, keep time.Duration) bool {
 	if step.Concurrency > 0 {
 		panic("Tx.Seen reads the store, which a handler cannot do: put a dedupe step before it")
 	}
-	p.value = append(record.AppendString(record.AppendBytes(p.value[:0], tx.scope.Key), step.Name), id...)
-	seen := seenID{xxh3.Hash128(p.value).Bytes(), sighting{
-		from: tx.in.earliest(), expires: max(tx.in.arrived, tx.turnAt) + keep.Milliseconds(),
-		input: uint64(uint16(xxh3.HashString(tx.in.Topic)) + uint16(tx.in.Partition)),
-	}}
+	seen := tx.sightingOf(id, keep)
 	if tx.repeated = slices.ContainsFunc(p.readSeen(seen.digest[:]).sightings, seen.repeats); !tx.repeated {
 		tx.seen = append(tx.seen, seen)
 	}
 	return tx.repeated
+}
+
+// SeenInFormat1 reports whether format 1, which kept an id as its record spelled it, saw the result of
+// id within its time. It remembers nothing. It is for the dedupe step.
+func (tx *Tx) SeenInFormat1(id *expression.Program, name []byte, keep time.Duration) bool {
+	if !tx.processor.layout.BeganInFormat1 {
+		return false
+	}
+	spelled, err := id.Text(&tx.scope)
+	if err != nil || bytes.Equal(spelled, name) {
+		return false
+	}
+	seen := tx.sightingOf(spelled, keep)
+	stored := tx.processor.readSeen(seen.digest[:])
+	tx.repeated = stored.key == nil && slices.ContainsFunc(stored.sightings, seen.repeats)
+	return tx.repeated
+}
+
+func (tx *Tx) sightingOf(id []byte, keep time.Duration) seenID {
+	p := tx.processor
+	p.value = append(record.AppendString(record.AppendBytes(p.value[:0], tx.scope.Key), p.rules.Steps[tx.step].Name), id...)
+	return seenID{xxh3.Hash128(p.value).Bytes(), sighting{
+		from: tx.in.earliest(), expires: max(tx.in.arrived, tx.turnAt) + keep.Milliseconds(),
+		input: uint64(uint16(xxh3.HashString(tx.in.Topic)) + uint16(tx.in.Partition)),
+	}}
 }
 
 func (p *Processor) keepSeen(k *keyState, id seenID) {

@@ -17,7 +17,7 @@ func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
 		return
 	}
 	tx.in.number = n
-	if err := p.identify(tx); err != nil {
+	if _, err := p.identify(tx); err != nil {
 		p.unreadable(k, tx, err)
 		return
 	}
@@ -57,7 +57,7 @@ func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
 	case !order.AnyFirst && tx.in.number < order.First:
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
 			"number %d is below the first number, %d: set order.first if producers start lower", tx.in.number, order.First)})
-	case order.DropRepeats || tx.in.print == earlier:
+	case order.DropRepeats || tx.in.print == earlier || p.rules.printInFormat1(&tx.scope) == earlier:
 		p.totals.Duplicate++
 	case earlier == 0:
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(

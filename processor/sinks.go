@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -49,7 +50,7 @@ func (p *Processor) addOutputIfWanted(tx *Tx, s sink) error {
 func (p *Processor) addOutput(tx *Tx, s sink) (err error) {
 	key, value := tx.scope.Key, tx.in.Value
 	if s.Key != nil {
-		if key, err = s.Key.Text(&tx.scope); err != nil {
+		if key, err = p.sinkKey(s.Key, tx); err != nil {
 			return BadExpression(s.Key, err)
 		}
 		if key == nil {
@@ -73,6 +74,16 @@ func (p *Processor) addOutput(tx *Tx, s sink) (err error) {
 		}
 	}
 	return tx.output(s.Topic, s.topic, key, value, headers)
+}
+
+// sinkKey evaluates a sink's own key. A stage from format 1 goes on spelling it as the record does, or a
+// compacted sink would keep each row twice, and never delete the first.
+func (p *Processor) sinkKey(program *expression.Program, tx *Tx) ([]byte, error) {
+	key, err := program.Name(&tx.scope)
+	if err == nil && p.layout.BeganInFormat1 {
+		return program.Text(&tx.scope)
+	}
+	return key, err
 }
 
 // output adds a record to those that the turn sends if it succeeds.

@@ -41,6 +41,8 @@ type Totals struct {
 
 	// EarlierLetters counts the dead letters from before the state was cleared, so that ids never repeat.
 	EarlierLetters int64 `json:"earlier_letters,omitempty"`
+	// PositionEpoch counts how often all the keys' positions were cleared. Those stored before then are void.
+	PositionEpoch int64 `json:"position_epoch,omitempty"`
 }
 
 func (t Totals) lastSerial() int64 { return t.EarlierLetters + t.Letters.Sum() }

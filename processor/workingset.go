@@ -153,7 +153,8 @@ func (p *Processor) write(k *keyState) {
 
 // forget deletes a finished key.
 func (p *Processor) forget(k *keyState) {
-	p.dropPrints(k)
+	notes := p.notesOf(k)
+	p.dropTies(k, &notes)
 	stored, fresh, lines, indexed := k.stored, k.fresh, k.lines, k.indexed
 	k.blank()
 	k.stored, k.fresh, k.lines, k.indexed, k.dirty = stored, fresh, lines, indexed, true

@@ -14,7 +14,7 @@ var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 func (d *document) syntaxError(source []byte, err error) {
 	message := errorPrefix.ReplaceAllString(err.Error(), "")
 	suggestion := "check the indentation, and put single quotes around a value that " +
-		"starts with a quote or {{, holds ': ', or has ${...}, brackets or commas inside {...} or [...]"
+		"starts with a quote or {{, holds ': ', or has ${...}, ??, brackets or commas inside {...} or [...]"
 	switch {
 	case strings.HasPrefix(message, "unknown anchor"): // Its name is left out: it may be a password that starts with *.
 		message, suggestion = "this alias has no anchor above it", "define it with &, or quote text that starts with *"

@@ -40,6 +40,7 @@ func (t *task) settingIn(ts *topics) setting {
 			set.layout.Format1 = append(set.layout.Format1, s.agreed.Format1(t.number, source, set.ids[source])...)
 		}
 	}
+	set.layout.BeganInFormat1, set.layout.FirstLatest = s.agreed.history.firstFormat == 1, s.agreed.firstLatest(s.rules)
 	set.layout.SeveralSources = len(s.plan.Sources) > 1
 	if t.number < s.agreed.Homes {
 		set.ids[s.rules.Inbox()] = ts.byName[s.rules.Inbox()].id

@@ -53,7 +53,8 @@ func (s *Stored) Load(ctx context.Context, agreed *Agreement, x Excerpt) (*proce
 	if agreed.Clears(c) {
 		store, c.Totals = newExcerptStore(), c.Totals.Cleared()
 	}
-	return processor.New(s.rules, processor.Layout{Task: x.Task, Homes: agreed.Homes}, store, nil, c.Totals), nil
+	layout := processor.Layout{Task: x.Task, Homes: agreed.Homes, FirstLatest: agreed.firstLatest(s.rules)}
+	return processor.New(s.rules, layout, store, nil, c.Totals), nil
 }
 
 // excerptStore is a processor.Store in memory that stays in order, as it is scanned once for each key.

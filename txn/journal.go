@@ -75,6 +75,9 @@ func meaningOf(rules *processor.Rules) meaning {
 }
 
 func (m meaning) mustBe(stored meaning) error {
+	if bothLatest(m, stored) {
+		m.Order = stored.Order
+	}
 	for _, part := range [][3]string{
 		{"key", stored.Key, m.Key},
 		{"order rule", stored.Order, m.Order},

@@ -28,7 +28,7 @@ func digestOf(part string) string {
 	if digest := recordedDigest.FindString(part); digest != "" {
 		return digest
 	}
-	return fmt.Sprintf(" sha256:%x", sha256.Sum256([]byte(part)))
+	return fmt.Sprintf(" sha256:%x", sha256.Sum256([]byte(withoutNullDefaults(part))))
 }
 
 // describeChange words how a part differs, after its name.

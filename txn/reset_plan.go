@@ -164,6 +164,9 @@ func (p *resetPlanner) nextAgreement(now time.Time) *agreement {
 		next.Cleared, next.Homes = next.Generation, 0
 		return next
 	}
+	if p.earlier.Homes > 0 {
+		next.Meaning = p.earlier.Meaning // the kept positions may be from before an edit of order.latest
+	}
 	for topic, starts := range p.earlier.Starts { // a source that the topology lacks for now keeps its place
 		next.Widths[topic] = p.earlier.firstWidth(topic)
 		for task := range int32(len(starts)) {

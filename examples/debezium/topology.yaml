@@ -9,8 +9,16 @@ stages:
       topic: shop.inventory.customers
       tombstones: drop                # the delete ahead of each already gives one
     order:
-      latest: [value.source.file, value.source.pos, value.source.row]
-      identity: [value.op, value.after]   # a change that is sent again has a new ts_ms
+      latest:
+        # These three are the same on every server, so they survive a failover.
+        - 'value.source.ts_ms - (value.op == "r" ? 86400000 : 0)'   # the commit's time; see README.md for snapshots
+        - last(split(value.source.gtid, ":")) ?? 0                   # the transaction's number
+        - value.transaction.total_order ?? 0                         # the change's place in it
+        # These only settle ties.
+        - last(numbersIn(value.source.file))   # as text, log.1000000 would come before log.999999
+        - value.source.pos
+        - value.source.row
+      identity: [value.op, 'value.after ?? null']   # a change that is sent again has a new top-level ts_ms
       stale_topic: stale-changes
     sinks:
       - topic: customers

@@ -135,7 +135,9 @@ type builder struct {
 	at       int      // where in source a failure is reported
 	nodes    int
 
-	inspecting bool // see inspect
+	inspecting bool            // see inspect
+	literals   int             // built so far
+	known      map[string]node // parts to take from elsewhere, by their canonical form; see Edit
 }
 
 func (b *builder) parse(source string) ast.Node {
@@ -185,7 +187,13 @@ func (b *builder) build(tree ast.Node) node {
 		b.failAt(tree, "the expression has more than %d parts", maxNodes)
 	}
 	if d, ok := b.literal(tree); ok {
+		b.literals++
 		return constantNode(d)
+	}
+	if b.known != nil {
+		if n, ok := b.known[b.canonical(tree)]; ok {
+			return n
+		}
 	}
 	switch n := tree.(type) {
 	case *ast.IdentifierNode, *ast.MemberNode:
@@ -251,7 +259,7 @@ func (b *builder) conditional(n *ast.ConditionalNode) node {
 	condition := b.build(n.Cond).eval
 	done()
 	then, otherwise := b.build(n.Exp1), b.build(n.Exp2)
-	return node{isText: then.isText && otherwise.isText, eval: func(s *Scope) datum {
+	return node{isText: then.isText && otherwise.isText, asIs: then.asIs && otherwise.asIs, eval: func(s *Scope) datum {
 		if condition(s).truth() {
 			return then.eval(s)
 		}
@@ -271,7 +279,7 @@ func (b *builder) buildWith(build func(ast.Node) node, tree ast.Node, names ...s
 func (b *builder) let(n *ast.VariableDeclaratorNode) node {
 	value := b.build(n.Value).eval
 	body, slot := b.buildWith(b.build, n.Expr, n.Name)
-	return node{isText: body.isText, eval: func(s *Scope) datum {
+	return node{isText: body.isText, asIs: body.asIs, eval: func(s *Scope) datum {
 		d := value(s)
 		s.locals = append(s.locals[:slot], d)
 		return body.eval(s)

@@ -112,7 +112,7 @@ groupBy(1..4, # % 2) → {"1":[1,3],"0":[2,4]}
 [round(1.005, 2), round(7, 2), floor(1.999, 2), round(1250, -2)] → [1.01,7.00,1.99,1300]
 round(1, 99999999999) → !out of range
 [min(2, 1.50, "3"), max([1, 2], 0), max([]), mean(1, 2), mean([])] → [1.50,2,null,1.5,null]
-[millis(value.at), millis("5"), number(value.missing)] → [1767225600000,5,null]
+[millis(value.at), millis("1767225600005"), number(value.missing)] → [1767225600000,1767225600005,null]
 millis("soon") → !ISO 8601
 number("NaN") → !expected a number
 [number(" +1E3 "), string(value.amount), string([1, "a"])] → [1000,"100.00","[1,\"a\"]"]

@@ -17,6 +17,7 @@ type function struct {
 	isText      bool
 	passesNull  bool // it is null if its first argument is
 	combines    bool // it would make something of an absent argument, which a name must not have
+	asIs        bool // see node.asIs
 	picks       bool // it only looks into its first argument; see builder.inspect
 }
 
@@ -67,7 +68,7 @@ func (b *builder) call(n ast.Node, name string, arguments []ast.Node) node {
 	if f.passesNull {
 		nullOne = args[0].name
 	}
-	return node{isText: f.isText, name: nullOne, eval: func(s *Scope) datum {
+	return node{isText: f.isText, asIs: f.asIs, name: nullOne, eval: func(s *Scope) datum {
 		base := len(s.operands)
 		for i := range args {
 			d := args[i].operand(s)
@@ -112,17 +113,27 @@ func picking(f function) function {
 	return f
 }
 
+func trusted(f function) function {
+	f.asIs = true
+	return f
+}
+
 var numberFunctions = map[string]function{
-	"number": unary(func(_ *Scope, d datum) datum { return d.number() }),
-	"abs":    unary(absolute),
-	"int":    rounder(apd.RoundDown),
-	"floor":  rounder(apd.RoundFloor),
-	"ceil":   rounder(apd.RoundCeiling),
-	"round":  rounder(apd.RoundHalfUp),
-	"min":    extreme(-1),
-	"max":    extreme(+1),
-	"mean":   {least: 1, most: many, run: mean},
-	"millis": unary(millis),
+	"number":    unary(func(_ *Scope, d datum) datum { return d.number() }),
+	"abs":       unary(absolute),
+	"int":       rounder(apd.RoundDown),
+	"floor":     rounder(apd.RoundFloor),
+	"ceil":      rounder(apd.RoundCeiling),
+	"round":     rounder(apd.RoundHalfUp),
+	"min":       extreme(-1),
+	"max":       extreme(+1),
+	"mean":      {least: 1, most: many, run: mean},
+	"seconds":   unary(timeUnits[0].toMillis),
+	"millis":    unary(timeUnits[1].toMillis),
+	"micros":    unary(timeUnits[2].toMillis),
+	"fromHex":   trusted(unary(fromHex)),
+	"numbersIn": unary(numbersIn),
+	"asIs":      trusted(unary(func(_ *Scope, d datum) datum { return d })),
 }
 
 func absolute(_ *Scope, d datum) datum {
@@ -171,15 +182,4 @@ func mean(s *Scope, args []datum) datum {
 		return datum{}
 	}
 	return divide(total, integer(count))
-}
-
-func millis(_ *Scope, d datum) datum {
-	if n, ok := d.asNumber(plainSyntax); ok {
-		return n
-	}
-	n, ok := parseTime(d.text())
-	if !ok {
-		failWanting("epoch milliseconds or an ISO 8601 time", d)
-	}
-	return n
 }

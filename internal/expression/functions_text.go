@@ -1,7 +1,10 @@
 package expression
 
 import (
+	"cmp"
 	"encoding/base64"
+	"math/big"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -114,4 +117,24 @@ func joinList(s *Scope, args []datum) datum {
 		parts = append(parts, item.scalarText())
 	}
 	return text(strings.Join(parts, separator))
+}
+
+var (
+	hexSyntax = regexp.MustCompile(`^(0[xX])?([0-9a-fA-F]{1,800})$`)
+	digitRuns = regexp.MustCompile(`\d+`)
+)
+
+func fromHex(_ *Scope, d datum) datum {
+	match := hexSyntax.FindStringSubmatch(strings.TrimSpace(d.scalarText()))
+	if match == nil {
+		failWanting("1 to 800 hexadecimal digits", d)
+	}
+	n, _ := new(big.Int).SetString(match[2], 16)
+	return fromJSON(n.String())
+}
+
+func numbersIn(s *Scope, d datum) datum {
+	return s.list(mapSlice(digitRuns.FindAllString(d.scalarText(), -1), func(digits string) datum {
+		return fromJSON(cmp.Or(strings.TrimLeft(digits, "0"), "0"))
+	}))
 }

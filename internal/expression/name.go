@@ -67,7 +67,7 @@ func (n *node) operand(s *Scope) datum {
 // forName checks and respells d, the result of n, which goes into a name.
 func (n *node) forName(s *Scope, d datum) datum {
 	if n.part != nil && d.absent() {
-		failf("%s is %w; if it may be absent, give it a default, as in (%[1]s ?? null)", public{n.part()}, errAbsent)
+		failf("%s is %w; if it may be absent, give it a default, as in '%[1]s ?? null'", public{n.part()}, errAbsent)
 	}
 	if n.write != nil {
 		return d

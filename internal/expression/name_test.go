@@ -64,7 +64,7 @@ func TestNameNeedsItsParts(t *testing.T) {
 	s := scopeOf(`{"a":1,"none":null,"items":[{"id":1},{}]}`)
 	for source, want := range map[string]string{
 		`[headers.source, headers.id]`:                "!headers.source is missing",
-		`{a: value.a, b: [value.b]}`:                  "!(value.b ?? null)",
+		`{a: value.a, b: [value.b]}`:                  "!value.b ?? null",
 		`string([value.a, lower(value.b)])`:           "!lower(value.b) is missing",
 		`join([value.a, value.b], "-")`:               "!value.b is missing",
 		`"a" + string(value.b)`:                       "!value.b is null or missing",

@@ -9,6 +9,7 @@ type node struct {
 	parts    []node // of a list or object that is built here
 	constant *datum
 	isText   bool // the author made this text on purpose, so + joins it
+	asIs     bool // as a position, the author vouches for its order
 
 	// name is set for a path, and gives what an error calls it.
 	name func() string

@@ -51,7 +51,7 @@ func (b *builder) binary(n *ast.BinaryNode) node {
 	if operator == "+" {
 		return plusNode(left, right)
 	}
-	return node{eval: binaryEval(operator, left, right)}
+	return node{asIs: operator == "??" && left.asIs && right.asIs, eval: binaryEval(operator, left, right)}
 }
 
 func binaryEval(operator string, left, right node) func(*Scope) datum {

@@ -97,12 +97,10 @@ func (p *Program) Sequence(s *Scope) (_ int64, err error) {
 	return sequence(p.eval(s)), nil
 }
 
-// Position evaluates a position under the latest rule, as bytes whose order is the positions' order.
-func (p *Program) Position(s *Scope) (_ []byte, err error) {
-	defer p.catch(s, &err)
-	s.begin()
-	s.scratch = s.appendPositionOf(s.scratch[:0], p.root)
-	return bytes.Clone(s.scratch), nil
+// Position returns the Order of Locate.
+func (p *Program) Position(s *Scope) ([]byte, error) {
+	position, err := p.Locate(s)
+	return position.Order, err
 }
 
 // AppendJSON appends the result as JSON. With an error it returns nil.

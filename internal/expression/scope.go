@@ -37,6 +37,7 @@ type Scope struct {
 	operands []datum // a stack of function arguments
 	indexed  indexedList
 	scratch  []byte
+	forms    []byte // of the position that is being built
 	work     int
 	naming   bool // the result is a name; see Program.Name
 }

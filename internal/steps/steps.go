@@ -47,27 +47,18 @@ func unless(condition *expression.Program, otherwise error) Run {
 func Dedupe(id *expression.Program, keep time.Duration) Run {
 	drop := processor.Drop()
 	return func(_ context.Context, tx *processor.Tx) error {
-		text, err := someText(id, tx)
-		if err != nil {
-			return err
+		name, err := id.Name(tx.Scope())
+		if err == nil && len(name) == 0 {
+			err = errNoText
 		}
-		if tx.Seen(text, keep) {
+		if err != nil {
+			return processor.BadExpression(id, err)
+		}
+		if tx.SeenInFormat1(id, name, keep) || tx.Seen(name, keep) {
 			return drop
 		}
 		return nil
 	}
-}
-
-// someText evaluates a program whose result must be neither null nor empty.
-func someText(program *expression.Program, tx *processor.Tx) ([]byte, error) {
-	text, err := program.Text(tx.Scope())
-	if err == nil && len(text) == 0 {
-		err = errNoText
-	}
-	if err != nil {
-		return nil, processor.BadExpression(program, err)
-	}
-	return text, nil
 }
 
 var errNoText = errors.New("the result is null or empty")
