@@ -18,8 +18,8 @@ type Spellings struct {
 	// Others returns a name's stored keys, unless Members gives the only one. Records go to the first.
 	// It may be nil. Its failures stay with it, as a Store's do.
 	Others func(name []byte, isText bool) [][]byte
-	// Cleared is set once a reset has deleted the stored keys, so that two of them no longer conflict.
-	Cleared bool
+	// Merged is set if some name has several keys, and no reset has cleared their state since.
+	Merged bool
 }
 
 // WithSpellings returns the rules of a stage that has keys from format 1. s may be nil.
@@ -73,7 +73,7 @@ const mergedField = "#merged"
 // what becomes of the other's state. hadTurn tells whether the order rule has admitted the record.
 func (p *Processor) parkIfMerged(k *keyState, tx *Tx, hadTurn bool) bool {
 	s := p.rules.spellings
-	if s.Others == nil || s.Cleared || tx.in.reread || k.state.Get(mergedField) != nil {
+	if !s.Merged || tx.in.reread || k.state.Get(mergedField) != nil {
 		return false
 	}
 	var scope expression.Scope // tx's own has the stage's key in place of the Kafka key

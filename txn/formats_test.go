@@ -87,12 +87,19 @@ func (f *fixture) checkJournal(t *testing.T) {
 		!slices.Equal(agreed.Starts["in"], []int64{logStart}) || agreed.Sinks["out"] != 1 {
 		t.Errorf("the agreement reads as %+v", agreed)
 	}
+	var past history
 	for _, r := range f.journal[1:] {
+		if succeed(t, past.note(string(r.Key), r.Value)); string(r.Key) == upgradeKey || string(r.Key) == stepsKey {
+			continue
+		}
 		var audit processor.Audit
 		succeed(t, json.Unmarshal(r.Value, &audit))
 		if c := audit.Command; string(r.Key) != processor.AuditKey || !audit.Done || c.Action != processor.Skip || c.By != "operator" || c.Gap == nil {
 			t.Errorf("the audit record reads as %+v", audit)
 		}
+	}
+	if agreed.Format > 1 && (!reflect.DeepEqual(past.upgrade, &fixtureUpgrade) || len(past.steps) != 1 || !past.steps[0].equal(f.Rules.Owners)) {
+		t.Errorf("the upgrade reads as %+v and the steps as %+v, which are now %+v", past.upgrade, past.steps, f.Rules.Owners)
 	}
 }
 

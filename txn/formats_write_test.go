@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
@@ -50,6 +51,13 @@ stages:
       - topic: out
         value: "[value.n]"
 `
+
+var fixtureUpgrade = upgradeRecord{
+	Format: 2, MayHaveRead: []readSpan{{Topic: "in", ID: TopicID{3}, To: 5}},
+	Spellings: &spellingsRecord{
+		Members: expression.MemberOrders{`"a""b"`: {`"b"`, `"a"`}}, Key: "spellings-1", From: 1, To: 2, Count: 3, Merged: true, Cleared: 4,
+	},
+}
 
 func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
@@ -132,6 +140,14 @@ func (f *fixture) write(t *testing.T, play func(*fixture, *bareTask)) {
 	})
 	succeed(t, err)
 	f.journal = append([]dumped{{[]byte(agreementKey), agreed}}, b.written[f.Rules.Journal()]...)
+	for _, r := range []struct {
+		key     string
+		content any
+	}{{upgradeKey, fixtureUpgrade}, {stepsKey, stepsRecord{format, f.Rules.Owners}}} {
+		value, err := json.Marshal(r.content)
+		succeed(t, err)
+		f.journal = append(f.journal, dumped{[]byte(r.key), value})
+	}
 	for path, records := range f.dumps() {
 		var lines bytes.Buffer
 		for _, r := range *records {

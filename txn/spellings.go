@@ -29,7 +29,8 @@ type spellingsRecord struct {
 	From  int64  `json:"from,omitempty"`
 	To    int64  `json:"to,omitempty"`
 	Count int64  `json:"count,omitempty"`
-	// Cleared is the agreement's, when the keys were found.
+	// Merged is set if some name has several keys. Cleared is the agreement's, when they were found.
+	Merged  bool  `json:"merged,omitempty"`
 	Cleared int64 `json:"cleared,omitempty"`
 }
 
@@ -66,10 +67,14 @@ func openSpellingTable(dir *state.Dir, stage, id string) (*spellingTable, error)
 	return &spellingTable{store: store}, err
 }
 
-func (t *spellingTable) get(name []byte, isText bool) (keys [][]byte) {
+func (t *spellingTable) get(name []byte, isText bool) [][]byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for r := record.NewReader(bytes.Clone(t.store.Get(spellingName(name, isText)))); r.More(); {
+	return splitKeys(bytes.Clone(t.store.Get(spellingName(name, isText))))
+}
+
+func splitKeys(joined []byte) (keys [][]byte) {
+	for r := record.NewReader(joined); r.More(); {
 		keys = append(keys, r.Bytes())
 	}
 	return keys
@@ -111,7 +116,7 @@ func (s *stage) loadSpellings(ctx context.Context, agreed *agreement, dir *state
 	if stored == nil || s.rules.Key == nil {
 		return l, nil
 	}
-	l.Spellings = &processor.Spellings{Members: stored.Members, Cleared: agreed.Cleared > stored.Cleared}
+	l.Spellings = &processor.Spellings{Members: stored.Members, Merged: stored.Merged && agreed.Cleared == stored.Cleared}
 	if stored.Count == 0 {
 		return l, nil
 	}
@@ -154,7 +159,7 @@ func (s *stage) fillSpellings(ctx context.Context, table *spellingTable, stored 
 }
 
 // WithSpellings calls use with the stage's spellings, which are nil unless it has keys from format 1.
-// Their table lives in a temporary folder meanwhile.
+// They only translate, and park no key. Their table lives in a temporary folder meanwhile.
 func (s *Stored) WithSpellings(ctx context.Context, agreed *Agreement, use func(*processor.Spellings) error) (err error) {
 	var dir *state.Dir
 	if stored := agreed.spellings(); stored != nil && stored.Count > 0 {
@@ -171,6 +176,9 @@ func (s *Stored) WithSpellings(ctx context.Context, agreed *Agreement, use func(
 	loaded, err := s.loadSpellings(ctx, agreed, dir)
 	if err != nil {
 		return err
+	}
+	if loaded.Spellings != nil {
+		loaded.Merged = false
 	}
 	return errors.Join(use(loaded.Spellings), loaded.err())
 }

@@ -256,6 +256,7 @@ func (v *keySurvey) publish(ctx context.Context, found *spellingsRecord) (err er
 				return err
 			}
 			found.Count += int64(len(entries))
+			found.Merged = found.Merged || slices.ContainsFunc(entries, func(e spellingEntry) bool { return len(splitKeys(e.Keys)) > 1 })
 		}
 	}
 	found.Key = v.id
