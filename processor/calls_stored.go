@@ -86,7 +86,7 @@ func (r *Rules) inferCalls(key []byte, e *event, problem string, l *letter) {
 }
 
 func (r *Rules) inferLetterCalls(key []byte, l *letter) {
-	if l.hadTurn {
+	if l.hadTurn && l.reason != Conflict { // which no step gives
 		r.inferCalls(key, &l.event, l.problem, l)
 	}
 }

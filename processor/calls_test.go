@@ -257,6 +257,22 @@ func TestAJobWaitsForACommitOnlyWhereACrashCouldChangeItsRequest(t *testing.T) {
 	}
 }
 
+func TestRecordsThatAreCommittedInTheStashWaitForNoFurtherCommit(t *testing.T) {
+	b := newBare(t, forgetting+", steps: [{handler: h}]", processor.Layout{})
+	b.receive(0, 0, `{"n":2}`)
+	b.Flush()
+	b.Flush()
+	b.receive(0, 1, `{"n":1}`)
+	for _, want := range []processor.Commit{processor.OpenBatch, processor.NoCommit} {
+		job := b.Jobs()[0]
+		if awaits := b.Awaits(job); awaits != want {
+			t.Errorf("the job awaits %d, want %d", awaits, want)
+		}
+		job.Run(t.Context())
+		b.Resume(job)
+	}
+}
+
 func TestARetryWaitsForItsCommit(t *testing.T) {
 	b := newBare(t, "steps: [{handler: h}]", processor.Layout{})
 	b.rules.Steps[0].Run = func(context.Context, *processor.Tx) error { return plainError() }

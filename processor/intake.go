@@ -125,6 +125,7 @@ func (p *Processor) admit(key []byte, tx *Tx) {
 }
 
 func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
+	p.noteJudged(&tx.in)
 	switch order := &p.rules.Order; {
 	case p.rules.inArrivalOrder():
 		p.take(k, tx)

@@ -134,7 +134,6 @@ func (p *Processor) scanLane(from place, yield func(slot int64, value []byte) bo
 func (p *Processor) enqueue(k *keyState, e *event) {
 	p.hold(place{k, laneQueue, k.tail}, e)
 	k.tail++
-	p.noteQueued(e)
 }
 
 func (p *Processor) enqueueFirst(k *keyState, e *event) {

@@ -24,7 +24,7 @@ const (
 
 // uncommitted holds the records whose jobs wait for a commit.
 type uncommitted struct {
-	strays, all   bool // which new records do
+	strays, all   bool // whether new strays do, and also all other new records
 	open, flushed map[Origin]bool
 }
 
@@ -54,9 +54,9 @@ func (r *Rules) callsDependOnOrder() bool {
 	return false
 }
 
-// noteQueued is told of each record that joins a key's queue.
-func (p *Processor) noteQueued(e *event) {
-	if u := &p.uncommitted; u.all || u.strays && e.Partition != p.layout.Task {
+// noteJudged is told of each record that meets the order rule.
+func (p *Processor) noteJudged(e *event) {
+	if u := &p.uncommitted; u.strays && (u.all || e.Partition != p.layout.Task) {
 		u.add(e)
 	}
 }
