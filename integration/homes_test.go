@@ -4,14 +4,18 @@ package integration
 
 import (
 	"bytes"
+	"errors"
 	"hash/crc32"
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/eosproc/eosproc/integration/audit"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestSourceGrowsMidRun(t *testing.T) {
@@ -158,4 +162,72 @@ func TestArrivalOrderSurvivesGrowthBeforeTheFirstStart(t *testing.T) {
 	s.start("a")
 	s.awaitNoLag("seq", "in")
 	s.check("out", audit.Copies(events))
+}
+
+// growThrough sends each order's next events after each growth. These counts move keys both ways.
+func (s *scene) growThrough(events []audit.Event, counts ...int) {
+	s.Helper()
+	for era := 0; era <= len(counts); era++ {
+		var now []audit.Event
+		for _, e := range events {
+			if min((e.Number-1)/2, len(counts)) == era {
+				now = append(now, e)
+			}
+		}
+		if s.sendEvents("in", now); era < len(counts) {
+			s.grow("in", counts[era])
+		}
+	}
+}
+
+func TestArrivalOrderSurvivesSeveralGrowths(t *testing.T) {
+	for name, ranBefore := range map[string]bool{"while stopped": true, "before the first start": false} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, relay)
+			if s.create("in", 2); ranBefore {
+				s.start("a").awaitTasks(2).stop()
+			}
+			events := audit.Orders(scaled(2000, 100_000))
+			s.growThrough(events, 3, 4, 7)
+			s.start("a")
+			s.start("b")
+			s.checkOn("out", map[bool]int{true: 2, false: 7}[ranBefore], audit.Copies(events))
+		})
+	}
+}
+
+func TestArrivalOrderSurvivesASecondGrowthBehindABacklog(t *testing.T) {
+	s := newScene(t, relay)
+	s.create("in", 2)
+	a := s.start("a").awaitTasks(2)
+	s.grow("in", 3)
+	a.awaitTasks(3)
+	// An open transaction keeps the stage from reading the new partition.
+	blocker := s.newClient(kgo.TransactionalID(s.full("blocker")), kgo.TransactionTimeout(5*time.Minute))
+	defer blocker.Close()
+	s.must(blocker.BeginTransaction())
+	s.must(s.sendWith(blocker, "in", &kgo.Record{Partition: 2, Value: []byte("aborted")}))
+	events := audit.Orders(200)
+	s.growThrough(events, 5)
+	s.eventually(func() error {
+		committed, err := s.admin.FetchOffsets(s.ctx, s.full("seq"))
+		if newest, _ := committed.Lookup(s.full("in"), 4); err == nil && newest.At <= 0 {
+			err = errors.New("the newest partition has not been read")
+		}
+		return err
+	})
+	s.must(blocker.EndTransaction(s.ctx, kgo.TryAbort))
+	s.checkOn("out", 2, audit.Copies(events))
+}
+
+func TestOneMisplacedRecordLeavesAHomeForEachPartition(t *testing.T) {
+	s := newScene(t, relay)
+	s.create("in", 6)
+	events := audit.Orders(900)
+	first := slices.IndexFunc(events, func(e audit.Event) bool { return !slices.Contains([]int32{0, 1}, murmur2(e.Key(), 6)) })
+	s.sendAsIs("in", recordsOf(events[first:first+1])...)
+	s.sendEvents("in", slices.Delete(slices.Clone(events), first, first+1))
+	s.start("a")
+	s.check("out", audit.Copies(events))
+	s.operate(0, "status", "--json").says(`"homes":6`)
 }

@@ -53,3 +53,23 @@ cases:
           outputs:
             invalid: [has: {id: t3}, has: {id: t4}, has: {id: t5}]
           keys: [{key: ann, state: {balance: 0.30}}]
+
+  - name: a repeat that waits out a long outage still moves money once
+    steps:
+      - send: *deposit
+      - stop: true
+      - send: *deposit
+      - advance: 30d
+      - start: true
+      - expect:
+          keys: [{key: ann, state: {balance: 0.30}}]
+
+  - name: a repeat behind a long backlog does too
+    steps:
+      - send: *deposit
+      - pause: movements
+      - send: *deposit
+      - advance: 30d
+      - resume: movements
+      - expect:
+          keys: [{key: ann, state: {balance: 0.30}}]
