@@ -96,12 +96,12 @@ func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string
 }
 
 func (e *exam) reportSample(source string, s *sample) {
-	switch {
-	case s.records == 0:
+	switch s.records {
+	case 0:
 		e.omit(source, "it has no records to sample", sampleChecks...)
-	case s.records == s.dropped:
+	case s.dropped:
 		e.omit(source, "its newest records are all tombstones, which the stage drops", SourceKeys, Steps, Strays)
-	case s.records == s.dropped+s.unreadable.count:
+	case s.dropped + s.unreadable.count:
 		e.omit(source, "the stage can read none of its newest records", Steps)
 	}
 	if len(s.sightings) == 0 && s.records > s.dropped {
