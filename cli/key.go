@@ -78,6 +78,9 @@ func (r *keyReport) printFacts(w io.Writer) error {
 		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), clock(r.Since)))
 		t.row("why", whyWaiting(r.Story))
 	}
+	if r.Position != "" {
+		t.row("position", r.Position)
+	}
 	if r.Expected != nil {
 		t.row("expects", fmt.Sprint("number ", *r.Expected))
 	}

@@ -33,6 +33,7 @@ var commands = []func(*app) *cobra.Command{
 	keyCommand,
 	retryCommand,
 	skipCommand,
+	clearPositionCommand,
 	stopWaitingCommand,
 	dlqCommand,
 	resetCommand,

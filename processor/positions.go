@@ -135,7 +135,7 @@ func (p *Processor) clearPosition(k *keyState, c *Command) (string, error) {
 		return "", errors.New("the stage has no order.latest, and so no positions")
 	case k == nil:
 		p.totals.PositionEpoch++
-		return fmt.Sprintf("cleared the position of every key of task %d", p.layout.Task), nil
+		return "cleared the positions of all keys", nil
 	}
 	shown, notes := p.showPosition(k), p.notesOf(k)
 	if shown == "" || shown != c.Position {

@@ -78,6 +78,11 @@ func (v *adviser) adviseOn(l Letter, alone bool) {
 	}
 	corrected := slices.Concat(id, []string{"--value", "fixed.json"})
 	switch resent := v.conflictWith(l); {
+	case v.Position != "" && l.Reason == processor.Late:
+		v.mend("try again, after doing what its error says", id...)
+	case v.Position != "" && l.Reason == processor.Unreadable:
+		v.mend("try again, after an edit of order.latest", id...)
+		v.mend("try a corrected value instead", corrected...)
 	case l.Reason == processor.Conflict, l.Reason == processor.Late:
 		v.mend("if it is an event of its own, give it a number that is still free", corrected...)
 	case l.Reason == processor.Unreadable:

@@ -20,7 +20,7 @@ import (
 type Audit struct {
 	Time      time.Time `json:"time"`
 	By        string    `json:"by"`
-	Action    string    `json:"action"` // retry, skip or reset
+	Action    string    `json:"action"` // retry, skip, clear-position or reset
 	Key       *Key      `json:"key,omitempty"`
 	Corrected bool      `json:"corrected,omitempty"`
 	NewKey    string    `json:"new_key,omitempty"`
@@ -44,9 +44,9 @@ func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error
 	err = kafka.ReadSpan(ctx, s.plan.Cluster, s.stage.Rules.Journal(), 0, span, func(r *kgo.Record) error {
 		if reset := txn.ResetIn(r.Key, r.Value); reset != nil {
 			audits = append(audits, auditOfReset(reset))
-		} else if !bytes.Contains(r.Value, mention) {
+		} else if !bytes.Contains(r.Value, mention) && !bytes.Contains(r.Value, []byte(processor.ClearPosition)) {
 			return nil
-		} else if a, ok := auditIn(r); ok && (key == nil || a.Command.Key != nil && Key(a.Command.Key) == *key) {
+		} else if a, ok := auditIn(r); ok && (key == nil || concerns(a, *key)) {
 			audits = append(audits, Audit{
 				Time: a.Time, By: a.Command.By, Action: string(a.Command.Action), Key: keyOf(a.Command.Key),
 				Corrected: a.Corrected, NewKey: a.Command.NewKey, Force: a.Command.Force, Done: a.Done, Result: a.Result,
@@ -56,6 +56,14 @@ func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error
 		return nil
 	})
 	return audits, err
+}
+
+// concerns counts the clearing of all positions once, though each task has an audit record of it.
+func concerns(a processor.Audit, key Key) bool {
+	if a.Command.Key == nil {
+		return a.Command.Action == processor.ClearPosition && a.Task == 0
+	}
+	return Key(a.Command.Key) == key
 }
 
 func auditIn(r *kgo.Record) (a processor.Audit, ok bool) {

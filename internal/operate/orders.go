@@ -35,6 +35,9 @@ type Order struct {
 	Record *processor.Origin   `json:"record,omitempty"`
 	Reason processor.Reason    `json:"reason,omitempty"` // the letter's
 
+	// Position is the one to clear. With no Key, all those of a task are.
+	Position string `json:"position,omitempty"`
+
 	Value  []byte `json:"-"`                 // a corrected value
 	NewKey string `json:"new_key,omitempty"` // the step whose call is made anew
 	Force  bool   `json:"force,omitempty"`
@@ -55,6 +58,10 @@ type Order struct {
 // Subject names the wait.
 func (o *Order) Subject() string {
 	switch {
+	case o.Action == processor.ClearPosition && o.Key == nil:
+		return fmt.Sprintf("of every key of task %d", o.task)
+	case o.Action == processor.ClearPosition:
+		return o.Position
 	case o.Letter != nil:
 		return "dead letter " + o.Letter.String()
 	case o.Record != nil:
@@ -73,6 +80,7 @@ func Numbers(gap [2]int64) string {
 
 func (o *Order) command(id, by string) *processor.Command {
 	c := &processor.Command{ID: id, By: by, Action: o.Action, Key: o.Key.bytes(), Letter: o.Letter, Value: o.Value, NewKey: o.NewKey, Force: o.Force}
+	c.Position = o.Position
 	if o.Gap != nil {
 		c.Gap = &o.Gap[0]
 	} else if o.Letter == nil {

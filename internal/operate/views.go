@@ -140,6 +140,7 @@ type Story struct {
 	Wait  processor.Wait `json:"wait"`
 	Since time.Time      `json:"since,omitzero"`
 
+	Position string     `json:"position,omitempty"`
 	Expected *int64     `json:"expected,omitempty"`
 	Missing  [][2]int64 `json:"missing,omitempty"`
 	Held     int64      `json:"held"`
@@ -158,7 +159,7 @@ type Story struct {
 func storyOf(s processor.Story, task int32, whole bool) Story {
 	story := Story{
 		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
-		Expected: s.Expected, Missing: s.Missing, Held: s.Held,
+		Position: s.Position, Expected: s.Expected, Missing: s.Missing, Held: s.Held,
 		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
 		OpenLetters: s.OpenLetters, Finished: s.Finished,
 	}

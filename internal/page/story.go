@@ -83,6 +83,9 @@ func viewOf(s operate.Story, audits []operate.Audit, cli operate.Invocation) key
 
 func timeline(s operate.Story) []moment {
 	moments := []moment{}
+	if s.Position != "" {
+		moments = append(moments, moment{Kind: "done", Title: "The newest event so far", Detail: "its position is " + clip(s.Position)})
+	}
 	if s.Expected != nil {
 		moments = append(moments, moment{Kind: "done", Title: fmt.Sprintf("Nothing waits before number %d", *s.Expected)})
 	}
