@@ -99,6 +99,9 @@ func printVerification(w io.Writer, r *verify.Report) error {
 	for _, limit := range r.NotAudited {
 		printLine(w, "not audited: %s", describeLimit(limit))
 	}
+	for _, what := range r.NeverAudited {
+		printLine(w, "never audited: %s", what)
+	}
 	printLine(w, "stage %s: %s", r.Stage, map[verify.Verdict]string{
 		verify.Passed:  "passed: every record is accounted for, and every output is there once and in order",
 		verify.Partial: "partial: no discrepancy, but not everything could be audited",

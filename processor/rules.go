@@ -77,9 +77,10 @@ type Step struct {
 	OwnKey      bool  // the topology gives the call's idempotency key
 
 	// These tell an audit what running the step again would depend on.
-	Kind      string        // as in the topology file
-	Reply     string        // the name that a call binds
-	Remembers time.Duration // how long a dedupe step keeps an id
+	Kind      string              // as in the topology file
+	Reply     string              // the name that a call binds
+	Remembers time.Duration       // how long a dedupe step keeps an id
+	ID        *expression.Program // a dedupe step's
 }
 
 // Sink is an output topic, and what to write to it. A nil program keeps the input's part.

@@ -140,7 +140,7 @@ func (b *stepBuilder) dedupe() shape {
 		required("id", b.tree(&id), "An expression for the event's id, or a list of them."),
 		optional("for", duration(&keep), "How long to remember an id. Default: 24h."),
 	).then(func(*node) {
-		b.step.Run, b.step.Remembers, b.readsValue = steps.Dedupe(id, keep), keep, usesValue(id)
+		b.step.Run, b.step.ID, b.step.Remembers, b.readsValue = steps.Dedupe(id, keep), id, keep, usesValue(id)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,6 +35,26 @@ type task struct {
 	read       int64
 	checkpoint *txn.Checkpoint
 	kept       map[string]processor.Kept // by store entry
+	past       []*txn.Checkpoint         // those that compaction has left, and ever fewer of them with age
+}
+
+func (t *task) remember(c *txn.Checkpoint) {
+	t.checkpoint = c
+	if n := len(t.past); n > 0 && t.past[n-1].Generation != c.Generation {
+		t.past = nil
+	}
+	if n := len(t.past); n == 0 || c.Time.Sub(t.past[n-1].Time) > time.Since(c.Time)/16+time.Second {
+		t.past = append(t.past, c)
+	}
+}
+
+// unreadAt returns a time at which the task had not yet read a record, or zero.
+func (t *task) unreadAt(topic string, offset int64) int64 {
+	before := sort.Search(len(t.past), func(i int) bool { return t.past[i].Inputs[topic].Next > offset })
+	if before == 0 {
+		return 0
+	}
+	return t.past[before-1].Time.UnixMilli()
 }
 
 func (t *task) totals() processor.Totals {
@@ -50,7 +71,7 @@ func (t *task) apply(r *kgo.Record) error {
 	case !processor.KeepsRecord(r.Key):
 		var checkpoint *txn.Checkpoint
 		if checkpoint, err = txn.CheckpointIn(r.Key, value); checkpoint != nil {
-			t.checkpoint = checkpoint
+			t.remember(checkpoint)
 		}
 	case value == nil:
 		delete(t.kept, string(r.Key))

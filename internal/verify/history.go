@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -17,7 +16,13 @@ import (
 // history is what the audit must be told, because the input does not decide it: what is held, which records
 // failed, and what operators did.
 type history struct {
-	age          time.Duration    // of the stage
+	// began is when the stage first started, and generationBegan when it was last reset, if that is later.
+	began, generationBegan int64
+	upgraded               bool // it began in format 1, and a later release has run it
+	waived                 bool // an operator told its clock not to wait for an input
+	resent                 bool // an operator had a reset write outputs again that a stage reads
+	firstStarts            map[string][]int64
+
 	firstSinks   map[string]int32 // those that the stage had from its beginning
 	skippedGap   map[string]bool  // by key
 	correctedKey map[string]bool  // a corrected value may equal any other of its key
@@ -104,6 +109,9 @@ func (a *audit) noteLetter(r *kgo.Record) error {
 	if !ours || l.id.UnmarshalText([]byte(about["eosproc.id"])) != nil || !a.cut.covers(l.id) {
 		return nil
 	}
+	if a.cut.agreed.Format == 1 { // later releases show only what the record holds, perhaps spelled otherwise
+		a.checkLeak(l, r, about["eosproc.error"])
+	}
 	if known := a.history.letters[l.id]; known != nil {
 		if l.open = known.open; known.published {
 			a.flag(Discrepancy{Kind: Duplicate, Key: shown([]byte(l.key)), Inputs: []processor.Origin{l.origin},
@@ -130,11 +138,10 @@ func (c *cut) covers(id processor.LetterID) bool {
 func (a *audit) noteJournal(r *kgo.Record) error {
 	h := &a.history
 	if proposed := txn.AgreementIn(r.Key, r.Value); proposed != nil {
-		if h.age = max(h.age, time.Since(r.Timestamp)); h.firstSinks == nil && proposed.Generation == a.cut.agreed.Generation {
-			h.firstSinks = proposed.Sinks
-		}
+		h.noteAgreement(proposed, a.cut.agreed, r.Timestamp.UnixMilli())
 		return nil
 	}
+	h.waived = h.waived || txn.IsWaiver(r.Key)
 	var done processor.Audit
 	if string(r.Key) != processor.AuditKey || json.Unmarshal(r.Value, &done) != nil || !done.Done {
 		return nil
@@ -153,6 +160,16 @@ func (a *audit) noteJournal(r *kgo.Record) error {
 		}
 	}
 	return nil
+}
+
+func (h *history) noteAgreement(proposed, present *txn.Agreement, at int64) {
+	if h.firstStarts == nil {
+		h.began, h.firstStarts, h.upgraded = at, proposed.Starts, proposed.Format == 1 && !present.NeedsUpgrade()
+	}
+	if h.firstSinks == nil && proposed.Generation == present.Generation {
+		h.firstSinks, h.generationBegan = proposed.Sinks, at
+	}
+	h.resent = h.resent || proposed.Generation > 0 && proposed.Format > 1 && proposed.Withheld == nil && proposed.Done == nil
 }
 
 func (a *audit) fileLetters() {

@@ -22,7 +22,13 @@ import (
 type input struct {
 	record.Record
 	standing
+	timing
 	key, position []byte
+	problem       error  // why it has no key, or is not readable
+	joined        bool   // see joinLanes
+	mayBeginAnew  bool   // its key may have been forgotten before it, although the timestamps say not
+	dropCause     string // why it has no turn, if that is worth saying
+	hasTurn       bool
 	number        int64
 	identity      uint64
 	bare          bool // a tombstone with no number or position
@@ -35,7 +41,7 @@ func (in *input) origin() processor.Origin {
 
 // sameLane reports that two records came by one partition, and so reached their home in its order.
 func (in *input) sameLane(other *input) bool {
-	return in.Partition == other.Partition && in.Topic == other.Topic
+	return in.joined || in.Partition == other.Partition && in.Topic == other.Topic
 }
 
 func byKeyAndLane(a, b *input) int {
@@ -48,7 +54,8 @@ func byKeyAndLane(a, b *input) int {
 // parse fills in what follows from the record. The key stays nil if it has none.
 func (in *input) parse(rules *processor.Rules, scope *expression.Scope) {
 	scope.Reset(&in.Record)
-	if key, err := rules.KeyOf(scope); err == nil && len(key) <= processor.MaxKeyBytes {
+	key, keyErr := rules.KeyOf(scope)
+	if keyErr == nil && len(key) <= processor.MaxKeyBytes {
 		in.key, scope.Key = key, key
 	}
 	var err error
@@ -72,7 +79,7 @@ func (in *input) parse(rules *processor.Rules, scope *expression.Scope) {
 	if err == nil && rules.NeedsJSON && !unordered {
 		err = scope.Parse()
 	}
-	in.identity = xxh3.Hash(identity)
+	in.identity, in.problem = xxh3.Hash(identity), cmp.Or(keyErr, err)
 	in.readable = in.bare || err == nil && len(in.position) <= processor.MaxKeyBytes/2
 }
 
@@ -94,13 +101,11 @@ func (a *audit) readInput(ctx context.Context) error {
 			}
 		}
 	}
-	var scope expression.Scope
-	var fetched record.Record
+	a.findGrowths()
 	counts := make([]int64, len(c.tasks))
 	err := a.read(ctx, "input", ranges, func(r *kgo.Record) error {
 		counts[r.Partition]++
-		txn.View(&fetched, r)
-		a.keep(&fetched, &scope)
+		a.keep(r)
 		return a.inputs.err
 	})
 	if err != nil {
@@ -109,8 +114,11 @@ func (a *audit) readInput(ctx context.Context) error {
 	return a.explainCounts(ctx, counts)
 }
 
-func (a *audit) keep(r *record.Record, scope *expression.Scope) {
+func (a *audit) keep(fetched *kgo.Record) {
+	r, scope := &a.viewed, &a.scope
+	txn.View(r, fetched)
 	a.Fates.Read++
+	a.notePlacement(r)
 	origin := processor.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
 	if _, hasHistory := a.history.of[origin]; hasHistory {
 		a.history.update(origin, func(s *standing) { s.found = true })
@@ -120,7 +128,8 @@ func (a *audit) keep(r *record.Record, scope *expression.Scope) {
 	if err != nil { // spread those with no key over the parts
 		key = fmt.Append(nil, r.Offset)
 	}
-	a.inputs.add(key, r.Append)
+	timing := a.timingOf(r, fetched)
+	a.inputs.add(key, func(dst []byte) []byte { return timing.append(r.Append(dst)) })
 }
 
 // explainCounts compares the records that could be read with those that each task says it has read.

@@ -7,6 +7,11 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
+const (
+	causeSameEvent = "it repeats an event at its key's position"
+	causeDistinct  = "it differs from the other events at its position, so it is no duplicate"
+)
+
 // byLatest follows each lane by itself, which decides all for a key with one. A record that survives its
 // own lane may still have been overtaken from another.
 func (a *audit) byLatest(records []*input) (turns []turn) {
@@ -55,10 +60,13 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 			t.weaken(possible, whyReplayed)
 		}
 		mayReplay = mayReplay || in.last != nil && (a.rules.DeadLetter.Continue || in.last.reason == processor.Unreadable)
-		if a.mayForget() || in.bare && t.certainty == possible {
+		if a.key.mayBeForgotten || in.bare && t.certainty == possible {
 			t.chain = unchained
 		}
 		repeat := !in.bare && !lastStale && seen[a.eventOf(in)]
+		if !in.bare && !lastStale && !repeat && len(seen) > 0 {
+			t.cause = causeDistinct
+		}
 		if !in.bare && !lastStale {
 			seen[a.eventOf(in)] = true
 		}
@@ -73,6 +81,7 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 			a.Fates.Stale++
 			a.expectStaleCopy(in, true)
 		default:
+			in.dropCause = causeSameEvent
 			a.dropRepeat(in, !scattered)
 		}
 	}

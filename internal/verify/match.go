@@ -16,6 +16,26 @@ type topicKey struct {
 	key   string
 }
 
+// underKey is what is known of all the records under one key of a sink.
+type underKey struct {
+	open         bool
+	explanations []*expectation
+}
+
+// explain returns what may have led to a record that nothing else did, and whether it fits exactly.
+func (u underKey) explain(extra *sighting) (best *expectation, exact bool) {
+	for _, e := range u.explanations {
+		fits := e.print == extra.print
+		if e.flags&assumed != 0 {
+			return e, fits
+		}
+		if best == nil || fits && !exact {
+			best, exact = e, fits
+		}
+	}
+	return best, exact
+}
+
 // match compares what follows from the input with what the sinks hold, a part of the output keys at a time.
 func (a *audit) match(ctx context.Context) error {
 	var expected []expectation // each key's in the order of its turns
@@ -23,25 +43,33 @@ func (a *audit) match(ctx context.Context) error {
 	for part := range a.expected.parts() {
 		a.Progress("compare", int64(part), int64(a.expected.parts()))
 		expected, written = expected[:0], written[:0]
-		open := map[topicKey]bool{}
+		keys := map[topicKey]underKey{}
 		err := a.expected.take(part, func(r *record.Reader) {
-			if e := readExpectation(r); e.flags&opensKey != 0 {
-				open[topicKey{e.topic, string(e.key)}] = true
-			} else {
+			e := readExpectation(r)
+			if e.flags&(opensKey|explains) == 0 {
 				expected = append(expected, e)
+				return
 			}
+			at := topicKey{e.topic, string(e.key)}
+			under := keys[at]
+			if e.flags&opensKey != 0 {
+				under.open = true
+			} else {
+				under.explanations = append(under.explanations, new(e))
+			}
+			keys[at] = under
 		})
 		err = cmp.Or(err, a.written.take(part, func(r *record.Reader) { written = append(written, readSighting(r)) }), ctx.Err())
 		if err != nil {
 			return err
 		}
-		a.matchPart(expected, written, open)
+		a.matchPart(expected, written, keys)
 		a.checkOrder(expected)
 	}
 	return nil
 }
 
-func (a *audit) matchPart(expected []expectation, written []sighting, open map[topicKey]bool) {
+func (a *audit) matchPart(expected []expectation, written []sighting, keys map[topicKey]underKey) {
 	type indexed struct {
 		print uint64
 		index int
@@ -67,26 +95,27 @@ func (a *audit) matchPart(expected []expectation, written []sighting, open map[t
 		for count < len(written) && written[count].print == next.print {
 			count++
 		}
-		topic := a.topics[next.topic]
-		a.matchEquals(topic, wanted, written[:count], topic.open || a.unseen != "" || open[topicKey{next.topic, string(next.key)}])
+		topic, under := a.topics[next.topic], keys[topicKey{next.topic, string(next.key)}]
+		under.open = under.open || topic.open || a.unseen != ""
+		a.matchEquals(topic, wanted, written[:count], under)
 		written = written[count:]
 	}
 }
 
 // matchEquals settles the expectations and the records that have one key and value.
-func (a *audit) matchEquals(topic *sinkTopic, wanted []*expectation, got []sighting, open bool) {
+func (a *audit) matchEquals(topic *sinkTopic, wanted []*expectation, got []sighting, under underKey) {
 	matched := min(len(wanted), len(got))
 	topic.Matched += int64(matched)
 	if len(got) < len(wanted) {
-		a.checkMissing(topic, wanted, len(got))
+		a.checkMissing(wanted, len(got))
 	}
 	isUnique := len(wanted) > 0 && wanted[0].flags&unique != 0
 	before, identified := topic.Surplus+topic.NotAudited, len(got) >= len(wanted)
 	for i := matched; i < len(got); i++ {
-		a.judgeSurplus(topic, wanted, got, i, isUnique, open)
+		a.judgeSurplus(topic, wanted, got, i, isUnique, under)
 	}
 	// Equal records can only be told apart by their order, and only if no other could be among them.
-	identified = identified && (isUnique || !open && topic.Surplus+topic.NotAudited == before)
+	identified = identified && (isUnique || !under.open && topic.Surplus+topic.NotAudited == before)
 	if identified && !slices.ContainsFunc(wanted, func(e *expectation) bool {
 		return e.chain != wanted[0].chain || !bytes.Equal(e.stageKey, wanted[0].stageKey) || len(got) > len(wanted) && e.flags&required == 0
 	}) {
@@ -96,50 +125,86 @@ func (a *audit) matchEquals(topic *sinkTopic, wanted []*expectation, got []sight
 	}
 }
 
-func (a *audit) judgeSurplus(topic *sinkTopic, wanted []*expectation, got []sighting, i int, isUnique, open bool) {
+func (a *audit) judgeSurplus(topic *sinkTopic, wanted []*expectation, got []sighting, i int, isUnique bool, under underKey) {
 	extra := &got[i]
-	before := a.cut.before[topic.Topic]
-	switch {
+	from, exact := under.explain(extra)
+	switch from = cmp.Or(topic.assumes, from); {
 	case isUnique:
-	case int(extra.partition) >= len(before) || extra.offset >= before[extra.partition].Stable:
+	case a.cameBackTwice(topic, wanted, got, i):
+		topic.Surplus++
+		a.flag(a.duplicate(topic, wanted, got, extra, causeResent))
+		return
+	case a.isAfterCut(topic, extra):
 		topic.AfterCut++
 		return
-	case open:
+	case under.open:
 		topic.NotAudited++
+		return
+	case from != nil && from.flags&assumed != 0:
+		topic.NotAudited++
+		a.doubt(a.notes[from.note], from.stageKey)
 		return
 	}
 	topic.Surplus++
-	if len(wanted) == 0 {
-		a.flag(Discrepancy{Kind: Unexpected, Key: shown(extra.key), Outputs: a.places(extra), Detail: "no input leads to this record"})
-		return
+	var cause string
+	if from != nil && from.flags&assumed == 0 && (exact || len(wanted) == 0) {
+		cause = fmt.Sprintf("if it is from %s, that should have written nothing: %s", a.origins(from)[0], a.notes[from.note])
 	}
-	e := wanted[len(wanted)-1]
-	a.flag(Discrepancy{Kind: Duplicate, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Outputs: a.places(&got[0], extra),
-		Detail: fmt.Sprintf("%s has it %d times, not %d", topic.Topic, len(got), len(wanted))})
+	if len(wanted) == 0 {
+		a.flag(Discrepancy{Kind: Unexpected, Key: shown(extra.key), Outputs: a.places(extra), Detail: withCause("no input leads to this record", cause)})
+	} else {
+		a.flag(a.duplicate(topic, wanted, got, extra, cause))
+	}
 }
 
-func (a *audit) checkMissing(topic *sinkTopic, wanted []*expectation, present int) {
+func (a *audit) isAfterCut(topic *sinkTopic, s *sighting) bool {
+	before := a.cut.before[topic.Topic]
+	return int(s.partition) >= len(before) || s.offset >= before[s.partition].Stable
+}
+
+func (a *audit) duplicate(topic *sinkTopic, wanted []*expectation, got []sighting, extra *sighting, cause string) Discrepancy {
+	e := wanted[len(wanted)-1]
+	return Discrepancy{Kind: Duplicate, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Outputs: a.places(&got[0], extra),
+		Detail: withCause(fmt.Sprintf("%s has it %d times, not %d", topic.Topic, len(got), len(wanted)), cause)}
+}
+
+func withCause(detail, cause string) string {
+	if cause == "" {
+		return detail
+	}
+	return detail + "; " + cause
+}
+
+func (a *audit) checkMissing(wanted []*expectation, present int) {
+	// Of equal outputs, one whose loss has a known cause is the likeliest to be missing, and so comes last.
+	wanted = slices.Clone(wanted)
+	slices.SortStableFunc(wanted, func(x, y *expectation) int { return cmp.Compare(min(x.note, 1), min(y.note, 1)) })
 	for _, e := range wanted {
 		if e.flags&required == 0 {
 			continue
 		}
 		if present--; present < 0 {
-			topic.Missing++
-			detail := topic.Topic + " lacks its output"
-			if len(wanted) > 1 {
-				detail += ", or an equal one of another input"
-			}
-			a.flag(Discrepancy{Kind: Loss, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Detail: detail})
+			a.flagLoss(e, len(wanted) > 1, a.notes[e.note])
 		}
 	}
 	for _, e := range wanted {
-		if e.flags&expired == 0 {
+		if e.flags&(removable|assumed) == 0 {
 			continue
 		}
 		if present--; present < 0 {
-			a.doubt(fmt.Sprintf("sink %s: its output is missing, but is older than the topic's retention", topic.Topic), e.stageKey)
+			e.excused, e.hasEquals = true, len(wanted) > 1
 		}
 	}
+}
+
+func (a *audit) flagLoss(e *expectation, hasEquals bool, cause string) {
+	topic := a.topics[e.topic]
+	topic.Missing++
+	detail := topic.Topic + " lacks its output"
+	if hasEquals {
+		detail += ", or an equal one of another input"
+	}
+	a.flag(Discrepancy{Kind: Loss, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Detail: withCause(detail, cause)})
 }
 
 // checkOrder demands that a key's outputs under one key of one topic are in the order of their turns.
@@ -154,15 +219,28 @@ func (a *audit) checkOrder(expected []expectation) {
 		if i > 0 && !bytes.Equal(e.stageKey, expected[i-1].stageKey) {
 			last = emptied(last)
 		}
+		at := line{topicKey{e.topic, string(e.key)}, e.chain}
+		if e.excused {
+			a.checkExcuse(last[at], e)
+		}
 		if e.found == nil || e.chain == unchained {
 			continue
 		}
-		at := line{topicKey{e.topic, string(e.key)}, e.chain}
 		if earlier := last[at]; earlier != nil && earlier.rank < e.rank {
 			a.checkPair(earlier, e)
 		}
 		last[at] = e
 	}
+}
+
+// checkExcuse accepts that an output is gone, unless an earlier one shows that no retention has removed it.
+func (a *audit) checkExcuse(earlier, missing *expectation) {
+	topic := a.topics[missing.topic]
+	if earlier != nil && earlier.rank < missing.rank && missing.flags&removable != 0 && !missing.hasEquals && !topic.respread && !topic.retention.compacted {
+		a.flagLoss(missing, false, fmt.Sprintf("retention removes the oldest first, and its key's earlier %s is there", a.places(earlier.found)[0]))
+		return
+	}
+	a.doubt(a.notes[missing.note], missing.stageKey)
 }
 
 func (a *audit) checkPair(earlier, later *expectation) {
@@ -175,6 +253,15 @@ func (a *audit) checkPair(earlier, later *expectation) {
 		detail = topic.Topic + " has them on different partitions, so they have no order"
 	default:
 		return
+	}
+	for _, e := range []*expectation{earlier, later} {
+		if e.flags&(assumed|unique) == assumed {
+			a.doubt(a.notes[e.note], e.stageKey)
+			return
+		}
+	}
+	if later.flags&moved != 0 && earlier.partition != later.partition {
+		detail = withCause(detail, causeGrowth)
 	}
 	a.flag(Discrepancy{Kind: Swap, Key: shown(later.stageKey), Numbers: numbers(earlier.number, later.number),
 		Inputs: a.origins(earlier, later), Outputs: a.places(earlier.found, later.found), Detail: detail})

@@ -43,10 +43,14 @@ func appendNumbers(dst []byte, numbers ...int64) []byte {
 
 // The flags of an expectation.
 const (
-	required = 1 << iota
-	unique   // no other input, seen or not, could have written the same
-	expired  // retention may have removed it
-	opensKey // it stands for anything under its key
+	required  = 1 << iota
+	unique    // no other input, seen or not, could have written the same
+	removable // retention or compaction may have removed it
+	assumed   // see turn.assumes
+	opensKey  // it stands for anything under its key
+	explains  // it is no output, but may explain one too many under its key
+	made      // its value is not its input's
+	moved     // its key moved when the source grew
 )
 
 // expectation is an output that follows from an input.
@@ -57,50 +61,92 @@ type expectation struct {
 	source              int64 // its index in the stage's
 	partition, offset   int64
 	number, chain, rank int64
+	note                int64 // the index in audit.notes of why it may be missing, or else of what that would mean
 
 	found *sighting // if it is known which record it is
+	// excused is set if it is missing, and may be so.
+	excused, hasEquals bool
 }
 
 func (a *audit) addExpected(e *expectation) {
 	a.expected.add(e.key, func(dst []byte) []byte {
-		return appendNumbers(record.AppendBytes(e.append(dst), e.stageKey), e.flags, e.source, e.partition, e.offset, e.number, e.chain, e.rank)
+		return appendNumbers(record.AppendBytes(e.append(dst), e.stageKey), e.flags, e.source, e.partition, e.offset, e.number, e.chain, e.rank, e.note)
 	})
 }
 
 func readExpectation(r *record.Reader) expectation {
 	return expectation{
 		output: readOutput(r), stageKey: r.Bytes(), flags: r.Varint(), source: r.Varint(), partition: r.Varint(), offset: r.Varint(),
-		number: r.Varint(), chain: r.Varint(), rank: r.Varint(),
+		number: r.Varint(), chain: r.Varint(), rank: r.Varint(), note: r.Varint(),
+	}
+}
+
+func (a *audit) expectationOf(t *turn, out output, flags int64, note string) *expectation {
+	index := slices.Index(a.notes, note)
+	if index < 0 {
+		index, a.notes = len(a.notes), append(a.notes, note)
+	}
+	return &expectation{
+		output: out, flags: flags, stageKey: t.key, source: int64(slices.Index(a.stage.Sources, t.Topic)),
+		partition: int64(t.Partition), offset: t.Offset, number: t.number, chain: t.chain, rank: t.rank, note: int64(index),
 	}
 }
 
 func (a *audit) expect(t *turn, out *record.Record) {
-	topic, order := a.topic(out.Topic), &a.rules.Order
-	e := expectation{
-		output: topic.outputOf(out.Key, out.Value), stageKey: t.key, source: int64(slices.Index(a.stage.Sources, t.Topic)),
-		partition: int64(t.Partition), offset: t.Offset, number: t.number, chain: t.chain, rank: t.rank,
-	}
-	switch {
+	topic := a.topic(out.Topic)
+	flags, note := oneIf(t.joined)*moved, t.cause
+	switch whyGone := a.whyGone(topic, out.Key, t.input); {
 	case t.certainty >= possible || topic.mayLack:
-	case t.Timestamp < topic.keptSince:
-		e.flags |= expired
+	case t.assumes != "":
+		flags, note = flags|assumed, t.assumes
+	case a.withheld(topic, t.input):
+		flags, note = flags|assumed, topic.about("its output is missing, and a reset kept it from being written again")
+	case whyGone != "":
+		flags, note = flags|removable, whyGone
+	case t.Timestamp < topic.retention.keptSince && slices.ContainsFunc(topic.retention.bounds, isTrimmed):
+		flags, note = flags|required, causeOldTimestamp
 	default:
-		e.flags |= required
+		flags |= required
 	}
 	carriesNumber := t.number != noNumber && a.numberInValue && bytes.Equal(out.Value, t.Value) && !a.history.correctedKey[string(t.key)]
-	if carriesNumber && bytes.Equal(out.Key, t.key) && order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
-		e.flags |= unique
+	if carriesNumber && bytes.Equal(out.Key, t.key) && a.rules.Order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
+		flags |= unique
 	}
-	a.addExpected(&e)
+	e := a.expectationOf(t, topic.outputOf(out.Key, out.Value), flags, note)
+	if topic.readFrom != nil && !bytes.Equal(out.Value, t.Value) {
+		e.flags |= made
+	}
+	a.addExpected(e)
+}
+
+// expectNothing notes how a record could have led to more outputs than are expected of it: by a fault with
+// a known cause, or rightly, if an assumption is wrong.
+func (a *audit) expectNothing(t *turn) {
+	flags, note := int64(explains), t.cause
+	if t.assumes != "" {
+		flags, note = explains|assumed, t.assumes
+		a.assumed.records, a.assumed.why = a.assumed.records+1, t.assumes
+	}
+	if note == "" {
+		return
+	}
+	for _, topic := range a.topics {
+		for _, key := range a.possibleKeys(t.input) {
+			e := a.expectationOf(t, topic.outputOf(key, t.Value), flags, note)
+			if a.addExpected(e); topic.rekeyed && t.assumes != "" && topic.assumes == nil {
+				e.stageKey, topic.assumes = bytes.Clone(e.stageKey), e
+			}
+		}
+	}
 }
 
 func (a *audit) expectStaleCopy(in *input, surely bool) {
 	if topic := a.rules.Order.StaleTopic; topic != "" {
-		t := turn{input: in, chain: unchained}
+		t := turn{input: in, chain: unchained, assumes: a.key.dropsAssume}
 		if !surely {
 			t.certainty = possible
 		}
-		a.expect(&t, &record.Record{Topic: topic, Key: in.key, Value: in.Value})
+		a.expect(&t, &record.Record{Topic: topic, Key: a.writtenKey(in), Value: in.Value})
 	}
 }
 
@@ -124,8 +170,17 @@ func (a *audit) readOutput(ctx context.Context) error {
 func (a *audit) addWritten(r *kgo.Record) {
 	topic := a.topic(r.Topic)
 	topic.Records++
+	topic.retention.bytes[r.Partition] += int64(sizeOf(r))
 	out := topic.outputOf(r.Key, r.Value)
 	a.written.add(r.Key, func(dst []byte) []byte { return appendNumbers(out.append(dst), int64(r.Partition), r.Offset) })
+}
+
+func sizeOf(r *kgo.Record) int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
 }
 
 func readSighting(r *record.Reader) sighting { return sighting{readOutput(r), r.Varint(), r.Varint()} }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/memstore"
@@ -16,22 +15,26 @@ import (
 
 // rehearsal runs a stage's steps and sinks for the turns that it is given, with no effect anywhere.
 type rehearsal struct {
+	audit      *audit
 	rules      processor.Rules
 	tombstones processor.Tombstones
 	processor  *processor.Processor
 
-	stateful, keepsMoreThanIDs bool
-	remembers                  time.Duration // the shortest time of a dedupe step
+	stateful, keepsMoreThanIDs, waits bool
+	ids                               map[stepID]idUse // of the present key
 
 	// Of the last turn.
-	outputs     []record.Record
-	wentOutside bool
+	turn                  *turn
+	outputs               []record.Record
+	newIDs                []stepID
+	wentOutside, repeated bool
+	problem               string // why it failed
 }
 
 var errNotRun = processor.Reject(errors.New("an audit runs no handler"))
 
-func newRehearsal(rules processor.Rules, tombstones processor.Tombstones) *rehearsal {
-	r := &rehearsal{rules: rules, tombstones: tombstones, remembers: math.MaxInt64}
+func (a *audit) newRehearsal(rules processor.Rules) *rehearsal {
+	r := &rehearsal{audit: a, rules: rules, tombstones: a.rules.Tombstones, ids: map[stepID]idUse{}}
 	r.rules.Steps = slices.Clone(rules.Steps)
 	for i := range r.rules.Steps {
 		r.prepare(&r.rules.Steps[i])
@@ -45,10 +48,11 @@ func newRehearsal(rules processor.Rules, tombstones processor.Tombstones) *rehea
 }
 
 func (r *rehearsal) prepare(step *processor.Step) {
+	r.waits = r.waits || step.Concurrency > 0
 	switch step.Concurrency = 0; step.Kind {
 	case "filter", "require", "map":
 	case "dedupe":
-		r.stateful, r.remembers = true, min(r.remembers, step.Remembers)
+		r.stateful, step.Run, step.Remembers = true, r.dedupe(*step), 0
 	case "transitions", "set", "number":
 		r.stateful, r.keepsMoreThanIDs = true, true
 	case "call":
@@ -71,32 +75,50 @@ func (r *rehearsal) prepare(step *processor.Step) {
 func (r *rehearsal) Add(out *record.Record) { r.outputs = append(r.outputs, *out) }
 
 // run returns the counter of the record's fate, or nil if it failed.
-func (r *rehearsal) run(in *input, fates *Fates) *int64 {
-	r.outputs, r.wentOutside, r.rules.Tombstones = r.outputs[:0], false, ""
-	if in.bare {
+func (r *rehearsal) run(t *turn, fates *Fates) *int64 {
+	r.turn, r.outputs, r.newIDs = t, r.outputs[:0], r.newIDs[:0]
+	r.wentOutside, r.repeated, r.rules.Tombstones = false, false, ""
+	if t.bare {
 		r.rules.Tombstones = r.tombstones
 	}
-	keyed := in.Record
-	keyed.Key = in.key
+	keyed := t.Record
+	keyed.Key = r.audit.writtenKey(t.input)
 	before := r.processor.Totals()
 	r.processor.Receive(&keyed)
+	var fate *int64
 	switch after := r.processor.Totals(); {
 	case after.Released > before.Released:
-		return &fates.Released
+		fate = &fates.Released
 	case after.Refused > before.Refused:
-		return &fates.Refused
+		fate = &fates.Refused
 	case after.Filtered > before.Filtered:
-		return &fates.Filtered
-	case after.Duplicate > before.Duplicate:
-		return &fates.Duplicate
+		fate = &fates.Filtered
+	default:
+		if r.problem, r.outputs = problemIn(r.outputs), r.outputs[:0]; r.repeated {
+			return &fates.Duplicate
+		}
+		return nil
 	}
-	r.outputs = r.outputs[:0]
-	return nil
+	r.keepIDs()
+	return fate
+}
+
+// problemIn returns the error of the dead letter that a failed turn wrote.
+func problemIn(letters []record.Record) (problem string) {
+	for _, letter := range letters {
+		for _, header := range letter.Headers {
+			if header.Key == "eosproc.error" {
+				problem = string(header.Value)
+			}
+		}
+	}
+	return problem
 }
 
 // rehearsalRules are the stage's, with no order rule, retry or parking, and with sinks that need no reply.
 func (a *audit) rehearsalRules() processor.Rules {
-	rules := *a.rules
+	rules := *a.stage.Rules
+	rules.Feeds, rules.FedBy = nil, nil
 	rules.Key, rules.Order, rules.NeedsJSON, rules.Retry, rules.DeadLetter.Continue = nil, processor.Order{}, false, nil, true
 	rules.Sinks, rules.Steps = slices.Clone(rules.Sinks), slices.Clone(rules.Steps)
 	for i, sink := range rules.Sinks {

@@ -5,41 +5,70 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 )
+
+var errTooLong = errors.New("it is too long")
 
 // replay gives every input record its fate, and writes down the outputs that follow.
 func (a *audit) replay(ctx context.Context) error {
 	rules := a.rehearsalRules()
 	a.history.hidden = a.history.hiddenKeys()
-	var scope expression.Scope
 	var parsed []input
 	var records []*input
 	for part := range a.inputs.parts() {
 		a.Progress("replay", int64(part), int64(a.inputs.parts()))
 		parsed, records = parsed[:0], records[:0]
-		if err := a.inputs.take(part, func(r *record.Reader) { parsed = append(parsed, input{Record: r.Record()}) }); err != nil {
+		if err := a.inputs.take(part, func(r *record.Reader) { parsed = append(parsed, input{Record: r.Record(), timing: readTiming(r)}) }); err != nil {
 			return err
 		}
 		for i := range parsed {
-			if parsed[i].parse(a.rules, &scope); a.meetsOrderRule(&parsed[i]) {
+			if parsed[i].parse(a.rules, &a.scope); a.meetsOrderRule(&parsed[i]) || parsed[i].isLate() {
 				records = append(records, &parsed[i])
 			}
 		}
 		slices.SortFunc(records, byKeyAndLane)
-		stage := newRehearsal(rules, a.rules.Tombstones)
+		stage := a.newRehearsal(rules)
 		for ofKey := range runs(records, func(x, y *input) bool { return bytes.Equal(x.key, y.key) }) {
-			a.takeTurns(stage, a.turnsOf(ofKey))
+			a.replayKey(stage, ofKey)
 		}
 		if err := cmp.Or(a.expected.err, ctx.Err()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (in *input) isLate() bool {
+	return in.lettered() && in.last.reason == processor.Late && in.key != nil && in.readable && !in.rerouted
+}
+
+func (a *audit) replayKey(stage *rehearsal, records []*input) {
+	a.key, stage.ids = keyContext{mayHaveWaited: a.rules.Order.Sequence != nil || stage.waits}, emptied(stage.ids)
+	defer func() { a.key = keyContext{} }()
+	a.joinLanes(records)
+	records = slices.DeleteFunc(records, func(in *input) bool {
+		if a.key.mayHaveWaited = a.key.mayHaveWaited || in.last != nil; in.isLate() {
+			a.key.late = append(a.key.late, in)
+		}
+		return in.isLate()
+	})
+	if len(records) == 0 {
+		return
+	}
+	a.checkSpellings(records)
+	a.allowForForgetting(records, stage.stateful)
+	a.takeTurns(stage, a.turnsOf(records))
+	for _, in := range records {
+		if !in.hasTurn {
+			a.expectNothing(&turn{input: in, assumes: a.key.dropsAssume, cause: cmp.Or(a.key.dropCause, in.dropCause)})
+		}
+	}
 }
 
 // meetsOrderRule counts the fates that are on record, and reports whether the order rule has seen the record.
@@ -66,7 +95,7 @@ func (a *audit) meetsOrderRule(in *input) bool {
 	case a.history.lettersLost:
 		a.giveUp(in, whyLettersLost)
 	default:
-		a.unaccounted(in, "it has no usable key, number or position, yet it is no dead letter")
+		a.unaccounted(in, fmt.Sprintf("it has no usable key, number or position, yet it is no dead letter: %v", cmp.Or(in.problem, errTooLong)))
 	}
 	return false
 }
@@ -107,7 +136,7 @@ func (a *audit) takeTurns(stage *rehearsal, turns []turn) {
 	var stateLost string
 	for i := range turns {
 		t := &turns[i]
-		if t.settled() {
+		if t.hasTurn = true; t.settled() {
 			if t.certainty == unplaced && stage.stateful { // what is unknown lies before it
 				stateLost = cmp.Or(stateLost, t.why)
 			}
@@ -118,50 +147,66 @@ func (a *audit) takeTurns(stage *rehearsal, turns []turn) {
 				t.weaken(unknowable, stateLost)
 			}
 		}
+		if t.mayBeginAnew {
+			t.assumes = whyTimestamps
+		}
+		if t.assumes = cmp.Or(t.assumes, a.key.assumes); stage.stateful {
+			a.key.assumes = t.assumes
+		}
 		if why := a.takeTurn(stage, t); why != "" {
 			a.giveUp(t.input, why)
-			if stage.stateful && why != whyExpired || stage.keepsMoreThanIDs {
+			if stage.stateful {
 				stateLost = cmp.Or(stateLost, why)
 			}
+		}
+		if stage.keepsMoreThanIDs {
+			a.key.assumes = t.assumes
 		}
 	}
 }
 
-const (
-	whyOutside = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
-	whyExpired = "a dedupe step may have forgotten its id by then"
-)
+const whyOutside = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
 
 // takeTurn returns why the turn's outputs are unknown, or nothing.
 func (a *audit) takeTurn(stage *rehearsal, t *turn) (why string) {
 	if t.certainty == unknowable {
 		return t.why
 	}
-	fate := stage.run(t.input, &a.Fates)
+	fate := stage.run(t, &a.Fates)
 	switch {
 	case fate == nil && stage.wentOutside:
 		return whyOutside
-	case fate == &a.Fates.Duplicate && a.history.age >= stage.remembers:
-		return whyExpired
 	case t.certainty == possible:
 		a.Fates.Undecided++
 		a.doubt(t.why, t.key)
 		a.expectStaleCopy(t.input, false)
+	case fate == nil && t.assumes != "":
+		return t.assumes
 	case fate == nil:
-		a.unaccounted(t.input, "the topology's steps or sinks fail on it, yet it is no dead letter")
+		a.unaccounted(t.input, "the topology's steps or sinks fail on it, yet it is no dead letter: "+stage.problem)
 		return ""
 	default:
 		if *fate++; t.why == whyInterleaved || t.why == whyReplayed { // its place among its key's outputs
 			a.doubt(t.why, t.key)
 		}
 	}
+	if t.cause == causeExpired && t.assumes == "" && a.expiredID == nil {
+		a.expiredID = &Discrepancy{Kind: Totals, Key: shown(t.key), Inputs: []processor.Origin{t.origin()}}
+	}
 	for i := range stage.outputs {
 		a.expect(t, &stage.outputs[i])
+	}
+	if t.assumes != "" || len(stage.outputs) == 0 && t.cause != causeNewID && t.cause != causeExpired {
+		a.expectNothing(t)
 	}
 	return ""
 }
 
 func (a *audit) unaccounted(in *input, detail string) {
+	if a.key.dropsAssume != "" {
+		a.giveUp(in, a.key.dropsAssume)
+		return
+	}
 	a.Fates.Unaccounted++
 	a.flag(Discrepancy{Kind: Unaccounted, Key: shown(in.key), Numbers: numbers(in.number), Inputs: []processor.Origin{in.origin()}, Detail: detail})
 }
@@ -171,10 +216,12 @@ func (a *audit) giveUp(in *input, why string) {
 	a.Fates.Undecided++
 	a.doubt(why, in.key)
 	for _, topic := range a.topics {
-		if topic.rekeyed {
+		if topic.blind = true; topic.rekeyed {
 			topic.open = true
 		} else if !topic.open {
-			a.addExpected(&expectation{output: output{topic: topic.index, key: in.key}, flags: opensKey})
+			for _, key := range a.possibleKeys(in) {
+				a.addExpected(&expectation{output: output{topic: topic.index, key: key}, flags: opensKey})
+			}
 		}
 	}
 }

@@ -27,6 +27,8 @@ type Report struct {
 	Found         int64         `json:"discrepancy_count"`
 	Discrepancies []Discrepancy `json:"discrepancies"` // the first MostListed of each kind
 	NotAudited    []Limit       `json:"not_audited"`
+	// NeverAudited is what Kafka keeps no trace of, or the audit never looks at. It does not change the verdict.
+	NeverAudited []string `json:"never_audited"`
 
 	byKind map[Kind]int
 }
@@ -75,6 +77,8 @@ const (
 	Unexpected  Kind = "unexpected"
 	Unaccounted Kind = "unaccounted"
 	Totals      Kind = "totals"
+	Split       Kind = "split"
+	Leak        Kind = "leak"
 )
 
 // Discrepancy is one broken promise.
@@ -121,6 +125,21 @@ func (r *Report) doubt(reason string, key []byte) {
 	if l.Records++; l.Records == 1 {
 		l.Key = printable.Escape(key)
 	}
+}
+
+func neverAudited(rules *processor.Rules) (all []string) {
+	for _, step := range rules.Steps {
+		switch step.Kind {
+		case "call":
+			all = append(all, fmt.Sprintf("step %s: how often its service was called, and under which idempotency keys", step.Name))
+		case "handler":
+			all = append(all, fmt.Sprintf("step %s: what its Go handler did, and how often it ran", step.Name))
+		}
+	}
+	if rules.Order.Latest != nil {
+		all = append(all, "whether `order.latest` really grows with time: a record with a lower position is taken to be stale")
+	}
+	return append(all, "the outputs' headers and timestamps")
 }
 
 func (r *Report) conclude() {

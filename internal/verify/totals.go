@@ -1,6 +1,10 @@
 package verify
 
-import "github.com/eosproc/eosproc/processor"
+import (
+	"fmt"
+
+	"github.com/eosproc/eosproc/processor"
+)
 
 func addTotals(sum *processor.Totals, t processor.Totals) {
 	sum.Read += t.Read
@@ -45,8 +49,19 @@ func (a *audit) checkTotals() {
 		{"filtered", f.Filtered, c.totals.Filtered},
 		{"dropped as tombstones", f.Tombstones, c.totals.Tombstones},
 	} {
-		if fate.counted < fate.audited || fate.counted > fate.audited+f.Undecided+f.Unaccounted {
-			a.flagTotals("the checkpoints count %d records as %s, but the audit finds %d", fate.counted, fate.name, fate.audited)
+		switch off := max(fate.audited-fate.counted, fate.counted-fate.audited-f.Undecided-f.Unaccounted); {
+		case off <= 0:
+		case off <= a.assumed.records:
+			a.limit(a.assumed.why)
+		default:
+			d := Discrepancy{Kind: Totals}
+			detail := fmt.Sprintf("the checkpoints count %d records as %s, but the audit finds %d", fate.counted, fate.name, fate.audited)
+			// After a reset the earlier outputs hide a loss, so only the counts show it.
+			if fate.name == "duplicate" && fate.counted > fate.audited && a.expiredID != nil {
+				d, detail = *a.expiredID, withCause(detail, "this record is no duplicate: "+causeExpired)
+			}
+			d.Detail = detail
+			a.flag(d)
 		}
 	}
 }

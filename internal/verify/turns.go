@@ -29,6 +29,21 @@ type turn struct {
 	certainty   certainty
 	why         string // it is not exact
 	scattered   bool   // its number came by several lanes
+
+	// assumes is set if the turn is as the timestamps or the keys' spelling suggest, but could be otherwise.
+	// Outputs that agree then pass, and others are not audited, for this reason.
+	assumes string
+	cause   string // what it would mean if the outputs disagreed
+}
+
+// keyContext is what holds for all of one key's records.
+type keyContext struct {
+	mayBeForgotten bool
+	mayHaveWaited  bool     // a turn may have begun well after its record came
+	assumes        string   // as in a turn
+	dropsAssume    string   // the same, for the records that have no turn
+	dropCause      string   // what it would mean if a record with no turn had outputs
+	late           []*input // its `late` dead letters
 }
 
 func (t *turn) weaken(to certainty, why string) {
@@ -53,15 +68,9 @@ const (
 	whyTombstones  = "tombstones behind one gap count as one"
 )
 
-// mayForget reports that the stage is old enough to have forgotten a key.
-func (a *audit) mayForget() bool {
-	after := a.rules.Order.ForgetAfter
-	return after > 0 && a.history.age >= after
-}
-
 // unknownPast says why a key's first record may not have been its first, or nothing.
 func (a *audit) unknownPast() string {
-	if a.unseen == "" && a.mayForget() {
+	if a.unseen == "" && a.key.mayBeForgotten {
 		return whyForgotten
 	}
 	return a.unseen
@@ -93,14 +102,14 @@ func (a *audit) bySequence(records []*input) (turns []turn) {
 	for len(records) > 0 && records[0].bare {
 		bare, records = append(bare, records[0]), records[1:]
 	}
-	order := &a.rules.Order
-	if a.mayForget() && len(records) > 0 && (order.AnyFirst || a.maySkip(records[0].key) || hasRepeats(records)) {
+	if a.key.mayBeForgotten && a.forgettingChangesTurns(records) {
 		return allPossible(slices.Concat(records, bare), whyForgotten)
 	}
 	for copies := range runs(records, func(x, y *input) bool { return x.number == y.number }) {
 		turns = append(turns, a.firstOf(copies))
 	}
-	a.checkGaps(turns)
+	a.checkGaps(turns, records)
+	a.checkLateLetters(records)
 	if len(bare) == 1 && a.unseen == "" {
 		return append(turns, turn{input: bare[0], chain: unchained})
 	}
@@ -112,15 +121,6 @@ func (in *input) claim() int {
 		return 1
 	}
 	return 0
-}
-
-func hasRepeats(sorted []*input) bool {
-	for i := 1; i < len(sorted); i++ {
-		if sorted[i].number == sorted[i-1].number {
-			return true
-		}
-	}
-	return false
 }
 
 func allPossible(records []*input, why string) (turns []turn) {
@@ -166,14 +166,14 @@ func (a *audit) maySkip(key []byte) bool {
 }
 
 // checkGaps demands a reason for each number that the key has passed without a turn.
-func (a *audit) checkGaps(turns []turn) {
+func (a *audit) checkGaps(turns []turn, records []*input) {
 	if len(turns) == 0 {
 		return
 	}
 	order, next := &a.rules.Order, a.rules.Order.First
 	maySkip := a.maySkip(turns[0].key)
 	if order.DropRepeats && (maySkip || order.AnyFirst) {
-		allowForOvertaking(turns)
+		a.allowForOvertaking(turns, records)
 	}
 	adopted := order.AnyFirst // this turn may be the key's first
 	for i := range turns {
@@ -183,6 +183,8 @@ func (a *audit) checkGaps(turns []turn) {
 		case a.unseen != "":
 			t.weaken(unplaced, a.unseen)
 		case adopted, maySkip, t.settled(), a.history.lettersLost:
+		case a.key.dropsAssume != "":
+			a.doubt(a.key.dropsAssume, t.key)
 		default:
 			a.flag(Discrepancy{Kind: Swap, Key: shown(t.key), Numbers: []int64{t.number, next}, Inputs: []processor.Origin{t.origin()},
 				Detail: fmt.Sprintf("number %d is not held, although %d has not had its turn and was not skipped", t.number, next)})
@@ -190,19 +192,6 @@ func (a *audit) checkGaps(turns []turn) {
 		adopted = adopted && t.certainty >= possible
 		if parks := t.lettered() && t.last.open && !a.rules.DeadLetter.Continue; !parks && (!t.held || t.last != nil) {
 			next = t.number + 1
-		}
-	}
-}
-
-// allowForOvertaking weakens the turns that a higher number may have come before.
-func allowForOvertaking(turns []turn) {
-	earliest, mixed := turns[len(turns)-1].input, false
-	for i := len(turns) - 2; i >= 0; i-- {
-		t := &turns[i]
-		if mixed = mixed || turns[i+1].scattered || !t.sameLane(earliest); mixed || earliest.Offset < t.Offset {
-			t.weaken(possible, whySkipped)
-		} else {
-			earliest = t.input
 		}
 	}
 }

@@ -11,12 +11,15 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"slices"
+	"regexp"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -30,20 +33,38 @@ type Options struct {
 type audit struct {
 	Report
 	Options
-	cluster plan.Cluster
-	stage   *plan.Stage
-	others  []*plan.Stage
-	rules   *processor.Rules
-	client  *kgo.Client
-	stored  *txn.Stored
+	plan   *plan.Plan
+	stage  *plan.Stage
+	rules  *processor.Rules
+	client *kgo.Client
+	stored *txn.Stored
 
+	now     int64 // when the cut was fixed
 	cut     cut
 	history history
 	topics  []*sinkTopic
 	// unseen is set, to the reason, if records that the audit cannot read may have had turns.
-	unseen        string
-	numberInValue bool
-	placeMatters  *bool // see readsPlace
+	unseen             string
+	numberInValue      bool
+	lastWhenReadsInput bool
+	placeMatters       *bool // see readsPlace
+
+	secretNames *regexp.Regexp
+	done        *processor.Withheld  // see withheld
+	spellings   *processor.Spellings // nil unless the stage has keys from format 1
+	partitions  map[processor.Origin]*sourcePartition
+	growths     map[string]*growth // by source
+	scope       expression.Scope   // for one evaluation at a time
+	viewed      record.Record      // the input that is being read
+	key         keyContext
+	notes       []string // what expectations say, by their number
+	// assumed counts the records whose fates rest on an assumption, and why names one.
+	assumed struct {
+		records int64
+		why     string
+	}
+	// expiredID is a record that must have had its turn because its id had expired.
+	expiredID *Discrepancy
 
 	inputs, expected, written *spill
 }
@@ -55,33 +76,41 @@ func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options
 		return nil, err
 	}
 	defer client.Close()
-	a := newAudit(stage, options)
-	a.cluster, a.client, a.stored = p.Cluster, client, txn.NewStored(client, p, stage, slog.New(slog.DiscardHandler))
-	a.others = slices.DeleteFunc(slices.Clone(p.Stages), func(other *plan.Stage) bool { return other == stage })
+	a := newAudit(p, stage, options)
+	a.client, a.stored = client, txn.NewStored(client, p, stage, slog.New(slog.DiscardHandler))
 	if err := a.fixCut(ctx); err != nil {
 		return nil, err
 	}
+	a.now = time.Now().UnixMilli()
 	if err := a.readHistory(ctx); err != nil {
 		return nil, err
 	}
-	if err := a.compare(ctx); err != nil {
+	err = a.stored.WithSpellings(ctx, a.cut.agreed, func(spellings *processor.Spellings) error {
+		a.spellings, a.rules = spellings, a.rules.WithSpellings(spellings)
+		return a.compare(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
 	a.checkTotals()
+	a.checkTakeover(ctx)
 	a.conclude()
 	return &a.Report, nil
 }
 
-func newAudit(stage *plan.Stage, options Options) *audit {
+func newAudit(p *plan.Plan, stage *plan.Stage, options Options) *audit {
 	if options.Progress == nil {
 		options.Progress = func(string, int64, int64) {}
 	}
 	sequence := stage.Rules.Order.Sequence
 	inValue := sequence != nil && !mentions(sequence, placeNames)
-	return &audit{stage: stage, rules: stage.Rules, numberInValue: inValue, Options: options, Report: Report{
+	a := &audit{plan: p, secretNames: secretNames(stage.Rules), stage: stage, rules: stage.Rules, numberInValue: inValue, Options: options, Report: Report{
 		Stage: stage.Name, Fates: Fates{DeadLettered: map[processor.Reason]int64{}},
 		Sinks: []*Sink{}, Discrepancies: []Discrepancy{}, NotAudited: []Limit{}, byKind: map[Kind]int{},
 	}}
+	a.partitions, a.growths, a.notes = map[processor.Origin]*sourcePartition{}, map[string]*growth{}, []string{""}
+	a.lastWhenReadsInput, a.NeverAudited = a.readsOnlyInput(a.rules.Order.LastWhen), neverAudited(a.rules)
+	return a
 }
 
 func (a *audit) compare(ctx context.Context) error {
@@ -92,7 +121,7 @@ func (a *audit) compare(ctx context.Context) error {
 	defer func() { _ = os.RemoveAll(dir) }()
 	parts := partsFor(a.cut.totals.Read)
 	a.inputs, a.expected, a.written = newSpill(dir, "input", parts), newSpill(dir, "expected", parts), newSpill(dir, "written", parts)
-	for _, phase := range []func(context.Context) error{a.readInput, a.readOutput, a.replay, a.match} {
+	for _, phase := range []func(context.Context) error{a.readInput, a.readOutput, a.measureSinks, a.replay, a.match} {
 		if err := cmp.Or(phase(ctx), ctx.Err()); err != nil {
 			return err
 		}
@@ -106,7 +135,7 @@ func (a *audit) read(ctx context.Context, phase string, ranges []kafka.Range, ea
 	for _, r := range ranges {
 		total += max(r.To-r.From, 0)
 	}
-	return kafka.ReadRanges(ctx, a.cluster, ranges, func(r *kgo.Record) error {
+	return kafka.ReadRanges(ctx, a.plan.Cluster, ranges, func(r *kgo.Record) error {
 		if done++; done%4096 == 0 {
 			a.Progress(phase, done, total)
 		}

@@ -28,12 +28,14 @@ var (
 		"order: {sequence: value.n, identity: value.n, skip_gaps_after: 1m}",
 		"order: {sequence: value.n, first: any, repeats: drop}", "order: {sequence: value.n, repeats: drop}",
 		"order: {sequence: value.n, last_when: value.n == 2, forget_after: 1m}",
+		"order: {sequence: value.n, repeats: drop, skip_gaps_after: 1m}",
 		"order: {latest: value.n, repeats: drop}", "order: {latest: value.n, last_when: value.n == 2, forget_after: 1m}",
 	}
 	stepLists = []string{
 		"", "steps: [{require: value.x != 2}, {filter: value.n != 3}]",
 		"steps: [{require: value.x != 2}, {number: count}]",
 		"steps: [{require: value.x != 2, else: {topic: refused}}, {dedupe: {id: value.n, for: 1m}}]",
+		"steps: [{dedupe: {id: value.x, for: 1m}}, {number: count}]",
 	}
 )
 
@@ -56,6 +58,9 @@ func drawWorld(t *rapid.T) *world {
 	w := newWorld(t, fmt.Sprintf("  source: {topics: [a, b]%s}\n  %s\n  %s\n  dead_letter: {then: %s}\n"+
 		"  sinks: [{topic: out}, {topic: mixed, key: value.n, value: {of: key}, when: value.x == 1}]\n",
 		pick("", ", tombstones: pass", ", tombstones: drop"), pick(orderRules...), pick(stepLists...), pick("park", "continue")))
+	// Producers lie about the time only to a stage whose records the audit does not take at their word.
+	var lie time.Duration
+	w.format = rapid.IntRange(1, 2).Draw(t, "format")
 	scattered := rapid.Bool().Draw(t, "scattered")
 	for range rapid.IntRange(1, 40).Draw(t, "moves") {
 		key := []byte(pick("a", "d"))
@@ -65,7 +70,7 @@ func drawWorld(t *rapid.T) *world {
 		}
 		switch rapid.IntRange(0, 9).Draw(t, "move") {
 		case 0:
-			w.advance(40 * time.Second)
+			w.advance(rapid.SampledFrom([]time.Duration{time.Millisecond, 25 * time.Second, 40 * time.Second}).Draw(t, "pause"))
 		case 1:
 			var corrected []byte
 			if rapid.IntRange(0, 3).Draw(t, "corrected") == 3 {
@@ -76,7 +81,10 @@ func drawWorld(t *rapid.T) *world {
 		case 2, 3:
 			w.take(lane{w.stage.Rules.Inbox(), at.partition}, rapid.IntRange(1, 5).Draw(t, "batch"))
 		default:
-			w.Add(&record.Record{Topic: at.topic, Partition: at.partition, Key: key, Value: drawValue(t)})
+			if w.format > 1 {
+				lie = rapid.SampledFrom([]time.Duration{0, 0, lie, -30 * time.Second, 30 * time.Second, -time.Hour}).Draw(t, "lie")
+			}
+			w.Add(&record.Record{Topic: at.topic, Partition: at.partition, Key: key, Value: drawValue(t), Timestamp: w.now.Add(lie).UnixMilli()})
 			w.take(at, 1)
 		}
 	}
@@ -131,7 +139,8 @@ func TestAWrongOutputNeverPasses(t *testing.T) {
 		}
 		report := w.verify(0)
 		found := slices.ContainsFunc(report.Discrepancies, func(d Discrepancy) bool { return d.Kind == planted })
-		if report.Verdict == Passed || whole && !found {
+		blamesTime := slices.ContainsFunc(report.NotAudited, func(l Limit) bool { return l.Reason == whyTimestamps })
+		if report.Verdict == Passed || whole && !found && !blamesTime {
 			w.fail("missed a "+string(planted), report)
 		}
 		if found {

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
-	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/partition"
@@ -23,15 +23,21 @@ import (
 
 const homes = 2
 
+var beginning = time.Unix(1e9, 0)
+
 // world runs a stage's real processors on logs in memory, in whatever interleaving a test chooses.
 type world struct {
 	t      *rapid.T
+	plan   *plan.Plan
 	stage  *plan.Stage
 	tasks  [homes]*processor.Processor
 	stores [homes]*memstore.Store
 	logs   map[lane][]record.Record
 	read   map[lane]int
 	now    time.Time
+	// format is what the audit is told. With 1 it takes timestamps that look true for true.
+	format int
+	source string // of the stage
 }
 
 type lane struct {
@@ -44,7 +50,7 @@ func newWorld(t *rapid.T, stage string) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &world{t: t, stage: p.Stages[0], logs: map[lane][]record.Record{}, read: map[lane]int{}, now: time.Unix(1e9, 0)}
+	w := &world{t: t, source: stage, plan: p, stage: p.Stages[0], logs: map[lane][]record.Record{}, read: map[lane]int{}, now: beginning}
 	topics := map[string]processor.Topic{}
 	for _, name := range w.stage.Rules.Written() {
 		topics[name] = processor.Topic{Partitions: 1, MaxBytes: 1 << 20}
@@ -64,6 +70,9 @@ func (w *world) Add(r *record.Record) {
 }
 
 func (w *world) advance(by time.Duration) {
+	for p := range int32(homes) { // the clock never passes unread input
+		w.take(lane{w.stage.Rules.Inbox(), p}, math.MaxInt)
+	}
 	w.now = w.now.Add(by)
 	for _, task := range w.tasks {
 		task.SetTime(w.now)
@@ -100,24 +109,28 @@ func (w *world) operate(key []byte, action processor.Action, value []byte) {
 	}
 }
 
+func fetched(at lane, offset int, r *record.Record) *kgo.Record {
+	f := &kgo.Record{Topic: at.topic, Partition: at.partition, Offset: int64(offset), Key: r.Key, Value: r.Value, Timestamp: time.UnixMilli(r.Timestamp)}
+	for _, h := range r.Headers {
+		f.Headers = append(f.Headers, kgo.RecordHeader(h))
+	}
+	return f
+}
+
 func (w *world) each(topic string, see func(*kgo.Record)) {
 	for p := range int32(homes) {
 		for i, r := range w.logs[lane{topic, p}] {
-			fetched := &kgo.Record{Topic: topic, Partition: p, Offset: int64(i), Key: r.Key, Value: r.Value}
-			for _, h := range r.Headers {
-				fetched.Headers = append(fetched.Headers, kgo.RecordHeader(h))
-			}
-			see(fetched)
+			see(fetched(lane{topic, p}, i, &r))
 		}
 	}
 }
 
 // verify audits the world as it stands, without the first so many records of each source partition.
 func (w *world) verify(removed int) *Report {
-	a := newAudit(w.stage, Options{})
+	a := newAudit(w.plan, w.stage, Options{})
 	w.fixCut(a)
 	a.noteKept()
-	a.history.age = w.now.Sub(time.Unix(1e9, 0))
+	a.now, a.history.began = w.now.UnixMilli(), beginning.UnixMilli()
 	w.each(a.rules.DeadLetter.Topic, func(r *kgo.Record) { _ = a.noteLetter(r) })
 	w.each(a.rules.Journal(), func(r *kgo.Record) { _ = a.noteJournal(r) })
 	a.fileLetters()
@@ -125,7 +138,7 @@ func (w *world) verify(removed int) *Report {
 	a.inputs, a.expected, a.written = newSpill("", "", 2), newSpill("", "", 2), newSpill("", "", 2)
 	for at, read := range w.read {
 		for i := min(removed, read); i < read && at.topic != a.rules.Inbox(); i++ {
-			a.keep(&w.logs[at][i], new(expression.Scope))
+			a.keep(fetched(at, i, &w.logs[at][i]))
 		}
 	}
 	if a.Fates.Read < a.cut.totals.Read {
@@ -147,7 +160,7 @@ func (w *world) verify(removed int) *Report {
 
 func (w *world) fixCut(a *audit) {
 	a.cut = cut{
-		agreed:     &txn.Agreement{Starts: map[string][]int64{"a": nil, "b": nil}},
+		agreed:     &txn.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
 		travelling: map[processor.Origin]bool{}, before: map[string][]kafka.Bounds{},
 	}
 	for i, running := range w.tasks {
@@ -172,11 +185,11 @@ func (w *world) fixCut(a *audit) {
 }
 
 func (w *world) String() string {
-	var lines []string
+	lines := []string{w.source}
 	for at, log := range w.logs {
 		for _, r := range log {
 			if at.topic != w.stage.Rules.Inbox() {
-				lines = append(lines, fmt.Sprintf("%s/%d@%d %s %s", at.topic, at.partition, r.Offset, r.Key, r.Value))
+				lines = append(lines, fmt.Sprintf("%s/%d@%d at %d: %s %s", at.topic, at.partition, r.Offset, r.Timestamp-beginning.UnixMilli(), r.Key, r.Value))
 			}
 		}
 	}
