@@ -15,7 +15,7 @@ import (
 //	Declined    has the same key for the same request, and a new one for another
 //
 // A crash loses the notes that were not committed. So a new key is never random: it follows from the old
-// key and the request, and the attempt after the crash arrives at the same one.
+// key and the record's value, and the attempt after the crash arrives at the same one.
 
 // Outcome is what is known of a call. The values are stored.
 type Outcome uint8
@@ -106,7 +106,7 @@ func (tx *Tx) BeginCall(request []byte, ownKey string) (key string) {
 	case c.key == "":
 		c.key = tx.processor.rules.firstKey(c.step, tx.scope.Key, tx.input())
 	case c.outcome == Declined && changed:
-		c.key = nextKey(c.key, asked)
+		c.key = nextKey(c.key, tx.original)
 	}
 	if c.outcome == Declined {
 		c.since = 0

@@ -32,12 +32,12 @@ func (r *Rules) keysHoldIdentity(e *event) bool {
 }
 
 func (r *Rules) identityInKeys(key []byte, e *event) []byte {
-	program := r.Order.Identity
-	if program == nil || e.Value == nil && program.UsesValue() {
-		return e.Value
-	}
 	var scope expression.Scope
 	scope.Reset(&e.Record)
+	program := r.identityProgram(&scope)
+	if program == nil || program.Canonical() == "value" {
+		return e.Value
+	}
 	scope.Key = r.keyInFormat1(key, e)
 	evaluate := program.Name
 	if e.format1 { // which took numbers and objects as the record spelled them
@@ -65,9 +65,10 @@ func (tx *Tx) OwnKey(program *expression.Program) (string, error) {
 	return string(key), nil
 }
 
-// nextKey is the idempotency key that replaces old for another request.
-func nextKey(old string, request digest) string {
-	return keyFrom(append(record.AppendString(nil, old), request[:]...))
+// nextKey is the idempotency key that replaces old. It holds the record's value, so that a record that is
+// corrected in another way after a reset gets another key, and not the key's state, which a crash may change.
+func nextKey(old string, value []byte) string {
+	return keyFrom(append(record.AppendString(nil, old), value...))
 }
 
 func keyFrom(parts []byte) string {

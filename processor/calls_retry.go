@@ -80,7 +80,7 @@ func (p *Processor) reviseCalls(key []byte, e, revised *event, c *Command) error
 			note.request = digestOf(nil) // unlike any request that is to come
 		}
 		if c.NewKey == step.Name {
-			note = call{step: step.Name, key: nextKey(note.key, digest{})}
+			note = call{step: step.Name, key: nextKey(note.key, nil)}
 		}
 		revised.note(note)
 	}

@@ -223,16 +223,15 @@ func TestAFailureThatFormat1StoredKeepsTheKeysOfWhatMayHaveSucceeded(t *testing.
 func TestAJobWaitsForACommitOnlyWhereACrashCouldChangeItsRequest(t *testing.T) {
 	const call, dedupe, count = "{call: {url: 'http://p'}}", "{dedupe: {id: value.n}}", "{set: {n: value.n}}"
 	for settings, want := range map[string]string{ // which wait: a record of the only source, a stray, one of several sources
-		"steps: [" + call + "]":                                        "---",
-		"steps: [{handler: h}]":                                        "---",
-		"steps: [" + call + ", " + count + "]":                         "-ww",
-		"steps: [" + dedupe + ", {handler: h}]":                        "-ww",
-		"steps: [{handler: h}, " + dedupe + "]":                        "---",
-		"order: {latest: value.n}, steps: [" + call + "]":              "-ww",
-		bySequence + ", steps: [" + dedupe + ", " + call + "]":         "---",
-		"order: {sequence: value.n, repeats: drop}, " + twoCalls:       "-ww",
-		"order: {sequence: value.n, identity: value.ref}, " + twoCalls: "-ww",
-		forgetting + ", " + twoCalls:                                   "www",
+		"steps: [" + call + "]":                                  "---",
+		"steps: [{handler: h}]":                                  "---",
+		"steps: [" + call + ", " + count + "]":                   "-ww",
+		"steps: [" + dedupe + ", {handler: h}]":                  "-ww",
+		"steps: [{handler: h}, " + dedupe + "]":                  "---",
+		"order: {latest: value.n}, steps: [" + call + "]":        "-ww",
+		bySequence + ", steps: [" + dedupe + ", " + call + "]":   "-ww",
+		"order: {sequence: value.n, repeats: drop}, " + twoCalls: "-ww",
+		forgetting + ", " + twoCalls:                             "www",
 	} {
 		got := ""
 		for input := range int32(3) {
@@ -273,6 +272,34 @@ func TestRecordsThatAreCommittedInTheStashWaitForNoFurtherCommit(t *testing.T) {
 	}
 }
 
+func TestUnderASequenceRuleAStrayMakesTheSourcesRecordsWaitToo(t *testing.T) {
+	for order, want := range map[string]processor.Commit{bySequence: processor.OpenBatch, "order: {latest: value.n}": processor.NoCommit} {
+		b := newBare(t, order+", steps: [{handler: h}]", processor.Layout{})
+		b.receive(1, 0, `{"n":1}`)
+		b.runJobs()
+		b.receive(0, 0, `{"n":2}`)
+		if awaits := b.Awaits(b.Jobs()[0]); awaits != want {
+			t.Errorf("%s: the job awaits %d, want %d", order, awaits, want)
+		}
+	}
+}
+
+func TestANewKeyDoesNotDependOnWhenItsLetterIsReplayed(t *testing.T) {
+	var keys []string
+	for _, later := range [][]string{nil, numbered(2)} {
+		ship := keyed{errors: []error{processor.Reject(plainError())}}
+		f := drive(t, bySequence+", steps: [{handler: ship}, {set: {last: value.n}}], dead_letter: {then: continue}", ship.handler("ship"))
+		f.send("a", append(numbered(1), later...)...)
+		command := f.stage.Key("a").Letters[0].Command(processor.Retry)
+		command.Value = []byte(`{"n":1,"fixed":true}`)
+		f.must(f.stage.Command(command))
+		keys = append(keys, ship.keys[0], ship.keys[len(ship.keys)-1])
+	}
+	if got := pattern(keys); got != "abab" {
+		t.Errorf("the keys are %s", got)
+	}
+}
+
 func TestARetryWaitsForItsCommit(t *testing.T) {
 	b := newBare(t, "steps: [{handler: h}]", processor.Layout{})
 	b.rules.Steps[0].Run = func(context.Context, *processor.Tx) error { return plainError() }
@@ -282,5 +309,15 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 	b.Tick()
 	if awaits := b.Awaits(b.Jobs()[0]); awaits != processor.OpenBatch {
 		t.Errorf("the job awaits %d", awaits)
+	}
+
+	b = newBare(t, "steps: [{handler: h}], retry: []", processor.Layout{})
+	b.rules.Steps[0].Run = func(context.Context, *processor.Tx) error { return plainError() }
+	b.receive(0, 0, "{}")
+	b.runJobs()
+	command := b.Letters(nil, 1)[0].Command(processor.Retry)
+	b.Deliver(&record.Record{Value: command.Encode()})
+	if awaits := b.Awaits(b.Jobs()[0]); awaits != processor.OpenBatch {
+		t.Errorf("the letter's job awaits %d", awaits)
 	}
 }

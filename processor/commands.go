@@ -175,6 +175,7 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 	}
 	p.closeLetter(k, l)
 	p.totals.Replayed++
+	p.uncommitted.add(&l.event)
 	p.replay(k, l)
 	return fmt.Sprintf("retried dead letter %s", c.Letter), nil
 }

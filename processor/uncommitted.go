@@ -3,12 +3,11 @@ package processor
 import "slices"
 
 // Most jobs run before their batch commits, since after a crash the same record makes the same request with
-// the same idempotency key. That fails where the order of events decides what is sent:
+// the same idempotency key. That fails where a task reads several inputs, as a crash may change their order:
 //
-//   - Two copies of an event have different keys under `latest`, behind `dedupe`, and under `repeats: drop`
-//     with `forget_after`. If they come by different inputs, the other may be read first after a crash.
-//   - For the same reason, a call may see another state or another copy, and send another request under one key.
-//   - A retry that is due races with an operator's correction.
+//   - Another copy of the event may win. It has another key if that holds its origin or its spelling.
+//   - The call may see another state, and so send another request under the same key.
+//   - A retry races with an operator's correction, and a replayed letter with its key's later records.
 //
 // There a job waits until the batch that gave its record its place has committed.
 
@@ -30,21 +29,15 @@ type uncommitted struct {
 
 func newUncommitted(rules *Rules, layout Layout) uncommitted {
 	races := rules.callsDependOnOrder()
-	// With no sequence rule a task reads its source before its inbox, so no stray can displace a record
-	// of its only source. With one, it reads them in no fixed order.
-	anyMayLose := layout.SeveralSources || rules.Order.Sequence != nil && rules.Order.DropRepeats && rules.Order.ForgetAfter > 0
-	return uncommitted{strays: races, all: races && anyMayLose}
+	reusesNumbers := rules.Order.Sequence != nil && rules.Order.DropRepeats && rules.Order.ForgetAfter > 0
+	return uncommitted{strays: races, all: races && (layout.SeveralSources || reusesNumbers)}
 }
 
 func (r *Rules) callsDependOnOrder() bool {
-	if r.Order.Sequence != nil {
-		copiesDiffer := r.Order.DropRepeats || r.Order.Identity != nil
-		return copiesDiffer && slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Concurrency > 0 })
-	}
 	keepsState := slices.ContainsFunc(r.Steps, func(s Step) bool {
 		return slices.Contains([]string{"set", "transitions", "number", "handler"}, s.Kind)
 	})
-	dropsCopies := r.Order.Latest != nil
+	dropsCopies := !r.inArrivalOrder()
 	for _, step := range r.Steps {
 		if step.Concurrency > 0 && dropsCopies || step.Kind == "call" && keepsState {
 			return true
@@ -58,6 +51,9 @@ func (r *Rules) callsDependOnOrder() bool {
 func (p *Processor) noteJudged(e *event) {
 	if u := &p.uncommitted; u.strays && (u.all || e.Partition != p.layout.Task) {
 		u.add(e)
+		// With no sequence rule a task reads its source before its inbox, so no stray can displace a record
+		// of the source. With one it reads them in no fixed order, and now knows that it gets strays.
+		u.all = u.all || p.rules.Order.Sequence != nil
 	}
 }
 
