@@ -3,9 +3,6 @@ package expression
 import (
 	"iter"
 	"strconv"
-	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 	"github.com/tidwall/pretty"
@@ -53,58 +50,6 @@ func appendComma(dst []byte) []byte {
 		return dst
 	}
 	return append(dst, ',')
-}
-
-// unquote decodes a valid JSON string, and never gives two different strings the same text.
-func unquote(quoted string) string {
-	inner := quoted[1 : len(quoted)-1]
-	if strings.IndexByte(inner, '\\') < 0 {
-		return inner
-	}
-	return asString(appendUnescaped(make([]byte, 0, len(inner)), inner))
-}
-
-const escapeLetters, escapedBytes = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
-
-// appendUnescaped decodes the inside of a valid JSON string. Half of a surrogate pair gets its own three
-// bytes (WTF-8), where a library's decoder would turn every one of them into U+FFFD.
-func appendUnescaped(dst []byte, s string) []byte {
-	for {
-		plain, escape, found := strings.Cut(s, `\`)
-		if dst = append(dst, plain...); !found {
-			return dst
-		}
-		if escape[0] != 'u' {
-			dst, s = append(dst, escapedBytes[strings.IndexByte(escapeLetters, escape[0])]), escape[1:]
-			continue
-		}
-		r := hexUnit(escape[1:])
-		if s = escape[5:]; utf16.IsSurrogate(r) && strings.HasPrefix(s, `\u`) {
-			if pair := utf16.DecodeRune(r, hexUnit(s[2:])); pair != utf8.RuneError {
-				r, s = pair, s[6:]
-			}
-		}
-		if utf16.IsSurrogate(r) {
-			dst = append(dst, 0xED, 0x80|byte(r>>6&0x3F), 0x80|byte(r&0x3F))
-		} else {
-			dst = utf8.AppendRune(dst, r)
-		}
-	}
-}
-
-// hexUnit reads the four hexadecimal digits that s starts with, or returns -1.
-func hexUnit(s string) (r rune) {
-	for _, c := range asBytes(s[:4]) {
-		switch {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case c|0x20-'a' < 6:
-			r = r<<4 | rune(c|0x20-'a'+10)
-		default:
-			return -1
-		}
-	}
-	return r
 }
 
 // elements yields a list's elements. Null has none.

@@ -190,12 +190,10 @@ func hasRepeats(names []uint64) bool {
 
 // text scans a string with no escapes eight bytes at a time, with the result of stirText.
 func (c *scanner) text(start int, seed uint64) (int, uint64) {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	json, h, i := c.json, seed^ofText, start+1
-	for ; i+8 <= len(json); i += 8 {
+	json, h := c.json, seed^ofText
+	for i := start + 1; i+8 <= len(json); i += 8 {
 		w := binary.LittleEndian.Uint64(json[i : i+8 : i+8])
-		// The lowest bit of stops is in the first byte that is a control character, a quote or a backslash.
-		stops := ((w ^ ones*0x02 - ones*0x21) | (w ^ ones*'\\' - ones)) &^ w & tops
+		stops := stopsIn(w)
 		if stops == 0 {
 			h = stir(h ^ w)
 			continue
@@ -205,41 +203,9 @@ func (c *scanner) text(start int, seed uint64) (int, uint64) {
 		}
 		break
 	}
-	return c.restOfText(start, i, seed)
-}
-
-// restOfText finishes a string that has escapes or lies at the document's end. It is plain up to i.
-func (c *scanner) restOfText(start, i int, seed uint64) (int, uint64) {
-	json, escaped := c.json, false
-	for ; i < len(json) && json[i] >= ' '; i++ {
-		switch json[i] {
-		case '"':
-			plain := json[start+1 : i]
-			if escaped {
-				c.plain = appendUnescaped(c.plain[:0], asString(plain))
-				plain = c.plain
-			}
-			return i + 1, stirText(seed^ofText, plain)
-		case '\\':
-			length := escapeLength(json[i:])
-			if length == 0 {
-				return invalid, 0
-			}
-			i, escaped = i+length-1, true
-		}
-	}
-	return invalid, 0
-}
-
-// escapeLength returns zero unless json starts with a valid escape.
-func escapeLength(json []byte) int {
-	switch {
-	case len(json) >= 2 && strings.IndexByte(escapeLetters, json[1]) >= 0:
-		return 2
-	case len(json) >= 6 && json[1] == 'u' && hexUnit(asString(json[2:])) >= 0:
-		return 6
-	}
-	return 0
+	var end int
+	c.plain, end = appendUnquoted(c.plain[:0], json, start)
+	return end, stirText(seed^ofText, c.plain)
 }
 
 func skipDigits(json []byte, i int) int {
