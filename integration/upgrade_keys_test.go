@@ -67,9 +67,12 @@ func TestUpgradeFindsKeysInAnySpelling(t *testing.T) {
 	s.send("in", after...)
 	s.expect("out", want...)
 	s.expectLetters("seq", nil)
+	s.awaitNoLag("seq", "in")
+	s.operate(0, "verify")
 }
 
 func TestUpgradeParksTwoKeysThatBecomeOne(t *testing.T) {
+	t.Parallel()
 	for name, stages := range map[string]string{
 		"sequence": spelledKeys,
 		"arrival":  strings.Replace(spelledKeys, "order: {sequence: value.n}", "steps: [{set: {last: value.n}}]", 1),
@@ -93,6 +96,7 @@ func TestUpgradeParksTwoKeysThatBecomeOne(t *testing.T) {
 
 // Neither of these stages stores anything that shows how its keys were spelled.
 func TestUpgradeLearnsSpellingsFromTheSource(t *testing.T) {
+	t.Parallel()
 	t.Run("dedupe ids", func(t *testing.T) {
 		s := newReleaseScene(t, strings.Replace(spelledKeys, "order: {sequence: value.n}", "steps: [{dedupe: {id: value.n}}]", 1))
 		s.runRelease(spelled(`{"z":1,"a":1}`, 1), spelled(`{"a":2,"z":2}`, 1), spelled(`3.0`, 1))

@@ -163,6 +163,7 @@ func TestUpgradeOpensWhatTheReleaseStored(t *testing.T) {
 
 // The service fails the test if an event comes with two idempotency keys.
 func TestUpgradeKeepsIdempotencyKeys(t *testing.T) {
+	t.Parallel()
 	for name, interval := range map[string]string{"stored": "auto", "not committed": "1h"} {
 		t.Run(name, func(t *testing.T) {
 			s := newReleaseScene(t, "")
@@ -235,6 +236,7 @@ func TestUpgradeStopsTheRelease(t *testing.T) {
 
 // Each stage upgrades by itself, and its deadlines take effect whichever release runs the other.
 func TestUpgradeOfOneStageInAChain(t *testing.T) {
+	t.Parallel()
 	for _, upgraded := range []string{"copy", "seq"} {
 		t.Run(upgraded, func(t *testing.T) {
 			s := newReleaseScene(t, `
