@@ -172,7 +172,7 @@ func TestABackfillsTimestampStartsNoDeadline(t *testing.T) {
 	s := newScene(t, skippingAfter(time.Hour))
 	s.create("in", 1)
 	s.start("a").awaitTasks(1)
-	s.send("in", stamped(event("a", 2), time.Now().Add(-2*time.Hour)))
+	s.send("in", stamped(event("a", 2), time.Now().Add(-80*time.Minute)))
 	s.awaitNoLag("seq", "in")
 	time.Sleep(time.Second)
 	s.send("in", event("a", 1))

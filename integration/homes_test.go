@@ -196,6 +196,15 @@ func TestArrivalOrderSurvivesSeveralGrowths(t *testing.T) {
 	}
 }
 
+func TestArrivalOrderSurvivesGrowthsInQuickSuccession(t *testing.T) {
+	s := newScene(t, relay)
+	s.create("in", 2)
+	s.start("a").awaitTasks(2)
+	events := audit.Orders(200)
+	s.growThrough(events, 3, 4)
+	s.checkOn("out", 2, audit.Copies(events))
+}
+
 func TestArrivalOrderSurvivesASecondGrowthBehindABacklog(t *testing.T) {
 	s := newScene(t, relay)
 	s.create("in", 2)

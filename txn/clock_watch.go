@@ -67,7 +67,10 @@ func (s *stage) watchClock(ctx context.Context) {
 				t.tell(n)
 			}
 		}
-		s.hold.Store(new(r.explain(ctx, bound)))
+		hold := r.explain(ctx, bound)
+		if before := s.hold.Swap(&hold); r.failure != nil && hold.Why != "" && (before == nil || before.Why != hold.Why) && ctx.Err() == nil {
+			s.log.Warn("the stage's clock stands still, so its deadlines wait", "error", r.failure)
+		}
 		s.report(ctx, "ending a stop-waiting", w.waivers.endCaughtUp(ctx, s))
 	}
 }
@@ -233,7 +236,7 @@ func (r *round) explain(ctx context.Context, bound clock.Bound) Hold {
 	case r.began-bound.Time <= noticeablyBehind.Milliseconds():
 		return Hold{}
 	case r.failure != nil:
-		hold.Why = r.failure.Error()
+		hold.Why = "a request to Kafka fails, and the instance's log says how" // a status is open to all, and an error may name a login
 	case bound.Stage != "":
 		hold.Why = "that earlier stage is behind, or stopped"
 	default:

@@ -31,18 +31,19 @@ const (
 // step can time one out.
 type session struct {
 	*task
-	setting    setting
-	producer   *producer
-	store      *state.Store
-	rebuilt    bool // the store was made from the changelog in this session
-	checkpoint *checkpoint
-	inputs     inputs
-	gate       strayGate
-	processor  *processor.Processor
-	workers    *workers
-	record     record.Record // scratch
-	ahead      lookahead
-	clockShown bool
+	setting     setting
+	producer    *producer
+	store       *state.Store
+	rebuilt     bool // the store was made from the changelog in this session
+	checkpoint  *checkpoint
+	inputs      inputs
+	gate        strayGate
+	processor   *processor.Processor
+	workers     *workers
+	record      record.Record // scratch
+	ahead       lookahead
+	clockShown  bool
+	growthCheck growthCheck
 
 	filling
 	flight  *flight         // the batch that is committing
@@ -71,6 +72,7 @@ func (s *session) run() error {
 	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated
 	s.processor = processor.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
 	s.startClock()
+	s.growthCheck.strays = s.checkpoint.Totals.Forwarded + s.checkpoint.Totals.Received
 	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
 	s.limitBatch()
 	timer := time.NewTimer(idleCheckpoint)
@@ -110,6 +112,9 @@ func (s *session) work(now time.Time) error {
 	if s.leaving.IsZero() {
 		p.Tick()
 		if err := s.feed(now); err != nil {
+			return err
+		}
+		if err := s.checkForGrowth(now); err != nil {
 			return err
 		}
 		s.moveClock()
