@@ -15,6 +15,7 @@ const (
 	spacePrints = 'p' // key, slot: a page of older fingerprints
 	spaceLetter = 'l' // key, serial: an open dead letter
 	spaceSeen   = 'd' // key, step, id: when a dedupe id expires
+	spaceAlias  = 'a' // Kafka key: the key that its tombstone deletes; alone: the task's aliasing
 
 	// Indexes: a time and then a key, with no value.
 	spaceGap      = 'G' // waiting since
@@ -30,7 +31,7 @@ const (
 )
 
 // Spaces lists the first bytes of all the entries that a Processor stores.
-const Spaces = "ksplGRPBCDOTFXd"
+const Spaces = "ksplGRPBCDOTFXda"
 
 // KeyEntry appends the store key under which key's state lives, for prefetching.
 func KeyEntry(dst, key []byte) []byte { return append(append(dst, spaceKey), key...) }

@@ -22,7 +22,7 @@ type Handler struct {
 
 // Handle makes a Handler that gets the record's value decoded from JSON, by the rules of encoding/json.
 // A value that does not decode into T is dead-lettered. With T of []byte the value comes as it is, and
-// must not be modified.
+// must not be modified. Under `tombstones: process` a null value is the zero T, so let T be a pointer.
 func Handle[T any](name string, handle func(ctx context.Context, tx *Tx, in T) error) Handler {
 	return Handler{Name: name, Run: func(ctx context.Context, tx *Tx) error {
 		var in T
@@ -36,6 +36,9 @@ func Handle[T any](name string, handle func(ctx context.Context, tx *Tx, in T) e
 }
 
 func decodeValue(tx *Tx, into any) error {
+	if tx.Value() == nil && tx.processor.rules.Tombstones == ProcessTombstones {
+		return nil
+	}
 	if tx.Value() == nil {
 		return &verdict{reason: Unreadable, cause: errTombstone}
 	}

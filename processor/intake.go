@@ -8,10 +8,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 )
 
-var (
-	errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
-	errTombstone  = errors.New("the record is a tombstone (a null value): say what to do with those in source.tombstones: drop | pass")
-)
+var errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
 
 // Receive takes a record from a source, as one that has just arrived. It keeps the record's bytes, but not
 // the pointer.
@@ -41,7 +38,7 @@ func (p *Processor) route(tx *Tx) {
 		case DropTombstones:
 			p.totals.Tombstones++
 			return
-		case PassTombstones:
+		case PassTombstones, ProcessTombstones:
 			tx.in.kind = tombstone
 		}
 	}
@@ -84,16 +81,20 @@ func (p *Processor) keyOf(tx *Tx) ([]byte, error) {
 		return nil, errTombstone
 	case len(key) > MaxKeyBytes:
 		return nil, fmt.Errorf("the key has %d bytes, and the limit is %d", len(key), MaxKeyBytes)
+	case p.aliased && err == nil:
+		return p.followAlias(&tx.in.Record, key)
 	}
 	return key, err
 }
 
 // KeyOf returns the stage's key of the record in scope.
 func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
-	// A tombstone has no value to find a key in, so it passes under its Kafka key.
-	if r.Key == nil || scope.Record.Value == nil && r.Tombstones == PassTombstones && r.Key.UsesValue() {
+	if r.Key == nil || scope.Record.Value == nil && r.keysTombstonesByKafkaKey() {
 		if scope.Record.Key == nil {
 			return nil, errNoKafkaKey
+		}
+		if r.Key != nil {
+			return r.impliedKey(scope.Record), nil
 		}
 		return scope.Record.Key, nil
 	}
@@ -132,6 +133,8 @@ func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
 	case tx.in.kind == oversize:
 		p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: p.oversizeProblem(), parks: true})
 	case p.rules.spellings != nil && p.parkIfMerged(k, tx, false):
+	case tx.in.kind == tombstone:
+		p.admitTombstone(k, tx)
 	case order.Sequence != nil:
 		p.admitNumbered(k, tx)
 	default:

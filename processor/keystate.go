@@ -60,8 +60,9 @@ type keyState struct {
 	flags
 	waits
 	keyTimes
-	lines   []line
-	indexed indexed
+	lines    []line
+	deletion *deletion
+	indexed  indexed
 }
 
 type flags struct {
@@ -158,6 +159,7 @@ const (
 	partTimes = 1 + iota
 	partLines
 	partNotes
+	partDeletion
 )
 
 func flagIf(set bool, flag byte) byte {
@@ -179,7 +181,7 @@ func (k *keyState) encode(dst []byte) []byte {
 	flags := flagIf(k.started, hasNext) | flagIf(len(k.state) > 0, hasState) |
 		flagIf(len(k.position) > 0, hasPosition) | flagIf(k.waits != waits{}, hasWaits) |
 		flagIf(k.paged, isPaged) | flagIf(k.lastStale, isLastStale) | flagIf(k.wait() == Busy, isBusy)
-	if flags == 0 {
+	if flags == 0 && k.deletion == nil {
 		return nil
 	}
 	dst = append(dst, flags)
@@ -206,6 +208,9 @@ func (k *keyState) encode(dst []byte) []byte {
 	}
 	if len(k.lines) > 0 {
 		dst = appendLines(append(dst, partLines), k.lines)
+	}
+	if k.deletion != nil {
+		dst = k.deletion.append(append(dst, partDeletion))
 	}
 	return dst
 }
@@ -239,6 +244,8 @@ func (k *keyState) decode(stored []byte) error {
 			k.keyTimes.read(&r)
 		case partLines:
 			k.lines = readLines(&r)
+		case partDeletion:
+			k.deletion = readDeletion(&r)
 		default:
 			r.Fail()
 		}
@@ -265,5 +272,5 @@ func (k *keyState) plausible() bool {
 func (k *keyState) blank() {
 	k.prints, k.position, k.notes, k.state = k.prints[:0], k.position[:0], k.notes[:0], k.state[:0]
 	k.next, k.flags, k.waits, k.indexed = 0, flags{}, waits{}, indexed{}
-	k.keyTimes, k.lines = keyTimes{}, nil
+	k.keyTimes, k.lines, k.deletion = keyTimes{}, nil, nil
 }

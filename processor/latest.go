@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
@@ -9,15 +10,6 @@ import (
 
 // admitLatest applies the latest rule.
 func (p *Processor) admitLatest(k *keyState, tx *Tx) {
-	if tx.in.kind == tombstone {
-		// A tombstone follows its delete, so it is as stale as that was.
-		if k.lastStale {
-			p.dropStale(k, tx)
-		} else {
-			p.take(k, tx)
-		}
-		return
-	}
 	notes := p.notesOf(k)
 	position, age, err := p.locate(k, &notes, tx)
 	if err != nil {
@@ -32,6 +24,9 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 	if stale := age == expression.Older || age == expression.Unsure; err == nil && stale != k.lastStale {
 		k.lastStale, k.dirty = stale, true
 	}
+	if k.deletion != nil && err == nil {
+		k.noteOld(age == expression.Older && bytes.Compare(position.Order, k.deletion.position) <= 0)
+	}
 	switch {
 	case err != nil:
 		p.deadLetter(k, &tx.in, letter{reason: Unreadable, problem: err.Error()})
@@ -42,7 +37,7 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 	case age == expression.Older:
 		p.dropStale(k, tx)
 	case age == expression.Same && dropRepeats, age != expression.Unsure && !dropRepeats && p.hadEvent(k, &notes, tx, digest):
-		p.totals.Duplicate++
+		p.admitRepeat(k, tx)
 	case age != expression.Same:
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: "order.latest was edited, and the key's position from before cannot show " +
 			"that this event is newer. If it is, run `eosproc clear-position` for the key, or with --all, and retry it"})

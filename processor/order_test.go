@@ -116,11 +116,12 @@ func TestAFinishedKeyIsForgottenUnlessSomethingWaits(t *testing.T) {
 func TestLatestReleasesOnlyWhatIsNewer(t *testing.T) {
 	f := drive(t, "order: {latest: value.n, stale_topic: stale}, source: {topic: in, tombstones: pass}")
 	f.send("a", `{"n":5}`, `{"n":5}`, `{"n":5,"other":1}`, `{"n":4}`)
-	f.tombstone("a") // of the stale record
 	f.send("a", `{"n":10}`)
 	f.tombstone("a")
+	f.send("a", `{"n":9}`)
+	f.tombstone("a") // of the stale record
 	f.wantTopic("out", `{"n":5}`, `{"n":5,"other":1}`, `{"n":10}`, "")
-	f.wantTopic("stale", `{"n":4}`, "")
+	f.wantTopic("stale", `{"n":4}`, `{"n":9}`, "")
 }
 
 func TestLatestNeverReplaysAnOlderRecordAfterANewer(t *testing.T) {

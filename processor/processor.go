@@ -88,6 +88,9 @@ type Processor struct {
 	freshness Freshness // that every sink takes
 	maxStored int       // the largest record or state that the changelog and the inbox take
 
+	aliased  bool // see Rules.keysTombstonesByKafkaKey
+	aliasing aliasing
+
 	keys        workingSet
 	fresh       freshStash
 	schedules   schedules
@@ -106,7 +109,7 @@ type Processor struct {
 func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals) *Processor {
 	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals, keepsTime: layout.KeepsTime(rules)}
 	p.maxStored = min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - Room
-	p.freshness = strictestFreshness(layout.Topics)
+	p.freshness, p.aliased = strictestFreshness(layout.Topics), rules.keysTombstonesByKafkaKey()
 	for i := range rules.Sinks {
 		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
 	}

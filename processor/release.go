@@ -89,9 +89,9 @@ func (p *Processor) start(k *keyState, tx *Tx) {
 	case p.rules.spellings != nil && p.rules.inArrivalOrder() && p.parkIfMerged(k, tx, true):
 	case tx.in.kind == oversize:
 		p.settle(tx, &verdict{reason: TooLarge, cause: errors.New(p.oversizeProblem())})
-	case tx.in.kind == tombstone:
-		p.settle(tx, nil)
-	case tx.in.Value == nil && p.rules.NeedsJSON && p.rules.inArrivalOrder():
+	case tx.passes():
+		p.settle(tx, p.meetConditions(tx))
+	case tx.in.Value == nil && tx.in.kind != tombstone && p.rules.NeedsJSON && p.rules.inArrivalOrder():
 		p.settle(tx, &verdict{reason: Unreadable, cause: errTombstone})
 	default:
 		p.runSteps(tx)
@@ -126,7 +126,7 @@ func (p *Processor) settle(tx *Tx, err error) {
 	}
 	tx.in.Value = tx.original
 	problem := err.Error()
-	if tx.step < len(p.rules.Steps) && tx.in.kind == ordinary {
+	if tx.step < len(p.rules.Steps) && tx.in.kind != oversize {
 		problem = "step " + p.rules.Steps[tx.step].Name + ": " + problem
 	}
 	v, k := verdictOf(err), tx.owner

@@ -37,15 +37,6 @@ type Rules struct {
 	FedBy map[string][]string
 }
 
-// Tombstones says what happens to a record with a null value and no number or position.
-type Tombstones string
-
-// With neither of these, such a record is unreadable.
-const (
-	DropTombstones Tombstones = "drop"
-	PassTombstones Tombstones = "pass"
-)
-
 // Order is a stage's order rule. With neither Sequence nor Latest, records keep their arrival order.
 type Order struct {
 	Sequence      *expression.Program
@@ -67,6 +58,8 @@ type Step struct {
 	// Name appears in errors and goes into idempotency keys, so it stays the same across edits.
 	Name string
 	When *expression.Program // nil for always
+	// Condition is what a filter or require step tests.
+	Condition *expression.Program
 	// Run returns nil to go on, an error from Reject, Drop, RetryAfter or Postpone, or any other error
 	// to be retried.
 	Run func(ctx context.Context, tx *Tx) error
@@ -91,6 +84,8 @@ type Sink struct {
 	Key        *expression.Program
 	Value      *expression.Program
 	Headers    []SinkHeader
+	// DropsTombstones leaves the sink out for an input with a null value.
+	DropsTombstones bool
 }
 
 // SinkHeader replaces the headers of one name. A null result removes them.

@@ -6,10 +6,6 @@ import (
 
 // admitNumbered applies the sequence rule.
 func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
-	if tx.in.kind == tombstone {
-		p.admitTrailer(k, tx)
-		return
-	}
 	order := &p.rules.Order
 	n, err := order.Sequence.Sequence(&tx.scope)
 	if err != nil {
@@ -20,6 +16,9 @@ func (p *Processor) admitNumbered(k *keyState, tx *Tx) {
 	if _, err := p.identify(tx); err != nil {
 		p.unreadable(k, tx, err)
 		return
+	}
+	if k.deletion != nil {
+		k.noteOld(n <= k.deletion.after && n < k.newest() && n < k.next)
 	}
 	if !k.started {
 		k.started, k.next = true, order.First
@@ -58,7 +57,7 @@ func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
 			"number %d is below the first number, %d: set order.first if producers start lower", tx.in.number, order.First)})
 	case order.DropRepeats || tx.in.print == earlier || p.rules.printInFormat1(&tx.scope) == earlier:
-		p.totals.Duplicate++
+		p.admitRepeat(k, tx)
 	case earlier == 0:
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
 			"number %d came when the key was at %d, and no event of that number is remembered to compare it with", tx.in.number, k.next)})

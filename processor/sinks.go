@@ -30,18 +30,13 @@ func (p *Processor) addOutputs(tx *Tx) error {
 }
 
 func (p *Processor) addOutputIfWanted(tx *Tx, s sink) error {
-	when := s.When
-	if tx.in.kind == tombstone {
-		// It deletes the stage's key wherever that may have been written, and has no value to ask.
-		if s.Key != nil {
-			return nil
-		}
-		if when != nil && when.UsesValue() {
-			when = nil
-		}
-		s.Sink = &Sink{Topic: s.Topic}
+	switch {
+	case tx.original == nil && s.DropsTombstones:
+		return nil
+	case tx.passes():
+		return p.addPassingTombstone(tx, s)
 	}
-	if wanted, err := holds(when, tx); !wanted {
+	if wanted, err := holds(s.When, tx); !wanted {
 		return err
 	}
 	return p.addOutput(tx, s)

@@ -31,6 +31,8 @@ func (s *stageBuilder) sink(sink *processor.Sink, more ...field) shape {
 		optional("value", s.tree(&sink.Value),
 			"An expression, a mapping or list of expressions, or null for a tombstone. Default: the record's value."),
 		optional("headers", s.sinkHeaders(sink), "Headers to set, each an expression; null removes one. The others are kept."),
+		optional("tombstones", choice(&sink.DropsTombstones, map[string]bool{"pass": false, "drop": true}),
+			"drop leaves this sink out when the input is a tombstone. Default: pass."),
 		optional("partitions", integer(&sink.Partitions, 1, math.MaxInt32),
 			"How many partitions to spread keys over. Default: as many as the topic had when the stage first saw it."),
 	}, more...)...).then(func(n *node) { s.checkPartitions(sink, n.get("partitions")) })

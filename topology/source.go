@@ -15,7 +15,9 @@ func (s *stageBuilder) source() shape {
 		string(partition.CRC32): partition.CRC32, "librdkafka": partition.CRC32,
 		string(partition.FNV1a): partition.FNV1a, "sarama": partition.FNV1a,
 	}
-	tombstones := map[string]processor.Tombstones{"drop": processor.DropTombstones, "pass": processor.PassTombstones}
+	tombstones := map[string]processor.Tombstones{
+		"drop": processor.DropTombstones, "pass": processor.PassTombstones, "process": processor.ProcessTombstones,
+	}
 	return object(
 		optional("topic", notList(topic(), "write topics for several"), "The topic to read."),
 		optional("topics", nonEmpty(listOf("a list such as [a, b]", topic)), "Several topics to read."),
@@ -24,7 +26,7 @@ func (s *stageBuilder) source() shape {
 		optional("partitioner", choice(&s.rules.Partitioner, partitioners),
 			"The producers' hash. A wrong one costs speed, never order. Default: murmur2."),
 		optional("tombstones", choice(&s.rules.Tombstones, tombstones),
-			"What to do with a null value that has no number or position. Default: it is unreadable."),
+			"What to do with a null value: drop it, pass it to the sinks, or process it like any record. Default: with no number or position, it is unreadable."),
 	).then(func(n *node) {
 		exclusive(n, "topic", "topics")
 		if n.get("topic") == nil && n.get("topics") == nil {

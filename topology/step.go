@@ -122,6 +122,7 @@ func (b *stepBuilder) name(n *node, kind string) {
 func (b *stepBuilder) filter() shape {
 	return shape{anyScalar, func(n *node) {
 		keep := b.compile(n, b.names)
+		b.step.Condition = keep
 		b.step.Run, b.readsValue, b.diverts = steps.Filter(keep), usesValue(keep), true
 	}}
 }
@@ -129,6 +130,7 @@ func (b *stepBuilder) filter() shape {
 func (b *stepBuilder) require() shape {
 	return shape{anyScalar, func(n *node) {
 		condition := b.compile(n, b.names)
+		b.step.Condition = condition
 		b.step.Run, b.readsValue = steps.Require(condition, strings.Join(strings.Fields(n.raw), " ")), usesValue(condition)
 	}}
 }

@@ -99,6 +99,7 @@ func writeNumbered(f *fixture, b *bareTask) {
 	for _, key := range []string{"audited", "skipped", "expired"} {
 		b.receive(key, `"n":2`)
 	}
+	b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated"), Value: []byte(`{"id":"aliased","n":1}`)})
 	f.Rules.Feeds = []string{"out"} // as if a later stage had deadlines
 	b.receive("waiting", `"n":2`)
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}

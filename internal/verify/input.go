@@ -102,10 +102,10 @@ func (a *audit) readInput(ctx context.Context) error {
 		}
 	}
 	a.findGrowths()
-	counts := make([]int64, len(c.tasks))
+	counts, rows := make([]int64, len(c.tasks)), rowKeys{}
 	err := a.read(ctx, "input", ranges, func(r *kgo.Record) error {
 		counts[r.Partition]++
-		a.keep(r)
+		a.keep(r, rows)
 		return a.inputs.err
 	})
 	if err != nil {
@@ -114,11 +114,12 @@ func (a *audit) readInput(ctx context.Context) error {
 	return a.explainCounts(ctx, counts)
 }
 
-func (a *audit) keep(fetched *kgo.Record) {
+func (a *audit) keep(fetched *kgo.Record, rows rowKeys) {
 	r, scope := &a.viewed, &a.scope
 	txn.View(r, fetched)
 	a.Fates.Read++
 	a.notePlacement(r)
+	a.followRowKey(r, rows)
 	origin := processor.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
 	if _, hasHistory := a.history.of[origin]; hasHistory {
 		a.history.update(origin, func(s *standing) { s.found = true })

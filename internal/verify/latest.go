@@ -42,6 +42,7 @@ func (a *audit) byLatest(records []*input) (turns []turn) {
 func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 	var newest []byte
 	var lastStale, mayReplay bool
+	var deletes laneDeletes
 	seen := map[uint64]bool{} // at newest
 	past := a.unknownPast()
 	for _, in := range lane {
@@ -66,6 +67,9 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 		repeat := !in.bare && !lastStale && seen[a.eventOf(in)]
 		if !in.bare && !lastStale && !repeat && len(seen) > 0 {
 			t.cause = causeDistinct
+		}
+		if !lastStale {
+			repeat = deletes.repeats(&t, repeat, len(seen), a.rules.Tombstones)
 		}
 		if !in.bare && !lastStale {
 			seen[a.eventOf(in)] = true

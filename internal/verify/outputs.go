@@ -109,7 +109,8 @@ func (a *audit) expect(t *turn, out *record.Record) {
 		flags |= required
 	}
 	carriesNumber := t.number != noNumber && a.numberInValue && bytes.Equal(out.Value, t.Value) && !a.history.correctedKey[string(t.key)]
-	if carriesNumber && bytes.Equal(out.Key, t.key) && a.rules.Order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
+	mayBeRevived := a.unseen != "" && a.takesTombstones() // by a tombstone and a repeat that are gone
+	if carriesNumber && !mayBeRevived && bytes.Equal(out.Key, t.key) && a.rules.Order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
 		flags |= unique
 	}
 	e := a.expectationOf(t, topic.outputOf(out.Key, out.Value), flags, note)

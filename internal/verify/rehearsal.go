@@ -78,8 +78,12 @@ func (r *rehearsal) Add(out *record.Record) { r.outputs = append(r.outputs, *out
 func (r *rehearsal) run(t *turn, fates *Fates) *int64 {
 	r.turn, r.outputs, r.newIDs = t, r.outputs[:0], r.newIDs[:0]
 	r.wentOutside, r.repeated, r.rules.Tombstones = false, false, ""
-	if t.bare {
+	if r.tombstones != processor.DropTombstones {
 		r.rules.Tombstones = r.tombstones
+	}
+	if key := r.audit.rules.Key; t.Value == nil && key != nil && key.UsesValue() && r.rules.Tombstones != "" { // so that a sink with the stage's own key is known for one
+		r.rules.Key = key
+		defer func() { r.rules.Key = nil }()
 	}
 	keyed := t.Record
 	keyed.Key = r.audit.writtenKey(t.input)

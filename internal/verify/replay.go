@@ -102,6 +102,8 @@ func (a *audit) meetsOrderRule(in *input) bool {
 
 func (a *audit) turnsOf(records []*input) []turn {
 	switch order := &a.rules.Order; {
+	case a.deletesAreTangled(records):
+		return allPossible(records, whyResentDelete)
 	case order.Sequence != nil:
 		return a.bySequence(records)
 	case order.Latest != nil:
@@ -142,7 +144,7 @@ func (a *audit) takeTurns(stage *rehearsal, turns []turn) {
 			}
 			continue
 		}
-		if a.allowForHistory(t); stage.stateful && !t.bare {
+		if a.allowForHistory(t); stage.stateful && (!t.bare || t.corrected || a.rules.Tombstones == processor.ProcessTombstones) {
 			if stateLost = cmp.Or(stateLost, t.why); stateLost != "" {
 				t.weaken(unknowable, stateLost)
 			}

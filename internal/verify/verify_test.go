@@ -56,8 +56,9 @@ func drawValue(t *rapid.T) []byte {
 func drawWorld(t *rapid.T) *world {
 	pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "setting") }
 	w := newWorld(t, fmt.Sprintf("  source: {topics: [a, b]%s}\n  %s\n  %s\n  dead_letter: {then: %s}\n"+
-		"  sinks: [{topic: out}, {topic: mixed, key: value.n, value: {of: key}, when: value.x == 1}]\n",
-		pick("", ", tombstones: pass", ", tombstones: drop"), pick(orderRules...), pick(stepLists...), pick("park", "continue")))
+		"  sinks: [{topic: out}, {topic: mixed, key: value.n, value: {of: key}, when: value.x == 1, tombstones: %s}]\n",
+		pick("", ", tombstones: pass", ", tombstones: process", ", tombstones: drop"), pick(orderRules...), pick(stepLists...),
+		pick("park", "continue"), pick("drop", "drop", "pass")))
 	// Producers lie about the time only to a stage whose records the audit does not take at their word.
 	var lie time.Duration
 	w.format = rapid.IntRange(1, 2).Draw(t, "format")

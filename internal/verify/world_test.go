@@ -27,7 +27,7 @@ var beginning = time.Unix(1e9, 0)
 
 // world runs a stage's real processors on logs in memory, in whatever interleaving a test chooses.
 type world struct {
-	t      *rapid.T
+	t      rapid.TB
 	plan   *plan.Plan
 	stage  *plan.Stage
 	tasks  [homes]*processor.Processor
@@ -45,7 +45,7 @@ type lane struct {
 	partition int32
 }
 
-func newWorld(t *rapid.T, stage string) *world {
+func newWorld(t rapid.TB, stage string) *world {
 	p, err := topology.Parse("t.yaml", []byte("name: t\nkafka: {brokers: 'b:1'}\nstages:\n- name: s\n"+stage), topology.Options{Offline: true})
 	if err != nil {
 		t.Fatal(err)
@@ -138,7 +138,7 @@ func (w *world) verify(removed int) *Report {
 	a.inputs, a.expected, a.written = newSpill("", "", 2), newSpill("", "", 2), newSpill("", "", 2)
 	for at, read := range w.read {
 		for i := min(removed, read); i < read && at.topic != a.rules.Inbox(); i++ {
-			a.keep(fetched(at, i, &w.logs[at][i]))
+			a.keep(fetched(at, i, &w.logs[at][i]), rowKeys{})
 		}
 	}
 	if a.Fates.Read < a.cut.totals.Read {
