@@ -1,6 +1,7 @@
 package steps_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -38,9 +39,10 @@ func (p *provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	if faults := p.faults[path]; len(faults) > 0 {
 		status, p.faults[path] = faults[0], faults[1:]
 	}
-	if status == 0 {
+	switch status {
+	case 0:
 		status = p.act(path, path+key, string(body))
-	} else if status == http.StatusGatewayTimeout {
+	case http.StatusGatewayTimeout:
 		p.act(path, path+key, string(body))
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(p.reply))}, nil
@@ -254,7 +256,7 @@ func TestRepeatingAnOldCallNeedsForce(t *testing.T) {
 }
 
 func TestACallThatNeverConnectedLeavesNoDoubt(t *testing.T) {
-	refuse := &http.Transport{Dial: func(string, string) (net.Conn, error) { return nil, net.ErrClosed }}
+	refuse := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, net.ErrClosed }}
 	d := drive(t, refuse, "retry: []"+chargeAndShip)
 	d.send("k", home)
 	d.must(d.Advance(48 * time.Hour))
