@@ -160,3 +160,20 @@ func TestResetThatRepeatsOldCallsNeedsForce(t *testing.T) {
 	s.stages = stages
 	s.operate(0, "reset", "--clear-state", "--to", "start", "--force")
 }
+
+func TestUpgradeThenResetOfALoopPaysOnce(t *testing.T) {
+	s := newReleaseScene(t, accounts("@in"))
+	s.create("in", 2)
+	s.send("in", deposit(onZero, 100), transfer(onZero, onOne, 40))
+	release := s.start("a")
+	s.read("out", 3)
+	release.stop()
+	s.upgrade()
+	s.start("a").awaitTasks(2).stop()
+
+	s.operate(0, "reset", "--clear-state", "--to", "start")
+	s.start("a")
+	s.read("out", 6)
+	s.send("in", transfer(onZero, onOne, 1))
+	s.expect("out", append(balances(onZero, 100, 60, 100, 60, 59), balances(onOne, 40, 40, 41)...)...)
+}

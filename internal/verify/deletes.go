@@ -30,7 +30,7 @@ func (a *audit) deletesAreTangled(records []*input) bool {
 	}
 	for _, in := range all {
 		irregular = irregular || in.last != nil || !in.sameLane(all[0])
-		if place := fmt.Sprint(in.number, in.position); in.bare {
+		if place := fmt.Sprint(in.number, " ", string(in.position)); in.bare {
 			tombstones++
 		} else {
 			repeats, seen[place] = repeats || seen[place], true
