@@ -86,6 +86,18 @@ func TestAnIdReadOutOfItsTimeIsJudgedByIt(t *testing.T) {
 	f.wantOut(7, 7)
 }
 
+func TestAnIdReadLateLastsNoLonger(t *testing.T) {
+	f := drive(t, "steps: [{dedupe: {id: value.n, for: 10s}}, {set: {last: value.n}}]"+twoSources)
+	f.must(f.driver.Pause("other"))
+	f.sendTo("other", 7)
+	f.wait(time.Minute)
+	f.sendTo("in", 8) // read first
+	f.must(f.driver.Resume("other"))
+	f.wait(time.Second)
+	f.sendTo("in", 7) // a new use
+	f.wantOut(8, 7, 7)
+}
+
 func TestARepeatBehindAParkedRecordKeepsItsId(t *testing.T) {
 	f := drive(t, "steps: [{dedupe: {id: value.n, for: 10s}}, {require: 'value.n != 2'}]")
 	f.send("a", numbered(1, 2, 1)...)

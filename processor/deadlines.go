@@ -21,10 +21,11 @@ type keyTimes struct {
 	gapFrom  int64 // when skip_gaps_after began to count; it may prove later, never earlier
 	dueAt    int64 // the time that the clock must reach for the lines to move
 	owedFrom int64 // the earliest turn that a held record can get, if a later stage waits for it
+	waitedTo int64 // the end of the last wait for a retry or an operator
 }
 
-func (t *keyTimes) fields() [4]*int64 {
-	return [...]*int64{&t.turnAt, &t.gapFrom, &t.dueAt, &t.owedFrom}
+func (t *keyTimes) fields() [5]*int64 {
+	return [...]*int64{&t.turnAt, &t.gapFrom, &t.dueAt, &t.owedFrom, &t.waitedTo}
 }
 
 func (t *keyTimes) append(dst []byte) []byte {
@@ -43,7 +44,17 @@ func (t *keyTimes) read(r *record.Reader) {
 // moveOn makes at the key's time, unless that is later. A gap is waited for afresh from then.
 func (k *keyState) moveOn(at int64) {
 	k.turnAt, k.dirty = max(k.turnAt, at), true
+	k.waitedTo = k.turnAt
 	k.noteProgress(k.turnAt)
+}
+
+// liveTurn is when the record would have had its turn in a live run. Only numbers make it wait for one that
+// arrived later. Without them, a later record that was read first from another partition must not count.
+func (tx *Tx) liveTurn() int64 {
+	if tx.processor.rules.Order.Sequence != nil {
+		return max(tx.in.arrived, tx.turnAt)
+	}
+	return max(tx.in.arrived, tx.owner.waitedTo)
 }
 
 // resumeTime counts the key's deadlines from an operator's command.

@@ -122,7 +122,7 @@ func (tx *Tx) sightingOf(id []byte, keep time.Duration) seenID {
 	p := tx.processor
 	p.value = append(record.AppendString(record.AppendBytes(p.value[:0], tx.scope.Key), p.rules.Steps[tx.step].Name), id...)
 	return seenID{xxh3.Hash128(p.value).Bytes(), sighting{
-		from: tx.in.earliest(), expires: max(tx.in.arrived, tx.turnAt) + keep.Milliseconds(),
+		from: tx.in.earliest(), expires: tx.liveTurn() + keep.Milliseconds(),
 		input: uint64(uint16(xxh3.HashString(tx.in.Topic)) + uint16(tx.in.Partition)),
 	}}
 }
