@@ -16,6 +16,7 @@ var runControls = flag.Bool("controls", false, "build and run the negative contr
 // control breaks one rule of the design, in copies of the source files.
 type control struct {
 	rule   string
+	play   string
 	breaks model.Promise
 	edits  []edit
 }
@@ -23,28 +24,37 @@ type control struct {
 type edit struct{ file, old, new string }
 
 var controls = []control{
-	{"the checkpoint decides where to resume", model.Once, []edit{{ // here the group does: with no offset, a task starts over
+	{"the checkpoint decides where to resume", "faults", model.Once, []edit{{ // here the group does: with no offset, a task starts over
 		"txn/resume.go", "at, known := s.checkpoint.Inputs[t.Topic]\n",
 		"if p.Offset < 0 { delete(s.checkpoint.Inputs, t.Topic) }\nat, known := s.checkpoint.Inputs[t.Topic]\n",
 	}}},
-	{"one way in", model.Once, []edit{{ // a transactional id for each session fences nobody
+	{"one way in", "faults", model.Once, []edit{{ // a transactional id for each session fences nobody
 		"txn/producer.go", "p.wire.metrics = t.stage.metrics\n",
 		"p.wire.metrics = t.stage.metrics\np.id += time.Now().Format(time.RFC3339Nano)\n",
 	}}},
-	{"one way out", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
+	{"one way out", "faults", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
 		"txn/producer.go", "return 0, *failure\n",
 		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
 	}}},
-	{"commit only what was acknowledged", model.Accounted, []edit{{
+	{"commit only what was acknowledged", "faults", model.Accounted, []edit{{
 		"txn/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
 	}}},
-	{"Pebble gets only committed changes and proves itself", model.Accounted, []edit{
+	{"Pebble gets only committed changes and proves itself", "faults", model.Accounted, []edit{
 		{"txn/commit.go", "if f.err != nil {\n\t\treturn f.err\n", "if f.err != nil {\nf.changes.Committed(s.store.Position())\nreturn f.err\n"},
 		// With this check left in, the engine notices the store and stops before it commits any damage.
 		{"txn/restore.go", "return s.checkLastApplied(r)\n", "return nil\n"},
 	}},
-	{"a stray waits for its home's backlog", model.InOrder, []edit{{ // beside the five rules, for the checks of order
+	{"a stray waits for its home's backlog", "faults", model.InOrder, []edit{{ // beside the five rules, for the checks of order
 		"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n",
+	}}},
+	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
+		"processor/clock.go", "!p.keepsTime {\n\t\tp.clock = p.now", "true {\np.clock = p.now",
+	}}},
+	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
+		"txn/clock.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
+	}}},
+	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
+		"txn/clock_watch.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
 	}}},
 }
 
@@ -59,7 +69,7 @@ func TestControls(t *testing.T) {
 			}
 			t.Parallel()
 			wanted := model.Finding{Promise: c.breaks}.String()
-			result := runWorker(t, buildWorker(t, "-overlay", overlay), seedRange(*firstSeed, 1000), wanted)
+			result := runWorker(t, buildWorker(t, "-overlay", overlay), seedRange(c.play, *firstSeed, 1000), wanted)
 			_, finding, found := strings.Cut(result.report, wanted)
 			if !found {
 				t.Fatalf("%s\nwith the rule broken, no seed up to %s reported a %s (%v)", result.report, result.lastSeed, wanted, result.err)

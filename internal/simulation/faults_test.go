@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -158,7 +159,10 @@ func (p *process) beforeDiskOp(op errorfs.Op) error {
 	return nil
 }
 
-const brokerError = "a broker's error"
+const (
+	brokerError = "a broker's error"
+	unreadable  = "a partition cannot be read"
+)
 
 // refuse has the brokers answer one request, or one topic of it, with an error.
 func (w *world) refuse(d dice) {
@@ -168,6 +172,10 @@ func (w *world) refuse(d dice) {
 		fault.Topic = pick(d, "all", "all", "even", changelog, inbox, deadLetters)
 		fault.Err = pick(d, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.UnknownServerError, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.RequestTimedOut)
 	} else {
+		fault.When = func(r kmsg.Request) bool {
+			end, ends := r.(*kmsg.EndTxnRequest)
+			return !ends || end.TransactionalID != upstreamID
+		}
 		fault.Err = pick(d, kerr.ConcurrentTransactions, kerr.CoordinatorLoadInProgress, kerr.NotCoordinator, kerr.RequestTimedOut, kerr.UnknownServerError)
 	}
 	w.log.Info("simulator: armed "+brokerError, "request", fault.Keys[0].Name(), "topic", fault.Topic, "error", fault.Err.Message)
@@ -181,9 +189,10 @@ func (w *world) process(instance int) *process {
 }
 
 // bounce ends one process, so that tasks move and stores are applied.
-func (w *world) bounce(d dice) {
-	p, end, clean := w.process(d.IntN(w.Instances)), newEnding(d), d.percent(60)
-	switch {
+func (w *world) bounce(d dice) { w.end(d.IntN(w.Instances), newEnding(d), d.percent(60)) }
+
+func (w *world) end(instance int, end ending, clean bool) {
+	switch p := w.process(instance); {
 	case p == nil || p.alive.Err() != nil:
 	case clean:
 		p.log.Info("simulator: " + string(stops))
@@ -226,9 +235,16 @@ func (w *world) moveLeaders(d dice) {
 
 // compact cleans the changelog, unless a transaction is open: kfake would then lose committed values.
 func (w *world) compact() {
-	if w.observe(); len(w.history.Unstable) == 0 {
+	if synctest.Wait(); len(w.unstable(changelog, feederGroup+".changelog")) == 0 {
 		w.log.Info("simulator: the changelog is compacted")
 		w.cluster.Compact()
 		w.count("the changelog is compacted", false)
 	}
+}
+
+// makeUnreadable fails every fetch from some partitions, until the fault is removed.
+func (w *world) makeUnreadable(topic string, partitions ...int32) *kfake.FaultHandle {
+	w.log.Info("simulator: "+unreadable, "topic", topic, "partitions", partitions)
+	w.count(unreadable, false)
+	return w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Partitions: partitions, Err: kerr.ReplicaNotAvailable, Count: -1})
 }

@@ -15,7 +15,7 @@ import (
 
 // producer is the untidy application that feeds the source.
 type producer struct {
-	*world
+	*observer
 	dice       dice
 	partitions int32
 	numbers    [keyCount]int64

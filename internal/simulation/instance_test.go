@@ -22,8 +22,9 @@ const stateDir = "/state"
 // process is one life of an instance.
 type process struct {
 	*world
-	log  *slog.Logger
-	disk *crashfs.FS
+	instance int
+	log      *slog.Logger
+	disk     *crashfs.FS
 
 	alive context.Context
 	kill  context.CancelFunc
@@ -59,13 +60,13 @@ const (
 // supervise keeps an instance running, as an init system would, until the run is over.
 func (w *world) supervise(instance int) {
 	for disk, life := crashfs.New(), 1; w.running.Err() == nil; life++ {
-		p := &process{world: w, disk: disk, log: w.log.With("instance", instance, "life", life)}
+		p := &process{world: w, instance: instance, disk: disk, log: w.log.With("instance", instance, "life", life)}
 		p.alive, p.kill = context.WithCancel(context.Background())
 		stopping, stop := context.WithCancel(w.running)
 		p.stop = stop
-		w.mu.Lock()
-		w.processes[instance] = p
-		w.mu.Unlock()
+		if !w.admit(p) {
+			return
+		}
 		w.engines.Go(func() { p.run(stopping) })
 		<-p.alive.Done()
 		stop() // what is left of a dead process can reach nothing, and only has to unwind
@@ -74,8 +75,58 @@ func (w *world) supervise(instance int) {
 	}
 }
 
+// admit waits while p's instance is kept down, and reports whether the run still goes on.
+func (w *world) admit(p *process) bool {
+	for {
+		w.mu.Lock()
+		down := w.downUntil[p.instance]
+		if down == nil {
+			w.processes[p.instance] = p
+		}
+		w.mu.Unlock()
+		if down == nil || await(w.running, down) != nil {
+			return down == nil
+		}
+	}
+}
+
+func (w *world) start(instances ...int) {
+	for _, instance := range instances {
+		w.engines.Go(func() { w.supervise(instance) })
+	}
+}
+
+// stageInstances lists the instances that run the stage named stage.
+func (w *world) stageInstances() []int { return []int{0, 1}[:w.Instances] }
+
+// keepDown stops or crashes instances, and starts none of them again until resume is called.
+func (w *world) keepDown(d dice, instances ...int) (resume func()) {
+	down := make(chan struct{})
+	w.mu.Lock()
+	for _, instance := range instances {
+		w.downUntil[instance] = down
+	}
+	w.mu.Unlock()
+	for _, instance := range instances {
+		w.end(instance, newEnding(d), d.percent(60))
+	}
+	for _, instance := range instances {
+		if p := w.process(instance); p != nil && await(p.alive, time.After(patience)) == nil {
+			w.fail("an engine did not stop")
+		}
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, instance := range instances {
+			delete(w.downUntil, instance)
+		}
+		close(down)
+	}
+}
+
 func (p *process) run(ctx context.Context) {
-	plan := *p.plan
+	plan := *p.topology(p)
 	plan.Cluster.Dial = p.dial
 	engine := txn.New(&plan, p.log)
 	engine.Stores.FS, engine.Stores.Memory = errorfs.Wrap(p.disk, errorfs.InjectorFunc(p.beforeDiskOp)), p.StoreMemory

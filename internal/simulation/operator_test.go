@@ -11,7 +11,7 @@ import (
 
 // operator ends waits, and is careless about it: commands go out twice, or contradict each other.
 type operator struct {
-	*world
+	*observer
 	dice     dice
 	answered map[string]bool // by letter id
 	retried  map[int]bool    // by input

@@ -9,10 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/simulation/model"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/topology"
 )
 
 const (
@@ -67,12 +65,14 @@ func newScenario(d dice) scenario {
 	return s
 }
 
-const topologyText = `
+const topologyHead = `
 name: sim
 kafka: {brokers: "localhost:9001"}
 state_dir: /state
 memory: 128MiB
-stages:
+stages:`
+
+const stageText = `
   - name: stage
     source: {topic: events}
     state: {count: 0, sum: 0}
@@ -91,12 +91,12 @@ stages:
     commit_interval: %s
 `
 
-func (s scenario) plan(svc *service) (*plan.Plan, error) {
+func (s scenario) stage() string {
 	concurrency := 0
 	if s.Waits {
 		concurrency = keyCount // so that keys that hang never take every call slot
 	}
-	lines := []string{fmt.Sprintf(topologyText, concurrency, s.CommitRecords, s.CommitInterval)}
+	lines := []string{fmt.Sprintf(stageText, concurrency, s.CommitRecords, s.CommitInterval)}
 	switch {
 	case s.SkipsGaps:
 		lines = append(lines, "order: {sequence: value.number, skip_gaps_after: 1s}")
@@ -111,8 +111,7 @@ func (s scenario) plan(svc *service) (*plan.Plan, error) {
 	if s.Continue {
 		lines = append(lines, "dead_letter: {then: continue}")
 	}
-	handlers := []processor.Handler{processor.Handle("service", svc.handle)}
-	return topology.Parse("topology.yaml", []byte(strings.Join(lines, "\n    ")), topology.Options{Handlers: handlers})
+	return strings.Join(lines, "\n    ")
 }
 
 // service is the user's side of the handler step. It starts out down for some events.

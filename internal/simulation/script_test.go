@@ -2,50 +2,46 @@ package simulation
 
 import (
 	"slices"
-	"sync"
-	"testing/synctest"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/simulation/model"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/topology"
 )
 
-// patience is how long, on the fake clock, a stage may take to come to rest once faults have stopped.
-const patience = 90 * time.Second
-
-// script plays a run: rounds of faults under load, then calm, then an operator who ends every wait.
+// script is the play faults: rounds of faults under load, then calm, then an operator who ends every wait.
 type script struct {
-	*world
+	*observer
 	dice     dice
 	producer *producer
 	operator *operator
 }
 
-func simulate(seed uint64) *world {
-	w := newWorld(seed)
+func playFaults(seed uint64) *world {
+	w := newObserver(newWorld(seed, newScenario(newDice(seed, 1))))
+	compiled := w.parse(w.stage(), topology.Options{Handlers: []processor.Handler{processor.Handle("service", w.service.handle)}})
+	w.topology = func(*process) *plan.Plan { return compiled }
 	s := &script{
-		world: w, dice: newDice(seed, 3),
-		producer: &producer{world: w, dice: newDice(seed, 4), partitions: w.Partitions},
-		operator: &operator{world: w, dice: newDice(seed, 5), answered: map[string]bool{}, retried: map[int]bool{}},
+		observer: w, dice: newDice(seed, 3),
+		producer: &producer{observer: w, dice: newDice(seed, 4), partitions: w.Partitions},
+		operator: &operator{observer: w, dice: newDice(seed, 5), answered: map[string]bool{}, retried: map[int]bool{}},
 	}
-	for instance := range w.Instances {
-		w.engines.Go(func() { w.supervise(instance) })
-	}
+	w.start(w.stageInstances()...)
 	s.storm()
 	s.calm()
-	s.settle() // keys that wait by right still do, so this shows that the others went on alone
+	s.settle(s.check) // keys that wait by right still do, so this shows that the others went on alone
 	close(w.service.recovered)
-	for s.settle(); !w.failed() && s.operator.clearUp(); {
-		s.settle()
+	for s.settle(s.check); !w.failed() && s.operator.clearUp(); {
+		s.settle(s.check)
 	}
 	if held := w.history.Held(); held > 0 && !w.failed() {
 		w.fail("broken promise (%s): %d records are held after every wait was ended", model.Drains, held)
 	}
-	s.shutDownCleanly()
-	return w
+	s.shutDownCleanly(s.check)
+	return w.world
 }
 
 func (s *script) storm() {
@@ -54,7 +50,7 @@ func (s *script) storm() {
 	}
 	for range 3 + s.dice.IntN(4) {
 		s.round()
-		s.judge()
+		s.judge(s.check)
 	}
 	if !s.TV2 && s.Brokers > 1 {
 		s.lateCommit()
@@ -72,35 +68,7 @@ func (s *script) storm() {
 
 func (s *script) round() {
 	d, burst := s.dice, s.producer.burst
-	switch roll := d.IntN(100); {
-	case roll < 35:
-		choices := []effect{crashes, crashes, crashesLate, stops, loses, loses, delays, arrivesLate, arrivesLate}
-		if s.TV2 { // under TV1 no client can be safe from a copy that it never sent
-			choices = append(choices, replays)
-		}
-		s.arm(d, pick(d, s.transactionRequests()...), pick(d, choices...))
-	case roll < 50:
-		s.arm(d, pick(d, lifeCycleRequests...), pick(d, crashes, crashes, crashesLate, stops, loses, delays, arrivesLate))
-		burst()
-		s.bounce(d)
-	case roll < 60:
-		s.arm(d, diskWrite, pick(d, crashesOnIO, crashesOnIO, fillsTheDisk))
-		burst()
-		s.bounce(d)
-	case roll < 67:
-		s.zombie()
-	case roll < 85:
-		s.refuse(d)
-	case roll < 89:
-		s.expireOffsets(d, burst)
-	case roll < 94:
-		burst()
-		s.moveLeaders(d)
-	default:
-		burst()
-		s.compact()
-		s.bounce(d)
-	}
+	s.disturb(d, burst)
 	burst()
 	if d.percent(40) {
 		s.operator.meddle(s.producer.withheld)
@@ -122,25 +90,11 @@ func (s *script) grow() {
 		s.producer.addPartition()
 		return
 	}
-	unreadable := s.cluster.Fault(kfake.Fault{
-		Keys: []kmsg.Key{kmsg.Fetch}, Topic: model.Source, Partitions: []int32{0, 1}[:s.Partitions], Err: kerr.ReplicaNotAvailable, Count: -1,
-	})
-	defer unreadable.Remove()
+	defer s.makeUnreadable(model.Source, []int32{0, 1}[:s.Partitions]...).Remove()
 	for _, step := range []func(){s.producer.burst, s.producer.burst, s.producer.addPartition, s.producer.burst, s.producer.burst} {
 		step()
 	}
 	time.Sleep(4 * time.Second) // the stage finds the new partition
-}
-
-// zombie keeps records coming while the group gives a process up, and while it wakes.
-func (s *script) zombie() {
-	s.arm(s.dice, pick(s.dice, s.transactionRequests()...), pick(s.dice, freezes, isolates))
-	s.producer.burst()
-	time.Sleep(sessionTimeout)
-	for range 3 {
-		time.Sleep(s.dice.between(100*time.Millisecond, time.Second))
-		s.producer.burst()
-	}
 }
 
 // lateCommit aims an old EndTxn between the two Produce requests of a later transaction (KAFKA-17754),
@@ -164,73 +118,7 @@ func (s *script) hitWorkInFlight() bool {
 	return slices.ContainsFunc(effects, func(e effect) bool { return s.tally[string(e)].inFlight > 0 })
 }
 
-// calm disarms the traps. Faults that have struck run their course.
-func (s *script) calm() {
-	time.Sleep(100 * time.Millisecond)
-	s.log.Info("simulator: the faults stop")
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.traps = nil
-	for _, refusal := range s.refusals {
-		refusal.Remove()
-		s.tally.add(brokerError, refusal.Hits(), refusal.Hits())
-	}
-}
-
-// judge fails the run for what time cannot mend, and returns the rest.
-func (s *script) judge() (pending []model.Finding) {
-	if s.failed() {
-		return nil
-	}
+func (s *script) check() []model.Finding {
 	s.observe()
-	for _, finding := range s.history.Check() {
-		if finding.Pending {
-			pending = append(pending, finding)
-		} else {
-			s.fail("%v", finding)
-		}
-	}
-	return pending
-}
-
-func (s *script) settle() {
-	deadline := time.Now().Add(patience)
-	for wait := 50 * time.Millisecond; !s.failed(); wait = min(2*wait, 800*time.Millisecond) {
-		time.Sleep(wait)
-		pending := s.judge()
-		if len(pending) == 0 {
-			return
-		}
-		if time.Now().After(deadline) {
-			for _, finding := range pending {
-				s.fail("%v", finding)
-			}
-		}
-	}
-}
-
-func (s *script) shutDownCleanly() {
-	s.shutDown()
-	if !endsInTime(&s.engines) {
-		s.fail("an engine did not stop")
-	}
-	endsInTime(&s.stragglers) // a JoinGroup may wait for ever
-	s.settle()
-	s.client.Close()
-	s.cluster.Close()
-	synctest.Wait()
-}
-
-func endsInTime(group *sync.WaitGroup) bool {
-	done := make(chan struct{})
-	go func() {
-		group.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return true
-	case <-time.After(patience):
-		return false
-	}
+	return s.history.Check()
 }

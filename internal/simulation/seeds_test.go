@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -9,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +19,7 @@ import (
 var (
 	firstSeed  = flag.Uint64("seed", 1, "the first seed")
 	seedCount  = flag.Int("seeds", 40, "how many seeds to run")
+	onlyPlay   = flag.String("play", "", "the play of every seed: faults, deadlines or effects; by default each seed has its own")
 	repeats    = flag.Int("repeat", 1, "how often to run each seed")
 	stuckAfter = flag.Duration("stuck", 5*time.Minute, "the real time after which one seed counts as stuck")
 )
@@ -30,17 +31,26 @@ const (
 	inputRecords  = "input records"
 )
 
-// regressions are seeds that found a fault. They run with every campaign.
-var regressions = []uint64{
-	11, 19, 20, 28, // opening a store on a full disk never returned
-	305, 316, 480, // a dropped connection during the start ended the process
-	1127, // after the source grew, a rebalance left the new task to nobody
-	1731, // the embedded broker showed aborted records in a full fetch
+// plays are the kinds of run. Each has a topology, an input and a model of its own.
+var plays = map[string]func(seed uint64) *world{"faults": playFaults, "deadlines": playDeadlines}
+
+// rotation gives each seed its play.
+var rotation = []string{"faults", "deadlines"}
+
+// regressions are runs that found a fault. They are part of every campaign.
+var regressions = []string{
+	"faults:11", "faults:19", "faults:20", "faults:28", // opening a store on a full disk never returned
+	"faults:305", "faults:316", "faults:480", // a dropped connection during the start ended the process
+	"faults:1127", // after the source grew, a rebalance left the new task to nobody
+	"faults:1731", // the embedded broker showed aborted records in a full fetch
 }
 
 func TestSeeds(t *testing.T) {
+	if *onlyPlay != "" && plays[*onlyPlay] == nil {
+		t.Fatalf("there is no play %q; choose one of %v", *onlyPlay, slices.Sorted(maps.Keys(plays)))
+	}
 	worker := buildWorker(t)
-	seeds := slices.Repeat(seedRange(*firstSeed, *seedCount), *repeats)
+	seeds := slices.Repeat(seedRange(*onlyPlay, *firstSeed, *seedCount), *repeats)
 	if *seedCount > 1 {
 		seeds = append(seeds, regressions...)
 	}
@@ -56,8 +66,9 @@ func TestSeeds(t *testing.T) {
 				sum.add(name, n.struck, n.inFlight)
 			}
 			if result.err != nil {
-				t.Errorf("%s\nseed %s failed (%v). Replay it with:\n\tgo test ./internal/simulation -run TestSeeds -seed %[2]s -seeds 1 -repeat 20",
-					result.report, result.lastSeed, result.err)
+				play, seed, _ := strings.Cut(result.lastSeed, ":")
+				t.Errorf("%s\nseed %s failed (%v). Replay it with:\n\tgo test ./internal/simulation -run TestSeeds -play %s -seed %[2]s -seeds 1 -repeat 20",
+					result.report, seed, result.err, play)
 			}
 		})
 	}
@@ -67,15 +78,16 @@ func TestSeeds(t *testing.T) {
 		t.Logf("%7d, %7d in flight: %s", sum[name].struck, sum[name].inFlight, name)
 	}
 	for _, e := range append(effects, brokerError) {
-		if *seedCount >= 500 && !t.Failed() && sum[string(e)].inFlight == 0 {
+		if *seedCount >= 1000 && *onlyPlay == "" && !t.Failed() && sum[string(e)].inFlight == 0 {
 			t.Errorf("in all these seeds, this never hit work in flight: %s", e)
 		}
 	}
 }
 
-func seedRange(first uint64, count int) (seeds []uint64) {
-	for i := range uint64(count) {
-		seeds = append(seeds, first+i)
+// seedRange lists runs as PLAY:SEED. If play is empty, the rotation chooses.
+func seedRange(play string, first uint64, count int) (seeds []string) {
+	for seed := first; seed < first+uint64(count); seed++ {
+		seeds = append(seeds, fmt.Sprintf("%s:%d", cmp.Or(play, rotation[seed%uint64(len(rotation))]), seed))
 	}
 	return seeds
 }
@@ -99,15 +111,11 @@ type workerResult struct {
 }
 
 // runWorker runs seeds until one fails with a report that contains until.
-func runWorker(t *testing.T, worker string, seeds []uint64, until string) workerResult {
+func runWorker(t *testing.T, worker string, seeds []string, until string) workerResult {
 	result := workerResult{tally: tally{}}
 	for batch := range slices.Chunk(seeds, 5000) { // an argument's length is limited
-		texts := make([]string, len(batch))
-		for i, seed := range batch {
-			texts[i] = strconv.FormatUint(seed, 10)
-		}
 		run := exec.CommandContext(t.Context(), worker, "-test.run=^TestWorker$", "-stuck="+stuckAfter.String(),
-			"-worker.seeds="+strings.Join(texts, ","), "-worker.until="+until)
+			"-worker.seeds="+strings.Join(batch, ","), "-worker.until="+until)
 		// One thread with no preemption leaves the least to chance, and is the cheapest.
 		run.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
 		output, err := run.CombinedOutput()

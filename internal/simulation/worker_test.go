@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	workerSeeds = flag.String("worker.seeds", "", "the seeds that TestWorker runs, with commas between them")
+	workerSeeds = flag.String("worker.seeds", "", "the runs of TestWorker, as PLAY:SEED, with commas between them")
 	workerUntil = flag.String("worker.until", "", "go on past failures that do not contain this text")
 )
 
@@ -32,19 +32,20 @@ func TestWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sum, records := tally{}, 0
 		for text := range strings.SplitSeq(*workerSeeds, ",") {
-			seed, err := strconv.ParseUint(text, 10, 64)
+			play, number, _ := strings.Cut(text, ":")
+			seed, err := strconv.ParseUint(number, 10, 64)
 			if err != nil {
 				t.Fatal(err)
 			}
-			current.Store(seed)
+			current.Add(1)
 			fmt.Println(startedPrefix + text)
 			time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute))) // the same phase for every seed
-			w := simulate(seed)
+			w := plays[play](seed)
 			if report := strings.Join(w.failures, "\n"); report != "" && strings.Contains(report, *workerUntil) {
 				fmt.Printf("%s\n%+v\n%s\n", w.story.String(), w.scenario, report)
 				os.Exit(1) // a failed run may leave goroutines, for which the bubble would wait
 			}
-			records += len(w.history.Inputs)
+			records += int(w.sent.Load())
 			for name, n := range w.tally {
 				sum.add(name, n.struck, n.inFlight)
 			}

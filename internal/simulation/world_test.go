@@ -17,19 +17,20 @@ import (
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/simulation/model"
+	"github.com/eosproc/eosproc/topology"
 )
 
 // world is one run: a cluster, its instances, and what is done to them.
 type world struct {
 	scenario
-	plan    *plan.Plan
-	service *service
-	log     *slog.Logger
-	story   bytes.Buffer // the log
+	// topology returns what a new process runs.
+	topology func(*process) *plan.Plan
+	log      *slog.Logger
+	story    bytes.Buffer // the log
 
 	network kfake.VirtualNetwork
 	cluster *kfake.Cluster
-	client  *kgo.Client // the simulator's own, which no fault of the network touches
+	client  *kgo.Client // the simulator's own
 	admin   *kadm.Client
 	epochs  epochs
 
@@ -41,14 +42,14 @@ type world struct {
 	sent                atomic.Int64
 
 	// Only the script's goroutine uses these.
-	history  model.History
-	homes    int32
 	readTo   map[topicPartition]int64
+	held     map[topicPartition]int64 // by changelog partition
 	refusals []*kfake.FaultHandle
 
 	mu        sync.Mutex
 	latency   dice
-	processes []*process
+	processes map[int]*process      // by instance
+	downUntil map[int]chan struct{} // by instance
 	traps     []*trap
 	tally     tally
 	failures  []string
@@ -63,17 +64,11 @@ func (t tally) add(name string, struck, inFlight int) {
 	t[name] = sum
 }
 
-func newWorld(seed uint64) *world {
-	s := newScenario(newDice(seed, 1))
+func newWorld(seed uint64, s scenario) *world {
 	w := &world{
-		scenario: s, latency: newDice(seed, 2), processes: make([]*process, s.Instances), tally: tally{},
-		produced: make(chan struct{}), readTo: map[topicPartition]int64{}, epochs: epochs{current: map[int64]int16{}},
+		scenario: s, latency: newDice(seed, 2), processes: map[int]*process{}, downUntil: map[int]chan struct{}{}, tally: tally{},
+		produced: make(chan struct{}), readTo: map[topicPartition]int64{}, held: map[topicPartition]int64{}, epochs: epochs{current: map[int64]int16{}},
 	}
-	w.history = model.History{
-		Rule: s.Rule, SkipsGaps: s.SkipsGaps, Continue: s.Continue, KeyInValue: s.KeyInValue,
-		Home: w.home, Checkpoints: map[int32]model.Checkpoint{},
-	}
-	w.service = &service{recovered: make(chan struct{}), fail: w.fail, keyOf: map[call]string{}, callWith: map[string]model.Event{}}
 	w.running, w.shutDown = context.WithCancel(context.Background())
 	began := time.Now()
 	w.log = slog.New(slog.NewTextHandler(&w.story, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
@@ -82,9 +77,6 @@ func newWorld(seed uint64) *world {
 		}
 		return a
 	}}))
-	var err error
-	w.plan, err = s.plan(w.service)
-	w.must(err)
 	w.startCluster()
 	return w
 }
@@ -101,13 +93,26 @@ func (w *world) startCluster() {
 	w.cluster, err = kfake.NewCluster(options...)
 	w.must(err)
 	embedded.HideAborted(w.cluster)
-	w.client, err = kgo.NewClient(kgo.SeedBrokers("localhost:9001"), kgo.Dialer(w.network.DialContext), kgo.DisableClientMetrics(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond), kgo.DisableIdempotentWrite(),
-		kgo.ProducerBatchMaxBytes(2<<20))
-	w.must(err)
+	w.client = w.newClient(kgo.DisableIdempotentWrite())
 	w.admin = kadm.NewClient(w.client)
 	_, err = w.admin.BrokerMetadata(context.Background())
 	w.must(err)
+}
+
+// newClient returns a client whose requests take no time, and meet no fault of the network.
+func (w *world) newClient(option kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(kgo.SeedBrokers("localhost:9001"), kgo.Dialer(w.network.DialContext), kgo.DisableClientMetrics(),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.ProducerBatchMaxBytes(2<<20), option)
+	w.must(err)
+	return client
+}
+
+// parse compiles a topology whose stages follow topologyHead.
+func (w *world) parse(stages string, options topology.Options) *plan.Plan {
+	parsed, err := topology.Parse("topology.yaml", []byte(topologyHead+stages), options)
+	w.must(err)
+	return parsed
 }
 
 // write returns the record's offset.
@@ -141,7 +146,7 @@ func (w *world) failed() bool {
 // count notes a fault. It hit work in flight if it struck a transaction, or while input was uncommitted.
 func (w *world) count(name string, inTransaction bool) {
 	uncommitted, inFlight := w.sent.Load(), 0
-	for _, commit := range w.groupOffsets()[model.Source] {
+	for _, commit := range w.groupOffsets(group)[model.Source] {
 		uncommitted -= commit.Offset
 	}
 	if inTransaction || uncommitted > 0 {

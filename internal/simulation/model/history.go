@@ -127,12 +127,13 @@ type History struct {
 // Promise names what a finding breaks.
 type Promise string
 
-// The four promises, and that a stage comes to rest.
+// The four promises, that delays change no result, and that a stage comes to rest.
 const (
 	Once      Promise = "once"
 	InOrder   Promise = "in order"
 	Alone     Promise = "alone"
 	Accounted Promise = "accounted for"
+	AsLive    Promise = "as live"
 	Drains    Promise = "drains"
 )
 
