@@ -39,3 +39,6 @@ func (a *agreement) FirstWidth(source string) int32 { return a.firstWidth(source
 
 // IsWaiver reports whether a journal record with this key tells the clock not to wait for an input.
 func IsWaiver(key []byte) bool { return string(key) == waiverKey }
+
+// LatestEdited reports that order.latest is not the expression that the stage's state was first built with.
+func (s *Stored) LatestEdited(agreed *Agreement) bool { return agreed.firstLatest(s.rules) != "" }

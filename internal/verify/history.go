@@ -18,9 +18,13 @@ import (
 type history struct {
 	// began is when the stage first started, and generationBegan when it was last reset, if that is later.
 	began, generationBegan int64
-	upgraded               bool // it began in format 1, and a later release has run it
-	waived                 bool // an operator told its clock not to wait for an input
-	resent                 bool // an operator had a reset write outputs again that a stage reads
+	upgraded               bool            // it began in format 1, and a later release has run it
+	waived                 bool            // an operator told its clock not to wait for an input
+	resent                 bool            // an operator had a reset write outputs again that a stage reads
+	latestEdited           bool            // order.latest is not the one that the stage began with
+	clearedAll             bool            // an operator cleared every key's position
+	cleared                map[string]bool // or these keys'
+	beganInFormat1         bool
 	firstStarts            map[string][]int64
 
 	firstSinks   map[string]int32 // those that the stage had from its beginning
@@ -67,7 +71,7 @@ func (h *history) update(origin processor.Origin, change func(*standing)) {
 
 func (a *audit) noteKept() {
 	h, c := &a.history, &a.cut
-	h.correctedKey = map[string]bool{}
+	h.correctedKey, h.cleared = map[string]bool{}, map[string]bool{}
 	h.skippedGap, h.letters, h.of = map[string]bool{}, map[processor.LetterID]*letter{}, map[processor.Origin]standing{}
 	for number, t := range c.tasks {
 		for _, kept := range t.kept {
@@ -82,6 +86,7 @@ func (a *audit) noteKept() {
 
 func (a *audit) readHistory(ctx context.Context) error {
 	a.noteKept()
+	a.history.latestEdited = a.stored.LatestEdited(a.cut.agreed)
 	c, letters, journal := &a.cut, a.rules.DeadLetter.Topic, a.rules.Journal()
 	if err := a.read(ctx, "dead letters", whole(letters, c.after[letters]), a.noteLetter); err != nil {
 		return err
@@ -150,6 +155,8 @@ func (a *audit) noteJournal(r *kgo.Record) error {
 		h.correctedKey[string(done.Command.Key)] = true
 	}
 	switch command := done.Command; {
+	case command.Action == processor.ClearPosition:
+		h.clearedAll, h.cleared[string(command.Key)] = h.clearedAll || command.Key == nil, true
 	case command.Gap != nil:
 		h.skippedGap[string(command.Key)] = true
 	case command.Retrying != nil && done.Corrected:
@@ -164,7 +171,8 @@ func (a *audit) noteJournal(r *kgo.Record) error {
 
 func (h *history) noteAgreement(proposed, present *txn.Agreement, at int64) {
 	if h.firstStarts == nil {
-		h.began, h.firstStarts, h.upgraded = at, proposed.Starts, proposed.Format == 1 && !present.NeedsUpgrade()
+		h.began, h.firstStarts, h.beganInFormat1 = at, proposed.Starts, proposed.Format == 1
+		h.upgraded = h.beganInFormat1 && !present.NeedsUpgrade()
 	}
 	if h.firstSinks == nil && proposed.Generation == present.Generation {
 		h.firstSinks, h.generationBegan = proposed.Sinks, at

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
@@ -24,6 +23,7 @@ type input struct {
 	standing
 	timing
 	key, position []byte
+	forms         []byte // of the position
 	problem       error  // why it has no key, or is not readable
 	joined        bool   // see joinLanes
 	mayBeginAnew  bool   // its key may have been forgotten before it, although the timestamps say not
@@ -65,21 +65,19 @@ func (in *input) parse(rules *processor.Rules, scope *expression.Scope) {
 			in.number = noNumber
 		}
 	} else if order.Latest != nil {
-		in.position, err = order.Latest.Position(scope)
-		in.position = bytes.Clone(in.position)
+		var located expression.Position
+		located, err = order.Latest.Locate(scope)
+		in.position, in.forms = located.Order, located.Forms
 	}
 	unordered := order.Sequence == nil && order.Latest == nil
 	in.bare = in.Value == nil && rules.Tombstones != "" && (err != nil || unordered)
-	identity := in.Value
-	if program := order.Identity; err == nil && program != nil && (in.Value != nil || !program.UsesValue()) {
-		if identity, err = program.Text(scope); err == nil && identity == nil {
-			err = expression.ErrMissing
-		}
+	if err == nil && !unordered && !order.DropRepeats {
+		in.identity, err = rules.IdentityOf(scope)
 	}
 	if err == nil && rules.NeedsJSON && !unordered {
 		err = scope.Parse()
 	}
-	in.identity, in.problem = xxh3.Hash(identity), cmp.Or(keyErr, err)
+	in.problem = cmp.Or(keyErr, err)
 	in.readable = in.bare || err == nil && len(in.position) <= processor.MaxKeyBytes/2
 }
 

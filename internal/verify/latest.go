@@ -2,14 +2,22 @@ package verify
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
+	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/processor"
 )
 
 const (
-	causeSameEvent = "it repeats an event at its key's position"
-	causeDistinct  = "it differs from the other events at its position, so it is no duplicate"
+	causeSameEvent     = "it repeats an event at its key's position"
+	causeDistinct      = "it differs from the other events at its position, so it is no duplicate"
+	causeEarlierLatest = "it is newer by this `order.latest`, and the stage ran with another"
+
+	whyEdited       = "`order.latest` was edited, and it is not on record which expression judged it"
+	whyCleared      = "an operator cleared its key's position, and it is not on record between which records"
+	whyUpgraded     = "it repeats a record from before the upgrade, of which the key's state keeps less"
+	whyIncomparable = "its position and the key's last cannot be compared for certain, and an earlier release took it for the newer"
 )
 
 // byLatest follows each lane by itself, which decides all for a key with one. A record that survives its
@@ -43,7 +51,8 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 	var newest []byte
 	var lastStale, mayReplay bool
 	var deletes laneDeletes
-	seen := map[uint64]bool{} // at newest
+	var leader, deleted *input  // the first record at newest, and the last tombstone
+	seen := map[uint64]*input{} // at newest
 	past := a.unknownPast()
 	for _, in := range lane {
 		t := turn{input: in}
@@ -52,10 +61,13 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 		}
 		if !in.bare {
 			age := bytes.Compare(in.position, newest)
-			if lastStale = age < 0; age > 0 {
-				newest, seen = in.position, emptied(seen)
+			if age != 0 && leader != nil && !scattered && past == "" && !a.checkComparable(in, leader, age < 0) {
+				continue
 			}
-		} else if in.position = newest; scattered {
+			if lastStale = age < 0; age > 0 {
+				newest, leader, seen = in.position, in, emptied(seen)
+			}
+		} else if in.position, deleted = newest, in; scattered {
 			t.weaken(possible, whyInterleaved)
 		} else if mayReplay { // a tombstone is as stale as the record before it
 			t.weaken(possible, whyReplayed)
@@ -64,15 +76,22 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 		if a.key.mayBeForgotten || in.bare && t.certainty == possible {
 			t.chain = unchained
 		}
-		repeat := !in.bare && !lastStale && seen[a.eventOf(in)]
+		twin := seen[a.eventOf(in)]
+		repeat := !in.bare && !lastStale && twin != nil
+		// Format 1 stored no tombstones, and fingerprints only of the value as it was spelled.
+		if repeat && !in.format1 && (deleted != nil && deleted.format1 || twin.format1 && !bytes.Equal(twin.Value, in.Value)) {
+			t.assumes, a.key.dropsAssume = whyUpgraded, whyUpgraded
+		}
 		if !in.bare && !lastStale && !repeat && len(seen) > 0 {
 			t.cause = causeDistinct
+		} else if a.history.latestEdited {
+			t.cause = causeEarlierLatest
 		}
 		if !lastStale {
 			repeat = deletes.repeats(&t, repeat, len(seen), a.rules.Tombstones)
 		}
-		if !in.bare && !lastStale {
-			seen[a.eventOf(in)] = true
+		if !in.bare && !lastStale && twin == nil {
+			seen[a.eventOf(in)] = in
 		}
 		switch {
 		case !lastStale && !repeat:
@@ -90,6 +109,38 @@ func (a *audit) followLane(lane []*input, scattered bool) (turns []turn) {
 		}
 	}
 	return turns
+}
+
+// allowForOperators notes that a key's records may have met another position than their own order leads to.
+// The first release refuses an edited order.latest, so there the edit can only be meant to judge it.
+func (a *audit) allowForOperators(key []byte) {
+	switch h := &a.history; {
+	case a.mayHaveRunEdited():
+		a.key.assumes, a.key.dropsAssume = whyEdited, whyEdited
+	case h.clearedAll || h.cleared[string(key)]:
+		a.key.assumes, a.key.dropsAssume = whyCleared, whyCleared
+	}
+}
+
+func (a *audit) mayHaveRunEdited() bool {
+	return a.history.latestEdited && (a.cut.agreed.Format > 1 || a.history.upgraded)
+}
+
+// checkComparable demands a dead letter for a position that has its order only by accident. It returns false
+// if it has given the record its fate.
+func (a *audit) checkComparable(in, last *input, looksOlder bool) bool {
+	a.scope.Reset(&in.Record)
+	_, err := a.rules.Order.Latest.Compare(&a.scope,
+		expression.Position{Order: in.position, Forms: in.forms}, expression.Position{Order: last.position, Forms: last.forms})
+	switch {
+	case err == nil || in.last != nil || in.held || a.key.dropsAssume != "":
+	case in.format1 != last.format1 || in.format1 && !looksOlder:
+		a.doubt(whyIncomparable, in.key)
+	default:
+		a.unaccounted(in, fmt.Sprintf("it is no dead letter, although it follows %s: %v", last.origin(), err))
+		return false
+	}
+	return true
 }
 
 // eventOf tells events at one position apart.

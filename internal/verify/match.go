@@ -18,22 +18,25 @@ type topicKey struct {
 
 // underKey is what is known of all the records under one key of a sink.
 type underKey struct {
-	open         bool
-	explanations []*expectation
+	open, superseded bool
+	assumes          *expectation // an assumed turn, which may have written others
+	// dropped holds records that must write nothing, by the print that a copy of each would have. Under zero is the first.
+	dropped map[uint64]*expectation
 }
 
-// explain returns what may have led to a record that nothing else did, and whether it fits exactly.
-func (u underKey) explain(extra *sighting) (best *expectation, exact bool) {
-	for _, e := range u.explanations {
-		fits := e.print == extra.print
-		if e.flags&assumed != 0 {
-			return e, fits
-		}
-		if best == nil || fits && !exact {
-			best, exact = e, fits
-		}
+func (u *underKey) note(e *expectation) {
+	switch {
+	case e.flags&opensKey != 0:
+		u.open = true
+	case e.flags&supersedes != 0:
+		u.superseded = true
+	case e.flags&assumed != 0:
+		u.assumes = cmp.Or(u.assumes, e)
+	case u.dropped == nil:
+		u.dropped = map[uint64]*expectation{0: e, e.print: e}
+	default:
+		u.dropped[e.print] = e
 	}
-	return best, exact
 }
 
 // match compares what follows from the input with what the sinks hold, a part of the output keys at a time.
@@ -46,17 +49,13 @@ func (a *audit) match(ctx context.Context) error {
 		keys := map[topicKey]underKey{}
 		err := a.expected.take(part, func(r *record.Reader) {
 			e := readExpectation(r)
-			if e.flags&(opensKey|explains) == 0 {
+			if e.flags&(opensKey|explains|supersedes) == 0 {
 				expected = append(expected, e)
 				return
 			}
 			at := topicKey{e.topic, string(e.key)}
 			under := keys[at]
-			if e.flags&opensKey != 0 {
-				under.open = true
-			} else {
-				under.explanations = append(under.explanations, new(e))
-			}
+			under.note(new(e))
 			keys[at] = under
 		})
 		err = cmp.Or(err, a.written.take(part, func(r *record.Reader) { written = append(written, readSighting(r)) }), ctx.Err())
@@ -65,6 +64,9 @@ func (a *audit) match(ctx context.Context) error {
 		}
 		a.matchPart(expected, written, keys)
 		a.checkOrder(expected)
+		for outputs := range runs(expected, func(x, y expectation) bool { return bytes.Equal(x.stageKey, y.stageKey) }) {
+			a.checkCompacted(outputs, keys)
+		}
 	}
 	return nil
 }
@@ -127,8 +129,7 @@ func (a *audit) matchEquals(topic *sinkTopic, wanted []*expectation, got []sight
 
 func (a *audit) judgeSurplus(topic *sinkTopic, wanted []*expectation, got []sighting, i int, isUnique bool, under underKey) {
 	extra := &got[i]
-	from, exact := under.explain(extra)
-	switch from = cmp.Or(topic.assumes, from); {
+	switch assumes := cmp.Or(under.assumes, topic.assumes); {
 	case isUnique:
 	case a.cameBackTwice(topic, wanted, got, i):
 		topic.Surplus++
@@ -140,14 +141,18 @@ func (a *audit) judgeSurplus(topic *sinkTopic, wanted []*expectation, got []sigh
 	case under.open:
 		topic.NotAudited++
 		return
-	case from != nil && from.flags&assumed != 0:
+	case assumes != nil:
 		topic.NotAudited++
-		a.doubt(a.notes[from.note], from.stageKey)
+		a.doubt(a.notes[assumes.note], assumes.stageKey)
 		return
 	}
 	topic.Surplus++
 	var cause string
-	if from != nil && from.flags&assumed == 0 && (exact || len(wanted) == 0) {
+	from := under.dropped[extra.print]
+	if from == nil && len(wanted) == 0 {
+		from = under.dropped[0]
+	}
+	if from != nil {
 		cause = fmt.Sprintf("if it is from %s, that should have written nothing: %s", a.origins(from)[0], a.notes[from.note])
 	}
 	if len(wanted) == 0 {
@@ -177,7 +182,7 @@ func withCause(detail, cause string) string {
 
 func (a *audit) checkMissing(wanted []*expectation, present int) {
 	// Of equal outputs, one whose loss has a known cause is the likeliest to be missing, and so comes last.
-	wanted = slices.Clone(wanted)
+	wanted, absent := slices.Clone(wanted), present == 0
 	slices.SortStableFunc(wanted, func(x, y *expectation) int { return cmp.Compare(min(x.note, 1), min(y.note, 1)) })
 	for _, e := range wanted {
 		if e.flags&required == 0 {
@@ -192,7 +197,7 @@ func (a *audit) checkMissing(wanted []*expectation, present int) {
 			continue
 		}
 		if present--; present < 0 {
-			e.excused, e.hasEquals = true, len(wanted) > 1
+			e.excused, e.hasEquals, e.absent = true, len(wanted) > 1, absent
 		}
 	}
 }
@@ -220,7 +225,7 @@ func (a *audit) checkOrder(expected []expectation) {
 			last = emptied(last)
 		}
 		at := line{topicKey{e.topic, string(e.key)}, e.chain}
-		if e.excused {
+		if e.excused && e.flags&compactable == 0 {
 			a.checkExcuse(last[at], e)
 		}
 		if e.found == nil || e.chain == unchained {

@@ -43,14 +43,16 @@ func appendNumbers(dst []byte, numbers ...int64) []byte {
 
 // The flags of an expectation.
 const (
-	required  = 1 << iota
-	unique    // no other input, seen or not, could have written the same
-	removable // retention or compaction may have removed it
-	assumed   // see turn.assumes
-	opensKey  // it stands for anything under its key
-	explains  // it is no output, but may explain one too many under its key
-	made      // its value is not its input's
-	moved     // its key moved when the source grew
+	required    = 1 << iota
+	unique      // no other input, seen or not, could have written the same
+	removable   // retention or compaction may have removed it
+	compactable // only a later record under its key can have
+	supersedes  // it stands for a record under its key from after the cut
+	assumed     // see turn.assumes
+	opensKey    // it stands for anything under its key
+	explains    // it is no output, but may explain one too many under its key
+	made        // its value is not its input's
+	moved       // its key moved when the source grew
 )
 
 // expectation is an output that follows from an input.
@@ -63,9 +65,9 @@ type expectation struct {
 	number, chain, rank int64
 	note                int64 // the index in audit.notes of why it may be missing, or else of what that would mean
 
-	found *sighting // if it is known which record it is
-	// excused is set if it is missing, and may be so.
-	excused, hasEquals bool
+	found             *sighting // if it is known which record it is
+	excused           bool      // it is missing, and may be so
+	hasEquals, absent bool      // other outputs equal it; the sink has none of them
 }
 
 func (a *audit) addExpected(e *expectation) {
@@ -96,13 +98,17 @@ func (a *audit) expect(t *turn, out *record.Record) {
 	topic := a.topic(out.Topic)
 	flags, note := oneIf(t.joined)*moved, t.cause
 	switch whyGone := a.whyGone(topic, out.Key, t.input); {
-	case t.certainty >= possible || topic.mayLack:
 	case t.assumes != "":
 		flags, note = flags|assumed, t.assumes
+	case t.certainty >= possible || topic.mayLack:
 	case a.withheld(topic, t.input):
 		flags, note = flags|assumed, topic.about("its output is missing, and a reset kept it from being written again")
 	case whyGone != "":
 		flags, note = flags|removable, whyGone
+	case topic.retention.compacted && out.Value == nil: // compaction deletes a tombstone in the end
+		flags, note = flags|removable, topic.about(whyCompacted)
+	case topic.retention.compacted:
+		flags, note = flags|removable|compactable, topic.about(whyCompacted)
 	case t.Timestamp < topic.retention.keptSince && slices.ContainsFunc(topic.retention.bounds, isTrimmed):
 		flags, note = flags|required, causeOldTimestamp
 	default:

@@ -39,7 +39,7 @@ func (a *audit) newRehearsal(rules processor.Rules) *rehearsal {
 	for i := range r.rules.Steps {
 		r.prepare(&r.rules.Steps[i])
 	}
-	layout := processor.Layout{Homes: 1, Topics: map[string]processor.Topic{}}
+	layout := processor.Layout{Homes: 1, BeganInFormat1: a.history.beganInFormat1, Topics: map[string]processor.Topic{}}
 	for _, topic := range rules.Written() {
 		layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: math.MaxInt32}
 	}

@@ -62,6 +62,7 @@ func (a *audit) replayKey(stage *rehearsal, records []*input) {
 		return
 	}
 	a.checkSpellings(records)
+	a.allowForOperators(records[0].key)
 	a.allowForForgetting(records, stage.stateful)
 	a.takeTurns(stage, a.turnsOf(records))
 	for _, in := range records {
@@ -94,6 +95,8 @@ func (a *audit) meetsOrderRule(in *input) bool {
 		return true
 	case a.history.lettersLost:
 		a.giveUp(in, whyLettersLost)
+	case in.key != nil && a.mayHaveRunEdited():
+		a.giveUp(in, whyEdited)
 	default:
 		a.unaccounted(in, fmt.Sprintf("it has no usable key, number or position, yet it is no dead letter: %v", cmp.Or(in.problem, errTooLong)))
 	}
@@ -126,6 +129,8 @@ func (a *audit) allowForHistory(t *turn) {
 		t.weaken(unknowable, whyCorrected)
 	case a.cut.keptStateThroughReset():
 		t.weaken(possible, whyReset)
+	case a.unseen != "" && t.Value == nil && a.rules.Key != nil && a.rules.Key.UsesValue():
+		t.weaken(possible, a.unseen) // a record that is gone may have tied its Kafka key to another key
 	case a.history.lettersLost:
 		t.weaken(possible, whyLettersLost)
 	case a.unseen != "" && a.rules.Order.Sequence != nil && a.history.hidden[string(t.key)]:
@@ -167,7 +172,11 @@ func (a *audit) takeTurns(stage *rehearsal, turns []turn) {
 	}
 }
 
-const whyOutside = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
+const (
+	whyOutside    = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
+	causeDelete   = "it is a tombstone, which must reach the key that its row was written under"
+	causeNoDelete = "it is a tombstone that the steps or the sinks' conditions keep back"
+)
 
 // takeTurn returns why the turn's outputs are unknown, or nothing.
 func (a *audit) takeTurn(stage *rehearsal, t *turn) (why string) {
@@ -194,6 +203,11 @@ func (a *audit) takeTurn(stage *rehearsal, t *turn) (why string) {
 	}
 	if t.cause == causeExpired && t.assumes == "" && a.expiredID == nil {
 		a.expiredID = &Discrepancy{Kind: Totals, Key: shown(t.key), Inputs: []processor.Origin{t.origin()}}
+	}
+	if t.Value == nil && t.cause == "" && a.rules.Tombstones != "" {
+		if t.cause = causeDelete; len(stage.outputs) == 0 {
+			t.cause = causeNoDelete
+		}
 	}
 	for i := range stage.outputs {
 		a.expect(t, &stage.outputs[i])

@@ -2,17 +2,22 @@ package verify
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/partition"
 )
 
-const causeOldTimestamp = "it was written within the topic's retention, but Kafka counts that from the timestamp, which is older"
+const (
+	whyCompacted      = "its output is missing, and the topic is compacted"
+	causeOldTimestamp = "it was written within the topic's retention, but Kafka counts that from the timestamp, which is older"
+)
 
 // retention is what a sink's settings let Kafka delete.
 type retention struct {
@@ -46,11 +51,53 @@ func (a *audit) describeRetention(ctx context.Context, t *sinkTopic) {
 // measureSinks notes what the sinks keep, once they have been read: retention may have been at work meanwhile.
 func (a *audit) measureSinks(ctx context.Context) error {
 	bounds, err := kafka.ListBounds(ctx, a.client, a.agreedSinks()...)
+	var later []kafka.Range // than the cut, in compacted sinks
 	for _, t := range a.topics {
 		t.retention.bounds = bounds[t.Topic]
 		a.describeRetention(ctx, t)
+		for _, since := range whole(t.Topic, bounds[t.Topic]) {
+			if before := a.cut.before[t.Topic]; int(since.Partition) < len(before) {
+				since.From = max(since.From, before[since.Partition].Stable)
+			}
+			if since.To = bounds[t.Topic][since.Partition].Stable; t.retention.compacted {
+				later = append(later, since)
+			}
+		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return a.read(ctx, "output", later, func(r *kgo.Record) error {
+		a.addExpected(&expectation{output: output{topic: a.topic(r.Topic).index, key: r.Key}, flags: supersedes})
+		return a.expected.err
+	})
+}
+
+// checkCompacted demands that compaction has left the last output under each key. outputs are those of one
+// stage key, in the order of their turns.
+func (a *audit) checkCompacted(outputs []expectation, keys map[topicKey]underKey) {
+	for i := range outputs {
+		switch e := &outputs[i]; {
+		case !e.excused || e.flags&compactable == 0:
+		case e.absent && isLast(outputs, i) && a.foreseesAll(a.topics[e.topic], keys[topicKey{e.topic, string(e.key)}]):
+			a.flagLoss(e, false, "it is its key's last, which compaction keeps")
+		default:
+			a.doubt(a.notes[e.note], e.stageKey)
+		}
+	}
+}
+
+// isLast reports that one of a key's outputs follows all its others in that topic.
+func isLast(outputs []expectation, i int) bool {
+	e := &outputs[i]
+	return e.chain != unchained &&
+		!slices.ContainsFunc(outputs[i+1:], func(other expectation) bool { return other.topic == e.topic }) &&
+		!slices.ContainsFunc(outputs[:i], func(other expectation) bool { return other.topic == e.topic && other.chain != e.chain })
+}
+
+// foreseesAll reports that no record was written under a key but the expected ones of one stage key.
+func (a *audit) foreseesAll(t *sinkTopic, under underKey) bool {
+	return !t.rekeyed && !t.shared && a.unseen == "" && !under.open && !under.superseded && under.assumes == nil
 }
 
 // mayBeFull reports that a partition may have reached retention.bytes, below which Kafka never trims it for its size.
@@ -63,9 +110,6 @@ func (r *retention) mayBeFull(p int32) bool {
 // whyGone says how an output may rightly be gone, or nothing if it must be there.
 func (a *audit) whyGone(t *sinkTopic, key []byte, from *input) string {
 	r := &t.retention
-	if r.compacted {
-		return t.about("its output is missing, and the topic is compacted")
-	}
 	suspects := r.bounds
 	first := int32(0)
 	if count := a.cut.agreed.Sinks[t.Topic]; !t.respread && count > 0 && int(count) <= len(r.bounds) && a.cut.agreed.Generation == 0 {

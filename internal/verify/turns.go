@@ -139,6 +139,7 @@ func (a *audit) firstOf(copies []*input) turn {
 	}
 	for _, other := range copies[1:] {
 		t.scattered = t.scattered || !other.sameLane(first)
+		first.certain = first.certain && !t.scattered // it is not known which of them came first
 		switch {
 		case other.settled():
 		case order.DropRepeats || other.identity == first.identity:

@@ -77,7 +77,7 @@ func drawWorld(t *rapid.T) *world {
 			if rapid.IntRange(0, 3).Draw(t, "corrected") == 3 {
 				corrected = drawValue(t)
 			}
-			w.operate(key, processor.Action(pick("retry", "skip")), corrected)
+			w.operate(key, processor.Action(pick("retry", "skip", "retry", "skip", "retry", "skip", "clear-position")), corrected)
 			fallthrough
 		case 2, 3:
 			w.take(lane{w.stage.Rules.Inbox(), at.partition}, rapid.IntRange(1, 5).Draw(t, "batch"))
@@ -140,8 +140,8 @@ func TestAWrongOutputNeverPasses(t *testing.T) {
 		}
 		report := w.verify(0)
 		found := slices.ContainsFunc(report.Discrepancies, func(d Discrepancy) bool { return d.Kind == planted })
-		blamesTime := slices.ContainsFunc(report.NotAudited, func(l Limit) bool { return l.Reason == whyTimestamps })
-		if report.Verdict == Passed || whole && !found && !blamesTime {
+		assumedWrongly := slices.ContainsFunc(report.NotAudited, func(l Limit) bool { return l.Reason == whyTimestamps || l.Reason == whyCleared })
+		if report.Verdict == Passed || whole && !found && !assumedWrongly {
 			w.fail("missed a "+string(planted), report)
 		}
 		if found {

@@ -100,6 +100,9 @@ func (w *world) operate(key []byte, action processor.Action, value []byte) {
 	home := partition.Murmur2.Of(key, homes)
 	story := w.tasks[home].Story(key)
 	commands := story.Commands(action)
+	if action == processor.ClearPosition {
+		commands, value = []processor.Command{{Action: action, Key: key, Position: story.Position}}, nil
+	}
 	if len(commands) == 0 && len(story.Letters) > 0 {
 		commands = append(commands, story.Letters[0].Command(action))
 	}
