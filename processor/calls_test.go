@@ -275,8 +275,13 @@ func TestRecordsThatAreCommittedInTheStashWaitForNoFurtherCommit(t *testing.T) {
 func TestUnderASequenceRuleAStrayMakesTheSourcesRecordsWaitToo(t *testing.T) {
 	for order, want := range map[string]processor.Commit{bySequence: processor.OpenBatch, "order: {latest: value.n}": processor.NoCommit} {
 		b := newBare(t, order+", steps: [{handler: h}]", processor.Layout{})
+		if !b.SourceGoesFirst() {
+			t.Errorf("%s: the first stray may pass a record of the source that called before its commit", order)
+		}
 		b.receive(1, 0, `{"n":1}`)
-		b.runJobs()
+		if b.runJobs(); b.SourceGoesFirst() != (want == processor.NoCommit) {
+			t.Errorf("%s: after a stray, SourceGoesFirst is %v", order, b.SourceGoesFirst())
+		}
 		b.receive(0, 0, `{"n":2}`)
 		if awaits := b.Awaits(b.Jobs()[0]); awaits != want {
 			t.Errorf("%s: the job awaits %d, want %d", order, awaits, want)

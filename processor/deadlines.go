@@ -28,14 +28,14 @@ func (t *keyTimes) fields() [5]*int64 {
 	return [...]*int64{&t.turnAt, &t.gapFrom, &t.dueAt, &t.owedFrom, &t.waitedTo}
 }
 
-func (t *keyTimes) append(dst []byte) []byte {
+func (t *keyTimes) appendTimes(dst []byte) []byte {
 	for _, at := range t.fields() {
 		dst = binary.AppendVarint(dst, *at)
 	}
 	return dst
 }
 
-func (t *keyTimes) read(r *record.Reader) {
+func (t *keyTimes) readTimes(r *record.Reader) {
 	for _, at := range t.fields() {
 		*at = r.Varint()
 	}

@@ -204,7 +204,7 @@ func (k *keyState) encode(dst []byte) []byte {
 		dst = record.AppendBytes(append(dst, partNotes), k.notes)
 	}
 	if k.keyTimes != (keyTimes{}) {
-		dst = k.keyTimes.append(append(dst, partTimes))
+		dst = k.appendTimes(append(dst, partTimes))
 	}
 	if len(k.lines) > 0 {
 		dst = appendLines(append(dst, partLines), k.lines)
@@ -241,7 +241,7 @@ func (k *keyState) decode(stored []byte) error {
 		case partNotes:
 			k.notes = append(k.notes[:0], r.Bytes()...)
 		case partTimes:
-			k.keyTimes.read(&r)
+			k.readTimes(&r)
 		case partLines:
 			k.lines = readLines(&r)
 		case partDeletion:

@@ -115,7 +115,7 @@ func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals)
 	}
 	p.schedules = newSchedules(rules, totals)
 	p.starts = newWaitStarts(totals.Waiting)
-	p.jobs, p.uncommitted = newJobs(rules), newUncommitted(rules, layout)
+	p.jobs, p.uncommitted = newJobs(rules), newUncommitted(rules, layout, totals)
 	p.edits = newLatestEdits(rules, layout)
 	p.tx = p.newTx()
 	p.SetLimits(unlimited, unlimited)

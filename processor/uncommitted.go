@@ -27,10 +27,18 @@ type uncommitted struct {
 	open, flushed map[Origin]bool
 }
 
-func newUncommitted(rules *Rules, layout Layout) uncommitted {
+func newUncommitted(rules *Rules, layout Layout, totals Totals) uncommitted {
 	races := rules.callsDependOnOrder()
-	reusesNumbers := rules.Order.Sequence != nil && rules.Order.DropRepeats && rules.Order.ForgetAfter > 0
-	return uncommitted{strays: races, all: races && (layout.SeveralSources || reusesNumbers)}
+	order := &rules.Order
+	reusesNumbers := order.DropRepeats && order.ForgetAfter > 0
+	return uncommitted{strays: races, all: races && (layout.SeveralSources || order.Sequence != nil && (reusesNumbers || totals.Received > 0))}
+}
+
+// SourceGoesFirst reports that a stray must not pass the records that the task's source had before it.
+// With no sequence rule that keeps a key in order. With one it holds only until the task's first stray, since
+// up to then the source's records call before they commit, and after a crash they must win again.
+func (p *Processor) SourceGoesFirst() bool {
+	return p.rules.Order.Sequence == nil || p.uncommitted.strays && !p.uncommitted.all
 }
 
 func (r *Rules) callsDependOnOrder() bool {
@@ -51,9 +59,7 @@ func (r *Rules) callsDependOnOrder() bool {
 func (p *Processor) noteJudged(e *event) {
 	if u := &p.uncommitted; u.strays && (u.all || e.Partition != p.layout.Task) {
 		u.add(e)
-		// With no sequence rule a task reads its source before its inbox, so no stray can displace a record
-		// of the source. With one it reads them in no fixed order, and now knows that it gets strays.
-		u.all = u.all || p.rules.Order.Sequence != nil
+		u.all = u.all || p.rules.Order.Sequence != nil // see SourceGoesFirst
 	}
 }
 

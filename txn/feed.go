@@ -10,7 +10,7 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// strayGate keeps a stray from overtaking its home's backlog, in a stage with no numbers to sort them by.
+// strayGate keeps a stray from overtaking its home's backlog, where the processor's SourceGoesFirst.
 // After a source grows, a key's older records are in its home's partition and its newer ones are strays.
 // So the home first reads its own partitions to the end that they had when the strays came.
 type strayGate struct {
@@ -84,8 +84,10 @@ func (s *session) take(in *input, limit int64, receive func(*record.Record)) {
 // feedInbox reports whether records are left waiting at the gate.
 func (s *session) feedInbox(inbox *input) (gated bool, err error) {
 	g := &s.gate
-	if s.stage.rules.Order.Sequence != nil {
+	if !s.processor.SourceGoesFirst() {
 		g.open = math.MaxInt64
+	} else if s.stage.rules.Order.Sequence != nil {
+		g.open = max(g.open, firstStray(inbox)) // numbers make it safe for a command to go ahead
 	}
 	for {
 		s.take(inbox, g.open, s.processor.Deliver)
@@ -112,6 +114,16 @@ func (s *session) feedInbox(inbox *input) (gated bool, err error) {
 		}
 	}
 	return gated, nil
+}
+
+// firstStray returns the offset of the first pending stray, or the one after all that is pending.
+func firstStray(inbox *input) int64 {
+	for _, r := range inbox.pending {
+		if _, isStray := processor.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
+			return r.Offset
+		}
+	}
+	return inbox.pending[len(inbox.pending)-1].Offset + 1
 }
 
 func (s *session) askEnds(inbox *input) (err error) {
