@@ -143,10 +143,13 @@ func (b *casesBuilder) step(s *script.Step, at *node) shape {
 
 // someStages is one stage's name, or true for all of them.
 func (b *casesBuilder) someStages(dst *[]string) shape {
-	var name string
-	return named(&name, append(b.stageNames(), "true")).then(func(*node) {
-		if *dst = b.stageNames(); slices.Contains(*dst, name) {
+	return reader(func(n *node) {
+		name, ok := n.text("a stage's name, or true")
+		switch *dst = b.stageNames(); {
+		case slices.Contains(*dst, name):
 			*dst = []string{name}
+		case ok && !strings.EqualFold(name, "true"):
+			n.invalid(n.choose(name, append(b.stageNames(), "true")))
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/cases/script"
@@ -109,9 +110,9 @@ func (p *play) do(step *script.Step) error {
 	case step.Restart:
 		return p.driver.Restart()
 	case step.Stop != nil:
-		return p.eachStage(step.Stop, (*processortest.Stage).Stop)
+		return p.stopOrStart(step.Stop, true)
 	case step.Start != nil:
-		return p.eachStage(step.Start, (*processortest.Stage).Start)
+		return p.stopOrStart(step.Start, false)
 	case step.Pause != "":
 		return p.driver.Pause(step.Pause)
 	case step.Resume != "":
@@ -131,8 +132,17 @@ func (p *play) do(step *script.Step) error {
 	return nil
 }
 
-func (p *play) eachStage(names []string, do func(*processortest.Stage) error) error {
-	for _, name := range names {
+// stopOrStart leaves out the stages that are that way already, unless all of them are, which is a mistake.
+func (p *play) stopOrStart(names []string, stop bool) error {
+	do := (*processortest.Stage).Start
+	if stop {
+		do = (*processortest.Stage).Stop
+	}
+	toDo := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return p.driver.Stage(name).Stopped() == stop })
+	if len(toDo) == 0 {
+		toDo = names
+	}
+	for _, name := range toDo {
 		if err := do(p.driver.Stage(name)); err != nil {
 			return err
 		}

@@ -169,3 +169,20 @@ func TestACaseCanForceARetryAndSeeItsCalls(t *testing.T) {
 		expectReport(t, then("calls: [{reply: {body: 1}}]", "retry: {stage: caller, key: k, "+flag+"}", "expect: {outputs: {replies: [{value: '1'}]}}"), "ok")
 	}
 }
+
+func TestOutagesAndBacklogsHoldRecordsBack(t *testing.T) {
+	const send, none, one = "send: {key: a, value: x}", "expect: {outputs: {out: []}}", "expect: {outputs: {out: [value: x]}}"
+	for _, ends := range [][2]string{
+		{"stop: first", "start: first"},
+		{"stop: true", "start: first"},
+		{"stop: first", "start: TRUE"},
+		{"pause: in", "resume: in"},
+	} {
+		expectReport(t, oneCase(ends[0], send, "advance: 1h", "restart: true", none, ends[1], one), "ok")
+	}
+	expectReport(t, oneCase("stop: caller", send, one), "ok")
+	expectReport(t, oneCase("start: true", none), "the stage first is not stopped")
+	expectReport(t, oneCase("stop: first", "stop: first", none), "the stage first is stopped already")
+	expectReport(t, oneCase("send: {key: a, value: x, headers: {bad: y}}", "stop: first", "skip: a", none), "takes no command")
+	expectReport(t, oneCase("stop: frist", none), `did you mean "first"`)
+}

@@ -168,7 +168,9 @@ func (d *Driver) Advance(by time.Duration) error {
 // Restart forgets all but what was committed, as a crash or a rebalance does.
 func (d *Driver) Restart() error {
 	for _, s := range d.stages {
-		s.open(s.Totals())
+		if !s.stopped {
+			s.open(s.Totals())
+		}
 	}
 	return d.settle()
 }

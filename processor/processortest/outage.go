@@ -83,3 +83,6 @@ func (s *Stage) moveClock() bool {
 	s.processor.SetClock(reached)
 	return s.processor.Clock() > before
 }
+
+// Stopped reports whether the stage is in an outage.
+func (s *Stage) Stopped() bool { return s.stopped }
