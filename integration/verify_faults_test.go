@@ -96,6 +96,18 @@ func growingTwiceBehindABacklog(s *scene) {
 	in.stop()
 }
 
+// payAndReset runs a deposit and a transfer through accounts, and then again from the start.
+func payAndReset(s *scene) {
+	in := s.start("a")
+	s.read("out", 3)
+	s.awaitNoLag("seq", "in")
+	in.stop()
+	s.resetAsOperator("--clear-state", "--to", "start")
+	in = s.start("a")
+	s.read("out", 6)
+	in.stop()
+}
+
 var wrongResults = map[string]wrongResult{
 	"a gap is skipped while its record waits": {
 		stage: "order: {sequence: value.n, skip_gaps_after: 3s}", run: acrossAnOutage(`{"n":2}`, `{"n":1}`),
@@ -132,13 +144,7 @@ var wrongResults = map[string]wrongResult{
 		run: func(s *scene) {
 			s.stages = accounts("@in")
 			s.send("in", deposit("ann", 100), transfer("ann", "bob", 40))
-			in := s.start("a")
-			s.read("out", 3)
-			in.stop()
-			s.resetAsOperator("--clear-state", "--to", "start")
-			in = s.start("a")
-			s.read("out", 6)
-			in.stop()
+			payAndReset(s)
 		},
 		says: []string{"duplicate: key ann, input @in/0@1, output @in/0@2 and", "a reset wrote it again"},
 	},
@@ -267,6 +273,45 @@ func TestVerifyFailsWhenAStepTakesOverAnothersIDs(t *testing.T) {
 	s.verifySays(1, "loss: key a, input @in/0@1", "took over another's ids")
 }
 
+// The payer's records come by two partitions, so the audit cannot foresee what they write.
+func TestVerifyFailsWhenAResetRepeatsOutputsThatItCannotForesee(t *testing.T) {
+	s := newReleaseScene(t, strings.Replace(accounts("@in"), "state.balance >= value.amount", `"true"`, 1))
+	s.create("in", 2)
+	s.send("in", deposit("ann", 100))
+	s.sendAstray("in", transfer("ann", "bob", 40))
+	payAndReset(s)
+	s.verifySays(1, "duplicate: key bob, output @in/", "a reset wrote it again")
+}
+
+func TestVerifyAllowsForTheInputOfALoop(t *testing.T) {
+	s := newScene(t, accounts("@credits")+"  - {name: back, source: {topic: @credits}, sinks: [{topic: @in}]}\n")
+	s.create("in", 1)
+	s.create("credits", 1)
+	s.send("in", deposit("ann", 100), transfer("ann", "bob", 40))
+	s.start("a")
+	s.read("out", 3)
+	s.verifySays(0, "stage seq: passed", "sink @in: others write to it too")
+}
+
+func TestVerifyTrustsOnlyABrokersTimestampsInThisVersion(t *testing.T) {
+	needApache(t)
+	for stampedBy, status := range map[string]int{"LogAppendTime": 1, "CreateTime": 0} {
+		t.Run(stampedBy, func(t *testing.T) {
+			s := newScene(t, wrongResult{stage: "steps: [{dedupe: {id: value.id, for: 3s}}]"}.stages())
+			s.create("in", 1, "message.timestamp.type="+stampedBy)
+			long := time.Now().Add(-2 * time.Hour)
+			s.send("in", stamped(rec("a", `{"id":1,"copy":1}`), long))
+			time.Sleep(5 * time.Millisecond)
+			s.send("in", stamped(rec("a", `{"id":1,"copy":2}`), long.Add(time.Second)))
+			s.runToTheEnd()
+			s.verifySays(0, "dropped: duplicate 1", "passed")
+			time.Sleep(deadline) // until the id may have expired
+			s.sendAsIs("out", rec("a", `{"id":1,"copy":2}`))
+			s.verifySays(status, []string{"only a broker's timestamp", "the id was forgotten too early"}[status])
+		})
+	}
+}
+
 func TestVerifyFailsWhenTheGroupThatWasTakenOverReadsOn(t *testing.T) {
 	s := newScene(t, startingAt("{group: @legacy}"))
 	s.create("in", 1)
@@ -280,6 +325,7 @@ func TestVerifyFailsWhenTheGroupThatWasTakenOverReadsOn(t *testing.T) {
 
 // The stage is right to skip the gap and to forget the id, although the timestamps are a moment apart.
 func TestVerifyCannotJudgeDeadlinesInABackfill(t *testing.T) {
+	needApache(t)
 	for name, newScene := range map[string]func(*testing.T, string) *scene{"this version": newScene, "the release": newReleaseScene} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, wrongResult{stage: "order: {sequence: value.n, skip_gaps_after: 2s}\n    steps: [{dedupe: {id: value.id, for: 2s}}]"}.stages())

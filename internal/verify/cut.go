@@ -169,7 +169,10 @@ func (a *audit) followChangelog(ctx context.Context) error {
 		unread = append(unread, kafka.Range{Topic: changelog, Partition: int32(p), From: c.tasks[p].read, To: b.Stable})
 		c.tasks[p].read = b.Stable
 	}
-	return a.read(ctx, "changelog", unread, func(r *kgo.Record) error { return c.tasks[r.Partition].apply(r) })
+	return a.read(ctx, "changelog", unread, func(r *kgo.Record) error {
+		a.producers[r.ProducerID] = true
+		return c.tasks[r.Partition].apply(r)
+	})
 }
 
 func (a *audit) readInbox(ctx context.Context) error {

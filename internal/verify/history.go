@@ -18,19 +18,22 @@ import (
 type history struct {
 	// began is when the stage first started, and generationBegan when it was last reset, if that is later.
 	began, generationBegan int64
-	upgraded               bool            // it began in format 1, and a later release has run it
-	waived                 bool            // an operator told its clock not to wait for an input
-	resent                 bool            // an operator had a reset write outputs again that a stage reads
-	latestEdited           bool            // order.latest is not the one that the stage began with
-	clearedAll             bool            // an operator cleared every key's position
-	cleared                map[string]bool // or these keys'
 	beganInFormat1         bool
+	upgraded               bool // and a later release has run it since
+	latestEdited           bool // order.latest is not the one that the stage began with
 	firstStarts            map[string][]int64
+	firstSinks             map[string]int32 // those that the stage had from its beginning
 
-	firstSinks   map[string]int32 // those that the stage had from its beginning
-	skippedGap   map[string]bool  // by key
-	correctedKey map[string]bool  // a corrected value may equal any other of its key
-	hidden       map[string]bool  // see hiddenKeys
+	moves      []txn.Move // of the last reset
+	resent     bool       // an operator had a reset write outputs again that a stage reads
+	waived     bool       // an operator told the clock not to wait for an input
+	clearedAll bool       // an operator cleared every key's position
+
+	// These are by key.
+	cleared      map[string]bool // its position was
+	skippedGap   map[string]bool
+	correctedKey map[string]bool // a corrected value may equal any other of its key
+	hidden       map[string]bool // see hiddenKeys
 
 	letters map[processor.LetterID]*letter
 	of      map[processor.Origin]standing
@@ -143,6 +146,9 @@ func (c *cut) covers(id processor.LetterID) bool {
 func (a *audit) noteJournal(r *kgo.Record) error {
 	h := &a.history
 	if proposed := txn.AgreementIn(r.Key, r.Value); proposed != nil {
+		if reset := txn.ResetIn(r.Key, r.Value); reset != nil && reset.Generation == a.cut.agreed.Generation {
+			h.moves = reset.Moves
+		}
 		h.noteAgreement(proposed, a.cut.agreed, r.Timestamp.UnixMilli())
 		return nil
 	}

@@ -168,6 +168,9 @@ func (a *audit) isAfterCut(topic *sinkTopic, s *sighting) bool {
 }
 
 func (a *audit) duplicate(topic *sinkTopic, wanted []*expectation, got []sighting, extra *sighting, cause string) Discrepancy {
+	if len(wanted) == 0 {
+		return Discrepancy{Kind: Duplicate, Key: shown(extra.key), Outputs: a.places(&got[0], extra), Detail: cause}
+	}
 	e := wanted[len(wanted)-1]
 	return Discrepancy{Kind: Duplicate, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Outputs: a.places(&got[0], extra),
 		Detail: withCause(fmt.Sprintf("%s has it %d times, not %d", topic.Topic, len(got), len(wanted)), cause)}

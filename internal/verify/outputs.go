@@ -51,7 +51,6 @@ const (
 	assumed     // see turn.assumes
 	opensKey    // it stands for anything under its key
 	explains    // it is no output, but may explain one too many under its key
-	made        // its value is not its input's
 	moved       // its key moved when the source grew
 )
 
@@ -119,11 +118,7 @@ func (a *audit) expect(t *turn, out *record.Record) {
 	if carriesNumber && !mayBeRevived && bytes.Equal(out.Key, t.key) && a.rules.Order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly {
 		flags |= unique
 	}
-	e := a.expectationOf(t, topic.outputOf(out.Key, out.Value), flags, note)
-	if topic.readFrom != nil && !bytes.Equal(out.Value, t.Value) {
-		e.flags |= made
-	}
-	a.addExpected(e)
+	a.addExpected(a.expectationOf(t, topic.outputOf(out.Key, out.Value), flags, note))
 }
 
 // expectNothing notes how a record could have led to more outputs than are expected of it: by a fault with
@@ -132,7 +127,7 @@ func (a *audit) expectNothing(t *turn) {
 	flags, note := int64(explains), t.cause
 	if t.assumes != "" {
 		flags, note = explains|assumed, t.assumes
-		a.assumed.records, a.assumed.why = a.assumed.records+1, t.assumes
+		a.assumed.Records, a.assumed.Reason = a.assumed.Records+1, t.assumes
 	}
 	if note == "" {
 		return
@@ -161,6 +156,7 @@ func (a *audit) expectStaleCopy(in *input, surely bool) {
 type sighting struct {
 	output
 	partition, offset int64
+	ours              bool // a task of the stage is known to have written it
 }
 
 func (a *audit) readOutput(ctx context.Context) error {
@@ -177,9 +173,14 @@ func (a *audit) readOutput(ctx context.Context) error {
 func (a *audit) addWritten(r *kgo.Record) {
 	topic := a.topic(r.Topic)
 	topic.Records++
+	if topic.inLoop && !topic.open && !r.Attrs.IsTransactional() { // a loop's input has to enter somewhere
+		a.allowForOtherWriters(topic)
+	}
 	topic.retention.bytes[r.Partition] += int64(sizeOf(r))
 	out := topic.outputOf(r.Key, r.Value)
-	a.written.add(r.Key, func(dst []byte) []byte { return appendNumbers(out.append(dst), int64(r.Partition), r.Offset) })
+	a.written.add(r.Key, func(dst []byte) []byte {
+		return appendNumbers(out.append(dst), int64(r.Partition), r.Offset, oneIf(a.producers[r.ProducerID]))
+	})
 }
 
 func sizeOf(r *kgo.Record) int {
@@ -190,4 +191,6 @@ func sizeOf(r *kgo.Record) int {
 	return size
 }
 
-func readSighting(r *record.Reader) sighting { return sighting{readOutput(r), r.Varint(), r.Varint()} }
+func readSighting(r *record.Reader) sighting {
+	return sighting{readOutput(r), r.Varint(), r.Varint(), r.Varint() == 1}
+}

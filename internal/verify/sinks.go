@@ -18,6 +18,7 @@ type sinkTopic struct {
 	open     bool         // it may hold records that the audit cannot foresee
 	keysOnly bool         // its values cannot be foreseen
 	mayLack  bool         // any record may rightly be missing
+	inLoop   bool         // what is written to it can come back to the stage
 	blind    bool         // a record whose outputs are unknown may have written to it
 	assumes  *expectation // an assumed turn that may have written under any key
 
@@ -60,16 +61,35 @@ func (a *audit) listSinks() {
 			a.topics, a.Sinks = append(a.topics, t), append(a.Sinks, t.Sink)
 		}
 		t.rekeyed, t.respread = t.rekeyed || hasHandler || sink.Key != nil, t.respread || sink.Partitions > 0
+		t.inLoop = a.leadsBack(sink.Topic)
 		a.allowForReplies(t, sink)
 		if a.hasOtherWriter(sink.Topic) {
-			t.shared, t.open = true, true
-			a.limitSink(t, "others write to it too, so a surplus there would not be seen")
+			a.allowForOtherWriters(t)
 		}
 		if a.cut.agreed.Generation > 0 {
 			t.shared, t.open = true, true
 			a.limit("the stage was reset, and outputs from before and after that cannot be told apart")
 		}
 	}
+}
+
+func (a *audit) allowForOtherWriters(t *sinkTopic) {
+	t.shared, t.open = true, true
+	a.limitSink(t, "others write to it too, so a surplus there would not be seen")
+}
+
+func (a *audit) leadsBack(topic string) bool {
+	reached := []string{topic}
+	for i := 0; i < len(reached); i++ {
+		for _, stage := range a.plan.Stages {
+			for _, fed := range stage.FedTopics {
+				if slices.Contains(stage.Sources, reached[i]) && !slices.Contains(reached, fed) {
+					reached = append(reached, fed)
+				}
+			}
+		}
+	}
+	return slices.ContainsFunc(a.stage.Sources, func(source string) bool { return slices.Contains(reached, source) })
 }
 
 func (a *audit) hasOtherWriter(topic string) bool {

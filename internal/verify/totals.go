@@ -51,8 +51,8 @@ func (a *audit) checkTotals() {
 	} {
 		switch off := max(fate.audited-fate.counted, fate.counted-fate.audited-f.Undecided-f.Unaccounted); {
 		case off <= 0:
-		case off <= a.assumed.records:
-			a.limit(a.assumed.why)
+		case off <= a.assumed.Records:
+			a.limit(a.assumed.Reason)
 		default:
 			d := Discrepancy{Kind: Totals}
 			detail := fmt.Sprintf("the checkpoints count %d records as %s, but the audit finds %d", fate.counted, fate.name, fate.audited)

@@ -96,17 +96,18 @@ func (a *audit) isWrittenByOthers(topic string) bool {
 }
 
 // cameBackTwice reports that got[extra] repeats an output from before a reset, and that a stage reads both.
-// Another producer's record may equal the output, but it has no reason to if the stage made the value.
 func (a *audit) cameBackTwice(topic *sinkTopic, wanted []*expectation, got []sighting, extra int) bool {
-	if topic.readFrom == nil || topic.blind || a.unseen != "" || len(wanted) == 0 || len(got) < 2*len(wanted) {
+	first, second := &got[0], &got[extra]
+	if topic.readFrom == nil || a.unseen != "" || extra == 0 || !first.ours || !second.ours || a.isAfterCut(topic, second) ||
+		int(first.partition) < len(topic.readFrom) && first.offset < topic.readFrom[first.partition] {
 		return false
 	}
-	if wanted[0].flags&made == 0 && slices.Contains(a.stage.Sources, topic.Topic) {
-		return false
+	if topic.blind { // so it is not known how many there should be, but format 1 wrote every output again
+		return a.cut.agreed.Format == 1 && slices.ContainsFunc(a.history.moves, func(m txn.Move) bool {
+			return m.Topic == topic.Topic && int64(m.Partition) == first.partition && first.offset < m.From && m.From <= second.offset
+		}) && !a.history.upgraded
 	}
-	first := got[0]
-	isRead := int(first.partition) >= len(topic.readFrom) || first.offset >= topic.readFrom[first.partition]
-	return isRead && !a.isAfterCut(topic, &got[extra])
+	return len(wanted) > 0 && len(got) >= 2*len(wanted)
 }
 
 // withheld reports that a record's output to a topic is the one that it wrote before a reset.

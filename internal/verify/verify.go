@@ -39,32 +39,31 @@ type audit struct {
 	client *kgo.Client
 	stored *txn.Stored
 
-	now     int64 // when the cut was fixed
-	cut     cut
-	history history
-	topics  []*sinkTopic
-	// unseen is set, to the reason, if records that the audit cannot read may have had turns.
-	unseen             string
-	numberInValue      bool
-	lastWhenReadsInput bool
-	placeMatters       *bool // see readsPlace
+	// What follows from the topology.
+	numberInValue, lastWhenReadsInput bool
+	placeMatters                      *bool // see readsPlace
+	secretNames                       *regexp.Regexp
 
-	secretNames *regexp.Regexp
-	done        *processor.Withheld  // see withheld
-	spellings   *processor.Spellings // nil unless the stage has keys from format 1
-	partitions  map[processor.Origin]*sourcePartition
-	growths     map[string]*growth // by source
-	scope       expression.Scope   // for one evaluation at a time
-	viewed      record.Record      // the input that is being read
-	key         keyContext
-	notes       []string // what expectations say, by their number
-	// assumed counts the records whose fates rest on an assumption, and why names one.
-	assumed struct {
-		records int64
-		why     string
-	}
-	// expiredID is a record that must have had its turn because its id had expired.
-	expiredID *Discrepancy
+	// What Kafka says of the stage.
+	now        int64 // when the cut was fixed
+	cut        cut
+	history    history
+	topics     []*sinkTopic
+	spellings  *processor.Spellings // nil unless the stage has keys from format 1
+	done       *processor.Withheld  // see withheld
+	producers  map[int64]bool       // the ids of the tasks, as far as the changelog still shows them
+	partitions map[processor.Origin]*sourcePartition
+	growths    map[string]*growth // by source
+	// unseen is set, to the reason, if records that the audit cannot read may have had turns.
+	unseen string
+
+	// What the replay works with, and leaves for the comparison.
+	viewed    record.Record    // the input that is being read
+	scope     expression.Scope // for one evaluation at a time
+	key       keyContext
+	notes     []string     // what expectations say, by their number
+	assumed   Limit        // counts the records whose fates rest on an assumption, and names one
+	expiredID *Discrepancy // a record that must have had its turn, because its id had expired
 
 	inputs, expected, written *spill
 }
@@ -108,6 +107,7 @@ func newAudit(p *plan.Plan, stage *plan.Stage, options Options) *audit {
 		Stage: stage.Name, Fates: Fates{DeadLettered: map[processor.Reason]int64{}},
 		Sinks: []*Sink{}, Discrepancies: []Discrepancy{}, NotAudited: []Limit{}, byKind: map[Kind]int{},
 	}}
+	a.producers = map[int64]bool{}
 	a.partitions, a.growths, a.notes = map[processor.Origin]*sourcePartition{}, map[string]*growth{}, []string{""}
 	a.lastWhenReadsInput, a.NeverAudited = a.readsOnlyInput(a.rules.Order.LastWhen), neverAudited(a.rules)
 	return a
