@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/zeebo/xxh3"
 )
 
 // wrongResult is a run that the release got wrong, and that this version gets right.
@@ -63,19 +62,6 @@ func manyAtOnePosition(s *scene) {
 	}
 	s.send("in", records...)
 	s.runToTheEnd()
-}
-
-// withOneShortFingerprint returns two events at one position whose hashes end in the same 32 bits.
-func withOneShortFingerprint() []*kgo.Record {
-	seen := map[uint32]string{}
-	for i := 0; ; i++ {
-		value := fmt.Sprintf(`{"n":1,"i":%d}`, i)
-		short := uint32(xxh3.HashString(value))
-		if other, collides := seen[short]; collides {
-			return []*kgo.Record{rec("a", other), rec("a", value)}
-		}
-		seen[short] = value
-	}
 }
 
 func growingTwiceBehindABacklog(s *scene) {
@@ -162,7 +148,8 @@ var wrongResults = map[string]wrongResult{
 		says: []string{"duplicate: key a, input @in/0@0", "from @in/0@4300", "repeats an event at its key's position"},
 	},
 	"two events have one short fingerprint": {
-		stage: "order: {latest: value.n}", run: func(s *scene) { once(withOneShortFingerprint()...)(s) },
+		// The XXH3 hashes of these two values end in the same 32 bits.
+		stage: "order: {latest: value.n}", run: once(rec("a", `{"n":1,"i":68579}`), rec("a", `{"n":1,"i":86784}`)),
 		says: []string{"loss: key a, input @in/0@1", "differs from the other events at its position"},
 	},
 	"a file's number gains a digit": {
