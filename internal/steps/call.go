@@ -159,6 +159,9 @@ func (c *call) send(ctx context.Context, request *http.Request) result {
 		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false); connected.Store(true) },
 	})))
 	if err != nil {
+		if connected.Load() && !connecting.Load() {
+			err = withoutAnswer(err)
+		}
 		failed := c.broken(ctx, err, connecting.Load())
 		if connecting.Load() && !connected.Load() { // the transport may try a second connection after a first
 			failed.outcome = processor.NotMade
@@ -173,7 +176,7 @@ func (c *call) send(ctx context.Context, request *http.Request) result {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	switch {
 	case err != nil:
-		return c.broken(ctx, err, false)
+		return c.broken(ctx, withoutAnswer(err), false)
 	case len(body) > maxReply:
 		return result{outcome: processor.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
 	}

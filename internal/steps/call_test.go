@@ -109,6 +109,23 @@ func TestCallRetriesOrRejectsByStatusAndShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestCallQuotesNoAnswerThatIsNotHTTP(t *testing.T) {
+	const ok = "HTTP/1.1 200 OK\r\n"
+	for _, answer := range []string{"secret", ok + "secret", ok + "Content-Length: secret", ok + "Transfer-Encoding: chunked\r\n\r\n0\r\nsecret"} {
+		s := serve(t, func(w http.ResponseWriter, _ *http.Request, _ string) {
+			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+				_, _ = io.WriteString(conn, answer+"\r\n\r\n")
+				_ = conn.Close()
+			}
+		})
+		d := s.drive(t, "retry: []\nsteps: [call: {url: 'http://HOST'}]")
+		d.send("k", `{}`)
+		if d.expectLetters("not valid HTTP"); strings.Contains(fmt.Sprint(d.letters()), "secret") {
+			t.Errorf("the answer shows in %s", d.letters())
+		}
+	}
+}
+
 func TestCallHonoursRetryAfter(t *testing.T) {
 	for header, want := range map[string][2]time.Duration{
 		"120":         {2*time.Minute - time.Second, 2 * time.Minute},

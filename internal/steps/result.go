@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -56,6 +58,22 @@ func (c *call) broken(ctx context.Context, err error, connecting bool) result {
 		r.blame, r.err = likelyKey, fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
 	}
 	return r
+}
+
+var errBadAnswer = errors.New("the connection ended, or the answer is not valid HTTP")
+
+// withoutAnswer is for an error on a connection that was made. Go's own quote whatever they could not parse,
+// which may be the reply, so only those of the network are passed on.
+func withoutAnswer(err error) error {
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network
+	}
+	for _, plain := range []error{context.DeadlineExceeded, io.ErrUnexpectedEOF, io.EOF} {
+		if errors.Is(err, plain) {
+			return plain
+		}
+	}
+	return errBadAnswer
 }
 
 // refused is the result of a status that is no success. The reply's text stays out of the error, because
