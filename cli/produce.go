@@ -164,7 +164,7 @@ func (m *recordMaker) fill(r *record.Record, line []byte) error {
 	if m.key == nil {
 		return nil
 	}
-	key, err := m.key.Text(&m.scope)
+	key, err := m.key.Name(&m.scope)
 	if err == nil && key == nil {
 		err = fmt.Errorf("%s is %w", m.key.Source(), expression.ErrMissing)
 	}
