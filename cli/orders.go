@@ -30,7 +30,7 @@ func (f *sendFlags) register(cmd *cobra.Command) {
 
 // registerForce is for the commands that retry.
 func (f *sendFlags) registerForce(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.force, "force", false, "also repeat calls that may have succeeded over 24 hours ago, whose idempotency keys a service may have forgotten")
+	cmd.Flags().BoolVar(&f.force, "force", false, "also repeat calls that may have succeeded over 24 hours ago, whose idempotency keys a service may have forgotten, and undo a key's later delete or write")
 }
 
 // carryOut sends the orders that pass their checks, or in a dry run checks them further. It moves the others to the end.

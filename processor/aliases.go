@@ -3,6 +3,7 @@ package processor
 import (
 	"bytes"
 	"fmt"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
@@ -23,10 +24,14 @@ const (
 	lastAliased
 )
 
+// deletedAliasLife is how long a repeat of a tombstone still finds its key. A later one is a dead letter. The
+// alias of a row that exists never expires, not even with its key's state: its tombstone may come at any time.
+const deletedAliasLife = 7 * 24 * time.Hour
+
 // The first byte of an alias, which the key follows. These are stored.
 const (
 	aliasLive      = 1 + iota
-	aliasDeleted   // a tombstone used it, so the Kafka key is free for another key
+	aliasDeleted   // a tombstone used it, so the Kafka key is free for another key; the time precedes the key
 	aliasAmbiguous // the Kafka key came with several keys
 )
 
@@ -50,6 +55,12 @@ func (r *Rules) impliedKey(of *record.Record) []byte {
 	return of.Key
 }
 
+// NeedsAlias reports that the stage takes tombstones, and that one with the Kafka key of this record would
+// find its key in neither spelling.
+func (r *Rules) NeedsAlias(of *record.Record, key, name []byte) bool {
+	return r.keysTombstonesByKafkaKey() && of.Key != nil && of.Value != nil && !bytes.Equal(of.Key, key) && !bytes.Equal(r.impliedKey(of), name)
+}
+
 // followAlias returns the key of a tombstone, given the one that its Kafka key implies. For any other
 // record it notes the key, and returns it.
 func (p *Processor) followAlias(r *record.Record, key []byte) ([]byte, error) {
@@ -57,6 +68,8 @@ func (p *Processor) followAlias(r *record.Record, key []byte) ([]byte, error) {
 		p.aliasing = noAliases
 		if stored := p.store.Get([]byte{spaceAlias}); len(stored) == 1 {
 			p.aliasing = aliasing(stored[0])
+		} else if s := p.rules.spellings; s != nil && s.UnrelatedKafkaKeys {
+			p.aliasing = lastAliased
 		}
 	}
 	if r.Key == nil || len(r.Key) > MaxKeyBytes {
@@ -81,9 +94,31 @@ func (p *Processor) followAlias(r *record.Record, key []byte) ([]byte, error) {
 	case alias[0] == aliasAmbiguous:
 		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, and its Kafka key came with more than one. %s", p.rules.Key.Source(), cure)
 	}
-	key = bytes.Clone(alias[1:])
-	p.setAlias(aliasDeleted, key)
+	key = alias[1:]
+	if _, deletedKey, ok := splitDeletedAlias(alias); ok {
+		key = deletedKey
+	}
+	key = bytes.Clone(key)
+	p.setAlias(aliasDeleted, append(appendOrdered(nil, p.now), key...))
+	p.addToIndex(spaceDeletedAlias, p.now, r.Key)
 	return key, nil
+}
+
+func splitDeletedAlias(alias []byte) (deletedAt int64, key []byte, ok bool) {
+	if len(alias) <= orderedLen || alias[0] != aliasDeleted {
+		return 0, nil, false
+	}
+	return readOrdered(alias[1:]), alias[1+orderedLen:], true
+}
+
+// expireAlias deletes the alias that an index entry names, unless a record or a tombstone has used it since.
+func (p *Processor) expireAlias(entry []byte) {
+	at, kafkaKey := splitIndexEntry(entry)
+	p.store.Delete(entry)
+	p.entry = entryOf(p.entry[:0], spaceAlias, kafkaKey)
+	if deletedAt, _, ok := splitDeletedAlias(p.store.Get(p.entry)); ok && deletedAt == at {
+		p.store.Delete(p.entry)
+	}
 }
 
 func (p *Processor) noteAlias(r *record.Record, key, alias []byte) {

@@ -40,7 +40,8 @@ type Command struct {
 	Value []byte `json:"value,omitzero"` // a corrected value, for Retry
 	// NewKey names a step whose call Retry makes anew, under a new idempotency key, whatever became of it.
 	NewKey string `json:"new_key,omitempty"`
-	// Force lets Retry repeat a call whose idempotency key the service may have forgotten.
+	// Force lets Retry repeat a call whose idempotency key the service may have forgotten, and undo a
+	// later tombstone or record of the key.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -173,6 +174,9 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 	if err := p.revise(k, &l.event, c, l.hadTurn, l.parks); err != nil {
 		return "", refusal{err}
 	}
+	if err := p.checkDeletes(k, l); err != nil && !c.Force {
+		return "", refusal{err}
+	}
 	p.closeLetter(k, l)
 	p.totals.Replayed++
 	p.uncommitted.add(&l.event)
@@ -183,8 +187,10 @@ func (p *Processor) endLetter(k *keyState, c *Command) (string, error) {
 // replay feeds a dead letter's record in again.
 func (p *Processor) replay(k *keyState, l *letter) {
 	switch {
+	case l.event.kind == tombstone && p.rules.Order.Latest != nil && k != nil && !l.parks && (l.hadTurn || l.reason == Late):
+		p.replayTombstone(k, &l.event)
 	case !l.hadTurn, !l.parks && p.overtaken(k, &l.event):
-		p.reroute(&l.event)
+		p.rerouteLetter(k, &l.event)
 	case l.parks && !k.running && k.attempts == 0:
 		p.enqueueFirst(k, &l.event)
 	default:

@@ -24,6 +24,8 @@ type deletion struct {
 	position []byte
 	after    int64
 
+	lastLetter int64 // the task's newest dead letter at the time, if the key had any open
+
 	revivals  int64 // how many repeats of it may still be released
 	uncertain bool  // it may be the repeat of an earlier tombstone
 	revived   bool
@@ -34,23 +36,39 @@ const (
 	deletionUncertain = 1 << iota
 	deletionRevived
 	deletionReplaying
+	deletionAfterLetters
 )
 
 func (d *deletion) append(dst []byte) []byte {
-	dst = append(dst, flagIf(d.uncertain, deletionUncertain)|flagIf(d.revived, deletionRevived)|flagIf(d.replaying, deletionReplaying))
-	return binary.AppendVarint(binary.AppendVarint(record.AppendBytes(dst, d.position), d.after), d.revivals)
+	dst = append(dst, flagIf(d.uncertain, deletionUncertain)|flagIf(d.revived, deletionRevived)|
+		flagIf(d.replaying, deletionReplaying)|flagIf(d.lastLetter != 0, deletionAfterLetters))
+	dst = binary.AppendVarint(binary.AppendVarint(record.AppendBytes(dst, d.position), d.after), d.revivals)
+	if d.lastLetter != 0 {
+		dst = binary.AppendVarint(dst, d.lastLetter)
+	}
+	return dst
 }
 
 func readDeletion(r *record.Reader) *deletion {
 	flags := r.Uvarint()
-	return &deletion{
+	d := &deletion{
 		uncertain: flags&deletionUncertain != 0, revived: flags&deletionRevived != 0, replaying: flags&deletionReplaying != 0,
 		position: bytes.Clone(r.Bytes()), after: r.Varint(), revivals: r.Varint(),
 	}
+	if flags&deletionAfterLetters != 0 {
+		d.lastLetter = r.Varint()
+	}
+	return d
 }
 
 // newest is the highest number that has arrived. Under latest it counts the events at the key's position, from 0.
-func (k *keyState) newest() int64 { return max(k.next-1, k.highest) }
+// It is -1 for a key that has had none.
+func (k *keyState) newest() int64 {
+	if k.early > 0 {
+		return k.highest
+	}
+	return k.next - 1
+}
 
 // endsInTombstone reports that no new record has come since the key's last tombstone.
 func (k *keyState) endsInTombstone() bool {
@@ -58,31 +76,44 @@ func (k *keyState) endsInTombstone() bool {
 	return d != nil && d.after == k.newest() && bytes.Equal(d.position, k.position)
 }
 
-// noteOld tells a key that had a tombstone whether the record that has just arrived is from before it.
+// isDeleted reports that the key's last tombstone stands.
+func (k *keyState) isDeleted() bool { return k.endsInTombstone() && !k.deletion.revived }
+
+func (k *keyState) replaying() bool { return k.deletion != nil && k.deletion.replaying }
+
+// noteOld tells the key whether the record that has just arrived is from before its last tombstone, if it had one.
 func (k *keyState) noteOld(beforeTombstone bool) {
-	if k.deletion.replaying != beforeTombstone {
+	if k.deletion != nil && k.deletion.replaying != beforeTombstone {
 		k.deletion.replaying, k.dirty = beforeTombstone, true
 	}
 }
 
 // admitTombstone applies the order rule to a tombstone that has no number or position.
 func (p *Processor) admitTombstone(k *keyState, tx *Tx) {
-	latest := p.rules.Order.Latest != nil
-	deleted := k.endsInTombstone() && !k.deletion.revived
-	replaying := k.deletion != nil && k.deletion.replaying
-	switch {
-	case p.isSettledRepeat(tx):
+	if p.isSettledRepeat(tx) {
 		p.totals.Duplicate++
+		return
+	}
+	latest := p.rules.Order.Latest != nil
+	if latest {
+		p.currentNotes(k)
+	}
+	deleted, replaying := k.isDeleted(), k.replaying()
+	if deleted { // even if it is dropped, it came after the key's letters
+		p.noteLetters(k)
+	}
+	switch {
 	case latest && k.lastStale && (replaying || deleted):
 		p.dropStale(k, tx)
 	case latest && k.lastStale:
-		k.lastStale, k.dirty = false, true
+		k.lastStale, k.dirty, tx.in.print = false, true, k.rowPrint()
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: "the tombstone came right after a stale record, and has no position to tell " +
 			"whether it is stale too: retry it to delete the key, or skip it to keep the key"})
 	case replaying, deleted && p.rules.Tombstones == ProcessTombstones:
 		p.totals.Duplicate++
 	case latest:
 		p.noteDeletion(k)
+		tx.in.print = k.rowPrint()
 		p.take(k, tx)
 	default:
 		p.noteDeletion(k)
@@ -95,19 +126,31 @@ func (p *Processor) isSettledRepeat(tx *Tx) bool {
 	return tx.in.reread && p.rules.Order.ForgetAfter == 0
 }
 
+// needsNoDeletion reports that the key has had no record, and has no letter that could give it one.
+// Nothing would come of its deletion, or it would keep for ever a key that should be forgotten.
+func (p *Processor) needsNoDeletion(k *keyState) bool {
+	return !k.started && k.letters == 0 && (p.rules.Order.Latest != nil || p.rules.Order.ForgetAfter > 0)
+}
+
+func (p *Processor) noteLetters(k *keyState) {
+	if k.letters > 0 {
+		k.deletion.lastLetter, k.dirty = p.totals.lastSerial(), true
+	}
+}
+
 func (p *Processor) noteDeletion(k *keyState) {
-	order := &p.rules.Order
-	if !k.started && (order.Latest != nil || order.ForgetAfter > 0) {
-		return // nothing would come of it, or the key would be remembered for ever
+	if p.needsNoDeletion(k) {
+		return
 	}
 	d := &deletion{position: bytes.Clone(k.position), after: k.newest()}
 	d.uncertain = k.deletion != nil && (k.deletion.uncertain || !k.endsInTombstone())
-	if order.Latest != nil {
+	if p.rules.Order.Latest != nil {
 		d.revivals = k.next
 	} else if d.uncertain {
 		d.revivals = 1
 	}
 	k.deletion, k.dirty = d, true
+	p.noteLetters(k)
 }
 
 // admitRepeat settles a repeat of an event. One of the key's newest undoes a tombstone that came just before it.

@@ -28,10 +28,12 @@ const (
 	spaceRetryAt  = 'T' // the next attempt
 	spaceFinished = 'F' // when last_when held
 	spaceExpiry   = 'X' // when a spaceSeen entry, named in place of a key, expires
+
+	spaceDeletedAlias = 'A' // when a tombstone used the spaceAlias entry of a Kafka key
 )
 
 // Spaces lists the first bytes of all the entries that a Processor stores.
-const Spaces = "ksplGRPBCDOTFXda"
+const Spaces = "ksplGRPBCDOTFXAda"
 
 // KeyEntry appends the store key under which key's state lives, for prefetching.
 func KeyEntry(dst, key []byte) []byte { return append(append(dst, spaceKey), key...) }

@@ -151,5 +151,6 @@ func (p *Processor) unreadable(k *keyState, tx *Tx, err error) {
 	if tx.in.Value == nil {
 		err = errTombstone
 	}
+	k.noteOld(false)
 	p.deadLetter(k, &tx.in, letter{reason: Unreadable, problem: err.Error()})
 }

@@ -10,7 +10,7 @@ import (
 
 // admitLatest applies the latest rule.
 func (p *Processor) admitLatest(k *keyState, tx *Tx) {
-	notes := p.notesOf(k)
+	notes := p.currentNotes(k)
 	position, age, err := p.locate(k, &notes, tx)
 	if err != nil {
 		err = fmt.Errorf("latest %s: %w", p.rules.Order.Latest.Source(), err)
@@ -24,8 +24,8 @@ func (p *Processor) admitLatest(k *keyState, tx *Tx) {
 	if stale := age == expression.Older || age == expression.Unsure; err == nil && stale != k.lastStale {
 		k.lastStale, k.dirty = stale, true
 	}
-	if k.deletion != nil && err == nil {
-		k.noteOld(age == expression.Older && bytes.Compare(position.Order, k.deletion.position) <= 0)
+	if k.deletion != nil { // after an edit its position is the earlier expression's
+		k.noteOld(age == expression.Older && p.editSince(&notes) == nil && bytes.Compare(position.Order, k.deletion.position) <= 0)
 	}
 	switch {
 	case err != nil:

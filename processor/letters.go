@@ -108,6 +108,9 @@ func (p *Processor) closeLetter(k *keyState, l *letter) {
 		if l.parks {
 			k.parking--
 		}
+		if p.needsNoDeletion(k) {
+			k.deletion = nil
+		}
 	}
 	p.store.Delete(p.letterEntry(key, l.serial))
 	p.totals.OpenLetters--

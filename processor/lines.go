@@ -63,12 +63,19 @@ func (p *Processor) waitsForClock(k *keyState, e *event) bool {
 	if next.event == nil {
 		return false
 	}
-	// Numbers put records in order anyway, so here one that came earlier can pass a wrong timestamp.
-	return p.rules.Order.Sequence == nil || e.Value == nil || e.earliest() >= next.earliest()
+	// Numbers put records in order anyway, so here one that came earlier can pass a wrong timestamp. But only
+	// its partition's order places a tombstone, and one may be anywhere in that partition's line.
+	return p.rules.Order.Sequence == nil || e.Value == nil || e.earliest() >= next.earliest() ||
+		p.rules.Tombstones.admits() && k.lineOf(e) >= 0
+}
+
+// lineOf returns the index of the line for e's partition, or -1.
+func (k *keyState) lineOf(e *event) int {
+	return slices.IndexFunc(k.lines, func(l line) bool { return l.partition == e.Partition && l.topic == e.Topic })
 }
 
 func (p *Processor) joinLine(k *keyState, e *event) {
-	i := slices.IndexFunc(k.lines, func(l line) bool { return l.partition == e.Partition && l.topic == e.Topic })
+	i := k.lineOf(e)
 	if i < 0 {
 		// Lines are sorted by their slots, so the first that is out of step follows a free range.
 		for i = 0; i < len(k.lines) && k.lines[i].head/lineSlots == int64(i); i++ {

@@ -34,6 +34,17 @@ func (p *Processor) notesOf(k *keyState) positionNotes {
 	return n
 }
 
+// currentNotes is notesOf for a key that a record has come for. It first drops a position that was cleared
+// together with all the others.
+func (p *Processor) currentNotes(k *keyState) positionNotes {
+	notes := p.notesOf(k)
+	if len(k.position) > 0 && !p.hasPosition(k, &notes) {
+		p.dropPosition(k, &notes)
+		return positionNotes{}
+	}
+	return notes
+}
+
 func (p *Processor) setNotes(k *keyState, n *positionNotes) {
 	p.value = record.AppendBytes(record.AppendBytes(p.value[:0], n.forms), n.under)
 	p.value = record.AppendBytes(binary.AppendUvarint(binary.AppendUvarint(p.value, uint64(n.epoch)), uint64(n.narrow)), n.digests)
@@ -98,6 +109,9 @@ func (p *Processor) locate(k *keyState, n *positionNotes, tx *Tx) (expression.Po
 // moveTo gives the key a newer position, at which it has had no event yet.
 func (p *Processor) moveTo(k *keyState, n *positionNotes, position expression.Position) {
 	p.dropTies(k, n)
+	if k.deletion != nil && p.editSince(n) != nil {
+		k.deletion = nil // its position cannot be compared with today's
+	}
 	k.started, k.position = true, append(k.position[:0], position.Order...)
 	*n = positionNotes{forms: position.Forms, under: p.edits.today, epoch: p.totals.PositionEpoch}
 }
@@ -141,7 +155,18 @@ func (p *Processor) clearPosition(k *keyState, c *Command) (string, error) {
 	if shown == "" || shown != c.Position {
 		return "", errors.New("the key no longer has that position")
 	}
-	p.dropTies(k, &notes)
-	k.started, k.lastStale, k.position, k.notes, k.dirty = false, false, k.position[:0], k.notes[:0], true
+	p.dropPosition(k, &notes)
 	return "cleared the position " + shown, nil
+}
+
+// dropPosition forgets the key's position, and all that was judged by it. A key with open letters stays
+// deleted, since a retry of those comes next.
+func (p *Processor) dropPosition(k *keyState, n *positionNotes) {
+	var kept *deletion
+	if k.isDeleted() && k.letters > 0 {
+		kept = &deletion{after: -1, lastLetter: k.deletion.lastLetter}
+	}
+	p.dropTies(k, n)
+	k.started, k.lastStale, k.deletion = false, false, kept
+	k.position, k.notes, k.dirty = k.position[:0], k.notes[:0], true
 }

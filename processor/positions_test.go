@@ -45,8 +45,8 @@ func (e *edited) start(settings string) {
 	} else {
 		totals = e.Totals()
 	}
-	if first := e.first.Order.Latest.Stored(); first != rules.Order.Latest.Stored() {
-		layout.FirstLatest = first
+	if first := e.first.Order.Latest; first != nil && first.Stored() != rules.Order.Latest.Stored() {
+		layout.FirstLatest = first.Stored()
 	}
 	e.Processor = processor.New(rules, layout, &e.store, e, totals)
 	e.SetTime(time.Unix(1e9, 0))

@@ -24,7 +24,8 @@ type schedules []schedule
 func newSchedules(rules *Rules, totals Totals) schedules {
 	var all schedules
 	add := func(space byte, delay time.Duration, mayHoldEntries bool) {
-		s := schedule{space: space, delay: delay.Milliseconds(), cursor: []byte{space}, byClock: space != spaceRetryAt && space != spaceBusy}
+		byWallClock := space == spaceRetryAt || space == spaceBusy || space == spaceDeletedAlias
+		s := schedule{space: space, delay: delay.Milliseconds(), cursor: []byte{space}, byClock: !byWallClock}
 		if !mayHoldEntries {
 			s.earliest = never
 		}
@@ -40,6 +41,9 @@ func newSchedules(rules *Rules, totals Totals) schedules {
 		add(spaceFinished, after, true)
 	}
 	add(spaceExpiry, expirySlack, true)
+	if rules.keysTombstonesByKafkaKey() {
+		add(spaceDeletedAlias, deletedAliasLife, true)
+	}
 	return all
 }
 
@@ -61,6 +65,13 @@ func (all schedules) watch(entry []byte) {
 			s.earliest = min(s.earliest, at)
 		}
 	}
+}
+
+// addToIndex adds an entry that belongs to no key's state, and that its schedule deletes when it is due.
+func (p *Processor) addToIndex(space byte, at int64, name []byte) {
+	p.entry = indexEntry(p.entry[:0], space, at, name)
+	p.store.Set(p.entry, []byte{})
+	p.schedules.watch(p.entry)
 }
 
 func (p *Processor) timeFor(s *schedule) int64 {
@@ -132,12 +143,15 @@ func (p *Processor) dueEntries(s *schedule) (due [][]byte) {
 func (p *Processor) wake(entry []byte) {
 	p.budget.touched = true
 	p.budget.drained += overhead
-	if entry[0] == spaceExpiry {
+	switch entry[0] {
+	case spaceExpiry:
 		p.expire(entry)
-		return
+	case spaceDeletedAlias:
+		p.expireAlias(entry)
+	default:
+		_, key := splitIndexEntry(entry)
+		p.advance(p.load(key))
 	}
-	_, key := splitIndexEntry(entry)
-	p.advance(p.load(key))
 }
 
 // reindex brings the indexes up to date with a key's state at the end of a batch.

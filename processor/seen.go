@@ -135,14 +135,8 @@ func (p *Processor) keepSeen(k *keyState, id seenID) {
 	}
 	p.value = e.append(p.value[:0])
 	p.store.Set(p.seenName(id.digest[:]), p.value)
-	p.expireAt(id.expires, id.digest[:])
+	p.addToIndex(spaceExpiry, id.expires, id.digest[:])
 	p.budget.taken += 2*overhead + len(p.value)
-}
-
-func (p *Processor) expireAt(at int64, digest []byte) {
-	p.entry = indexEntry(p.entry[:0], spaceExpiry, at, digest)
-	p.store.Set(p.entry, []byte{})
-	p.schedules.watch(p.entry)
 }
 
 // expire deletes the sightings that no record can repeat any more.
@@ -156,7 +150,7 @@ func (p *Processor) expire(entry []byte) {
 	}
 	if e.key = slices.Clone(e.key); p.holdsOlder(e.key, at) {
 		again := min(max(p.clock-e.sightings[0].expires, time.Minute.Milliseconds()), time.Hour.Milliseconds())
-		p.expireAt(p.clock+again, digest)
+		p.addToIndex(spaceExpiry, p.clock+again, digest)
 	} else if e.sightings = slices.DeleteFunc(e.sightings, over); len(e.sightings) == 0 {
 		p.store.Delete(p.seenName(digest))
 	} else {

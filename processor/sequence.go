@@ -62,6 +62,7 @@ func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
 		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
 			"number %d came when the key was at %d, and no event of that number is remembered to compare it with", tx.in.number, k.next)})
 	default:
+		k.noteOld(false)
 		p.deadLetter(k, &tx.in, letter{reason: Conflict, parks: true, problem: fmt.Sprintf(
 			"number %d was already used by a different event: skip this one, or retry it with a corrected number", tx.in.number)})
 	}

@@ -20,6 +20,8 @@ type Spellings struct {
 	Others func(name []byte, isText bool) [][]byte
 	// Merged is set if some name has several keys, and no reset has cleared their state since.
 	Merged bool
+	// UnrelatedKafkaKeys is set if the last records before the upgrade needed aliases, of which format 1 kept none.
+	UnrelatedKafkaKeys bool
 }
 
 // WithSpellings returns the rules of a stage that has keys from format 1. s may be nil.

@@ -56,6 +56,7 @@ var fixtureUpgrade = upgradeRecord{
 	Format: 2, MayHaveRead: []readSpan{{Topic: "in", ID: TopicID{3}, To: 5}},
 	Spellings: &spellingsRecord{
 		Members: expression.MemberOrders{`"a""b"`: {`"b"`, `"a"`}}, Key: "spellings-1", From: 1, To: 2, Count: 3, Merged: true, Cleared: 4,
+		UnrelatedKafkaKeys: true,
 	},
 }
 
@@ -100,6 +101,9 @@ func writeNumbered(f *fixture, b *bareTask) {
 		b.receive(key, `"n":2`)
 	}
 	b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated"), Value: []byte(`{"id":"aliased","n":1}`)})
+	for _, value := range [][]byte{[]byte(`{"id":"deleted","n":1}`), nil} {
+		b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("gone"), Value: value})
+	}
 	f.Rules.Feeds = []string{"out"} // as if a later stage had deadlines
 	b.receive("waiting", `"n":2`)
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}

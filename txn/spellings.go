@@ -32,6 +32,8 @@ type spellingsRecord struct {
 	// Merged is set if some name has several keys. Cleared is the agreement's, when they were found.
 	Merged  bool  `json:"merged,omitempty"`
 	Cleared int64 `json:"cleared,omitempty"`
+
+	UnrelatedKafkaKeys bool `json:"unrelated_kafka_keys,omitempty"`
 }
 
 // spellingEntry is an entry of a spellingTable. A journal record holds a list of them.
@@ -116,7 +118,9 @@ func (s *stage) loadSpellings(ctx context.Context, agreed *agreement, dir *state
 	if stored == nil || s.rules.Key == nil {
 		return l, nil
 	}
-	l.Spellings = &processor.Spellings{Members: stored.Members, Merged: stored.Merged && agreed.Cleared == stored.Cleared}
+	l.Spellings = &processor.Spellings{
+		Members: stored.Members, Merged: stored.Merged && agreed.Cleared == stored.Cleared, UnrelatedKafkaKeys: stored.UnrelatedKafkaKeys,
+	}
 	if stored.Count == 0 {
 		return l, nil
 	}

@@ -27,6 +27,7 @@ type spelling struct {
 	key, name []byte
 	isText    bool
 	deleted   bool
+	unrelated bool // its record's Kafka key would not lead a tombstone to it
 }
 
 // keySurvey finds a stage's processor.Spellings, while none of its tasks can run.
@@ -46,9 +47,10 @@ type keySurvey struct {
 	respelled   bool // some record's key is not its name
 	hidden      bool // and its name cannot be told from its key alone
 	hasKeyState bool
+	unrelated   bool // some record's Kafka key would not lead a tombstone to its key
 }
 
-// findSpellings returns nil if every stored key is its own name.
+// findSpellings returns nil if every stored key is its own name, and tombstones can find it.
 func (u *upgrader) findSpellings(ctx context.Context) (_ *spellingsRecord, err error) {
 	if u.rules.Key == nil {
 		return nil, nil
@@ -71,7 +73,7 @@ func (u *upgrader) findSpellings(ctx context.Context) (_ *spellingsRecord, err e
 	if err := v.eachStored(ctx, v.noteIrregular); err != nil {
 		return nil, err
 	}
-	found := &spellingsRecord{Cleared: u.journal.Cleared}
+	found := &spellingsRecord{Cleared: u.journal.Cleared, UnrelatedKafkaKeys: v.unrelated}
 	if v.reordered {
 		found.Members = v.members
 	}
@@ -83,7 +85,7 @@ func (u *upgrader) findSpellings(ctx context.Context) (_ *spellingsRecord, err e
 			return nil, err
 		}
 	}
-	if found.Members == nil && found.Count == 0 {
+	if found.Members == nil && found.Count == 0 && !v.unrelated {
 		return nil, nil
 	}
 	return found, nil
@@ -94,6 +96,7 @@ func (v *keySurvey) learn(s spelling) error {
 		v.respelled = true
 		v.hidden = v.hidden || s.isText || !bytes.Equal(v.rules.Key.Respell(s.key), s.name)
 	}
+	v.unrelated = v.unrelated || s.unrelated
 	v.isRegular(s)
 	return nil
 }
@@ -219,7 +222,7 @@ func (v *keySurvey) eachInput(ctx context.Context, part inputPart, each func(spe
 		if keyErr != nil || nameErr != nil || len(key) == 0 || max(len(key), len(name)) > processor.MaxKeyBytes {
 			return nil // it has no key
 		}
-		return each(spelling{key: key, name: name, isText: v.rules.Key.GivesText(&scope)})
+		return each(spelling{key: key, name: name, isText: v.rules.Key.GivesText(&scope), unrelated: v.rules.NeedsAlias(&fetched, key, name)})
 	})
 }
 
