@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,7 +97,7 @@ func TestDoctorOnOneBroker(t *testing.T) {
 func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 	needApache(t)
 	s := newScene(t, sequencer)
-	cluster := s.guardedCluster()
+	cluster := s.guardedCluster(3, nil)
 	s.create("in", 2)
 	s.send("in", eventsOf("a", 2, 1)...)
 
@@ -162,15 +163,16 @@ func TestDoctorOnASoundClusterAndThenAWrongOne(t *testing.T) {
 	s.expectNoCommandAltersOthers(e)
 }
 
-// guardedCluster is three sound brokers, on which the topology's user has no rights and the test has all.
-func (s *scene) guardedCluster() *apache.Cluster {
+// guardedCluster is sound brokers, on which the topology's user has no rights and the test has all.
+func (s *scene) guardedCluster(brokers int, defaults map[string]string) *apache.Cluster {
+	properties := map[string]string{
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
+		"min.insync.replicas": fmt.Sprint(brokers/2 + 1), "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
+	}
+	maps.Copy(properties, defaults)
 	cluster, err := apache.Start(s.ctx, apache.Options{
-		Version: os.Getenv("EOSPROC_KAFKA"), Brokers: 3, Heap: "512m", Users: map[string]string{user: password},
-		JavaFlags: []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"},
-		Properties: map[string]string{
-			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
-			"min.insync.replicas": "2", "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
-		},
+		Version: os.Getenv("EOSPROC_KAFKA"), Brokers: brokers, Heap: "512m", Users: map[string]string{user: password},
+		JavaFlags: []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}, Properties: properties,
 	})
 	s.must(err)
 	s.Cleanup(cluster.Stop)

@@ -19,10 +19,11 @@ const (
 	readCommitted
 )
 
-// leaders is the partitions that some topics have now. It is never cached, since a mark that left out a
-// new partition would let a clock pass its records.
+// leaders is the partitions that some topics have now. A clock never uses a cached one, since a mark that
+// left out a new partition would let it pass that partition's records.
 type leaders struct {
 	epochs map[string][]int32 // by topic and partition; a topic that does not exist has none
+	ids    map[string]TopicID
 }
 
 // describeLeaders leaves out the topics that it fails for.
@@ -33,7 +34,7 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string
 	if err != nil {
 		return leaders{}, err
 	}
-	found := leaders{epochs: map[string][]int32{}}
+	found := leaders{epochs: map[string][]int32{}, ids: map[string]TopicID{}}
 	for _, t := range metadata.Topics {
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			failure = fmt.Errorf("describing topic %s: %w", *t.Topic, err)
@@ -45,7 +46,7 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string
 				epochs[p.Partition] = p.LeaderEpoch
 			}
 		}
-		found.epochs[*t.Topic] = epochs
+		found.epochs[*t.Topic], found.ids[*t.Topic] = epochs, t.TopicID
 	}
 	return found, failure
 }

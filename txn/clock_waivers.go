@@ -32,9 +32,9 @@ type Waiver struct {
 // waivers holds those that are in force.
 type waivers struct {
 	until      map[string]time.Time // by input
-	caughtUp   []string
-	next       int64 // in the journal
-	generation int64 // a reset ends those from before it
+	caughtUp   map[string]bool      // in this round, for every stage of the chain that reads the input
+	next       int64                // in the journal
+	generation int64                // a reset ends those from before it
 }
 
 // follow reads what the journal has gained. A part of it could hold a waiver without its end, so a read
@@ -86,24 +86,37 @@ func (w *waivers) covers(input string) bool {
 // apply returns how far an input has been read, or instead if the clock does not wait for it.
 func (w *waivers) apply(read clock.Bound, input string, instead clock.Bound) clock.Bound {
 	until, waived := w.until[input]
-	if waived && read.Time < until.UnixMilli() {
+	if !waived {
+		return read
+	}
+	if w.caughtUp == nil {
+		w.caughtUp = map[string]bool{}
+	}
+	if read.Time < until.UnixMilli() {
+		w.caughtUp[input] = false
 		return instead
 	}
-	if waived && !slices.Contains(w.caughtUp, input) {
-		w.caughtUp = append(w.caughtUp, input)
+	if _, judged := w.caughtUp[input]; !judged {
+		w.caughtUp[input] = true
 	}
 	return read
 }
 
+// takeCaughtUp returns the inputs that have caught up, by their waiver's time, and begins the next round.
+func (w *waivers) takeCaughtUp() map[int64][]string {
+	ending := map[int64][]string{}
+	for input, caughtUp := range w.caughtUp {
+		if at := w.until[input].UnixMilli(); caughtUp {
+			ending[at] = append(ending[at], input)
+		}
+	}
+	clear(w.caughtUp)
+	return ending
+}
+
 // endCaughtUp ends the waivers of the inputs that have caught up. Other processes may do the same.
 func (w *waivers) endCaughtUp(ctx context.Context, s *stage) error {
-	ending := map[int64][]string{} // by time
-	for _, input := range w.caughtUp {
-		at := w.until[input].UnixMilli()
-		ending[at] = append(ending[at], input)
-	}
-	w.caughtUp = nil
-	for at, inputs := range ending {
+	for at, inputs := range w.takeCaughtUp() {
 		end := Waiver{Format: format, Inputs: inputs, Time: time.UnixMilli(at).UTC(), Ended: true}
 		if err := writeJournal(ctx, s.engine.plan.Cluster, s.rules.Journal(), waiverKey, end); err != nil {
 			return err
@@ -121,7 +134,7 @@ func (s *Stored) PlanWaiver(ctx context.Context, names []string, by string) (*Wa
 	if err := s.MustBeUpgraded(ctx); err != nil {
 		return nil, err
 	}
-	found, err := describeLeaders(ctx, s.engine.client, s.inputTopics())
+	found, err := describeLeaders(ctx, s.engine.client, s.plan.InputTopics())
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +142,7 @@ func (s *Stored) PlanWaiver(ctx context.Context, names []string, by string) (*Wa
 	for _, name := range names {
 		inputs := s.inputsNamed(name, found)
 		if len(inputs) == 0 {
-			known := s.inputTopics()
+			known := s.plan.InputTopics()
 			for _, earlier := range s.plan.Earlier {
 				known = append(known, earlier.Name)
 			}
@@ -145,7 +158,7 @@ func (s *Stored) inputsNamed(name string, found leaders) (inputs []string) {
 	if slices.ContainsFunc(s.plan.Earlier, func(earlier *plan.Stage) bool { return earlier.Name == name }) {
 		return []string{name}
 	}
-	for _, topic := range s.inputTopics() {
+	for _, topic := range s.plan.InputTopics() {
 		for p := range found.of(topic) {
 			if name == topic || name == p.String() {
 				inputs = append(inputs, p.String())

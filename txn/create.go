@@ -70,9 +70,7 @@ func (s *stage) awaitBrokers(ctx context.Context, n need) (replicas int, default
 		if err != nil {
 			return 0, nil, err
 		}
-		// A dry run reveals the defaults with no more rights than creating the topic takes.
-		const clusterDefault = -1
-		usual, err := s.dryRun(ctx, n, clusterDefault, nil)
+		usual, err := s.clusterDefaults(ctx, n)
 		if err != nil {
 			return 0, nil, err
 		}
@@ -98,6 +96,21 @@ func (s *stage) awaitBrokers(ctx context.Context, n need) (replicas int, default
 			return 0, nil, err
 		}
 	}
+}
+
+// clusterDefaults learns from a dry run what a topic would get, which takes no right on the cluster. Kafka
+// tells only a user who may read the topic's settings, and a stage needs that right only under its own prefix.
+func (s *stage) clusterDefaults(ctx context.Context, n need) (kadm.CreateTopicResponse, error) {
+	const defaultReplicas = -1
+	usual, err := s.dryRun(ctx, n, defaultReplicas, nil)
+	if err != nil || usual.Err != nil || usual.ReplicationFactor > 0 {
+		return usual, err
+	}
+	own, err := s.dryRun(ctx, need{name: s.rules.ID + ".defaults", partitions: 1}, defaultReplicas, nil)
+	if own.Err != nil {
+		return usual, nil
+	}
+	return own, err
 }
 
 // dryRun asks what creating a topic would do. The cluster's refusal is in the response.

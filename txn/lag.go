@@ -91,10 +91,11 @@ func (s *stage) borrowGroupOffsets(ctx context.Context) {
 		return
 	}
 	offsets, _ := s.engine.admin.FetchOffsets(ctx, s.rules.ID)
+	inputs := s.plan.InputTopics() // the group also keeps the offsets of former sources
 	for _, t := range entering {
 		t.update(func(status *TaskStatus) {
 			offsets.Each(func(o kadm.OffsetResponse) {
-				if o.Partition == t.number && o.Err == nil && o.At >= 0 && status.LastCommit.IsZero() {
+				if o.Partition == t.number && o.Err == nil && o.At >= 0 && status.LastCommit.IsZero() && slices.Contains(inputs, o.Topic) {
 					t.backlog.setCommitted(o.Topic, o.At)
 				}
 			})

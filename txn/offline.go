@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -56,7 +55,7 @@ func (s *Stored) Agreement(ctx context.Context) (*Agreement, error) {
 
 // describe returns the topics that the stage reads and keeps, and its agreement if it has one.
 func (s *Stored) describe(ctx context.Context) (ts *topics, agreed *agreement, err error) {
-	names := append(s.inputTopics(), s.rules.Changelog(), s.rules.Journal())
+	names := append(s.plan.InputTopics(), s.rules.Changelog(), s.rules.Journal())
 	if ts, err = describeTopics(ctx, s.engine.client, names); err != nil {
 		return nil, nil, err
 	}
@@ -65,8 +64,6 @@ func (s *Stored) describe(ctx context.Context) (ts *topics, agreed *agreement, e
 	}
 	return ts, agreed, err
 }
-
-func (s *Stored) inputTopics() []string { return append(slices.Clone(s.plan.Sources), s.rules.Inbox()) }
 
 // Log is what a read_committed reader can read of a topic.
 type Log struct {
@@ -77,7 +74,7 @@ type Log struct {
 
 // Inputs describes the sources and the inbox, leaving out those that do not exist.
 func (s *Stored) Inputs(ctx context.Context) (map[string]Log, error) {
-	ts, err := describeTopics(ctx, s.engine.client, s.inputTopics())
+	ts, err := describeTopics(ctx, s.engine.client, s.plan.InputTopics())
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func markedGeneration(metadata *string) (generation int64) {
 func (s *Stored) Fence(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	ts, err := describeTopics(ctx, s.engine.client, append(s.inputTopics(), s.rules.Changelog()))
+	ts, err := describeTopics(ctx, s.engine.client, append(s.plan.InputTopics(), s.rules.Changelog()))
 	if err != nil {
 		return err
 	}

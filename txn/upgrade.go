@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/kafka"
@@ -183,31 +185,38 @@ func (u *upgrader) raiseCheckpoint(ctx context.Context, number int32, journal To
 }
 
 // sourcesSoFar returns all that the stage's sources hold now. It includes those that the topology lacks
-// for the moment, since they may come back.
+// for the moment, since they may come back, unless they are gone or this user may no longer see them.
 func (u *upgrader) sourcesSoFar(ctx context.Context) (spans []readSpan, err error) {
-	var sources []string
-	for topic := range u.journal.Starts {
-		if topic != u.rules.Inbox() {
-			sources = append(sources, topic)
+	for source := range u.journal.Starts {
+		if source == u.rules.Inbox() {
+			continue
 		}
+		held, err := u.wholeTopic(ctx, source)
+		gone := errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed)
+		if err != nil && (!gone || slices.Contains(u.plan.Sources, source)) {
+			return nil, err
+		}
+		spans = append(spans, held...)
 	}
-	ts, err := describeTopics(ctx, u.engine.client, sources)
+	return spans, nil
+}
+
+func (u *upgrader) wholeTopic(ctx context.Context, topic string) (spans []readSpan, err error) {
+	found, err := describeLeaders(ctx, u.engine.client, []string{topic})
 	if err != nil {
 		return nil, err
 	}
-	for source, t := range ts.byName {
-		listed, err := u.engine.admin.ListEndOffsets(ctx, source)
-		ends, err := byPartition(source, listed, err)
-		if err != nil {
-			return nil, err
-		}
-		for p, end := range ends {
-			if end > 0 {
-				spans = append(spans, readSpan{Topic: source, ID: t.id, Partition: int32(p), To: end})
-			}
+	if len(found.epochs[topic]) == 0 {
+		return nil, fmt.Errorf("describing topic %s: %w", topic, kerr.UnknownTopicOrPartition)
+	}
+	listed, err := u.engine.admin.ListEndOffsets(ctx, topic)
+	ends, err := byPartition(topic, listed, err)
+	for p, end := range ends {
+		if end > 0 {
+			spans = append(spans, readSpan{Topic: topic, ID: found.ids[topic], Partition: int32(p), To: end})
 		}
 	}
-	return spans, nil
+	return spans, err
 }
 
 // MustBeUpgraded fails if the stage's tasks may be run by a release that would misread this one's commands.

@@ -28,7 +28,25 @@ func (e *exam) checkAccess(ctx context.Context) {
 		e.checkGroupAccess(ctx, stage.Rules.ID)
 		e.checkTransactionAccess(ctx, stage)
 		if stage.Start.Group != "" && e.topics[stage.Rules.Journal()].missing() {
-			e.checkStartGroupAccess(ctx, stage.Start.Group)
+			e.checkMayDescribeGroup(ctx, stage.Start.Group)
+		}
+		for _, earlier := range stage.Chain() {
+			if !slices.Contains(e.plan.Stages, earlier) { // running a stage takes more rights than following it
+				e.checkMayDescribeGroup(ctx, earlier.Rules.ID)
+				e.checkMayDescribeTopics(ctx, earlier.InputTopics())
+			}
+		}
+	}
+}
+
+func (e *exam) checkMayDescribeTopics(ctx context.Context, names []string) {
+	for _, name := range names {
+		request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}
+		switch response, err := request.RequestWith(ctx, e.client); {
+		case err != nil:
+			e.omit(name, because(err), ACLs)
+		case len(response.Topics) == 1 && response.Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code:
+			e.denied("topic", name, []kmsg.ACLOperation{kmsg.ACLOperationDescribe})
 		}
 	}
 }
@@ -118,7 +136,7 @@ func (e *exam) checkGroupAccess(ctx context.Context, group string) {
 	}
 }
 
-func (e *exam) checkStartGroupAccess(ctx context.Context, group string) {
+func (e *exam) checkMayDescribeGroup(ctx context.Context, group string) {
 	request := &kmsg.DescribeGroupsRequest{Groups: []string{group}}
 	switch response, err := request.RequestWith(ctx, e.anyBroker()); {
 	case err != nil:

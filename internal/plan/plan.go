@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,6 +83,23 @@ type Stage struct {
 
 	CommitInterval time.Duration // zero paces commits automatically
 	CommitRecords  int           // the most input records in a transaction; zero for no such bound
+}
+
+// InputTopics returns the topics that the stage's tasks read: its sources, and then its inbox.
+func (s *Stage) InputTopics() []string { return append(slices.Clone(s.Sources), s.Rules.Inbox()) }
+
+// Chain returns the stages whose progress this one's clock depends on. Each comes after those that feed it,
+// so s is last.
+func (s *Stage) Chain() []*Stage { return s.appendChain(nil) }
+
+func (s *Stage) appendChain(chain []*Stage) []*Stage {
+	if slices.Contains(chain, s) {
+		return chain
+	}
+	for _, earlier := range s.Earlier {
+		chain = earlier.appendChain(chain)
+	}
+	return append(chain, s)
 }
 
 // Start says where a source is first read. The zero Start is the earliest offset.
