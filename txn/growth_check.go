@@ -2,8 +2,32 @@ package txn
 
 import (
 	"cmp"
+	"context"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// sourceWidths is the brokers' last answer about the sources' partitions. A stage's tasks share it, so that
+// the requests do not multiply with the tasks where every record is a stray.
+type sourceWidths struct {
+	mu    sync.Mutex
+	asked time.Time
+	found leaders
+	err   error
+}
+
+// since returns an answer that was asked for at earliest or later.
+func (w *sourceWidths) since(earliest time.Time, client kmsg.Requestor, sources []string) (leaders, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.asked.Before(earliest) {
+		w.asked = time.Now()
+		w.found, w.err = describeLeaders(context.Background(), client, sources) // one task's end must not fail the others
+	}
+	return w.found, w.err
+}
 
 // growthCheck is what a session knows of strays, which may be the first sign of a growth.
 type growthCheck struct {
@@ -23,8 +47,12 @@ func (s *session) checkForGrowth(now time.Time) error {
 	if strays == check.strays || now.Sub(check.asked) < pause {
 		return nil
 	}
+	earliest := now
+	if now.Sub(check.asked) < 10*pause { // strays are usual here, so a recent answer will do
+		earliest = now.Add(-pause)
+	}
 	check.strays, check.asked = strays, now
-	found, err := describeLeaders(s.aborted, s.stage.engine.client, s.stage.plan.Sources)
+	found, err := s.stage.widths.since(earliest, s.stage.engine.client, s.stage.plan.Sources)
 	for _, source := range s.stage.plan.Sources {
 		if first := s.stage.agreed.firstWidth(source); first > 0 && int(first) < len(found.epochs[source]) {
 			return cmp.Or(s.stage.refresh(s.stopping), errAgain)

@@ -46,6 +46,7 @@ type stage struct {
 	missingSince map[string]time.Time
 
 	stragglers stragglers
+	widths     sourceWidths
 
 	mu    sync.Mutex
 	tasks map[int32]*task
