@@ -15,11 +15,11 @@ const ArrivedHeader = "eosproc.arrived"
 
 func isArrivedHeader(name string) bool { return name == ArrivedHeader }
 
-// withTurn returns the headers of an output that a later stage times.
-func (tx *Tx) withTurn(headers []record.Header) []record.Header {
-	value := append(make([]byte, 0, len(tx.processor.rules.ID)+28), tx.processor.rules.ID...)
-	for _, at := range []int64{tx.in.earliest(), tx.in.arrived} {
-		value = strconv.AppendInt(append(value, ' '), max(at, tx.turnAt), 10)
+// withTurn returns the headers of an output or dead letter of e that a later stage times.
+func (p *Processor) withTurn(headers []record.Header, e *event, turnAt int64) []record.Header {
+	value := append(make([]byte, 0, len(p.rules.ID)+28), p.rules.ID...)
+	for _, at := range []int64{e.earliest(), e.arrived} {
+		value = strconv.AppendInt(append(value, ' '), max(at, turnAt), 10)
 	}
 	return append(slices.Clip(without(headers, isArrivedHeader)), record.Header{Key: ArrivedHeader, Value: value})
 }

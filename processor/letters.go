@@ -85,8 +85,9 @@ func (p *Processor) deadLetter(k *keyState, e *event, l letter) *letter {
 	l.serial, l.event, l.written, l.problem = p.totals.lastSerial(), *e, p.now, clip(l.problem)
 	l.parks = l.parks && !p.rules.DeadLetter.Continue
 	var key []byte
+	var turnAt int64
 	if k != nil {
-		key = bytes.Clone(k.key())
+		key, turnAt = bytes.Clone(k.key()), k.turnAt
 		k.letters, k.dirty = k.letters+1, true
 		if l.parks {
 			k.parking++
@@ -95,7 +96,7 @@ func (p *Processor) deadLetter(k *keyState, e *event, l letter) *letter {
 	p.value = l.append(p.value[:0])
 	p.store.Set(p.letterEntry(key, l.serial), p.value)
 	p.budget.taken += len(p.value) + 8*overhead
-	p.publish(key, &l)
+	p.publish(key, &l, turnAt)
 	return &l
 }
 
@@ -116,9 +117,12 @@ func (p *Processor) closeLetter(k *keyState, l *letter) {
 	p.totals.OpenLetters--
 }
 
-func (p *Processor) publish(key []byte, l *letter) {
+func (p *Processor) publish(key []byte, l *letter, turnAt int64) {
 	topic := p.layout.Topics[p.rules.DeadLetter.Topic]
 	ours := p.letterHeaders(key, l)
+	if slices.Contains(p.rules.Feeds, p.rules.DeadLetter.Topic) {
+		ours = p.withTurn(ours, &l.event, turnAt)
+	}
 	out := record.Record{
 		Topic: p.rules.DeadLetter.Topic, Partition: p.layout.Task % topic.Partitions, Timestamp: p.now,
 		Key: l.event.Key, Value: l.event.Value, Headers: slices.Concat(l.event.Headers, ours),

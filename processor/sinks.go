@@ -84,7 +84,7 @@ func (p *Processor) sinkKey(program *expression.Program, tx *Tx) ([]byte, error)
 // output adds a record to those that the turn sends if it succeeds.
 func (tx *Tx) output(name string, topic Topic, key, value []byte, headers []record.Header) error {
 	if slices.Contains(tx.processor.rules.Feeds, name) {
-		headers = tx.withTurn(headers)
+		headers = tx.processor.withTurn(headers, &tx.in, tx.turnAt)
 	}
 	tx.outputs = append(tx.outputs, record.Record{
 		Topic: name, Partition: partition.Murmur2.Of(key, topic.Partitions),

@@ -33,8 +33,13 @@ stages:
 // report is all that a file of cases says: its problems or its failures, or "ok".
 func report(t *testing.T, source string) string {
 	t.Helper()
+	return reportOn(t, topologySource, source)
+}
+
+func reportOn(t *testing.T, topology, source string) string {
+	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{"topology.yaml": topologySource, "cases.yaml": source} {
+	for name, content := range map[string]string{"topology.yaml": topology, "cases.yaml": source} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
