@@ -170,6 +170,11 @@ var wrongResults = map[string]wrongResult{
 		run:  once(rec("a", `{"n":1}`), deletion("a"), rec("a", `{"n":3}`), deletion("a"), rec("a", `{"n":3}`)),
 		says: []string{"loss: key a, input @in/0@4", "must end as it does in the source"},
 	},
+	"a delete is sent again among numbers": {
+		source: ", tombstones: pass", stage: "order: {sequence: value.n}",
+		run:  once(rec("a", `{"n":1}`), deletion("a"), rec("a", `{"n":2}`), deletion("a"), rec("a", `{"n":2}`)),
+		says: []string{"loss: key a, number 2, input @in/0@4", "must end as it does in the source"},
+	},
 	"a delete has another key than its row": {
 		source: ", tombstones: pass", stage: "key: value.id", run: once(rec(`{"id":7}`, `{"id":7}`), deletion(`{"id":7}`)),
 		says: []string{"loss: key 7, input @in/0@1", "the key that its row was written under"},

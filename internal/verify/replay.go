@@ -105,6 +105,8 @@ func (a *audit) meetsOrderRule(in *input) bool {
 
 func (a *audit) turnsOf(records []*input) []turn {
 	switch order := &a.rules.Order; {
+	case a.followsPlainLane(records):
+		return a.byPlainLane(records)
 	case a.deletesAreTangled(records):
 		return allPossible(records, whyResentDelete)
 	case order.Sequence != nil:

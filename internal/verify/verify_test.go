@@ -114,6 +114,27 @@ func TestARightRunRaisesNoAlarm(t *testing.T) {
 	})
 }
 
+func TestTombstonesAmongNumbersAreAuditedWhole(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t, fmt.Sprintf("  source: {topics: [a, b], tombstones: %s}\n  order: {sequence: value.n}\n  sinks: [{topic: out}]\n",
+			rapid.SampledFrom([]string{"pass", "process"}).Draw(t, "tombstones")))
+		key, newest := []byte("a"), 0
+		at := lane{"a", partition.Murmur2.Of(key, homes)}
+		for range rapid.IntRange(1, 12).Draw(t, "records") {
+			r := record.Record{Topic: at.topic, Partition: at.partition, Key: key}
+			if rapid.IntRange(0, 2).Draw(t, "kind") > 0 {
+				n := rapid.IntRange(max(newest-2, 1), newest+1).Draw(t, "n")
+				r.Value, newest = fmt.Appendf(nil, `{"n":%d}`, n), max(newest, n)
+			}
+			w.Add(&r)
+			w.take(at, 1)
+		}
+		if report := w.verify(0); report.Verdict != Passed {
+			w.fail("not passed", report)
+		}
+	})
+}
+
 func TestAWrongOutputNeverPasses(t *testing.T) {
 	caught := map[Kind]int{}
 	rapid.Check(t, func(t *rapid.T) {
