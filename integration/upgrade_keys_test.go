@@ -116,3 +116,13 @@ func TestUpgradeLearnsSpellingsFromTheSource(t *testing.T) {
 		s.expect("out", spelled(`id-1.0`, 1), spelled(`id-1.0`, 2))
 	})
 }
+
+// The release kept no note of which key came with which Kafka key, so it is unknown which row to delete.
+func TestUpgradeLetsNoTombstonePassUnderAnUnrelatedKafkaKey(t *testing.T) {
+	s := newReleaseScene(t, strings.NewReplacer("fromJSON(key)", "value.n", "@in}", "@in, tombstones: pass}").Replace(spelledKeys))
+	s.runRelease(spelled("row", 1))
+	tombstone := &kgo.Record{Key: []byte("row")}
+	s.send("in", tombstone)
+	s.expectLetters("seq", map[*kgo.Record]string{tombstone: "unreadable"})
+	s.expect("out", spelled("1", 1))
+}
