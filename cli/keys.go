@@ -85,7 +85,7 @@ func whyWaiting(s operate.Story) string {
 	}
 	switch {
 	case s.Wait == processor.Gap && len(s.Missing) > 0:
-		return "missing " + showRange(s.Missing[0])
+		return "missing " + showRange(s.Missing[0]) + s.Overdue()
 	case s.Wait == processor.Retrying:
 		return fmt.Sprintf("%s failed, the next in %s: %s", count(s.Attempts, "attempt"), roughly(time.Until(s.NextAttempt)), s.LastError)
 	case s.Wait == processor.Clock:

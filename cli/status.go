@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -128,8 +129,11 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 }
 
 func printClock(a *app, cli operate.Invocation, s operate.Status) {
+	if len(s.NotWaitingFor) > 0 {
+		printLine(a.stdout, "The clock goes on without %s, as an operator asked. That input has not caught up yet.", strings.Join(s.NotWaitingFor, ", "))
+	}
 	c, keys := s.Clock, int64(0)
-	if c == nil || c.Why == "" && len(s.Instances) == 0 {
+	if c == nil || c.Why == "" && (len(s.Instances) == 0 || len(s.NotWaitingFor) > 0) {
 		return
 	}
 	if c.Why == "" {

@@ -28,8 +28,12 @@ func stopWaitingCommand(a *app) *cobra.Command {
 				case f.json:
 					return printJSON(a.stdout, map[string]any{"stage": stage.Name(), "inputs": waiver.Inputs, "until_read_to": waiver.Time, "dry_run": dryRun})
 				}
-				printLine(a.stdout, "The clock of stage %s goes on without %s, until that has been read up to %s.",
-					stage.Name(), strings.Join(waiver.Inputs, ", "), clock(waiver.Time))
+				goes := "goes"
+				if dryRun {
+					goes = "would go"
+				}
+				printLine(a.stdout, "The clock of stage %s %s on without %s, until that has been read up to %s.",
+					stage.Name(), goes, strings.Join(waiver.Inputs, ", "), clock(waiver.Time))
 				printLine(a.stdout, "A record that is unread there may find its gap skipped, or its key or dedupe id forgotten.")
 				if dryRun {
 					printLine(a.stdout, "Dry run: nothing was changed.")

@@ -25,6 +25,7 @@ type Story struct {
 	// Expected is the lowest number that has not arrived or not had its turn, under a sequence rule.
 	Expected *int64     `json:"expected,omitempty"`
 	Missing  [][2]int64 `json:"missing,omitempty"` // ranges, both ends included
+	SkipsAt  time.Time  `json:"skips_at,omitzero"` // the earliest that skip_gaps_after ends the first gap
 	Held     int64      `json:"held"`
 	Records  []Held     `json:"records,omitempty"` // the first of those held, in the order of their turns
 
@@ -121,6 +122,9 @@ func (p *Processor) story(key []byte, shown int) Story {
 	}
 	if p.rules.Order.Sequence != nil && k.started {
 		story.Expected = new(story.firstUndone(k.next))
+	}
+	if patience := p.rules.Order.SkipGapsAfter; patience > 0 && story.Wait == Gap {
+		story.SkipsAt = story.Since.Add(patience)
 	}
 	return story
 }

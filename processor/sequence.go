@@ -59,13 +59,24 @@ func (p *Processor) repeat(k *keyState, tx *Tx, earlier fingerprint) {
 	case order.DropRepeats || tx.in.print == earlier || p.rules.printInFormat1(&tx.scope) == earlier:
 		p.admitRepeat(k, tx)
 	case earlier == 0:
-		p.deadLetter(k, &tx.in, letter{reason: Late, problem: fmt.Sprintf(
-			"number %d came when the key was at %d, and no event of that number is remembered to compare it with", tx.in.number, k.next)})
+		p.deadLetter(k, &tx.in, letter{reason: Late, problem: p.whyLate(k, tx.in.number)})
 	default:
 		k.noteOld(false)
 		p.deadLetter(k, &tx.in, letter{reason: Conflict, parks: true, problem: fmt.Sprintf(
 			"number %d was already used by a different event: skip this one, or retry it with a corrected number", tx.in.number)})
 	}
+}
+
+// whyLate explains a used number of which the key has no event.
+func (p *Processor) whyLate(k *keyState, n int64) string {
+	why := "skip_gaps_after or an operator's skip gave it up"
+	if k.next-n > Remembered {
+		why = "it is too far back to compare with the event that had it"
+	} else if p.rules.Order.AnyFirst {
+		why += ", or the key began at a later one"
+	}
+	return fmt.Sprintf("number %d came after the key had gone on to %d: %s. It cannot take its place any more. "+
+		"Skip it, or retry it with a number that is still free", n, k.next-1, why)
 }
 
 // takeNumbered gives the key's next number its turn.

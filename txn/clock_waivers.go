@@ -29,12 +29,42 @@ type Waiver struct {
 	Ended  bool      `json:"ended,omitempty"`
 }
 
+// waived holds, for each input that the clock does not wait for, the time that it must be read up to.
+type waived map[string]time.Time
+
+// note takes the value of a journal record.
+func (w waived) note(value []byte) {
+	var waiver Waiver
+	if decodeVersioned(value, &waiver) != nil {
+		return
+	}
+	for _, input := range waiver.Inputs {
+		if !waiver.Ended {
+			w[input] = waiver.Time
+		} else if !w[input].After(waiver.Time) {
+			delete(w, input)
+		}
+	}
+}
+
+// since leaves out what a reset has ended.
+func (w waived) since(generation int64) waived {
+	left := maps.Clone(w)
+	maps.DeleteFunc(left, func(_ string, until time.Time) bool { return until.UnixMilli() < generation })
+	return left
+}
+
+// Waived lists the inputs that an operator has told the stage's clock not to wait for.
+func (a *agreement) Waived() []string {
+	return slices.Sorted(maps.Keys(a.history.waived.since(a.Generation)))
+}
+
 // waivers holds those that are in force.
 type waivers struct {
-	until      map[string]time.Time // by input
-	caughtUp   map[string]bool      // in this round, for every stage of the chain that reads the input
-	next       int64                // in the journal
-	generation int64                // a reset ends those from before it
+	until      waived
+	caughtUp   map[string]bool // in this round, for every stage of the chain that reads the input
+	next       int64           // in the journal
+	generation int64
 }
 
 // follow reads what the journal has gained. A part of it could hold a waiver without its end, so a read
@@ -50,25 +80,18 @@ func (w *waivers) follow(ctx context.Context, s *stage, end int64) error {
 		return err
 	}
 	defer client.Close()
-	until := map[string]time.Time{}
+	until := waived{}
 	maps.Copy(until, w.until)
 	err = readThrough(ctx, client, end-1, func(r *kgo.Record) error {
-		var waiver Waiver
-		if string(r.Key) != waiverKey || decodeVersioned(r.Value, &waiver) != nil || waiver.Time.UnixMilli() < w.generation {
-			return nil
-		}
-		for _, input := range waiver.Inputs {
-			if !waiver.Ended {
-				until[input] = waiver.Time
-			} else if !until[input].After(waiver.Time) {
-				delete(until, input)
-			}
+		if string(r.Key) == waiverKey {
+			until.note(r.Value)
 		}
 		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.rules.Journal(), err)
 	}
+	until = until.since(w.generation)
 	for input, since := range until {
 		if !w.until[input].Equal(since) {
 			s.log.Warn("an operator has told the clock not to wait for an input, until that has caught up", "input", input)
@@ -79,14 +102,14 @@ func (w *waivers) follow(ctx context.Context, s *stage, end int64) error {
 }
 
 func (w *waivers) covers(input string) bool {
-	_, waived := w.until[input]
-	return waived
+	_, isWaived := w.until[input]
+	return isWaived
 }
 
 // apply returns how far an input has been read, or instead if the clock does not wait for it.
 func (w *waivers) apply(read clock.Bound, input string, instead clock.Bound) clock.Bound {
-	until, waived := w.until[input]
-	if !waived {
+	until, isWaived := w.until[input]
+	if !isWaived {
 		return read
 	}
 	if w.caughtUp == nil {

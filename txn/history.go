@@ -11,6 +11,7 @@ type history struct {
 	firstFormat, highestFormat int // of its agreements
 	upgrade                    *upgradeRecord
 	steps                      []stepList // oldest first
+	waived                     waived
 }
 
 // upgradeRecord is the journal record that ends the upgrade from format 1. The first one wins.
@@ -35,6 +36,11 @@ func (h *history) note(key string, value []byte) error {
 	case key == upgradeKey && h.upgrade == nil:
 		h.upgrade = new(upgradeRecord)
 		return decodeVersioned(value, h.upgrade)
+	case key == waiverKey:
+		if h.waived == nil {
+			h.waived = waived{}
+		}
+		h.waived.note(value)
 	case key == stepsKey:
 		var version stepsRecord
 		err := decodeVersioned(value, &version)

@@ -46,7 +46,9 @@ func (s *stage) upgrade(ctx context.Context) error {
 		if _, fatal := classify(err, s.rules.ID); fatal {
 			return err
 		}
-		s.report(ctx, "the upgrade", err)
+		if !isFenced(err) { // which only means that another instance is upgrading too
+			s.report(ctx, "the upgrade", err)
+		}
 		// The jitter keeps two instances from fencing each other again and again.
 		if err := sleep(ctx, upgradePoll/2+rand.N(upgradePoll)); err != nil {
 			return err

@@ -22,6 +22,8 @@ type Status struct {
 	Tasks     []Task     `json:"tasks"`
 	// Clock is that of the home that is furthest behind. A stage that keeps no time has none.
 	Clock *txn.ClockStatus `json:"clock,omitempty"`
+	// NotWaitingFor lists the inputs that the clock goes on without, by an operator's stop-waiting.
+	NotWaitingFor []string `json:"not_waiting_for,omitempty"`
 	// Upgrade says what the upgrade from an earlier format waits for. It is empty if none is needed.
 	Upgrade string `json:"upgrade,omitempty"`
 }
@@ -45,7 +47,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	status.Homes, status.Instances = v.agreed.Homes, v.instances
-	status.Upgrade = v.upgradeWait()
+	status.Upgrade, status.NotWaitingFor = v.upgradeWait(), v.agreed.Waived()
 	count := v.agreed.Homes
 	for _, source := range s.stage.Sources {
 		count = max(count, int32(len(logs[source].Ends)))

@@ -142,6 +142,7 @@ type Story struct {
 
 	Position string     `json:"position,omitempty"`
 	Expected *int64     `json:"expected,omitempty"`
+	SkipsAt  time.Time  `json:"skips_at,omitzero"`
 	Missing  [][2]int64 `json:"missing,omitempty"`
 	Held     int64      `json:"held"`
 	Records  []Record   `json:"records,omitempty"`
@@ -159,7 +160,7 @@ type Story struct {
 func storyOf(s processor.Story, task int32, whole bool) Story {
 	story := Story{
 		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
-		Position: s.Position, Expected: s.Expected, Missing: s.Missing, Held: s.Held,
+		Position: s.Position, Expected: s.Expected, SkipsAt: s.SkipsAt, Missing: s.Missing, Held: s.Held,
 		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
 		OpenLetters: s.OpenLetters, Finished: s.Finished,
 	}

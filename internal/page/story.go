@@ -52,7 +52,7 @@ func why(s operate.Story) string {
 	case s.Wait == processor.Parked && parking >= 0:
 		return fmt.Sprintf("%s: %s", s.Letters[parking].Reason, clip(s.Letters[parking].Error))
 	case s.Wait == processor.Gap && len(s.Missing) > 0:
-		return "waits for " + operate.Numbers(s.Missing[0])
+		return "waits for " + operate.Numbers(s.Missing[0]) + s.Overdue()
 	case s.Wait == processor.Retrying:
 		return fmt.Sprintf("attempt %d failed: %s", s.Attempts, clip(s.LastError))
 	case s.Wait == processor.Clock:
