@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/state"
 )
@@ -36,6 +37,10 @@ func (f *fixture) carryOn(b *bareTask) {
 	b.receive("dedupe", `"n":2,"request":"r"`)
 	b.receive("finished", `"n":1,"last":true`)
 	b.receive("audited", `"n":3`)
+	if b.Story([]byte("aliased")).Known { // from format 2 on
+		b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated")})
+		b.receive("deleted", `"n":2`)
+	}
 	b.endBatch()
 	b.advanceTo(2 * time.Hour)
 	b.advanceTo(31 * fixtureDay)
@@ -122,7 +127,7 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	}
 	want := maps.Clone(carriedOn[f.Name])
 	if f.Name == "numbered" && c.Format > 1 {
-		want["waiting"] = "[2,1][3,2]"
+		want["waiting"], want["aliased"], want["deleted"] = "[2,1][3,2]", "null", "[2,2]"
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("the outputs are\n%v, want\n%v", got, want)
