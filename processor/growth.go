@@ -36,8 +36,9 @@ func (p *Processor) mayHaveMoved(e *event) bool {
 	if g == nil {
 		return false
 	}
-	// A third count put it here, perhaps one that the task has not heard of yet.
-	misplaced := !p.placedBy(g.To, e) && !p.placedBy(g.From, e)
+	// A third count put it here, perhaps one that the task has not heard of yet. The first count explains
+	// only the records from before the producers had learned of the present one.
+	misplaced := !p.placedBy(g.To, e) && (e.earliest() >= p.layout.Settles || !p.placedBy(g.From, e))
 	p.layout.Regrown = p.layout.Regrown || misplaced
 	return misplaced || p.clock < p.layout.Settles
 }

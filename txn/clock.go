@@ -58,7 +58,7 @@ func (s *session) startClock() {
 	if s.inputs.keepsTime {
 		s.processor.SetClock(s.checkpoint.Clock)
 	}
-	s.outdated = s.owes() != s.checkpoint.Owes // the topology has changed
+	s.outdated = s.outdated || s.owes() != s.checkpoint.Owes // as the topology may have changed
 }
 
 // moveClock follows the inbox. Its marks carry the time up to which all tasks have read their sources.

@@ -159,9 +159,14 @@ func (r *round) surveyStage(ctx context.Context, f *followed) clock.Bound {
 }
 
 // knowsAllOf reports that no partition was left out. One broker's metadata may lack what another has told of.
+// Nor may the tasks lack one, since they must know of a growth before they merge its records.
 func (r *round) knowsAllOf(topic string) bool {
-	earlier := r.topics.Load()
-	return r.leaders.described(topic) && (earlier == nil || len(r.leaders.epochs[topic]) >= int(earlier.byName[topic].partitions))
+	found, known := len(r.leaders.epochs[topic]), 0
+	if ts := r.topics.Load(); ts != nil {
+		known = int(ts.byName[topic].partitions)
+	}
+	merges := known > 0 && r.rules.Order.Sequence == nil && slices.Contains(r.plan.Sources, topic)
+	return r.leaders.described(topic) && (found == known || found > known && !merges)
 }
 
 func (r *round) surveyInbox(ctx context.Context, f *followed, sourcesRead clock.Bound) clock.Bound {

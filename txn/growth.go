@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
@@ -14,7 +15,7 @@ const producersLearn = 15 * time.Minute
 // growth is what a checkpoint keeps of its sources' growths; see processor.Growth.
 type growth struct {
 	Partitions int32 `json:"partitions"` // of all the sources that have grown
-	Settles    int64 `json:"settles"`
+	Settles    int64 `json:"settles"`    // zero after a reset, so that what is read again is merged again
 	Repeated   bool  `json:"repeated,omitempty"`
 }
 
@@ -36,13 +37,32 @@ func (a *agreement) firstWidth(source string) int32 {
 	return cmp.Or(a.Widths[source], min(int32(len(a.Starts[source])), a.Homes))
 }
 
-// note takes the sources' growths as they are now. Any that is new to the task may have just happened.
-func (g *growth) note(growths []processor.Growth, now time.Time) {
+// recallGrowths hands on what the stage knows of its sources' growths. Clearing the state moves no record.
+func (p *resetPlanner) recallGrowths(r *Reset) {
+	for topic := range p.earlier.Starts {
+		if r.ClearState && slices.ContainsFunc(r.Moves, func(m Move) bool { return m.Topic == topic && m.Recreated }) {
+			continue
+		}
+		r.next.Widths[topic], r.next.Regrown = p.earlier.firstWidth(topic), p.earlier.Regrown
+		for _, c := range p.checkpoints {
+			r.next.Regrown = r.next.Regrown || c.Growth.Repeated
+		}
+	}
+}
+
+// note takes the sources' growths as they are now, and reports whether any is new to the task. That one may
+// have just happened.
+func (g *growth) note(growths []processor.Growth, now time.Time) (isNew bool) {
 	partitions := int32(0)
 	for _, grown := range growths {
 		partitions += grown.To
 	}
-	if partitions > g.Partitions {
-		*g = growth{Partitions: partitions, Settles: now.Add(producersLearn).UnixMilli(), Repeated: g.Repeated || g.Partitions > 0}
+	switch grew := partitions > g.Partitions; {
+	case partitions == 0 && g.Settles == 0: // any earlier growth was of a topic that has been replaced
+		*g = growth{}
+	case grew || g.Settles == 0:
+		*g = growth{Partitions: partitions, Settles: now.Add(producersLearn).UnixMilli(), Repeated: g.Repeated || grew && g.Partitions > 0}
+		return true
 	}
+	return false
 }

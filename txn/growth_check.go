@@ -3,7 +3,6 @@ package txn
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,16 +11,18 @@ import (
 // sourceWidths is the brokers' last answer about the sources' partitions. A stage's tasks share it, so that
 // the requests do not multiply with the tasks where every record is a stray.
 type sourceWidths struct {
-	mu    sync.Mutex
+	lock  chan struct{} // held during a request; a wait for a mutex would stop the simulator's clock
 	asked time.Time
 	found leaders
 	err   error
 }
 
+func newSourceWidths() *sourceWidths { return &sourceWidths{lock: make(chan struct{}, 1)} }
+
 // since returns an answer that was asked for at earliest or later.
 func (w *sourceWidths) since(earliest time.Time, client kmsg.Requestor, sources []string) (leaders, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
 	if w.asked.Before(earliest) {
 		w.asked = time.Now()
 		w.found, w.err = describeLeaders(context.Background(), client, sources) // one task's end must not fail the others

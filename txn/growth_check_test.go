@@ -18,7 +18,7 @@ func (g *growingSource) Request(context.Context, kmsg.Request) (kmsg.Response, e
 }
 
 func TestTasksShareAnAnswerThatIsRecentEnough(t *testing.T) {
-	var widths sourceWidths
+	widths := newSourceWidths()
 	source, began := new(growingSource), time.Now()
 	for i, task := range []struct {
 		earliest   time.Time

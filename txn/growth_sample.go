@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,22 +17,32 @@ type sighting struct {
 	partition int32
 }
 
-// firstWidth returns the partition count that placed the first records that a new stage will read. It is
-// less than the present count if the source grew before the stage first ran. A wrong guess costs only a
-// short delay for a while, since the homes do not depend on it.
-func (s *stage) firstWidth(ctx context.Context, source string, count int32, starts []int64) (int32, error) {
-	if s.rules.Order.Sequence != nil || count == 1 {
-		return count, nil
+// findFirstWidth notes the partition count that placed the first records that a stage with no state will read.
+// It is less than the present count if the source has grown. The records are a weak witness, as several counts
+// may explain them, so what the stage knew before a reset comes first.
+func (s *stage) findFirstWidth(ctx context.Context, a *agreement, source string, count int32) error {
+	first := min(cmp.Or(a.Widths[source], count), count)
+	if a.Widths[source] = first; s.rules.Order.Sequence != nil || count == 1 {
+		return nil
 	}
-	oldest, err := s.sampleOldest(ctx, source, starts)
+	oldest, err := s.sampleOldest(ctx, source, a.Starts[source])
 	if err != nil {
-		return 0, err
+		return err
 	}
-	first := earlierCount(oldest, s.rules.Partitioner, count)
-	if first != count {
-		s.log.Info("the source's oldest records fit fewer partitions, so it may have grown", "topic", source, "from", first, "to", count)
+	hash := s.rules.Partitioner
+	if first == count {
+		first = earlierCount(oldest, hash, count)
 	}
-	return first, nil
+	if first == count {
+		return nil
+	}
+	// Some homes may never get a record that shows a third count, so all are told.
+	byThirdCount := func(s sighting) bool {
+		return hash.Of(s.key, first) != s.partition && hash.Of(s.key, count) != s.partition
+	}
+	a.Widths[source], a.Regrown = first, a.Regrown || slices.ContainsFunc(oldest, byThirdCount)
+	s.log.Info("the source's oldest records fit fewer partitions, so it may have grown", "topic", source, "from", first, "to", count)
+	return nil
 }
 
 // earlierCount returns the partition count that explains most of the sightings that count does not. If no

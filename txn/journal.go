@@ -39,6 +39,8 @@ type agreement struct {
 	Sinks  map[string]int32   `json:"sinks"` // partition counts
 	// Widths holds, for each source, the partition count that placed its oldest records.
 	Widths map[string]int32 `json:"widths,omitempty"`
+	// Regrown is set if a source's records were placed by more than two partition counts.
+	Regrown bool `json:"regrown,omitempty"`
 
 	// Read is what the stage had read before a reset that kept its state.
 	Read []readSpan `json:"read,omitempty"`
@@ -101,6 +103,7 @@ func (a *agreement) merge(next *agreement) *agreement {
 		addMissing(a.Starts, next.Starts)
 		addMissing(a.Sinks, next.Sinks)
 		addMissing(a.Widths, next.Widths)
+		a.Regrown = a.Regrown || next.Regrown
 	}
 	return a
 }

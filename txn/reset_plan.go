@@ -80,6 +80,7 @@ func (s *Stored) PlanReset(ctx context.Context, request ResetRequest) (*Reset, e
 			r.next.Starts[source] = append(r.next.Starts[source], m.To)
 		}
 	}
+	p.recallGrowths(r)
 	r.next.Starts[s.rules.Inbox()] = p.inboxStarts()
 	return r, p.explain(ctx, r)
 }
@@ -168,7 +169,6 @@ func (p *resetPlanner) nextAgreement(now time.Time) *agreement {
 		next.Meaning = p.earlier.Meaning // the kept positions may be from before an edit of order.latest
 	}
 	for topic, starts := range p.earlier.Starts { // a source that the topology lacks for now keeps its place
-		next.Widths[topic] = p.earlier.firstWidth(topic)
 		for task := range int32(len(starts)) {
 			at, _ := p.earlier.Next(p.checkpoints[task], topic, Log{}, task)
 			next.Starts[topic] = append(next.Starts[topic], at)

@@ -44,7 +44,9 @@ func (s *session) resume(ctx context.Context, ts *topics) (err error) {
 	}
 	s.takeMarks()
 	c.noteLogic(s.stage.plan.Logic)
-	c.Growth.note(s.setting.layout.Growths, time.Now())
+	if c.Growth.note(s.setting.layout.Growths, time.Now()) {
+		s.outdated = true // or an idle task would take the next growth for the first
+	}
 	s.inputs.keepsTime = s.setting.layout.KeepsTime(s.stage.rules)
 	return s.checkWithholding()
 }
@@ -136,9 +138,9 @@ func (s *session) applyReset(journal TopicID) error {
 			return err
 		}
 		c.Totals, c.Logic = c.Totals.Cleared(), ""
-		c.Clock, c.Owes, c.Growth = 0, 0, growth{}
+		c.Clock, c.Owes = 0, 0
 	}
-	c.Growth.Partitions = 0 // so that what is read again is merged again
+	c.Growth.Settles = 0
 	c.Generation, c.Journal, c.Inputs = agreed.Generation, journal, map[string]position{}
 	s.log.Info("task was reset", "generation", agreed.Generation)
 	return cmp.Or(s.commitNow(), errAgain)

@@ -69,7 +69,7 @@ type filling struct {
 func (s *session) run() error {
 	rules := s.stage.rules.WithSpellings(s.stage.spellings.Spellings)
 	layout := s.setting.layout
-	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated
+	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated || s.stage.agreed.Regrown
 	s.processor = processor.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
 	s.startClock()
 	s.growthCheck.strays = s.checkpoint.Totals.Forwarded + s.checkpoint.Totals.Received
@@ -232,6 +232,9 @@ func (s *session) wait(timer <-chan time.Time) error {
 	case <-s.workers.signal:
 	case <-timer:
 	case <-s.marked:
+		if len(s.changed) > 0 { // these marks may be from after a growth
+			s.checkSetting()
+		}
 		s.takeMarks()
 	case q := <-s.queries:
 		s.asked = append(s.asked, q)
@@ -239,14 +242,18 @@ func (s *session) wait(timer <-chan time.Time) error {
 		s.leaving = time.Now()
 	case <-s.changed:
 		s.reportWaits()
-		if s.leaving.IsZero() && !reflect.DeepEqual(s.setting, s.settingIn(s.stage.topics.Load())) {
-			s.log.Info("the task's topics changed, so it commits and starts again")
-			s.leaving = time.Now()
-		}
+		s.checkSetting()
 	case <-s.aborted.Done():
 		return s.aborted.Err()
 	}
 	return nil
+}
+
+func (s *session) checkSetting() {
+	if s.leaving.IsZero() && !reflect.DeepEqual(s.setting, s.settingIn(s.stage.topics.Load())) {
+		s.log.Info("the task's topics changed, so it commits and starts again")
+		s.leaving = time.Now()
+	}
 }
 
 func (s *session) reportWaits() {

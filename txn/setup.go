@@ -129,7 +129,7 @@ func (s *stage) propose(ctx context.Context, ts *topics, a *agreement) (_ *agree
 			}
 		}
 		if isNew || a.Homes == 0 {
-			if a.Widths[source], err = s.firstWidth(ctx, source, partitions, a.Starts[source]); err != nil {
+			if err := s.findFirstWidth(ctx, a, source, partitions); err != nil {
 				return nil, err
 			}
 		}

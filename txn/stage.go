@@ -46,7 +46,7 @@ type stage struct {
 	missingSince map[string]time.Time
 
 	stragglers stragglers
-	widths     sourceWidths
+	widths     *sourceWidths
 
 	mu    sync.Mutex
 	tasks map[int32]*task
@@ -55,7 +55,7 @@ type stage struct {
 func newStage(e *Engine, planned *plan.Stage) *stage {
 	return &stage{
 		engine: e, plan: planned, rules: planned.Rules, log: e.log.With("stage", planned.Name), metrics: e.metrics.of(planned.Name),
-		refreshing: make(chan struct{}, 1), missingSince: map[string]time.Time{}, tasks: map[int32]*task{},
+		refreshing: make(chan struct{}, 1), missingSince: map[string]time.Time{}, tasks: map[int32]*task{}, widths: newSourceWidths(),
 	}
 }
 
