@@ -31,7 +31,14 @@ func (r *Rules) keysHoldIdentity(e *event) bool {
 	return e.number != noNumber && (!r.Order.DropRepeats || r.Order.ForgetAfter > 0 && !e.format1)
 }
 
+// firstIdentity names the note whose reply is the identity that a corrected record had when it came. With it,
+// a step that is added later gives the record the key that it will have if it is read again.
+const firstIdentity = ""
+
 func (r *Rules) identityInKeys(key []byte, e *event) []byte {
+	if identity := e.callOf(firstIdentity).reply; identity != nil {
+		return identity
+	}
 	var scope expression.Scope
 	scope.Reset(&e.Record)
 	program := r.identityProgram(&scope)

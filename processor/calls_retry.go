@@ -84,6 +84,9 @@ func (p *Processor) reviseCalls(key []byte, e, revised *event, c *Command) error
 		}
 		revised.note(note)
 	}
+	if c.Value != nil && p.rules.keysHoldIdentity(e) {
+		revised.note(call{step: firstIdentity, reply: slices.Clone(p.rules.identityInKeys(key, e))})
+	}
 	switch {
 	case c.NewKey == "" || slices.Contains(steps, c.NewKey):
 		p.prepareCalls(revised)

@@ -326,3 +326,23 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 		t.Errorf("the letter's job awaits %d", awaits)
 	}
 }
+
+func TestAStepAddedAfterACorrectionHasTheKeyOfAReplay(t *testing.T) {
+	const edited = bySequence + ", steps: [{call: {url: 'http://p/notify'}}]"
+	replay, b := newBare(t, edited, processor.Layout{}), newBare(t, bySequence+", steps: [{require: value.n == 0}]", processor.Layout{})
+	retry := func(serial int64, value []byte) {
+		command := processor.Command{Action: processor.Retry, Key: []byte("a"), Letter: &processor.LetterID{Serial: serial}, Value: value}
+		b.Deliver(&record.Record{Value: command.Encode()})
+		b.runJobs()
+	}
+	for _, stage := range []*bare{replay, b} {
+		stage.receive(0, 0, `{"n":1}`)
+		stage.runJobs()
+	}
+	retry(1, []byte(`{"n":1,"fixed":true}`))
+	b.open(replay.rules, b.Totals())
+	retry(2, nil)
+	if keys := replay.keys["/notify"]; pattern(keys) != "aa" {
+		t.Errorf("the replay and the corrected record called with %q", keys)
+	}
+}
