@@ -23,10 +23,12 @@ func (p *resetPlanner) planRepeats(ctx context.Context, r *Reset, sum reach) err
 	if err != nil {
 		return err
 	}
-	r.next.Done, r.next.Withheld = p.earlier.Done, p.earlier.Withheld
+	// Done is noted also if the state is kept, or a later reset would take a record that is held on its
+	// second reading for one that never had its turn.
+	r.next.Done, r.next.Withheld = was.done, p.earlier.Withheld
 	again := p.readAgain(r.Moves, was.done)
 	if p.ClearState {
-		r.next.Done, r.next.Withheld = was.done, nil
+		r.next.Withheld = nil
 	}
 	fed := slices.DeleteFunc(slices.Clone(p.plan.FedTopics), func(topic string) bool { return p.earlier.Sinks[topic] == 0 })
 	if sum.skipped > 0 && slices.Contains(p.reached(fed), p.plan) {
@@ -92,11 +94,13 @@ func (p *resetPlanner) explainWithholding(r *Reset, fed []string, was past) {
 }
 
 func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
-	var edited, scattered bool
+	var edited, repeated bool
+	scattered := len(p.plan.Sources) > 1
 	for _, c := range p.checkpoints {
 		if !p.earlier.Clears(c) {
 			edited = edited || c.Logic != "" && c.Logic != p.plan.Logic
 			scattered = scattered || c.Totals.Forwarded > 0
+			repeated = repeated || c.Totals.Duplicate > 0
 		}
 	}
 	remembers := keepsState(p.rules) || hasStep(p.rules, "dedupe") || p.rules.Order.Latest != nil
@@ -113,8 +117,10 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 		return "records that are held or dead-lettered would write there twice"
 	case p.ClearState && remembers && startsMidway:
 		return "the state is rebuilt without the records before the new start"
-	case p.ClearState && remembers && p.rules.Order.Sequence == nil && (scattered || len(p.plan.Sources) > 1):
+	case p.ClearState && remembers && p.rules.Order.Sequence == nil && scattered:
 		return "a key's records came by several partitions, and may now meet in another order"
+	case p.ClearState && p.rules.Order.Sequence != nil && scattered && repeated && len(was.unfinished) > 0:
+		return "a held, dead-lettered or skipped event may have a duplicate in another partition, and would never write there if that is read first"
 	case p.ClearState && p.lostStrays():
 		return p.rules.Inbox() + " has lost records, which would never write there"
 	}
