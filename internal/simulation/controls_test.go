@@ -56,6 +56,21 @@ var controls = []control{
 	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
 		"txn/clock_watch.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
 	}}},
+	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{ // here it is made again, under a new key
+		"processor/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Succeeded {\n",
+	}}},
+	{"a call that may have acted keeps its key", "effects", model.Once, []edit{{
+		"processor/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Unknown {\n",
+	}}},
+	{"no edit gives a step another's keys", "effects", model.Once, []edit{{
+		"txn/owners.go", "if len(versions) == 0 ||", "if true ||",
+	}}},
+	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
+		"processor/withheld.go", "return i < len(spans) &&", "return false &&",
+	}}},
+	{"a later growth reorders no key", "effects", model.InOrder, []edit{{ // every growth is taken for the first
+		"processor/growth.go", "if !p.layout.Regrown {", "if true {",
+	}}},
 }
 
 // TestControls shows that the simulator can fail. An engine that merely stops or hangs does not count: the

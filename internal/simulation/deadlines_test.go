@@ -58,18 +58,11 @@ func newTimedRun(seed uint64, s timing, table *timetable) *timedRun {
 	}
 	r.log.Info("simulator: the topology", "timing", fmt.Sprintf("%+v", s))
 	r.compiled = r.parse(s.stages(), topology.Options{Handlers: []processor.Handler{processor.Handle("delay", r.handle)}})
-	r.topology = func(p *process) *plan.Plan {
-		part, name := *r.compiled, "stage"
-		if p.instance == feederInstance {
-			name = "feeder"
-		}
-		part.Stages = slices.DeleteFunc(slices.Clone(part.Stages), func(stage *plan.Stage) bool { return stage.Name != name })
-		return &part
-	}
+	r.topology = func(p *process) *plan.Plan { return p.share(r.compiled) }
 	if s.Chained {
 		_, err := r.admin.CreateTopic(context.Background(), s.Partitions, 1, nil, feederSource)
 		r.must(err)
-		r.start(feederInstance)
+		r.start(otherInstance)
 	}
 	r.start(r.stageInstances()...)
 	return r
@@ -112,7 +105,7 @@ func (r *timedRun) delay() {
 	case r.timing.Backfilled:
 		pick(d, backlogs...)(long)
 	case r.timing.Chained && d.percent(35):
-		r.outage("the earlier stage is down", long, feederInstance)
+		r.outage("the earlier stage is down", long, otherInstance)
 	default:
 		pick(d, outages...)(long)
 	}
@@ -152,7 +145,6 @@ func (r *timedRun) fault(time.Duration) {
 func (r *timedRun) replay() {
 	resume := r.keepDown(r.dice, r.stageInstances()...)
 	r.reset(r.compiled, txn.ResetRequest{To: toStart, ClearState: true})
-	r.count("a reset clears the state", false)
 	clear(r.got)
 	resume()
 	r.delay()
@@ -167,8 +159,8 @@ func (r *timedRun) check() (findings []model.Finding) {
 		written, findings = append(written, model.Source, feederLetters), r.unfinished(feederGroup, feederSource)
 	}
 	findings = append(findings, r.unfinished(group, model.Source)...)
-	if open := r.unstable(written...); len(open) > 0 {
-		return append(findings, model.Finding{Promise: model.Drains, Detail: fmt.Sprintf("a transaction is open on %v", open), Pending: true})
+	if open := r.openTransactions(written...); open != nil {
+		return open
 	}
 	r.readCommitted(r.note, written...)
 	atRest := len(findings) == 0

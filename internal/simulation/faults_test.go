@@ -235,7 +235,7 @@ func (w *world) moveLeaders(d dice) {
 
 // compact cleans the changelog, unless a transaction is open: kfake would then lose committed values.
 func (w *world) compact() {
-	if synctest.Wait(); len(w.unstable(changelog, feederGroup+".changelog")) == 0 {
+	if synctest.Wait(); len(w.unstable(changelog, feederGroup+".changelog", booksGroup+".changelog")) == 0 {
 		w.log.Info("simulator: the changelog is compacted")
 		w.cluster.Compact()
 		w.count("the changelog is compacted", false)

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -108,9 +107,7 @@ func (p *producer) send(e model.Event) {
 
 func (p *producer) addPartition() {
 	p.partitions++
-	_, err := p.admin.UpdatePartitions(context.Background(), int(p.partitions), model.Source)
-	p.must(err)
-	p.count("the source grows", false)
+	p.growTo(p.partitions)
 }
 
 // hash is the client library's murmur2, not the engine's.

@@ -14,10 +14,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/eosproc/eosproc/internal/crashfs"
+	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 
-const stateDir = "/state"
+const (
+	stateDir = "/state"
+	// otherInstance runs a topology's second stage, so that either can stop alone.
+	otherInstance = 2
+)
 
 // process is one life of an instance.
 type process struct {
@@ -25,6 +30,7 @@ type process struct {
 	instance int
 	log      *slog.Logger
 	disk     *crashfs.FS
+	careless bool // its topology has an edit that the stage must refuse
 
 	alive context.Context
 	kill  context.CancelFunc
@@ -125,22 +131,29 @@ func (w *world) keepDown(d dice, instances ...int) (resume func()) {
 	}
 }
 
+// share returns the part of a topology that p's instance runs.
+func (p *process) share(whole *plan.Plan) *plan.Plan {
+	part := *whole
+	part.Stages = slices.DeleteFunc(slices.Clone(part.Stages), func(s *plan.Stage) bool { return (s.Name == "stage") == (p.instance == otherInstance) })
+	return &part
+}
+
 func (p *process) run(ctx context.Context) {
-	plan := *p.topology(p)
-	plan.Cluster.Dial = p.dial
-	engine := txn.New(&plan, p.log)
+	compiled := *p.topology(p)
+	compiled.Cluster.Dial = p.dial
+	engine := txn.New(&compiled, p.log)
 	engine.Stores.FS, engine.Stores.Memory = errorfs.Wrap(p.disk, errorfs.InjectorFunc(p.beforeDiskOp)), p.StoreMemory
 	err := engine.Run(ctx)
 	p.log.Info("simulator: the process exits", "error", err)
-	if err != nil && p.alive.Err() == nil && !mayExitWith(err) {
+	if err != nil && p.alive.Err() == nil && !p.mayExitWith(err) {
 		p.fail("the engine stopped, and asks for help: %v", err)
 	}
 	p.crash(ending{downtime: time.Second, survives: 100, dice: newDice(0, 0)})
 }
 
 // mayExitWith accepts the loud stops that a restart cures.
-func mayExitWith(err error) bool {
-	return errors.Is(err, errDiskFull) ||
+func (p *process) mayExitWith(err error) bool {
+	return errors.Is(err, errDiskFull) || p.careless && strings.Contains(err.Error(), "the steps were edited") ||
 		strings.Contains(err.Error(), "Kafka at") || strings.Contains(err.Error(), "cannot be reached")
 }
 

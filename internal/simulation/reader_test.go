@@ -41,22 +41,27 @@ func (w *world) unstable(topics ...string) (open []string) {
 	return open
 }
 
-// unfinished says why a stage is not at rest: it has input to read, or records in its stash.
-func (w *world) unfinished(group, source string) (findings []model.Finding) {
+func (w *world) openTransactions(topics ...string) []model.Finding {
+	if open := w.unstable(topics...); len(open) > 0 {
+		return []model.Finding{{Promise: model.Drains, Detail: fmt.Sprintf("a transaction is open on %v", open), Pending: true}}
+	}
+	return nil
+}
+
+// unfinished says why a stage is not at rest: it has input to read, records in its stash, or a parked key.
+func (w *world) unfinished(group, source string) []model.Finding {
+	findings := w.openTransactions(group + ".changelog")
 	pending := func(format string, args ...any) {
 		findings = append(findings, model.Finding{Promise: model.Drains, Detail: fmt.Sprintf(format, args...), Pending: true})
 	}
-	if open := w.unstable(group + ".changelog"); len(open) > 0 {
-		pending("a transaction is open on %v", open)
-	}
 	w.readCommitted(func(r *kgo.Record) {
 		if checkpoint, is := w.checkpointIn(r); is {
-			w.held[topicPartition{r.Topic, r.Partition}] = checkpoint.Totals.Held
+			w.held[topicPartition{r.Topic, r.Partition}] = checkpoint.Totals.Held + checkpoint.Totals.Waiting["parked"]
 		}
 	}, group+".changelog")
 	for at, held := range w.held {
 		if at.topic == group+".changelog" && held > 0 {
-			pending("task %d of %s holds %d records", at.partition, group, held)
+			pending("task %d of %s has %d held records and parked keys", at.partition, group, held)
 		}
 	}
 	commits := w.groupOffsets(group)

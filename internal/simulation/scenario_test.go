@@ -127,13 +127,20 @@ type service struct {
 type call struct {
 	input string
 	event model.Event
+	count int // the key's state, for an event that is rejected: a refused call gets a new key for another state
 }
+
+var countState = processor.NewState[int]("count")
 
 var errService = errors.New("the service failed")
 
 func (s *service) handle(ctx context.Context, tx *processor.Tx, e model.Event) error {
 	input, _ := tx.Header("input")
-	s.checkIdempotencyKey(call{string(input), e}, tx.IdempotencyKey())
+	c := call{input: string(input), event: e}
+	if e.Conduct == model.Rejected {
+		c.count = countState.Get(tx)
+	}
+	s.checkIdempotencyKey(c, tx.IdempotencyKey())
 	switch {
 	case e.Conduct == model.Broken, e.Conduct == model.Flaky && tx.Attempt() < 3:
 		return errService

@@ -32,17 +32,20 @@ const (
 )
 
 // plays are the kinds of run. Each has a topology, an input and a model of its own.
-var plays = map[string]func(seed uint64) *world{"faults": playFaults, "deadlines": playDeadlines}
+var plays = map[string]func(seed uint64) *world{"faults": playFaults, "deadlines": playDeadlines, "effects": playEffects}
 
 // rotation gives each seed its play.
-var rotation = []string{"faults", "deadlines"}
+var rotation = []string{"faults", "deadlines", "faults", "effects"}
 
 // regressions are runs that found a fault. They are part of every campaign.
 var regressions = []string{
 	"faults:11", "faults:19", "faults:20", "faults:28", // opening a store on a full disk never returned
 	"faults:305", "faults:316", "faults:480", // a dropped connection during the start ended the process
-	"faults:1127", // after the source grew, a rebalance left the new task to nobody
-	"faults:1731", // the embedded broker showed aborted records in a full fetch
+	"faults:1127",                  // after the source grew, a rebalance left the new task to nobody
+	"faults:1731",                  // the embedded broker showed aborted records in a full fetch
+	"deadlines:9", "deadlines:142", // an id that was read behind a later record lived too long
+	"effects:6", "effects:92", // clearing the state forgot the source's growths
+	"effects:132", // the clock passed the records of a growth that the homes had not heard of
 }
 
 func TestSeeds(t *testing.T) {

@@ -8,11 +8,10 @@ import (
 	"github.com/eosproc/eosproc/internal/simulation/model"
 )
 
-// The feeder is a stage before the one named stage. It runs in an instance of its own.
+// The feeder is a stage before the one named stage.
 const (
-	feederGroup    = "sim.feeder"
-	feederSource   = "raw"
-	feederInstance = 2
+	feederGroup  = "sim.feeder"
+	feederSource = "raw"
 )
 
 // timing is what a seed fixes for the play deadlines.
