@@ -162,31 +162,35 @@ func (p *resetPlanner) explainCalls(ctx context.Context, r *Reset, again []kafka
 	if was, now := p.earlier.Meaning, meaningOf(p.rules); was.Key != now.Key || was.Identity != now.Identity || was.Order != now.Order {
 		r.hazard("The stage's key, order rule or identity has changed, so calls may repeat under new idempotency keys, and take effect twice.")
 	}
-	old, err := p.mayBeOlderThan(ctx, again, r.Time.Add(-idempotencyLifetime))
-	if old {
+	oldest, err := p.oldestOf(ctx, again, r.Time)
+	if err != nil {
+		return err
+	}
+	if r.Time.Sub(oldest) > idempotencyLifetime {
 		r.hazard("Calls or handlers run again for records that are more than 24 hours old. " +
 			"A provider may have forgotten their idempotency keys, and act a second time. To avoid that, choose a later place, such as --to 23h.")
 	}
-	return err
+	return p.explainNewKeys(ctx, r, oldest)
 }
 
-// mayBeOlderThan looks at the first record of each range, which is the first that was called for. Nothing
-// keeps the time of a call, so the record's stands in; one from the future tells nothing, and counts as old.
-func (p *resetPlanner) mayBeOlderThan(ctx context.Context, ranges []kafka.Range, limit time.Time) (old bool, err error) {
-	errFound := errors.New("found")
+// oldestOf looks at the first record of each range, which is the first that was called for. Nothing keeps
+// the time of a call, so the record's stands in; one from the future tells nothing, and counts as ancient.
+func (p *resetPlanner) oldestOf(ctx context.Context, ranges []kafka.Range, now time.Time) (time.Time, error) {
+	errFound, oldest := errors.New("found"), now
 	for _, wanted := range ranges {
 		err := kafka.ReadRanges(ctx, p.engine.plan.Cluster, []kafka.Range{wanted}, func(first *kgo.Record) error {
-			old = first.Timestamp.Before(limit) || time.Until(first.Timestamp) > time.Minute
+			if time.Until(first.Timestamp) > time.Minute {
+				oldest = time.Time{}
+			} else if first.Timestamp.Before(oldest) {
+				oldest = first.Timestamp
+			}
 			return errFound
 		})
 		if err != nil && !errors.Is(err, errFound) {
-			return false, err
-		}
-		if old {
-			break
+			return oldest, err
 		}
 	}
-	return old, nil
+	return oldest, nil
 }
 
 func (p *resetPlanner) inArrivalOrder() bool {
