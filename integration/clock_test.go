@@ -150,11 +150,56 @@ func TestAnOperatorStopsWaitingForAnInput(t *testing.T) {
 	s.expect("out", event("a", 2), event("a", 3), event("a", 4))
 }
 
+func TestAnOperatorStopsWaitingForTheInbox(t *testing.T) {
+	s := newScene(t, skippingAfter(200*time.Millisecond))
+	s.create("in", 1)
+	s.start("a").awaitTasks(1)
+	stuck := s.newClient(kgo.TransactionalID(s.full("stuck")), kgo.TransactionTimeout(5*time.Minute))
+	defer stuck.Close()
+	s.must(stuck.BeginTransaction())
+	s.must(s.sendWith(stuck, "seq.inbox", event("never", 1)))
+	s.send("in", event("a", 2))
+	time.Sleep(2 * time.Second)
+	s.expect("out")
+	s.operate(0, "stop-waiting", s.full("seq.inbox/0"))
+	s.expect("out", event("a", 2))
+}
+
+func TestTheClockForgetsTheOffsetsOfAnEarlierStagesRecreatedSource(t *testing.T) {
+	s := newScene(t, firstStage+skippingAfter(200*time.Millisecond))
+	s.create("raw", 1)
+	s.create("in", 1)
+	earlier := s.launch("earlier", "run", "--stage", "first")
+	s.launch("later", "run", "--stage", "seq")
+	s.send("raw", event("b", 2), event("b", 3))
+	s.expect("out", event("b", 2), event("b", 3))
+	earlier.stop()
+
+	s.recreate("raw", 1)
+	s.send("raw", event("a", 1))
+	s.send("in", event("a", 2))
+	time.Sleep(2 * time.Second)
+	s.operate(0, "reset", "--stage", "first", "--keep-state", "--to", "start", "--force")
+	s.launch("earlier", "run", "--stage", "first")
+	s.expect("out", event("b", 2), event("b", 3), event("a", 1), event("a", 2))
+}
+
+// An inbox has such a partition once its stage's source was replaced by one with fewer partitions.
+func TestAnInboxPartitionWithNoTaskHoldsNoClock(t *testing.T) {
+	s := newScene(t, firstStage+skippingAfter(200*time.Millisecond))
+	s.create("raw", 1)
+	s.create("in", 1)
+	s.create("first.inbox", 2, "retention.ms=-1")
+	leftOver := event("left over", 1)
+	leftOver.Partition = 1
+	s.sendAsIs("first.inbox", leftOver)
+	s.send("raw", event("a", 2))
+	s.start("a")
+	s.expect("out", event("a", 2))
+}
+
 func TestAStoppedEarlierStageHoldsTheClock(t *testing.T) {
-	s := newScene(t, `
-  - name: first
-    source: {topic: @raw}
-    sinks: [{topic: @in}]`+skippingAfter(200*time.Millisecond))
+	s := newScene(t, firstStage+skippingAfter(200*time.Millisecond))
 	s.create("raw", 2)
 	s.create("in", 2)
 	s.send("raw", event("a", 1), event("b", 2))

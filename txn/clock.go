@@ -14,6 +14,8 @@ type notice struct {
 	marks []topicMark
 	// offsetsLost is set if the group lacks one of the task's offsets, without which every clock stands still.
 	offsetsLost bool
+	// inboxWaived is how far the clock may go without the inbox, if an operator has told it not to wait for that.
+	inboxWaived int64
 }
 
 type topicMark struct {
@@ -32,7 +34,7 @@ func (t *task) tell(n *notice) {
 	if over := len(t.told.marks) - mostKept; over > 0 {
 		t.told.marks = slices.Delete(t.told.marks, 0, over)
 	}
-	t.told.marks, t.told.offsetsLost = append(t.told.marks, n.marks...), n.offsetsLost
+	t.told = notice{append(t.told.marks, n.marks...), n.offsetsLost, max(t.told.inboxWaived, n.inboxWaived)}
 	t.mu.Unlock()
 	signal(t.marked)
 }
@@ -48,6 +50,9 @@ func (s *session) takeMarks() {
 			if m.topic == in.topic {
 				in.times.Add(m.Mark)
 			}
+		}
+		if in.isInbox {
+			in.times.Skip(n.inboxWaived)
 		}
 	}
 	s.outdated = s.outdated || n.offsetsLost

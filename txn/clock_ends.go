@@ -53,6 +53,14 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, topics []string
 
 func (l leaders) described(topic string) bool { return l.epochs[topic] != nil }
 
+// widest returns the most partitions that any of the topics has.
+func (l leaders) widest(topics []string) (count int32) {
+	for _, topic := range topics {
+		count = max(count, int32(len(l.epochs[topic])))
+	}
+	return count
+}
+
 func (l leaders) of(topic string) iter.Seq[clock.Partition] {
 	return func(yield func(clock.Partition) bool) {
 		for number := range int32(len(l.epochs[topic])) {

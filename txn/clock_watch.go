@@ -50,7 +50,9 @@ type followed struct {
 
 func newClockWatch(s *stage, generation int64) *clockWatch {
 	w := &clockWatch{stage: s, waivers: waivers{generation: generation}}
-	w.follow(s.plan)
+	for _, planned := range s.plan.Chain() {
+		w.chain = append(w.chain, &followed{Stage: planned})
+	}
 	return w
 }
 
@@ -75,21 +77,17 @@ func (s *stage) watchClock(ctx context.Context) {
 	}
 }
 
-func (w *clockWatch) follow(planned *plan.Stage) {
-	if !slices.ContainsFunc(w.chain, func(f *followed) bool { return f.Stage == planned }) {
-		for _, earlier := range planned.Earlier {
-			w.follow(earlier)
-		}
-		w.chain = append(w.chain, &followed{Stage: planned})
-	}
-}
-
 // survey makes one round, and returns how far all homes have committed. A failure only leaves some marks
 // out, which holds the clock.
 func (w *clockWatch) survey(ctx context.Context) (r *round, bound clock.Bound) {
 	r = &round{clockWatch: w, began: time.Now().UnixMilli(), notices: map[int32]*notice{}}
 	r.leaders, r.failure = describeLeaders(ctx, w.engine.client, w.watchedTopics())
 	for _, f := range w.chain {
+		for _, topic := range f.InputTopics() {
+			if r.leaders.described(topic) {
+				f.Identify(topic, r.leaders.ids[topic])
+			}
+		}
 		bound = r.surveyStage(ctx, f)
 	}
 	return r, bound
@@ -98,7 +96,7 @@ func (w *clockWatch) survey(ctx context.Context) (r *round, bound clock.Bound) {
 func (w *clockWatch) watchedTopics() []string {
 	topics := []string{w.rules.Journal()}
 	for _, f := range w.chain {
-		topics = append(append(topics, f.Sources...), f.Rules.Inbox())
+		topics = append(topics, f.InputTopics()...)
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
@@ -172,17 +170,22 @@ func (r *round) knowsAllOf(topic string) bool {
 func (r *round) surveyInbox(ctx context.Context, f *followed, sourcesRead clock.Bound) clock.Bound {
 	inbox, homesRead, owed := f.Rules.Inbox(), sourcesRead, int64(clock.Never)
 	ends := r.ends(ctx, inbox)
+	tasks := r.leaders.widest(f.Sources)
 	for p := range r.leaders.of(inbox) {
+		if tasks > 0 && p.Number >= tasks { // left over from a wider source, so nobody will ever read it
+			continue
+		}
 		end, known := ends[p]
 		if known {
 			f.Mark(p, sourcesRead.Time, end)
 		}
 		homesRead = clock.Earlier(homesRead, r.waivers.apply(f.ReadTo(p, sourcesRead, false), p.String(), sourcesRead))
 		owed = min(owed, f.Owes(p))
-		if r.waivers.covers(p.String()) {
-			end, known = 0, true
-		}
-		if known && f.Stage == r.plan {
+		switch {
+		case f.Stage != r.plan:
+		case r.waivers.covers(p.String()):
+			r.noticeFor(p.Number).inboxWaived = sourcesRead.Time
+		case known:
 			r.noticeFor(p.Number).add(inbox, clock.Mark{Offset: end, Time: sourcesRead.Time})
 		}
 	}

@@ -55,6 +55,9 @@ func (m *Marks) Add(mark Mark) {
 	}
 }
 
+// Skip moves the reader to a time, whatever it has yet to read.
+func (m *Marks) Skip(time int64) { m.Passed.Time = max(m.Passed.Time, time) }
+
 // thin drops every other mark, which only widens the bounds of some records.
 func (m *Marks) thin() {
 	for i := range len(m.ahead) / 2 {

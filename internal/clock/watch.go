@@ -2,6 +2,7 @@ package clock
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 )
 
@@ -40,7 +41,10 @@ func Earlier(a, b Bound) Bound {
 // Watch follows a stage from outside, by the ends of its partitions and the offsets that its group has
 // committed. An idle task need not commit for it: if a partition ended at offset 70 at 10:00, and 70 is
 // committed, it has been read up to 10:00. The zero Watch is ready for use.
-type Watch struct{ partitions map[Partition]*watched }
+type Watch struct {
+	partitions map[Partition]*watched
+	ids        map[string][16]byte
+}
 
 type watched struct {
 	Marks
@@ -56,6 +60,19 @@ func (w *Watch) of(p Partition) *watched {
 		w.partitions[p] = new(watched)
 	}
 	return w.partitions[p]
+}
+
+// Identify notes a topic's id. A recreated topic uses the same offsets again, so all that is known of an
+// earlier one is forgotten.
+func (w *Watch) Identify(topic string, id [16]byte) {
+	if w.ids[topic] == id {
+		return
+	}
+	if w.ids == nil {
+		w.ids = map[string][16]byte{}
+	}
+	w.ids[topic] = id
+	maps.DeleteFunc(w.partitions, func(p Partition, _ *watched) bool { return p.Topic == topic })
 }
 
 // Mark notes that every record of p from before a time lies below end.
