@@ -29,6 +29,7 @@ func TestStartFromAGroupIsRefusedWhileItHasMembers(t *testing.T) {
 			if s.must(err); listed[s.full("legacy")].Group == "" {
 				t.Fatalf("the group does not use the %s protocol", protocol)
 			}
+			s.operate(1, "doctor").says("cannot begin where its source.start says")
 			s.launch("a", "run").expectFailure(s.full("legacy"), "members", "stop them first")
 
 			s.must(legacy.LeaveGroupContext(s.ctx))

@@ -145,3 +145,14 @@ func TestVerifyCallsNoService(t *testing.T) {
 		t.Errorf("the service saw %d events and %d repeats, want 2 and 0", keys, repeats)
 	}
 }
+
+func TestVerifyAllowsForADeadlineThatWasRemoved(t *testing.T) {
+	s := newScene(t, skippingAfter(100*time.Millisecond))
+	s.create("in", 1)
+	s.send("in", event("a", 2))
+	in := s.start("a")
+	s.expect("out", event("a", 2))
+	in.stop()
+	s.stages = sequencer
+	s.operate(0, "verify")
+}

@@ -74,8 +74,11 @@ func (tx *Tx) OwnKey(program *expression.Program) (string, error) {
 
 // nextKey is the idempotency key that replaces old. It holds the record's value, so that a record that is
 // corrected in another way after a reset gets another key, and not the key's state, which a crash may change.
+// The value's spelling does not count, since an operator will hardly type the same bytes twice.
 func nextKey(old string, value []byte) string {
-	return keyFrom(append(record.AppendString(nil, old), value...))
+	var scope expression.Scope
+	scope.Reset(&record.Record{Value: value})
+	return keyFrom(append(record.AppendString(nil, old), scope.RespelledValue()...))
 }
 
 func keyFrom(parts []byte) string {

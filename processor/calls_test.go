@@ -346,3 +346,17 @@ func TestAStepAddedAfterACorrectionHasTheKeyOfAReplay(t *testing.T) {
 		t.Errorf("the replay and the corrected record called with %q", keys)
 	}
 }
+
+func TestANewKeyDoesNotDependOnHowItsCorrectionIsSpelled(t *testing.T) {
+	var keys []string
+	for _, value := range []string{`{"n":1,"to":"home"}`, `{ "to": "home", "n": 1.0 }`, `{"n":1,"to":"work"}`} {
+		ship := keyed{errors: []error{processor.Reject(plainError())}}
+		f := drive(t, "steps: [{handler: ship}]", ship.handler("ship"))
+		f.send("a", numbered(1)...)
+		f.must(f.stage.Retry("a", []byte(value)))
+		keys = append(keys, ship.keys[1])
+	}
+	if got := pattern(keys); got != "aab" {
+		t.Errorf("the keys are %s, want aab", got)
+	}
+}

@@ -52,11 +52,8 @@ func (s *stage) fits(agreed *agreement) error {
 
 // recordSteps tells later starts which steps this one ran.
 func (s *stage) recordSteps(ctx context.Context, agreed *agreement) error {
-	var last stepList
-	if versions := agreed.history.steps; len(versions) > 0 {
-		last = versions[len(versions)-1]
-	}
-	if agreed.NeedsUpgrade() || last.equal(s.rules.Owners) {
+	versions := agreed.history.steps
+	if agreed.NeedsUpgrade() || len(versions) > 0 && versions[len(versions)-1].equal(s.rules.Owners) {
 		return nil
 	}
 	return writeJournal(ctx, s.engine.plan.Cluster, s.rules.Journal(), stepsKey, stepsRecord{format, s.rules.Owners})

@@ -170,7 +170,7 @@ func (p *resetPlanner) explainCalls(ctx context.Context, r *Reset, again []kafka
 		r.hazard("Calls or handlers run again for records that are more than 24 hours old. " +
 			"A provider may have forgotten their idempotency keys, and act a second time. To avoid that, choose a later place, such as --to 23h.")
 	}
-	return p.explainNewKeys(ctx, r, oldest)
+	return p.explainCallHistory(ctx, r, oldest)
 }
 
 // oldestOf looks at the first record of each range, which is the first that was called for. Nothing keeps

@@ -56,3 +56,15 @@ func (s *stage) findGroup(ctx context.Context, group string) (kmsg.ListGroupsRes
 	}
 	return missing, kerr.ErrorForCode(response.ErrorCode)
 }
+
+// CheckStart fails, as a first start would, if the stage cannot take over the group that its start names.
+func (s *Stored) CheckStart(ctx context.Context) error {
+	for _, source := range s.plan.Sources {
+		if group := s.plan.Start.Group; group != "" {
+			if err := s.takeOver(ctx, group, source, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

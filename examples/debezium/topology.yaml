@@ -11,7 +11,7 @@ stages:
     order:
       latest:
         # These three are the same on every server, so they survive a failover.
-        - 'value.source.ts_ms - (value.op == "r" ? 86400000 : 0)'   # the commit's time; see README.md for snapshots
+        - '(value.source.ts_ms ?? 0) - (value.op == "r" ? 86400000 : 0)'   # the commit's time; see README.md for snapshots
         - last(split(value.source.gtid, ":")) ?? 0                   # the transaction's number
         - value.transaction.total_order ?? 0                         # the change's place in it
         # These only settle ties.

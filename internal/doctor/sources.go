@@ -31,6 +31,9 @@ func (e *exam) checkSources(ctx context.Context) {
 		} else if past != nil {
 			e.checkGroupOffsets(ctx, stage, past)
 		}
+		if past == nil && pastErr == nil {
+			e.checkStart(ctx, stage)
+		}
 		homes := e.taskCount(stage)
 		if past != nil {
 			homes = past.agreed.Homes
@@ -49,6 +52,13 @@ func (e *exam) checkSources(ctx context.Context) {
 				e.omit(name, "lag: "+because(err), Retention)
 			}
 		}
+	}
+}
+
+// checkStart leaves a request that fails to the checks of access.
+func (e *exam) checkStart(ctx context.Context, stage *plan.Stage) {
+	if err := txn.NewStored(e.client, e.plan, stage, slog.New(slog.DiscardHandler)).CheckStart(ctx); txn.IsRefusal(err) {
+		e.add(Topics, Fault, "stage "+stage.Name, "it cannot begin where its source.start says", err.Error())
 	}
 }
 

@@ -110,15 +110,31 @@ func (s *Scope) ValueDigest() uint64 {
 
 // respelledDigest serves a value that has a name twice in one object, where only the last counts.
 func (s *Scope) respelledDigest() (digest uint64) {
-	defer func() {
-		if recover() != nil { // it is too deep and large to respell
-			digest = xxh3.Hash(s.Record.Value)
+	respelled, ok := s.respellValue()
+	if !ok {
+		return xxh3.Hash(s.Record.Value)
+	}
+	digest, _ = s.scanner.document(asString(respelled), nil, nil)
+	return digest
+}
+
+// RespelledValue returns the value in its one spelling, or as it is if it has none. The result is valid until
+// the Scope is next used.
+func (s *Scope) RespelledValue() []byte {
+	if s.Record.Value != nil && s.Parse() == nil {
+		if respelled, ok := s.respellValue(); ok {
+			return respelled
 		}
-	}()
+	}
+	return s.Record.Value
+}
+
+// respellValue fails for a parsed value that is too deep and large.
+func (s *Scope) respellValue() (_ []byte, ok bool) {
+	defer func() { ok = recover() == nil }()
 	s.begin()
 	s.scratch, _ = s.appendRespelled(s.scratch[:0], s.spans[0], nil)
-	digest, _ = s.scanner.document(asString(s.scratch), nil, nil)
-	return digest
+	return s.scratch, true
 }
 
 // span is the JSON in one slot of tree, or "" if the value has nothing there.

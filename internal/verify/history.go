@@ -38,6 +38,7 @@ type history struct {
 	letters map[processor.LetterID]*letter
 	of      map[processor.Origin]standing
 
+	gapCommands int64 // that skipped a gap
 	lettersLost bool  // retention removed closed ones
 	foreign     int64 // letters for records that someone else wrote to the inbox
 }
@@ -165,6 +166,7 @@ func (a *audit) noteJournal(r *kgo.Record) error {
 		h.clearedAll, h.cleared[string(command.Key)] = h.clearedAll || command.Key == nil, true
 	case command.Gap != nil:
 		h.skippedGap[string(command.Key)] = true
+		h.gapCommands++
 	case command.Retrying != nil && done.Corrected:
 		h.update(*command.Retrying, func(s *standing) { s.corrected = true })
 	case command.Letter != nil && command.Action == processor.Retry:

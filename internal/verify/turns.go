@@ -162,8 +162,10 @@ func (a *audit) allowForTwin(t *turn, twin *input) {
 	}
 }
 
+// maySkip also allows for a skip_gaps_after that has since been removed, whose skips no command explains.
 func (a *audit) maySkip(key []byte) bool {
-	return a.rules.Order.SkipGapsAfter > 0 && a.cut.totals.SkippedGaps > 0 || a.history.skippedGap[string(key)]
+	skipped := a.cut.totals.SkippedGaps
+	return a.rules.Order.SkipGapsAfter > 0 && skipped > 0 || skipped > a.history.gapCommands || a.history.skippedGap[string(key)]
 }
 
 // checkGaps demands a reason for each number that the key has passed without a turn.
