@@ -44,9 +44,11 @@ var controls = []control{
 		// With this check left in, the engine notices the store and stops before it commits any damage.
 		{"txn/restore.go", "return s.checkLastApplied(r)\n", "return nil\n"},
 	}},
-	{"a stray waits for its home's backlog", "faults", model.InOrder, []edit{{ // beside the five rules, for the checks of order
-		"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n",
-	}}},
+	{"a stray waits for its home's backlog", "effects", model.InOrder, []edit{ // beside the five rules, for the checks of order
+		{"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n"},
+		// With this check left in, the first stray tells its home of the growth, and the clock then holds it.
+		{"txn/session.go", "s.checkForGrowth(now)", "error(nil)"},
+	}},
 	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
 		"processor/clock.go", "!p.keepsTime {\n\t\tp.clock = p.now", "true {\np.clock = p.now",
 	}}},

@@ -45,7 +45,8 @@ var regressions = []string{
 	"faults:1731",                  // the embedded broker showed aborted records in a full fetch
 	"deadlines:9", "deadlines:142", // an id that was read behind a later record lived too long
 	"effects:6", "effects:92", // clearing the state forgot the source's growths
-	"effects:132", // the clock passed the records of a growth that the homes had not heard of
+	"effects:132",  // the clock passed the records of a growth that the homes had not heard of
+	"effects:2284", // a reset during the replay of another fed a later stage twice
 }
 
 func TestSeeds(t *testing.T) {
