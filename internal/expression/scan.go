@@ -191,14 +191,21 @@ func hasRepeats(names []uint64) bool {
 // text scans a string with no escapes eight bytes at a time, with the result of stirText.
 func (c *scanner) text(start int, seed uint64) (int, uint64) {
 	json, h := c.json, seed^ofText
-	for i := start + 1; i+8 <= len(json); i += 8 {
-		w := binary.LittleEndian.Uint64(json[i : i+8 : i+8])
+	for i := start + 1; i < len(json); i += 8 {
+		var w uint64
+		if i+8 <= len(json) {
+			w = binary.LittleEndian.Uint64(json[i : i+8 : i+8])
+		} else {
+			var tail [8]byte // its zeros are stops
+			copy(tail[:], json[i:])
+			w = binary.LittleEndian.Uint64(tail[:])
+		}
 		stops := stopsIn(w)
 		if stops == 0 {
 			h = stir(h ^ w)
 			continue
 		}
-		if i += bits.TrailingZeros64(stops) / 8; json[i] == '"' {
+		if i += bits.TrailingZeros64(stops) / 8; i < len(json) && json[i] == '"' {
 			return i + 1, stir(h ^ w&(stops^(stops-1)))
 		}
 		break
