@@ -104,7 +104,7 @@ func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) {
 func warm(keys []*keyState) {
 	var sum int64
 	for _, k := range keys {
-		sum += int64(k.inline[0]) + int64(len(k.entry)+len(k.position)) + k.next + k.head + k.since
+		sum += int64(k.inline[0]) + int64(len(k.entry)+len(k.lines)) + k.next + k.head + k.since + k.indexed.since
 	}
 	runtime.KeepAlive(sum)
 }
