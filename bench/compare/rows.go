@@ -171,7 +171,8 @@ var rows = []row{
 	{
 		name: "idle", title: "idle, 64 partitions", kind: idle, timing: bench.Timing{Window: 8 * time.Second},
 		load:    base(func(l *bench.Load) { l.Partitions, l.Events = 64, 200_000 }),
-		entries: []entry{eosproc}, targets: []target{{metric: corePercent, atMost: 2}},
+		entries: []entry{eosproc, variant("deadline", "eosproc with a deadline", "steps: [{dedupe: {id: value.createTime}}]")},
+		targets: []target{{metric: corePercent, atMost: 2}, {of: "deadline", metric: corePercent, atMost: 2}},
 	},
 	{
 		name: "ten-times", title: "ten times the base's records and keys", timing: usual, whole: true,
