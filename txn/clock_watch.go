@@ -21,6 +21,8 @@ const (
 	markTimeout = 2 * time.Second
 	// noticeablyBehind is further than a healthy clock lags.
 	noticeablyBehind = 5 * time.Second
+	// roundsBeforeWarning outlasts the failures of a healthy cluster, as when a new partition has no leader yet.
+	roundsBeforeWarning = 4
 )
 
 // clockWatch finds out how far a stage's clock may go, for all of the stage's tasks in this process.
@@ -59,7 +61,7 @@ func newClockWatch(s *stage, generation int64) *clockWatch {
 // watchClock hands the tasks new marks until ctx ends.
 func (s *stage) watchClock(ctx context.Context) {
 	w := newClockWatch(s, s.agreed.Generation)
-	for ; ctx.Err() == nil; _ = sleep(ctx, markInterval) {
+	for failedRounds := 0; ctx.Err() == nil; _ = sleep(ctx, markInterval) {
 		if !s.rules.KeepsTime() && len(s.growths(s.topics.Load())) == 0 {
 			continue
 		}
@@ -70,7 +72,11 @@ func (s *stage) watchClock(ctx context.Context) {
 			}
 		}
 		hold := r.explain(ctx, bound)
-		if before := s.hold.Swap(&hold); r.failure != nil && hold.Why != "" && (before == nil || before.Why != hold.Why) && ctx.Err() == nil {
+		s.hold.Store(&hold)
+		if failedRounds++; r.failure == nil || hold.Why == "" {
+			failedRounds = 0
+		}
+		if failedRounds == roundsBeforeWarning && ctx.Err() == nil {
 			s.log.Warn("the stage's clock stands still, so its deadlines wait", "error", r.failure)
 		}
 		s.report(ctx, "ending a stop-waiting", w.waivers.endCaughtUp(ctx, s))
