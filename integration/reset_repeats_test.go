@@ -177,3 +177,29 @@ func TestUpgradeThenResetOfALoopPaysOnce(t *testing.T) {
 	s.send("in", transfer(onZero, onOne, 1))
 	s.expect("out", append(balances(onZero, 100, 60, 100, 60, 59), balances(onOne, 40, 40, 41)...)...)
 }
+
+func TestResetAsksToReadADuplicateInAnotherPartitionFirst(t *testing.T) {
+	s := newScene(t, `
+  - {name: seq, source: {topic: @in}, key: value.k, order: {sequence: value.n}, sinks: [{topic: @mid}]}
+  - {name: later, source: {topic: @mid}, sinks: [{topic: @out}]}
+`)
+	s.create("in", 2)
+	s.create("mid", 1)
+	numbered := func(n int) *kgo.Record { return kgo.KeyStringRecord("a", fmt.Sprintf(`{"k":"a","n":%d}`, n)) }
+	catchUp := func(outputs int) {
+		in := s.start("a")
+		s.read("out", outputs)
+		s.awaitNoLag("seq", "in")
+		in.stop()
+	}
+	s.sendAstray("in", numbered(1))
+	catchUp(1)
+
+	s.send("in", numbered(1), numbered(2))
+	s.operate(1, "reset", "--stage", "seq", "--clear-state", "--to", "start").says("Let the stage catch up", "--force")
+	catchUp(2)
+	s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
+	s.send("in", numbered(3))
+	catchUp(3)
+	s.expect("out", numbered(1), numbered(2), numbered(3))
+}

@@ -91,15 +91,29 @@ func (p *resetPlanner) explainWithholding(r *Reset, fed []string, was past) {
 		r.hazard("The outputs that stay in %s may not be those that the records give now: %s. "+
 			"Keep them with --force, or write them again with --resend.", listed(fed), why)
 	}
+	hasUnread := slices.ContainsFunc(r.Moves, func(m Move) bool { return max(m.From, m.To) < p.logs[m.Topic].Ends[m.Partition] })
+	if p.ClearState && p.rules.Order.Sequence != nil && p.scattered() && hasUnread {
+		r.hazard("An unread record may repeat an event from another partition, and would write it to %s a second time "+
+			"if the replay reads it first. Let the stage catch up before the reset.", listed(fed))
+	}
+}
+
+// scattered reports that a key's records may have come by several partitions since the state was last cleared.
+func (p *resetPlanner) scattered() bool {
+	for _, c := range p.checkpoints {
+		if !p.earlier.Clears(c) && c.Totals.Forwarded > 0 {
+			return true
+		}
+	}
+	return len(p.plan.Sources) > 1
 }
 
 func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 	var edited, repeated bool
-	scattered := len(p.plan.Sources) > 1
+	scattered := p.scattered()
 	for _, c := range p.checkpoints {
 		if !p.earlier.Clears(c) {
 			edited = edited || c.Logic != "" && c.Logic != p.plan.Logic
-			scattered = scattered || c.Totals.Forwarded > 0
 			repeated = repeated || c.Totals.Duplicate > 0
 		}
 	}
