@@ -43,15 +43,15 @@ func (r *Rules) callsOf(e *event) (calls []Call) {
 	return calls
 }
 
-// keyLife is how long a service can be expected to remember an idempotency key.
-const keyLife = 24 * time.Hour
+// IdempotencyKeyLife is how long a service can be expected to remember an idempotency key.
+const IdempotencyKeyLife = 24 * time.Hour
 
 // CheckAge refuses a retry that would repeat a call whose idempotency key the service may have forgotten,
 // unless c has Force. calls are the record's. inTurn says that its key's state has not changed since.
 func (c *Command) CheckAge(calls []Call, inTurn bool, now time.Time) error {
 	for _, made := range calls {
 		repeats := made.Outcome == Unknown || made.Outcome == Succeeded && made.Handler && (c.Value != nil || !inTurn)
-		if repeats && !c.Force && made.Step != c.NewKey && now.Sub(made.Since) > keyLife {
+		if repeats && !c.Force && made.Step != c.NewKey && now.Sub(made.Since) > IdempotencyKeyLife {
 			return fmt.Errorf("this would repeat the call of step %s, which may have succeeded at %s. Services forget idempotency keys, "+
 				"often after 24 hours, so it could take effect twice. Ask the service; then skip the record, or add --force",
 				made.Step, made.Since.Format(time.RFC3339))

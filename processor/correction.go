@@ -79,7 +79,7 @@ func (p *Processor) checkKey(k *keyState, scope *expression.Scope) error {
 }
 
 func (p *Processor) checkPlace(e *event, scope *expression.Scope) error {
-	if e.kind == tombstone && !p.rules.inArrivalOrder() {
+	if e.kind == tombstone && !p.rules.InArrivalOrder() {
 		return errors.New("a tombstone has no number or position for a value to take: skip it, and send the record to the source")
 	}
 	if sequence := p.rules.Order.Sequence; sequence != nil && e.number != noNumber {

@@ -128,7 +128,7 @@ func (p *Processor) admit(key []byte, tx *Tx) {
 func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
 	p.noteJudged(&tx.in)
 	switch order := &p.rules.Order; {
-	case p.rules.inArrivalOrder():
+	case p.rules.InArrivalOrder():
 		p.take(k, tx)
 	case tx.in.kind == oversize:
 		p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: p.oversizeProblem(), parks: true})

@@ -86,12 +86,12 @@ func (p *Processor) start(k *keyState, tx *Tx) {
 		tx.turnAt = k.turnAt
 	}
 	switch {
-	case p.rules.spellings != nil && p.rules.inArrivalOrder() && p.parkIfMerged(k, tx, true):
+	case p.rules.spellings != nil && p.rules.InArrivalOrder() && p.parkIfMerged(k, tx, true):
 	case tx.in.kind == oversize:
 		p.settle(tx, &verdict{reason: TooLarge, cause: errors.New(p.oversizeProblem())})
 	case tx.passes():
 		p.settle(tx, p.meetConditions(tx))
-	case tx.in.Value == nil && tx.in.kind != tombstone && p.rules.NeedsJSON && p.rules.inArrivalOrder():
+	case tx.in.Value == nil && tx.in.kind != tombstone && p.rules.NeedsJSON && p.rules.InArrivalOrder():
 		p.settle(tx, &verdict{reason: Unreadable, cause: errTombstone})
 	default:
 		p.runSteps(tx)
@@ -262,4 +262,5 @@ func (p *Processor) keepInLine(tx *Tx) {
 	tx.in.calls, tx.queued, tx.noted = input.calls, true, false
 }
 
-func (r *Rules) inArrivalOrder() bool { return r.Order.Sequence == nil && r.Order.Latest == nil }
+// InArrivalOrder reports that the stage has no order rule.
+func (r *Rules) InArrivalOrder() bool { return r.Order.Sequence == nil && r.Order.Latest == nil }

@@ -18,7 +18,7 @@ const rereadHeader = "eosproc.reread"
 
 // wasRead reports that the order rule has given a source record its fate once already.
 func (p *Processor) wasRead(r *record.Record) bool {
-	return covers(p.layout.Reread, r) && !p.rules.inArrivalOrder()
+	return covers(p.layout.Reread, r) && !p.rules.InArrivalOrder()
 }
 
 func covers(spans []Span, r *record.Record) bool {

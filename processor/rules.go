@@ -136,3 +136,17 @@ func (r *Rules) Written() []string {
 	slices.Sort(topics)
 	return slices.Compact(topics)
 }
+
+// Calls reports that the step is a call or a handler, and so may act outside Kafka.
+func (s Step) Calls() bool { return s.Kind == "call" || s.Kind == "handler" }
+
+// MakesCalls reports that some step Calls.
+func (r *Rules) MakesCalls() bool { return slices.ContainsFunc(r.Steps, Step.Calls) }
+
+// KeepsState reports that some step may change a key's state.
+func (r *Rules) KeepsState() bool { return r.HasStep("set", "transitions", "number", "handler") }
+
+// HasStep reports that the stage has a step of one of these kinds.
+func (r *Rules) HasStep(kinds ...string) bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(kinds, s.Kind) })
+}

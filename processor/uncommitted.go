@@ -1,7 +1,5 @@
 package processor
 
-import "slices"
-
 // Most jobs run before their batch commits, since after a crash the same record makes the same request with
 // the same idempotency key. That fails where a task reads several inputs, as a crash may change their order:
 //
@@ -42,12 +40,9 @@ func (p *Processor) SourceGoesFirst() bool {
 }
 
 func (r *Rules) callsDependOnOrder() bool {
-	keepsState := slices.ContainsFunc(r.Steps, func(s Step) bool {
-		return slices.Contains([]string{"set", "transitions", "number", "handler"}, s.Kind)
-	})
-	dropsCopies := !r.inArrivalOrder()
+	dropsCopies := !r.InArrivalOrder()
 	for _, step := range r.Steps {
-		if step.Concurrency > 0 && dropsCopies || step.Kind == "call" && keepsState {
+		if step.Concurrency > 0 && dropsCopies || step.Kind == "call" && r.KeepsState() {
 			return true
 		}
 		dropsCopies = dropsCopies || step.Kind == "dedupe"

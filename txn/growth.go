@@ -25,15 +25,15 @@ func (s *stage) growths(ts *topics) (found []processor.Growth) {
 		return nil
 	}
 	for _, source := range s.plan.Sources {
-		if from, to := s.agreed.firstWidth(source), ts.byName[source].partitions; from > 0 && from < to {
+		if from, to := s.agreed.FirstWidth(source), ts.byName[source].partitions; from > 0 && from < to {
 			found = append(found, processor.Growth{Topic: source, From: from, To: to})
 		}
 	}
 	return found
 }
 
-// firstWidth is the partition count that placed a source's oldest records. Format 1 chose its homes by it.
-func (a *agreement) firstWidth(source string) int32 {
+// FirstWidth is the partition count that placed a source's oldest records. Format 1 chose its homes by it.
+func (a *agreement) FirstWidth(source string) int32 {
 	return cmp.Or(a.Widths[source], min(int32(len(a.Starts[source])), a.Homes))
 }
 
@@ -43,7 +43,7 @@ func (p *resetPlanner) recallGrowths(r *Reset) {
 		if r.ClearState && slices.ContainsFunc(r.Moves, func(m Move) bool { return m.Topic == topic && m.Recreated }) {
 			continue
 		}
-		r.next.Widths[topic], r.next.Regrown = p.earlier.firstWidth(topic), p.earlier.Regrown
+		r.next.Widths[topic], r.next.Regrown = p.earlier.FirstWidth(topic), p.earlier.Regrown
 		for _, c := range p.checkpoints {
 			r.next.Regrown = r.next.Regrown || c.Growth.Repeated
 		}

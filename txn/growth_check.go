@@ -55,7 +55,7 @@ func (s *session) checkForGrowth(now time.Time) error {
 	check.strays, check.asked = strays, now
 	found, err := s.stage.widths.since(earliest, s.stage.engine.client, s.stage.plan.Sources)
 	for _, source := range s.stage.plan.Sources {
-		if first := s.stage.agreed.firstWidth(source); first > 0 && int(first) < len(found.epochs[source]) {
+		if first := s.stage.agreed.FirstWidth(source); first > 0 && int(first) < len(found.epochs[source]) {
 			return cmp.Or(s.stage.refresh(s.stopping), errAgain)
 		}
 	}

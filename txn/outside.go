@@ -34,9 +34,6 @@ func AgreementIn(key, value []byte) *Agreement {
 	return proposed
 }
 
-// FirstWidth is the partition count that placed a source's oldest records.
-func (a *agreement) FirstWidth(source string) int32 { return a.firstWidth(source) }
-
 // IsWaiver reports whether a journal record with this key tells the clock not to wait for an input.
 func IsWaiver(key []byte) bool { return string(key) == waiverKey }
 

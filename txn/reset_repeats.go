@@ -14,9 +14,6 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// idempotencyLifetime is how long a provider can be trusted to remember an idempotency key.
-const idempotencyLifetime = 24 * time.Hour
-
 // planRepeats decides what the records that are read again may do a second time, and says so.
 func (p *resetPlanner) planRepeats(ctx context.Context, r *Reset, sum reach) error {
 	was, err := p.surveyPast(ctx)
@@ -31,17 +28,17 @@ func (p *resetPlanner) planRepeats(ctx context.Context, r *Reset, sum reach) err
 		r.next.Withheld = nil
 	}
 	fed := slices.DeleteFunc(slices.Clone(p.plan.FedTopics), func(topic string) bool { return p.earlier.Sinks[topic] == 0 })
-	if sum.skipped > 0 && slices.Contains(p.reached(fed), p.plan) {
+	if sum.skipped > 0 && slices.Contains(p.engine.plan.Reached(fed), p.plan) {
 		r.hazard("The stage's outputs come back to it, so those that are skipped never finish what an earlier record began.")
 	}
 	if p.ClearState && len(fed) > 0 && p.stateIsLost() && !p.Resend {
 		r.hazard("It is no longer known which records had their turn, so they may write to %s again, and take effect twice in %s. "+
-			"To have that, use --resend.", listed(fed), stageNames(p.reached(fed)))
+			"To have that, use --resend.", listed(fed), stageNames(p.engine.plan.Reached(fed)))
 	}
 	if len(again) == 0 {
 		return nil
 	}
-	takeEffect := p.ClearState || p.inArrivalOrder() || p.rules.Order.ForgetAfter > 0
+	takeEffect := p.ClearState || p.rules.InArrivalOrder() || p.rules.Order.ForgetAfter > 0
 	switch {
 	case len(fed) == 0:
 	case p.Resend:
@@ -72,21 +69,9 @@ func (p *resetPlanner) readAgain(moves []Move, done []readSpan) (again []kafka.R
 	return again
 }
 
-// reached lists the stages that records in these topics get to, directly or through others.
-func (p *resetPlanner) reached(topics []string) (stages []*plan.Stage) {
-	for topics = slices.Clone(topics); len(topics) > 0; topics = topics[1:] {
-		for _, stage := range p.engine.plan.Stages {
-			if slices.Contains(stage.Sources, topics[0]) && !slices.Contains(stages, stage) {
-				stages, topics = append(stages, stage), append(topics, stage.FedTopics...)
-			}
-		}
-	}
-	return stages
-}
-
 func (p *resetPlanner) explainWithholding(r *Reset, fed []string, was past) {
 	r.effect("Records that had their turn write nothing more to %s: what they wrote stays there, and counts once in %s. "+
-		"To write it again, use --resend.", listed(fed), stageNames(p.reached(fed)))
+		"To write it again, use --resend.", listed(fed), stageNames(p.engine.plan.Reached(fed)))
 	if why := p.whyReplayMayDiffer(r, was); why != "" {
 		r.hazard("The outputs that stay in %s may not be those that the records give now: %s. "+
 			"Keep them with --force, or write them again with --resend.", listed(fed), why)
@@ -117,7 +102,7 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 			repeated = repeated || c.Totals.Duplicate > 0
 		}
 	}
-	remembers := keepsState(p.rules) || hasStep(p.rules, "dedupe") || p.rules.Order.Latest != nil
+	remembers := p.rules.KeepsState() || p.rules.HasStep("dedupe") || p.rules.Order.Latest != nil
 	startsMidway := slices.ContainsFunc(r.Moves, func(m Move) bool {
 		spans := inPartition(was.done, m.Topic, p.logs[m.Topic].ID, m.Partition)
 		return len(spans) > 0 && spans[0].From < m.To || p.logs[m.Topic].Compacted
@@ -127,7 +112,7 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 		return "the stage was edited since it wrote them"
 	case was.unlisted:
 		return "not all the records that are held, dead-lettered or skipped can be listed, and the others would never write there"
-	case !p.ClearState && p.inArrivalOrder() && len(was.unfinished) > 0:
+	case !p.ClearState && p.rules.InArrivalOrder() && len(was.unfinished) > 0:
 		return "records that are held or dead-lettered would write there twice"
 	case p.ClearState && remembers && startsMidway:
 		return "the state is rebuilt without the records before the new start"
@@ -143,13 +128,13 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 
 func (p *resetPlanner) explainResending(r *Reset, fed []string) {
 	r.effect("Records write to %s again, after what they wrote before.", listed(fed))
-	for _, stage := range p.reached(fed) {
-		switch order := stage.Rules.Order; {
+	for _, stage := range p.engine.plan.Reached(fed) {
+		switch {
 		case stage == p.plan:
 			r.hazard("The stage reads both its old outputs and the new ones, and each takes effect: first add a step that drops the old ones.")
-		case order.Sequence != nil || order.Latest != nil:
+		case !stage.Rules.InArrivalOrder():
 			r.effect("Stage %s drops what it has seen, by its order rule.", stage.Name)
-		case makesCalls(stage.Rules):
+		case stage.Rules.MakesCalls():
 			r.hazard("Stage %s takes them for new records, and repeats its calls under new idempotency keys.", stage.Name)
 		default:
 			r.effect("Stage %s takes them for new records. To have it start over with them, stop it and run "+
@@ -162,15 +147,15 @@ func (p *resetPlanner) explainResending(r *Reset, fed []string) {
 func (p *resetPlanner) explainSecondEffects(r *Reset) {
 	switch {
 	case p.ClearState:
-	case !p.inArrivalOrder():
+	case !p.rules.InArrivalOrder():
 		r.hazard("Keys that were forgotten count as new, so their records take effect a second time.")
-	case keepsState(p.rules):
+	case p.rules.KeepsState():
 		r.hazard("The kept state already counts the records that are read again, and would count them twice. To rebuild it, use --clear-state.")
 	}
 }
 
 func (p *resetPlanner) explainCalls(ctx context.Context, r *Reset, again []kafka.Range) error {
-	if !makesCalls(p.rules) {
+	if !p.rules.MakesCalls() {
 		return nil
 	}
 	if was, now := p.earlier.Meaning, meaningOf(p.rules); was.Key != now.Key || was.Identity != now.Identity || was.Order != now.Order {
@@ -180,7 +165,7 @@ func (p *resetPlanner) explainCalls(ctx context.Context, r *Reset, again []kafka
 	if err != nil {
 		return err
 	}
-	if r.Time.Sub(oldest) > idempotencyLifetime {
+	if r.Time.Sub(oldest) > processor.IdempotencyKeyLife {
 		r.hazard("Calls or handlers run again for records that are more than 24 hours old. " +
 			"A provider may have forgotten their idempotency keys, and act a second time. To avoid that, choose a later place, such as --to 23h.")
 	}
@@ -206,19 +191,6 @@ func (p *resetPlanner) oldestOf(ctx context.Context, ranges []kafka.Range, now t
 	}
 	return oldest, nil
 }
-
-func (p *resetPlanner) inArrivalOrder() bool {
-	return p.rules.Order.Sequence == nil && p.rules.Order.Latest == nil
-}
-
-func hasStep(rules *processor.Rules, kinds ...string) bool {
-	return slices.ContainsFunc(rules.Steps, func(step processor.Step) bool { return slices.Contains(kinds, step.Kind) })
-}
-
-func keepsState(rules *processor.Rules) bool {
-	return hasStep(rules, "set", "number", "transitions", "handler")
-}
-func makesCalls(rules *processor.Rules) bool { return hasStep(rules, "call", "handler") }
 
 func listed(names []string) string { return strings.Join(names, ", ") }
 

@@ -88,7 +88,7 @@ func (p *resetPlanner) surveyPast(ctx context.Context) (was past, err error) {
 	if len(was.unfinished) > mostUnfinished {
 		was.unfinished, was.unlisted = was.unfinished[:mostUnfinished], true
 	}
-	if !p.ClearState && p.lostStrays() && !p.inArrivalOrder() {
+	if !p.ClearState && p.lostStrays() && !p.rules.InArrivalOrder() {
 		read = nil // they are read again to recover the strays, and the order rule drops the rest
 	}
 	for _, source := range p.plan.Sources {

@@ -202,8 +202,7 @@ func mayBeRespelled(key []byte) bool {
 // not have any other state. And in a key such as a-1.0, nothing shows that 1.0 was a number.
 func (v *keySurvey) needsInput() bool {
 	dedupes := slices.ContainsFunc(v.rules.Steps, func(s processor.Step) bool { return s.Remembers > 0 })
-	unordered := v.rules.Order.Sequence == nil && v.rules.Order.Latest == nil
-	return v.hidden && v.hasKeyState || dedupes && unordered && (v.respelled || v.reordered)
+	return v.hidden && v.hasKeyState || dedupes && v.rules.InArrivalOrder() && (v.respelled || v.reordered)
 }
 
 // eachInput yields the keys of some of the sources' records.

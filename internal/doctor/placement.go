@@ -85,7 +85,7 @@ func (e *exam) reportStrays(source string, s *sample) {
 			fmt.Sprintf("set `source.partitioner: %s` before the stage first runs; the producers need no change", hashes[i]))
 		return
 	}
-	if s.hasOrderRule() {
+	if !s.rules.InArrivalOrder() {
 		e.add(Strays, Warning, source, problem+hop, fix)
 	} else {
 		e.add(Strays, Fault, source, problem+"and with no order rule nothing can order a key that is scattered", fix)

@@ -52,10 +52,6 @@ func (s *sample) share(of symptom) string {
 	return fmt.Sprintf("%d of the newest %d records (such as %s)", of.count, s.records, of.first)
 }
 
-func (s *sample) hasOrderRule() bool {
-	return s.rules.Order.Sequence != nil || s.rules.Order.Latest != nil
-}
-
 func (s *sample) see(r *kgo.Record) error {
 	if s.records++; r.ProducerID < 0 {
 		s.unprotected.note(r, "")
@@ -119,7 +115,7 @@ func (e *exam) reportSample(source string, s *sample) {
 	e.reportStrays(source, s)
 	if s.unprotected.count > 0 {
 		severity, consequence := Warning, "so their retries add repeats and disorder, which the stage has to undo"
-		if !s.hasOrderRule() {
+		if s.rules.InArrivalOrder() {
 			severity, consequence = Fault, "and with no order rule the repeats from their retries take effect twice"
 		}
 		e.add(Idempotence, severity, source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,

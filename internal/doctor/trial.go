@@ -34,11 +34,8 @@ func newTrial(rules *processor.Rules) *trial {
 	for _, topic := range rules.Written() {
 		t.layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: anySize}
 	}
-	kinds := func(kinds ...string) func(processor.Step) bool {
-		return func(s processor.Step) bool { return slices.Contains(kinds, s.Kind) }
-	}
-	t.stateful = slices.ContainsFunc(rules.Steps, kinds("set", "transitions", "number", "handler"))
-	if i := slices.IndexFunc(rules.Steps, kinds("call", "handler")); i >= 0 {
+	t.stateful = rules.KeepsState()
+	if i := slices.IndexFunc(rules.Steps, processor.Step.Calls); i >= 0 {
 		t.rules.Steps, t.rules.Sinks, t.untried = rules.Steps[:i], nil, rules.Steps[i].Name
 	}
 	return t

@@ -102,6 +102,18 @@ func (s *Stage) appendChain(chain []*Stage) []*Stage {
 	return append(chain, s)
 }
 
+// Reached lists the stages that records in these topics get to, directly or through others.
+func (p *Plan) Reached(topics []string) (stages []*Stage) {
+	for topics = slices.Clone(topics); len(topics) > 0; topics = topics[1:] {
+		for _, stage := range p.Stages {
+			if slices.Contains(stage.Sources, topics[0]) && !slices.Contains(stages, stage) {
+				stages, topics = append(stages, stage), append(topics, stage.FedTopics...)
+			}
+		}
+	}
+	return stages
+}
+
 // Start says where a source is first read. The zero Start is the earliest offset.
 type Start struct {
 	Latest bool

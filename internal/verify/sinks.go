@@ -61,7 +61,7 @@ func (a *audit) listSinks() {
 			a.topics, a.Sinks = append(a.topics, t), append(a.Sinks, t.Sink)
 		}
 		t.rekeyed, t.respread = t.rekeyed || hasHandler || sink.Key != nil, t.respread || sink.Partitions > 0
-		t.inLoop = a.leadsBack(sink.Topic)
+		t.inLoop = slices.Contains(a.plan.Reached([]string{sink.Topic}), a.stage)
 		a.allowForReplies(t, sink)
 		if a.hasOtherWriter(sink.Topic) {
 			a.allowForOtherWriters(t)
@@ -76,20 +76,6 @@ func (a *audit) listSinks() {
 func (a *audit) allowForOtherWriters(t *sinkTopic) {
 	t.shared, t.open = true, true
 	a.limitSink(t, "others write to it too, so a surplus there would not be seen")
-}
-
-func (a *audit) leadsBack(topic string) bool {
-	reached := []string{topic}
-	for i := 0; i < len(reached); i++ {
-		for _, stage := range a.plan.Stages {
-			for _, fed := range stage.FedTopics {
-				if slices.Contains(stage.Sources, reached[i]) && !slices.Contains(reached, fed) {
-					reached = append(reached, fed)
-				}
-			}
-		}
-	}
-	return slices.ContainsFunc(a.stage.Sources, func(source string) bool { return slices.Contains(reached, source) })
 }
 
 func (a *audit) hasOtherWriter(topic string) bool {
