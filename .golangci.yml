@@ -45,15 +45,15 @@ linters:
             - {pkg: github.com/eosproc/eosproc/topology, desc: txn runs a plan and does not know YAML}
         # The load generator and the checker share no code with what they check.
         integration:
-          files: ["**/integration/**", "**/chaos/**"]
+          files: ["**/test/integration/**", "**/test/chaos/**"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/twmb/franz-go
             - golang.org/x/sys/unix
-            - github.com/eosproc/eosproc/chaos
-            - github.com/eosproc/eosproc/integration
-            - github.com/eosproc/eosproc/internal/apache
+            - github.com/eosproc/eosproc/test/chaos
+            - github.com/eosproc/eosproc/test/integration
+            - github.com/eosproc/eosproc/test/kit/apache
             - github.com/eosproc/eosproc/internal/embedded
   exclusions:
     rules:

@@ -15,8 +15,8 @@ export CGO_ENABLED = 0
 LINT_VERSION  := 2.15.0
 GO_BUILD       = go build -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
 ARCHIVE        = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
-UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(integration|deploy|internal/page)$$')
-RACE_PACKAGES  = . ./state ./txn ./processor/... ./internal/steps ./internal/simulation
+UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(test/integration|deploy|internal/ops/page)$$')
+RACE_PACKAGES  = . ./state ./txn ./processor/... ./test/simulation
 KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAFKA .)))
 # The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
 # cannot see the binary that they build, hence -count.
@@ -36,7 +36,7 @@ demo: ## Run the demo on an embedded broker
 test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
 	EOSPROC_KAFKA= go test $(TEST_FLAGS) $(UNIT_PACKAGES)
 	cd examples/payments && go test $(TEST_FLAGS) ./...
-	EOSPROC_KAFKA= $(INTEGRATION) ./integration
+	EOSPROC_KAFKA= $(INTEGRATION) ./test/integration
 
 # -race turns on Pebble's own assertions, which panic after a failed manifest write. The store gives Pebble up
 # at that point, and `make test` covers it.
@@ -47,10 +47,10 @@ test-kafka: ## Run the integration tests on Apache Kafka (KAFKA_VERSION; needs J
 	EOSPROC_KAFKA=$(KAFKA_VERSION) $(INTEGRATION) -p 1 $(KAFKA_PACKAGES)
 
 simulate: ## Run the engine through seeded faults (SEED, SEEDS)
-	go test -count=1 -timeout 0 -v ./internal/simulation -run TestSeeds -seed $(SEED) -seeds $(SEEDS)
+	go test -count=1 -timeout 0 -v ./test/simulation -run TestSeeds -seed $(SEED) -seeds $(SEEDS)
 
 controls: ## Break each rule of the design, and see the simulator notice
-	go test -count=1 -timeout 30m -v ./internal/simulation -run TestControls -controls
+	go test -count=1 -timeout 30m -v ./test/simulation -run TestControls -controls
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
@@ -59,7 +59,7 @@ fuzz: ## Run every fuzz target for FUZZTIME
 	done
 
 test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool and Chromium)
-	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/page
+	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/ops/page
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...
@@ -83,7 +83,7 @@ dist: ## Pack the binary, licence, README and example into dist/ (GOOS, GOARCH)
 	rm -r dist/$(ARCHIVE)
 
 kafka: ## Run Apache Kafka on loopback until Ctrl-C (BROKERS, PORT, KAFKA_VERSION)
-	go build -o bin/kafka-up ./internal/apache/kafka-up
+	go build -o bin/kafka-up ./test/kit/apache/kafka-up
 	@exec bin/kafka-up -version $(KAFKA_VERSION) -brokers $(BROKERS) -port $(PORT)
 
 bench: build ## Run the benchmark (BENCH_FLAGS)
@@ -96,7 +96,7 @@ pgo: ## Record the profile that guides the compiler, from two of the benchmark's
 	go tool pprof -proto -output cmd/eosproc/default.pgo "$$dir"/*.prof
 
 chaos: build ## Run a fault campaign on three Apache Kafka brokers (CHAOS_FLAGS, KAFKA_VERSION; Linux)
-	go run ./chaos -kafka $(KAFKA_VERSION) $(CHAOS_FLAGS)
+	go run ./test/chaos -kafka $(KAFKA_VERSION) $(CHAOS_FLAGS)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-11s %s\n", $$1, $$2}' Makefile

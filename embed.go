@@ -16,12 +16,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/eosproc/eosproc/internal/access"
-	"github.com/eosproc/eosproc/internal/monitor"
-	"github.com/eosproc/eosproc/internal/page"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/monitor"
+	"github.com/eosproc/eosproc/internal/ops/page"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/internal/orders"
+	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
 // ErrWrongOutput marks the error of a run that broke a promise, and so has no speed.

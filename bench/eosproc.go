@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // ErrCalls refuses a stage that would send made-up orders to a real service.
@@ -111,7 +112,7 @@ func confined(job Job, site Site) error {
 }
 
 // sinks says what each of the stage's topics promises, the one that promises most first.
-func (e Eosproc) sinks(stage tree, rules *processor.Rules, load Load) (sinks []Sink) {
+func (e Eosproc) sinks(stage tree, rules *core.Rules, load Load) (sinks []Sink) {
 	ordered := e.keepsOrder(stage, load)
 	passesAll := e.PassesAll || !stage.anyStep("filter", "dedupe", "else")
 	for i, sink := range rules.AllSinks() {

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 )
 
 const (
@@ -37,13 +37,13 @@ type Harness struct {
 	// work that loading and earlier runs left.
 	Settle func(context.Context) error
 
-	cluster plan.Cluster
+	cluster connection.Cluster
 	client  *kgo.Client
 	admin   *kadm.Client
 }
 
 // Connect returns a harness for the cluster, or says why it cannot be used.
-func Connect(ctx context.Context, cluster plan.Cluster) (*Harness, error) {
+func Connect(ctx context.Context, cluster connection.Cluster) (*Harness, error) {
 	client, err := kafka.Connect(ctx, cluster)
 	if err != nil {
 		return nil, err

@@ -12,8 +12,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/orders"
 	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/embedded"
-	"github.com/eosproc/eosproc/internal/orders"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
 var testLoad = Load{Events: 2000, Partitions: 3, Keys: 50, Size: 240, Disorder: 0.1, Duplicates: 0.02}
@@ -25,7 +25,7 @@ func testInput(t *testing.T) (*Harness, *Input) {
 	broker, err := embedded.Start(embedded.Options{Topics: map[string]int32{"users-own": 1}})
 	must(t, err)
 	t.Cleanup(broker.Close)
-	h, err := Connect(t.Context(), plan.Cluster{Brokers: []string{broker.Addr()}})
+	h, err := Connect(t.Context(), connection.Cluster{Brokers: []string{broker.Addr()}})
 	must(t, err)
 	input, err := h.Preload(t.Context(), testLoad, false)
 	must(t, err)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/eosproc/eosproc/internal/apache"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 // process is one running instance of a system.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/eosproc/eosproc"
 	"github.com/eosproc/eosproc/bench"
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/embedded"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -97,7 +97,7 @@ func (f *benchFlags) run(ctx context.Context, a *app, ownFile bool) error {
 }
 
 // prepare reads and checks the topology, and returns the cluster that the flags or the topology name.
-func (f *benchFlags) prepare(a *app, ownFile bool) (cluster plan.Cluster, err error) {
+func (f *benchFlags) prepare(a *app, ownFile bool) (cluster connection.Cluster, err error) {
 	stage := &f.stage
 	stage.File, stage.Topology, stage.Handlers = "the example", eosproc.ExampleTopology, a.handlers
 	stage.OwnCluster = ownFile && !f.embedded && f.brokers == ""
@@ -115,7 +115,7 @@ func (f *benchFlags) prepare(a *app, ownFile bool) (cluster plan.Cluster, err er
 		stage.File, cluster = a.file, p.Cluster
 	}
 	if !stage.OwnCluster {
-		cluster = plan.Cluster{Brokers: strings.Split(strings.ReplaceAll(f.brokers, " ", ""), ",")}
+		cluster = connection.Cluster{Brokers: strings.Split(strings.ReplaceAll(f.brokers, " ", ""), ",")}
 	}
 	if err := stage.Check(); errors.Is(err, bench.ErrCalls) {
 		return cluster, usageErrorf("%w; point it at a test service, and pass --allow-calls", err)
@@ -126,7 +126,7 @@ func (f *benchFlags) prepare(a *app, ownFile bool) (cluster plan.Cluster, err er
 	return cluster, err
 }
 
-func (f *benchFlags) measure(ctx context.Context, a *app, cluster plan.Cluster) (bench.Result, error) {
+func (f *benchFlags) measure(ctx context.Context, a *app, cluster connection.Cluster) (bench.Result, error) {
 	harness, err := bench.Connect(ctx, cluster)
 	if err != nil {
 		return bench.Result{}, err
@@ -147,7 +147,7 @@ func (f *benchFlags) measure(ctx context.Context, a *app, cluster plan.Cluster) 
 	return result, errors.Join(err, harness.Remove(ctx, input))
 }
 
-func (f *benchFlags) print(a *app, cluster plan.Cluster, result bench.Result) error {
+func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Result) error {
 	if f.json {
 		return printJSON(a.stdout, struct {
 			Load      bench.Load `json:"load"`

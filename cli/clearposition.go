@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 )
 
 func clearPositionCommand(a *app) *cobra.Command {

@@ -17,9 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc"
-	"github.com/eosproc/eosproc/internal/apache"
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 func TestMain(m *testing.M) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/demo"
+	"github.com/eosproc/eosproc/internal/ops/demo"
 )
 
 func demoCommand(a *app) *cobra.Command {

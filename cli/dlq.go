@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func dlqCommand(a *app) *cobra.Command {
@@ -40,7 +40,7 @@ func (f *letterFlags) register(cmd *cobra.Command) {
 
 func (f *letterFlags) filter(cmd *cobra.Command) (filter operate.Filter, err error) {
 	filter = operate.Filter{Reason: f.reason.Reason, Error: f.problem}
-	if wait := f.reason.Wait(); wait != processor.NotWaiting && wait != processor.Parked {
+	if wait := f.reason.Wait(); wait != core.NotWaiting && wait != core.Parked {
 		return filter, usageErrorf("%s is not a dead letter's reason; `eosproc keys --reason %[1]s` lists those keys", wait)
 	}
 	if filter.ID, err = parseLetterID(f.id); err == nil && cmd.Flags().Changed("key") {
@@ -132,7 +132,7 @@ func dlqReplayCommand(a *app) *cobra.Command {
 		Example: "  eosproc dlq replay --dry-run\n  eosproc dlq replay --reason exhausted --error 503",
 		Args:    cobra.NoArgs,
 		RunE: which.run(a, &f.stageFlags, func(ctx context.Context, stage *operate.Stage, filter operate.Filter) error {
-			orders, err := stage.PlanLetters(ctx, processor.Retry, filter)
+			orders, err := stage.PlanLetters(ctx, core.Retry, filter)
 			if err != nil {
 				return err
 			}

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/embedded"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // embed starts a broker with p's source topics, and points p at it and at a temporary state folder.
@@ -35,7 +36,7 @@ func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
 		printLine(a.stdout, "kafka.brokers is not a loopback address, so set it to %s for other commands.", broker.Addr())
 	}
 	printLine(a.stdout, "From another terminal, feed it with `eosproc produce` or `eosproc simulate`, and read it with `eosproc tail`.")
-	p.Cluster = plan.Cluster{Brokers: []string{broker.Addr()}, CreateTopics: true}
+	p.Cluster = connection.Cluster{Brokers: []string{broker.Addr()}, CreateTopics: true}
 	return func() {
 		broker.Close()
 		_ = os.RemoveAll(p.StateDir)

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -33,7 +34,7 @@ func (f *feedFlags) register(flags *pflag.FlagSet, partitions int32) {
 
 // target is where a command's records go.
 type target struct {
-	cluster plan.Cluster
+	cluster connection.Cluster
 	stage   *plan.Stage
 	topic   string
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 const shownAudits = 20
@@ -72,7 +72,7 @@ func (r *keyReport) printFacts(w io.Writer) error {
 	switch {
 	case !r.Known:
 		t.row("wait", "none: nothing is stored for this key")
-	case r.Wait == processor.NotWaiting:
+	case r.Wait == core.NotWaiting:
 		t.row("wait", "none")
 	default:
 		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), clock(r.Since)))

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 type keysFlags struct {
@@ -79,16 +79,16 @@ func (f *keysFlags) print(a *app, page operate.KeyPage) error {
 
 func whyWaiting(s operate.Story) string {
 	for _, l := range s.Letters {
-		if l.Parks && s.Wait == processor.Parked {
+		if l.Parks && s.Wait == core.Parked {
 			return fmt.Sprintf("dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
 		}
 	}
 	switch {
-	case s.Wait == processor.Gap && len(s.Missing) > 0:
+	case s.Wait == core.Gap && len(s.Missing) > 0:
 		return "missing " + showRange(s.Missing[0]) + s.Overdue()
-	case s.Wait == processor.Retrying:
+	case s.Wait == core.Retrying:
 		return fmt.Sprintf("%s failed, the next in %s: %s", count(s.Attempts, "attempt"), roughly(time.Until(s.NextAttempt)), s.LastError)
-	case s.Wait == processor.Clock:
+	case s.Wait == core.Clock:
 		return operate.WaitsForClock
 	}
 	return "a step runs, or its records wait for their turn"

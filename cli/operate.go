@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // stageFlags are the flags of every command that operates one stage.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // sendFlags are the flags of every command that sends orders.
@@ -113,11 +113,11 @@ func resultOf(o operate.Order) string {
 		result += "; wrote dead letter " + o.Wrote.String()
 	}
 	switch {
-	case o.Wait == processor.Gap:
+	case o.Wait == core.Gap:
 		result += "; the key now waits for a missing number"
-	case o.Wait == processor.Retrying:
+	case o.Wait == core.Retrying:
 		result += "; the key's next record failed, and waits for another attempt"
-	case o.Wait == processor.Busy && o.Action == processor.Skip:
+	case o.Wait == core.Busy && o.Action == core.Skip:
 		result += "; the key's next records are under way"
 	}
 	return result

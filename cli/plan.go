@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // load compiles the topology that -f names.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/txn"
 )
 

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func retryCommand(a *app) *cobra.Command {
-	f := waitFlags{action: processor.Retry}
+	f := waitFlags{action: core.Retry}
 	var valueFile string
 	cmd := &cobra.Command{
 		Use:   "retry [KEY]",

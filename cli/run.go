@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/monitor"
-	"github.com/eosproc/eosproc/internal/page"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/monitor"
+	"github.com/eosproc/eosproc/internal/ops/page"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 

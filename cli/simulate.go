@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/orders"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
 type simulateFlags struct {

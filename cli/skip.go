@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func skipCommand(a *app) *cobra.Command {
-	f := waitFlags{action: processor.Skip}
+	f := waitFlags{action: core.Skip}
 	cmd := &cobra.Command{
 		Use:   "skip [KEY]",
 		Short: "Move a key past what it waits for",

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 )
 
 func stopWaitingCommand(a *app) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 type tailFlags struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/cases"
+	"github.com/eosproc/eosproc/internal/ops/cases"
 	"github.com/eosproc/eosproc/topology"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/access"
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 func givenToken() string { return access.Given(os.LookupEnv) }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/ops/verify"
 	"github.com/eosproc/eosproc/internal/printable"
-	"github.com/eosproc/eosproc/internal/verify"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 type verifyFlags struct {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/internal/operate"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // waitFlags pick the waits that `retry` or `skip` ends.
 type waitFlags struct {
 	sendFlags
-	action processor.Action
+	action core.Action
 	all    bool
 	reason reasonFlag
 	id     string
@@ -37,13 +37,13 @@ func (f *waitFlags) filter(args []string) (filter operate.Filter, err error) {
 		return filter, usageErrorf("give a key or --all, not both")
 	case !f.all && len(args) == 0 && f.id == "":
 		return filter, usageErrorf("give a key, a dead letter's --id, or --all; `eosproc keys` lists the keys that wait")
-	case wait == processor.Busy:
+	case wait == core.Busy:
 		return filter, usageErrorf("a busy key goes on by itself; no command ends that wait")
-	case wait == processor.Clock:
+	case wait == core.Clock:
 		return filter, usageErrorf("such a key goes on when the stage's clock does; `eosproc status` names the input that holds that")
-	case wait == processor.Gap && f.action == processor.Retry:
+	case wait == core.Gap && f.action == core.Retry:
 		return filter, usageErrorf("a gap cannot be retried; send the missing record, or use `eosproc skip`")
-	case f.all && f.action == processor.Skip && f.reason.Reason == "":
+	case f.all && f.action == core.Skip && f.reason.Reason == "":
 		return filter, usageErrorf("skip --all needs a --reason, such as gap or rejected")
 	}
 	filter.Reason = f.reason.Reason
@@ -53,11 +53,11 @@ func (f *waitFlags) filter(args []string) (filter operate.Filter, err error) {
 	return filter, err
 }
 
-func parseLetterID(text string) (*processor.LetterID, error) {
+func parseLetterID(text string) (*core.LetterID, error) {
 	if text == "" {
 		return nil, nil
 	}
-	id := new(processor.LetterID)
+	id := new(core.LetterID)
 	if err := id.UnmarshalText([]byte(text)); err != nil {
 		return nil, usageErrorf("--id: %v", err)
 	}
@@ -80,10 +80,10 @@ func (f *waitFlags) run(ctx context.Context, a *app, filter operate.Filter) erro
 			return usageErrorf("--new-key is for one record, and the key has %s; choose one with --id", listLetters(orders))
 		case len(orders) == 1 && (f.value != nil || f.newKey != ""):
 			orders[0].Value, orders[0].NewKey = f.value, f.newKey
-		case byWait && f.action == processor.Retry && slices.ContainsFunc(orders, isConflict):
+		case byWait && f.action == core.Retry && slices.ContainsFunc(orders, isConflict):
 			orders = slices.DeleteFunc(orders, isConflict)
 			idle = "a conflict cannot pass unchanged; give it a corrected --value, or skip it"
-		case byWait && f.action == processor.Skip && !f.all && len(orders) > 1: // one may be the producer's correction of another
+		case byWait && f.action == core.Skip && !f.all && len(orders) > 1: // one may be the producer's correction of another
 			return usageErrorf("nothing was skipped, as the key is parked by %s; see `%s`, then choose with --id, or use --all --reason",
 				listLetters(orders), f.invocation(a).Line(filter.Key, "key"))
 		}
@@ -91,7 +91,7 @@ func (f *waitFlags) run(ctx context.Context, a *app, filter operate.Filter) erro
 	})
 }
 
-func isConflict(o operate.Order) bool { return o.Reason == processor.Conflict }
+func isConflict(o operate.Order) bool { return o.Reason == core.Conflict }
 
 func listLetters(orders []operate.Order) string {
 	const most = 10
@@ -124,7 +124,7 @@ func (f *waitFlags) plan(ctx context.Context, a *app, stage *operate.Stage, filt
 	switch {
 	case !story.Known:
 		idle = "nothing is stored for the key"
-	case story.Wait == processor.NotWaiting && story.OpenLetters == 0:
+	case story.Wait == core.NotWaiting && story.OpenLetters == 0:
 		idle = "the key does not wait"
 	default:
 		idle = fmt.Sprintf("the key's wait is %s, with %s; see `%s`", story.Wait, count(story.OpenLetters, "open dead letter"), f.invocation(a).Line(filter.Key, "key"))

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/eosproc/eosproc/internal/installed"
+	"github.com/eosproc/eosproc/test/kit/installed"
 )
 
 func read(t *testing.T, name string) string {

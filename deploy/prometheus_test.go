@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eosproc/eosproc/internal/apache"
-	"github.com/eosproc/eosproc/internal/installed"
+	"github.com/eosproc/eosproc/test/kit/apache"
+	"github.com/eosproc/eosproc/test/kit/installed"
 )
 
 // prometheus is the URL of a real server.

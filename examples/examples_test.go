@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eosproc/eosproc/internal/cases"
+	"github.com/eosproc/eosproc/internal/ops/cases"
 )
 
 func TestCases(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/eosproc/eosproc/internal/crashfs"
+	"github.com/eosproc/eosproc/test/kit/crashfs"
 )
 
 func TestMain(m *testing.M) {

@@ -16,7 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/eosproc/eosproc/internal/crashfs"
+	"github.com/eosproc/eosproc/test/kit/crashfs"
 )
 
 const storePath = "/data/stores/stage/0"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/steps"
+	"github.com/eosproc/eosproc/processor/steps"
 )
 
 const defaultCallTimeout = 10 * time.Second

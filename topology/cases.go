@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/cases/script"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/topology/script"
 )
 
 // LoadCases reads a file of test cases for the topology at topologyPath, and checks the topics and

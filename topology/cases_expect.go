@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/cases/script"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/script"
 )
 
 func (b *casesBuilder) expect(dst **script.Expect) shape {
@@ -81,8 +81,8 @@ func (b *casesBuilder) letter(p *script.Pattern, at *node) shape {
 		}), "The letter's header.")
 	}
 	var reasons []string
-	for _, reason := range []processor.Reason{
-		processor.Rejected, processor.Exhausted, processor.TooLarge, processor.Conflict, processor.Unreadable, processor.Late,
+	for _, reason := range []core.Reason{
+		core.Rejected, core.Exhausted, core.TooLarge, core.Conflict, core.Unreadable, core.Late,
 	} {
 		reasons = append(reasons, string(reason))
 	}
@@ -98,8 +98,8 @@ func (b *casesBuilder) letter(p *script.Pattern, at *node) shape {
 func (b *casesBuilder) key(k *script.Key, at *node) shape {
 	k.Line, k.Held, k.Attempts = at.at.line, -1, -1
 	var waits []string
-	for wait := processor.NotWaiting; wait <= processor.Clock; wait++ {
-		if wait != processor.Busy { // a case never sees a step under way
+	for wait := core.NotWaiting; wait <= core.Clock; wait++ {
+		if wait != core.Busy { // a case never sees a step under way
 			waits = append(waits, wait.String())
 		}
 	}
@@ -107,7 +107,7 @@ func (b *casesBuilder) key(k *script.Key, at *node) shape {
 		return reader(func(n *node) { k.State = append(k.State, record.Header{Key: n.name, Value: appendLiteral(nil, n)}) })
 	})
 	var outcomes []string
-	for outcome := processor.NotMade; outcome <= processor.Succeeded; outcome++ {
+	for outcome := core.NotMade; outcome <= core.Succeeded; outcome++ {
 		outcomes = append(outcomes, outcome.String())
 	}
 	calls := mapOf("a mapping such as {charge: succeeded}", func() shape {

@@ -5,7 +5,7 @@ import (
 	"crypto/x509"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
 )
 
 func (b *builder) cluster() shape {
@@ -109,7 +109,7 @@ func identify(config *tls.Config, cert, key []byte, at *node) {
 
 func (b *builder) sasl() shape {
 	var (
-		sasl     plan.SASL
+		sasl     connection.SASL
 		fromFile []byte
 	)
 	mechanisms := map[string]string{"plain": "plain", "scram-sha-256": "scram-sha-256", "scram-sha-512": "scram-sha-512"}
@@ -127,19 +127,19 @@ func (b *builder) sasl() shape {
 		if fromFile == nil {
 			return
 		}
-		if sasl.Password = plan.Secret(strings.TrimRight(string(withoutBOM(fromFile)), "\r\n")); sasl.Password == "" {
+		if sasl.Password = connection.Secret(strings.TrimRight(string(withoutBOM(fromFile)), "\r\n")); sasl.Password == "" {
 			n.get("password_file").problem("password_file is empty", "put the password in it")
 		}
 	})
 }
 
 // password keeps the space around its value, and never shows it.
-func password(dst *plan.Secret) shape {
+func password(dst *connection.Secret) shape {
 	return shape{anyText, func(n *node) {
 		text, ok := n.text("the password, in single quotes")
 		if ok && text == "" {
 			n.problem("password is empty", "set it, or remove sasl")
 		}
-		*dst = plan.Secret(text)
+		*dst = connection.Secret(text)
 	}}
 }

@@ -3,7 +3,7 @@ package topology
 import (
 	"slices"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // linkStages tells each stage that keeps time which earlier stages it must wait for, and those stages

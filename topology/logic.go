@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // logicOf digests the settings that decide a stage's outputs, as they are written: the values of

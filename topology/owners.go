@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // stepName also takes the names that steps get by default, such as call#1, so that a step can keep one.
@@ -29,7 +29,7 @@ var (
 )
 
 // owningStep describes a call, dedupe or handler. A number step owns nothing by its name: its counter goes by its field.
-func (b *stepBuilder) owningStep(n *node, kind string) (_ processor.OwningStep, owns bool) {
+func (b *stepBuilder) owningStep(n *node, kind string) (_ core.OwningStep, owns bool) {
 	var target string
 	switch settings := n.get(kind); kind {
 	case "call":
@@ -39,9 +39,9 @@ func (b *stepBuilder) owningStep(n *node, kind string) (_ processor.OwningStep, 
 	case "handler":
 		target = b.handler
 	default:
-		return processor.OwningStep{}, false
+		return core.OwningStep{}, false
 	}
-	return processor.OwningStep{
+	return core.OwningStep{
 		Name: b.step.Name, Kind: kind, Named: n.get("name") != nil, Replaces: b.replaces, Line: n.at.line,
 		Target: shortDigest(target), Detail: shortDigest(target, asWritten(n.get(kind).get("body")), asWritten(n.get("when"))),
 	}, true

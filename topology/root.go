@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const (
@@ -35,7 +36,7 @@ type topicUse struct {
 
 func newBuilder(dir string, opts Options) *builder {
 	return &builder{opts: opts, dir: dir, stages: map[string]*node{}, plan: &plan.Plan{
-		Cluster:  plan.Cluster{CreateTopics: true},
+		Cluster:  connection.Cluster{CreateTopics: true},
 		StateDir: filepath.Join(dir, defaultStateDir),
 		Memory:   defaultMemory,
 		HTTP:     defaultHTTP,

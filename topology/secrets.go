@@ -3,7 +3,7 @@ package topology
 import (
 	"slices"
 
-	"github.com/eosproc/eosproc/internal/steps"
+	"github.com/eosproc/eosproc/processor/steps"
 )
 
 // noteSecrets tells the compiler where a variable's value or a service's reply can come to rest, other

@@ -4,11 +4,11 @@ import (
 	"math"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func (s *stageBuilder) stageSink() shape {
-	var sink processor.Sink
+	var sink core.Sink
 	when := optional("when", s.expression(&sink.When),
 		"An expression: the sink takes the record only if it is true. With false, it takes only what handlers emit.")
 	return s.sink(&sink, when).then(func(*node) {
@@ -24,7 +24,7 @@ func (s *stageBuilder) stageSink() shape {
 	})
 }
 
-func (s *stageBuilder) sink(sink *processor.Sink, more ...field) shape {
+func (s *stageBuilder) sink(sink *core.Sink, more ...field) shape {
 	return object(append([]field{
 		required("topic", notList(s.topic(&sink.Topic), "give each topic a sink of its own"), "The topic to write to."),
 		optional("key", s.expression(&sink.Key), "An expression for the Kafka key. Default: the stage's key."),
@@ -38,15 +38,15 @@ func (s *stageBuilder) sink(sink *processor.Sink, more ...field) shape {
 	}, more...)...).then(func(n *node) { s.checkPartitions(sink, n.get("partitions")) })
 }
 
-func (s *stageBuilder) sinkHeaders(sink *processor.Sink) shape {
+func (s *stageBuilder) sinkHeaders(sink *core.Sink) shape {
 	return mapOf("a mapping from header names to expressions", func() shape {
 		return shape{anyValue, func(n *node) {
-			sink.Headers = append(sink.Headers, processor.SinkHeader{Name: n.name, Value: s.compileTree(n)})
+			sink.Headers = append(sink.Headers, core.SinkHeader{Name: n.name, Value: s.compileTree(n)})
 		}}
 	})
 }
 
-func (s *stageBuilder) checkPartitions(sink *processor.Sink, at *node) {
+func (s *stageBuilder) checkPartitions(sink *core.Sink, at *node) {
 	if at == nil {
 		return
 	}

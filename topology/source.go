@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func (s *stageBuilder) source() shape {
@@ -15,8 +15,8 @@ func (s *stageBuilder) source() shape {
 		string(partition.CRC32): partition.CRC32, "librdkafka": partition.CRC32,
 		string(partition.FNV1a): partition.FNV1a, "sarama": partition.FNV1a,
 	}
-	tombstones := map[string]processor.Tombstones{
-		"drop": processor.DropTombstones, "pass": processor.PassTombstones, "process": processor.ProcessTombstones,
+	tombstones := map[string]core.Tombstones{
+		"drop": core.DropTombstones, "pass": core.PassTombstones, "process": core.ProcessTombstones,
 	}
 	return object(
 		optional("topic", notList(topic(), "write topics for several"), "The topic to read."),

@@ -10,8 +10,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const deadLetterSuffix = ".dead-letters"
@@ -20,7 +20,7 @@ const deadLetterSuffix = ".dead-letters"
 type stageBuilder struct {
 	*builder
 	stage    *plan.Stage
-	rules    *processor.Rules
+	rules    *core.Rules
 	compiler *expression.Compiler
 
 	names      expression.Names // what the next step or sink may read
@@ -34,9 +34,9 @@ type stageBuilder struct {
 }
 
 func (b *builder) stage() shape {
-	rules := &processor.Rules{
+	rules := &core.Rules{
 		Partitioner: partition.Murmur2,
-		Order:       processor.Order{First: 1},
+		Order:       core.Order{First: 1},
 		Retry:       []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute},
 	}
 	s := &stageBuilder{

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/internal/steps"
+	"github.com/eosproc/eosproc/processor/steps"
 )
 
 // findStateNames looks ahead, because a step may read what a later step wrote for an earlier record.

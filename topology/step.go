@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/steps"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/steps"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 // stepBuilder fills in one step.
 type stepBuilder struct {
 	*stageBuilder
-	step processor.Step
+	step core.Step
 
 	readsValue bool
 	diverts    bool
@@ -30,7 +30,7 @@ type stepBuilder struct {
 
 func (s *stageBuilder) step() shape {
 	b := &stepBuilder{stageBuilder: s}
-	var refused processor.Sink
+	var refused core.Sink
 	kinds := []field{
 		optional("filter", b.filter(), "Drops the record unless this expression is true."),
 		optional("require", b.require(), "Rejects the record unless this expression is true."),

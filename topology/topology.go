@@ -15,8 +15,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Options adapt a topology to its surroundings. The zero value suits a plain run.

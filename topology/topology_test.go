@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // options has the handler "debit", and the given names and values as its only variables.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/eosproc/eosproc/internal/steps"
+	"github.com/eosproc/eosproc/processor/steps"
 )
 
 // start is the first status of one state machine.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -26,7 +26,7 @@ type checkpoint struct {
 	Transactions int64               `json:"transactions"`
 	Time         time.Time           `json:"time"`
 	Inputs       map[string]position `json:"inputs"`
-	Totals       processor.Totals    `json:"totals"`
+	Totals       core.Totals         `json:"totals"`
 	Logic        string              `json:"logic,omitempty"` // of the stage that wrote its outputs; see plan.Stage
 
 	Clock  int64  `json:"clock,omitempty"` // the stage's, in epoch milliseconds

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const waiverKey = "stop-waiting"

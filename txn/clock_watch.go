@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const (

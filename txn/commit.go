@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -16,7 +16,7 @@ type flight struct {
 	filling
 	changes   *state.Changes
 	offsets   []kmsg.TxnOffsetCommitRequestTopic
-	totals    processor.Totals
+	totals    core.Totals
 	inboxNext int64
 
 	done       chan struct{} // closed once the fields below are set

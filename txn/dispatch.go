@@ -1,15 +1,15 @@
 package txn
 
-import "github.com/eosproc/eosproc/processor"
+import "github.com/eosproc/eosproc/processor/core"
 
 // dispatch gives the workers the jobs that may run now. One that must wait for a commit stays with its
 // batch, and is cleared when that batch has committed.
-func (s *session) dispatch(jobs []processor.Job) {
+func (s *session) dispatch(jobs []core.Job) {
 	for _, job := range jobs {
 		switch awaits := s.processor.Awaits(job); {
-		case awaits == processor.OpenBatch:
+		case awaits == core.OpenBatch:
 			s.jobs = append(s.jobs, job)
-		case awaits == processor.FlushedBatch && s.flight != nil:
+		case awaits == core.FlushedBatch && s.flight != nil:
 			s.flight.jobs = append(s.flight.jobs, job)
 		default:
 			s.cleared = append(s.cleared, job)

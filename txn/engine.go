@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Engine runs a plan's stages, once.

@@ -5,29 +5,29 @@ import (
 	"context"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
 // setting is what a session takes from the description of the topics. A change ends the session.
 type setting struct {
-	layout processor.Layout
+	layout core.Layout
 	ids    map[string]TopicID // of the topics that the task reads
 }
 
 func (t *task) settingIn(ts *topics) setting {
 	s := t.stage
 	set := setting{
-		layout: processor.Layout{Task: t.number, Homes: s.agreed.Homes, Topics: map[string]processor.Topic{}},
+		layout: core.Layout{Task: t.number, Homes: s.agreed.Homes, Topics: map[string]core.Topic{}},
 		ids:    map[string]TopicID{},
 	}
 	for _, name := range s.rules.Written() {
-		set.layout.Topics[name] = processor.Topic{Partitions: 1, MaxBytes: ts.byName[name].maxBytes() - framing}
+		set.layout.Topics[name] = core.Topic{Partitions: 1, MaxBytes: ts.byName[name].maxBytes() - framing}
 	}
-	spread := func(name string, partitions int32, freshness processor.Freshness) {
-		set.layout.Topics[name] = processor.Topic{Partitions: partitions, MaxBytes: set.layout.Topics[name].MaxBytes, Freshness: freshness}
+	spread := func(name string, partitions int32, freshness core.Freshness) {
+		set.layout.Topics[name] = core.Topic{Partitions: partitions, MaxBytes: set.layout.Topics[name].MaxBytes, Freshness: freshness}
 	}
-	spread(s.rules.DeadLetter.Topic, ts.byName[s.rules.DeadLetter.Topic].partitions, processor.Freshness{}) // a letter has the time of its writing
+	spread(s.rules.DeadLetter.Topic, ts.byName[s.rules.DeadLetter.Topic].partitions, core.Freshness{}) // a letter has the time of its writing
 	for _, sink := range s.rules.AllSinks() {
 		spread(sink.Topic, s.sinkPartitions(sink), t.freshnessOf(ts.byName[sink.Topic]))
 	}

@@ -9,21 +9,21 @@ import (
 	"github.com/RaduBerinde/btreemap"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // Excerpt names a part of one task's state.
 type Excerpt struct {
 	Task     int32
 	Span     kafka.Span // from Stored.Changelog
-	Select   processor.Selection
+	Select   core.Selection
 	MaxBytes int64
 	Progress func(offset int64) // called now and then
 }
 
 // Load reads a task's changelog, and returns a processor that holds the selected entries. It is only for
 // the methods that inspect.
-func (s *Stored) Load(ctx context.Context, agreed *Agreement, x Excerpt) (*processor.Processor, error) {
+func (s *Stored) Load(ctx context.Context, agreed *Agreement, x Excerpt) (*core.Processor, error) {
 	store, last, read := newExcerptStore(), []byte("{}"), 0
 	err := s.readChangelog(ctx, x.Task, x.Span, func(offset int64, entry, value []byte) error {
 		if read++; read%8192 == 0 {
@@ -53,11 +53,11 @@ func (s *Stored) Load(ctx context.Context, agreed *Agreement, x Excerpt) (*proce
 	if agreed.Clears(c) {
 		store, c.Totals = newExcerptStore(), c.Totals.Cleared()
 	}
-	layout := processor.Layout{Task: x.Task, Homes: agreed.Homes, FirstLatest: agreed.firstLatest(s.rules)}
-	return processor.New(s.rules, layout, store, nil, c.Totals), nil
+	layout := core.Layout{Task: x.Task, Homes: agreed.Homes, FirstLatest: agreed.firstLatest(s.rules)}
+	return core.New(s.rules, layout, store, nil, c.Totals), nil
 }
 
-// excerptStore is a processor.Store in memory that stays in order, as it is scanned once for each key.
+// excerptStore is a core.Store in memory that stays in order, as it is scanned once for each key.
 type excerptStore struct {
 	tree  *btreemap.BTreeMap[string, []byte]
 	bytes int64

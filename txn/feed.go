@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // strayGate keeps a stray from overtaking its home's backlog, where the processor's SourceGoesFirst.
@@ -65,8 +65,8 @@ func (s *session) take(in *input, limit int64, receive func(*record.Record)) {
 		if fetched.Offset >= limit || s.processor.Full() || s.processor.Saturated() {
 			return
 		}
-		if taken%processor.Lookahead == 0 && len(in.pending) >= processor.Lookahead {
-			s.lookAhead(in.pending[:processor.Lookahead])
+		if taken%core.Lookahead == 0 && len(in.pending) >= core.Lookahead {
+			s.lookAhead(in.pending[:core.Lookahead])
 		}
 		if !s.moved {
 			s.moved, s.oldest = true, fetched.Timestamp
@@ -119,7 +119,7 @@ func (s *session) feedInbox(inbox *input) (gated bool, err error) {
 // firstStray returns the offset of the first pending stray, or the one after all that is pending.
 func firstStray(inbox *input) int64 {
 	for _, r := range inbox.pending {
-		if _, isStray := processor.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
+		if _, isStray := core.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
 			return r.Offset
 		}
 	}

@@ -13,11 +13,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const formatsFolder = "testdata/formats"
@@ -98,17 +99,17 @@ func (f *fixture) openStore(t testing.TB, folder string) (_ *state.Store, done f
 
 // bareTask is a processor with no broker around it.
 type bareTask struct {
-	*processor.Processor
+	*core.Processor
 	written map[string][]dumped // by topic
 }
 
-func (f *fixture) task(number int32, store processor.Store, totals processor.Totals) *bareTask {
-	layout := processor.Layout{Task: number, Homes: 1, Topics: map[string]processor.Topic{}}
+func (f *fixture) task(number int32, store core.Store, totals core.Totals) *bareTask {
+	layout := core.Layout{Task: number, Homes: 1, Topics: map[string]core.Topic{}}
 	for _, topic := range f.Rules.Written() {
-		layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: createdMaxBytes}
+		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: createdMaxBytes}
 	}
 	b := &bareTask{written: map[string][]dumped{}}
-	b.Processor = processor.New(f.Rules, layout, store, b, totals)
+	b.Processor = core.New(f.Rules, layout, store, b, totals)
 	b.SetTime(fixtureTime)
 	return b
 }
@@ -155,7 +156,7 @@ func (b *bareTask) advanceTo(age time.Duration) {
 	b.endBatch()
 }
 
-func checkBalance(t testing.TB, c processor.Totals) {
+func checkBalance(t testing.TB, c core.Totals) {
 	t.Helper()
 	in := c.Read + c.Received + c.Replayed
 	if out := c.Forwarded + c.Held + c.Released + c.Refused + c.Dropped() + c.Letters.Sum(); in != out || c.Held < 0 || c.OpenLetters < 0 {

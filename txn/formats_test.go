@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -97,9 +97,9 @@ func (f *fixture) checkJournal(t *testing.T) {
 		if succeed(t, past.note(string(r.Key), r.Value)); string(r.Key) == upgradeKey || string(r.Key) == stepsKey {
 			continue
 		}
-		var audit processor.Audit
+		var audit core.Audit
 		succeed(t, json.Unmarshal(r.Value, &audit))
-		if c := audit.Command; string(r.Key) != processor.AuditKey || !audit.Done || c.Action != processor.Skip || c.By != "operator" || c.Gap == nil {
+		if c := audit.Command; string(r.Key) != core.AuditKey || !audit.Done || c.Action != core.Skip || c.By != "operator" || c.Gap == nil {
 			t.Errorf("the audit record reads as %+v", audit)
 		}
 	}
@@ -134,7 +134,7 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	}
 	totals := b.Totals()
 	checkBalance(t, totals)
-	if totals.Held != 0 || totals.Waiting != (processor.WaitCounts{}) || !reflect.DeepEqual(totals.Letters, c.Totals.Letters) {
+	if totals.Held != 0 || totals.Waiting != (core.WaitCounts{}) || !reflect.DeepEqual(totals.Letters, c.Totals.Letters) {
 		t.Errorf("something still waits, or was dead-lettered: %+v", totals)
 	}
 	if f.Name == "numbered" {
@@ -158,7 +158,7 @@ func checkNumbered(t *testing.T, b *bareTask, failure string) {
 
 func TestPresentFixtureHasEveryKindOfEntry(t *testing.T) {
 	changelog := loadFixtures(t, format)[0].changelog
-	for _, space := range []byte(processor.Spaces) {
+	for _, space := range []byte(core.Spaces) {
 		if !slices.ContainsFunc(changelog, func(r dumped) bool { return r.Key[0] == space && r.Value != nil }) {
 			t.Errorf("no entry starts with %q: a new kind of entry needs a new format", space)
 		}

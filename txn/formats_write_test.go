@@ -11,9 +11,9 @@ import (
 
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
 )
 
 var writeFormat = flag.Bool("write-format", false, "write the fixture of the present format, unless it exists")
@@ -81,7 +81,7 @@ func TestWriteFormat(t *testing.T) {
 
 // writeNumbered leaves a key in every state, and an inbox that is yet to be read.
 func writeNumbered(f *fixture, b *bareTask) {
-	command := func(key string, action processor.Action, value []byte) dumped {
+	command := func(key string, action core.Action, value []byte) dumped {
 		story := b.Story([]byte(key))
 		c := story.Commands(action)[0]
 		c.ID, c.By, c.Value = key, "operator", value
@@ -109,22 +109,22 @@ func writeNumbered(f *fixture, b *bareTask) {
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}
 	b.ReceiveAt(&afterDeadline, clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
 	b.endBatch()
-	b.deliver(command("audited", processor.Skip, nil))
+	b.deliver(command("audited", core.Skip, nil))
 	b.receive("busy", `"n":1,"call":true`) // its job never ends
 
-	forwarder := f.task(1, new(memstore.Store), processor.Totals{})
+	forwarder := f.task(1, new(memstore.Store), core.Totals{})
 	forwarder.receive("gap", `"n":2`)
 	f.inbox = append(forwarder.written[f.Rules.Inbox()],
-		command("parked", processor.Retry, []byte(`{"id":"parked","n":1}`)),
-		command("hurried", processor.Retry, nil),
-		command("skipped", processor.Skip, nil))
+		command("parked", core.Retry, []byte(`{"id":"parked","n":1}`)),
+		command("hurried", core.Retry, nil),
+		command("skipped", core.Skip, nil))
 }
 
 func (f *fixture) write(t *testing.T, play func(*fixture, *bareTask)) {
 	store, done := f.openStore(t, filepath.Join(f.folder, "state"))
 	defer done()
 	succeed(t, store.Restored(0))
-	b := f.task(0, store, processor.Totals{})
+	b := f.task(0, store, core.Totals{})
 	play(f, b)
 	b.Flush()
 	succeed(t, b.Err())

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func TestFreshnessFollowsATopicsSettings(t *testing.T) {
-	const anyAge = processor.AnyAge
+	const anyAge = core.AnyAge
 	for settings, want := range map[string][2]int64{
 		"":                                      {60_000, 60_000},
 		"cleanup.policy=delete retention.ms=-1": {anyAge, anyAge},
@@ -26,7 +26,7 @@ func TestFreshnessFollowsATopicsSettings(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			sink.configs[name] = value
 		}
-		if got := sink.freshness(); got != (processor.Freshness{Before: want[0], After: want[1]}) {
+		if got := sink.freshness(); got != (core.Freshness{Before: want[0], After: want[1]}) {
 			t.Errorf("with %q: %+v, want %v", settings, got, want)
 		}
 	}

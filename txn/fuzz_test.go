@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/eosproc/eosproc/internal/memstore"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -33,13 +33,13 @@ func (f *fixture) inMemory(t testing.TB, replaced ...dumped) *bareTask {
 
 // inspect asks what an operator can ask.
 func (b *bareTask) inspect() {
-	for wait := processor.Gap; wait <= processor.Clock; wait++ {
+	for wait := core.Gap; wait <= core.Clock; wait++ {
 		for _, w := range b.Waiters(wait, nil, 100) {
 			story := b.Story(w.Key)
-			story.Commands(processor.Skip)
+			story.Commands(core.Skip)
 		}
 	}
-	b.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy, processor.Clock)
+	b.OldestWait(core.Gap, core.Retrying, core.Parked, core.Busy, core.Clock)
 	b.Owes()
 	b.Letters(nil, 100)
 }
@@ -102,9 +102,9 @@ func FuzzStoredEntry(f *testing.F) {
 			t.Skip("a changelog record with no key never reaches a store")
 		}
 		boundAllocation(t, len(entry)+len(value))
-		processor.SelectWaiting(entry, value)
-		if processor.KeepsRecord(entry) {
-			_, _ = processor.KeptIn(entry, value)
+		core.SelectWaiting(entry, value)
+		if core.KeepsRecord(entry) {
+			_, _ = core.KeptIn(entry, value)
 		}
 		fixture := fixtures[int(stage)%len(fixtures)]
 		b := fixture.inMemory(t, dumped{entry, value})
@@ -150,7 +150,7 @@ func FuzzInboxRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stage uint8, key, value []byte) {
 		boundAllocation(t, len(key)+len(value))
-		processor.StrayOrigin(value)
+		core.StrayOrigin(value)
 		fixture := fixtures[int(stage)%len(fixtures)]
 		b := fixture.inMemory(t)
 		b.deliver(dumped{key, value})

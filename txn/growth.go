@@ -5,14 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // producersLearn is how long producers may go on with an old partition count. Java's client and librdkafka
 // ask for it every 5 minutes, and sarama every 10.
 const producersLearn = 15 * time.Minute
 
-// growth is what a checkpoint keeps of its sources' growths; see processor.Growth.
+// growth is what a checkpoint keeps of its sources' growths; see core.Growth.
 type growth struct {
 	Partitions int32 `json:"partitions"` // of all the sources that have grown
 	Settles    int64 `json:"settles"`    // zero after a reset, so that what is read again is merged again
@@ -20,13 +20,13 @@ type growth struct {
 }
 
 // growths lists the sources whose keys have moved, unless numbers make that harmless.
-func (s *stage) growths(ts *topics) (found []processor.Growth) {
+func (s *stage) growths(ts *topics) (found []core.Growth) {
 	if s.rules.Order.Sequence != nil {
 		return nil
 	}
 	for _, source := range s.plan.Sources {
 		if from, to := s.agreed.FirstWidth(source), ts.byName[source].partitions; from > 0 && from < to {
-			found = append(found, processor.Growth{Topic: source, From: from, To: to})
+			found = append(found, core.Growth{Topic: source, From: from, To: to})
 		}
 	}
 	return found
@@ -52,7 +52,7 @@ func (p *resetPlanner) recallGrowths(r *Reset) {
 
 // note takes the sources' growths as they are now, and reports whether any is new to the task. That one may
 // have just happened.
-func (g *growth) note(growths []processor.Growth, now time.Time) (isNew bool) {
+func (g *growth) note(growths []core.Growth, now time.Time) (isNew bool) {
 	partitions := int32(0)
 	for _, grown := range growths {
 		partitions += grown.To

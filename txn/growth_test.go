@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 func TestAResetMergesAgainAndRemembersEarlierGrowths(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAResetMergesAgainAndRemembersEarlierGrowths(t *testing.T) {
 		if step.reset {
 			g.Settles = 0
 		}
-		isNew := g.note([]processor.Growth{{From: 2, To: step.to}}, now)
+		isNew := g.note([]core.Growth{{From: 2, To: step.to}}, now)
 		if isNew != step.isNew || g.Repeated != step.repeated || g.Settles <= now.UnixMilli() {
 			t.Fatalf("after %+v: new is %v, and the checkpoint has %+v", step, isNew, g)
 		}

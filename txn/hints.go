@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // gathers reports that fetched records should wait for more, so that the store reads for a whole large
@@ -29,10 +29,10 @@ func (s *session) prefetch() {
 	s.store.Prefetch(func(yield func([]byte) bool) {
 		var entry []byte
 		for r := range s.inputs.eachPending {
-			if r.Key == nil || len(r.Key) > processor.MaxKeyBytes || r.Attrs.IsControl() {
+			if r.Key == nil || len(r.Key) > core.MaxKeyBytes || r.Attrs.IsControl() {
 				continue
 			}
-			if entry = processor.KeyEntry(entry[:0], r.Key); !yield(entry) {
+			if entry = core.KeyEntry(entry[:0], r.Key); !yield(entry) {
 				return
 			}
 		}
@@ -41,7 +41,7 @@ func (s *session) prefetch() {
 
 // lookahead is scratch for lookAhead.
 type lookahead struct {
-	keys, entries [processor.Lookahead][]byte
+	keys, entries [core.Lookahead][]byte
 }
 
 // lookAhead brings the next few records and their keys' state into the CPU's cache together, on the same
@@ -51,14 +51,14 @@ func (s *session) lookAhead(records []*kgo.Record) {
 	keys := s.ahead.keys[:0]
 	for _, r := range records {
 		sum += record.Warm(r.Value)
-		if r.Key != nil && len(r.Key) <= processor.MaxKeyBytes {
+		if r.Key != nil && len(r.Key) <= core.MaxKeyBytes {
 			keys = append(keys, r.Key)
 		}
 	}
 	runtime.KeepAlive(sum)
 	keys = s.processor.Expect(keys)
 	for i, key := range keys {
-		s.ahead.entries[i] = processor.KeyEntry(s.ahead.entries[i][:0], key)
+		s.ahead.entries[i] = core.KeyEntry(s.ahead.entries[i][:0], key)
 	}
 	s.store.Warm(s.ahead.entries[:len(keys)])
 	clear(s.ahead.keys[:]) // they would keep a fetch alive

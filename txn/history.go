@@ -1,7 +1,7 @@
 package txn
 
 import (
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 const upgradeKey = "upgrade"
@@ -59,7 +59,7 @@ func (a *agreement) NeedsUpgrade() bool {
 func (a *agreement) UpgradeBegan() bool { return a.history.highestFormat > 1 }
 
 // Format1 returns the offsets of a task's partition of a source that a release that wrote format 1 may have read.
-func (a *agreement) Format1(task int32, source string, id TopicID) []processor.Span {
+func (a *agreement) Format1(task int32, source string, id TopicID) []core.Span {
 	if a.history.upgrade == nil {
 		return nil
 	}

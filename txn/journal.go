@@ -10,10 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // format is the version of the journal, the checkpoint, the inbox and the processor's entries.
@@ -59,7 +59,7 @@ type meaning struct {
 	Identity    string         `json:"identity,omitempty"`
 }
 
-func meaningOf(rules *processor.Rules) meaning {
+func meaningOf(rules *core.Rules) meaning {
 	m := meaning{Partitioner: cmp.Or(rules.Partitioner, partition.Murmur2), Key: "key", Order: "arrival"}
 	if rules.Key != nil {
 		m.Key = recorded("", rules.Key)
@@ -118,7 +118,7 @@ func addMissing[V any](into, from map[string]V) {
 
 // readAgreement returns nil if the journal has none. It reads uncommitted: agreements are written outside
 // transactions, and a dead instance's open one, with an audit record in it, must not delay a start.
-func readAgreement(ctx context.Context, cluster plan.Cluster, journal string) (agreed *agreement, err error) {
+func readAgreement(ctx context.Context, cluster connection.Cluster, journal string) (agreed *agreement, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	client, err := newPartitionReader(cluster, journal, 0, kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
@@ -193,7 +193,7 @@ func decodeVersioned(encoded []byte, into any) error {
 }
 
 // writeJournal adds a record as JSON, outside any transaction.
-func writeJournal(ctx context.Context, cluster plan.Cluster, journal, key string, content any) error {
+func writeJournal(ctx context.Context, cluster connection.Cluster, journal, key string, content any) error {
 	value, err := json.Marshal(content)
 	if err != nil {
 		return err

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // Two edits of a meaning keep the state: another expression under the latest rule, and `?? null`.
@@ -15,9 +15,9 @@ func bothLatest(a, b meaning) bool {
 	return strings.HasPrefix(a.Order, latestRule) && strings.HasPrefix(b.Order, latestRule)
 }
 
-// firstLatest is processor.Layout.FirstLatest. The journal goes on recording the expression that the state
+// firstLatest is core.Layout.FirstLatest. The journal goes on recording the expression that the state
 // was first built with, as the positions that name no other come from that one.
-func (a *agreement) firstLatest(rules *processor.Rules) string {
+func (a *agreement) firstLatest(rules *core.Rules) string {
 	if now := meaningOf(rules); !bothLatest(a.Meaning, now) || digestOf(a.Meaning.Order) == digestOf(now.Order) {
 		return ""
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/internal/monitor"
+	"github.com/eosproc/eosproc/internal/ops/monitor"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/txn"
 )

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Agreement is what all of a stage's tasks see alike: the homes, the partitioner and the starts.

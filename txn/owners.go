@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 const stepsKey = "steps"
@@ -18,22 +18,22 @@ type stepsRecord struct {
 }
 
 // stepList is the owning steps of one version of a topology.
-type stepList []processor.OwningStep
+type stepList []core.OwningStep
 
-func (l stepList) named(name string) *processor.OwningStep {
-	if i := slices.IndexFunc(l, func(s processor.OwningStep) bool { return s.Name == name }); i >= 0 {
+func (l stepList) named(name string) *core.OwningStep {
+	if i := slices.IndexFunc(l, func(s core.OwningStep) bool { return s.Name == name }); i >= 0 {
 		return &l[i]
 	}
 	return nil
 }
 
 func (l stepList) equal(other stepList) bool {
-	return slices.EqualFunc(l, other, func(a, b processor.OwningStep) bool {
+	return slices.EqualFunc(l, other, func(a, b core.OwningStep) bool {
 		return a.Name == b.Name && a.Kind == b.Kind && a.Detail == b.Detail
 	})
 }
 
-func (l stepList) count(matches func(processor.OwningStep) bool) (n int) {
+func (l stepList) count(matches func(core.OwningStep) bool) (n int) {
 	for _, s := range l {
 		if matches(s) {
 			n++
@@ -79,7 +79,7 @@ func checkStepEdit(versions []stepList, now stepList) error {
 			}
 		}
 	}
-	for _, check := range []func(processor.OwningStep) string{e.moved, e.doubtful} {
+	for _, check := range []func(core.OwningStep) string{e.moved, e.doubtful} {
 		var problems []string
 		for _, step := range now {
 			if problem := check(step); problem != "" {
@@ -95,21 +95,21 @@ func checkStepEdit(versions []stepList, now stepList) error {
 }
 
 // isFree reports that no step claims an earlier one's name in the file, or gives it up on purpose.
-func (e *stepEdit) isFree(earlier processor.OwningStep) bool {
-	return e.now.count(func(s processor.OwningStep) bool {
+func (e *stepEdit) isFree(earlier core.OwningStep) bool {
+	return e.now.count(func(s core.OwningStep) bool {
 		return s.Replaces == earlier.Name || s.Named && s.Name == earlier.Name
 	}) == 0
 }
 
 // moved finds a step that does what one of another name did, which that name's present step does not do.
-func (e *stepEdit) moved(step processor.OwningStep) string {
+func (e *stepEdit) moved(step core.OwningStep) string {
 	own := e.known.named(step.Name)
 	if own != nil && step.Named {
 		return ""
 	}
-	for _, trait := range []func(*processor.OwningStep) string{
-		func(s *processor.OwningStep) string { return s.Kind + s.Detail },
-		func(s *processor.OwningStep) string { return s.Kind + s.Target },
+	for _, trait := range []func(*core.OwningStep) string{
+		func(s *core.OwningStep) string { return s.Kind + s.Detail },
+		func(s *core.OwningStep) string { return s.Kind + s.Target },
 	} {
 		if own != nil && trait(own) == trait(&step) {
 			return ""
@@ -126,7 +126,7 @@ func (e *stepEdit) moved(step processor.OwningStep) string {
 }
 
 // doubtful finds a step that may or may not be an earlier one.
-func (e *stepEdit) doubtful(step processor.OwningStep) string {
+func (e *stepEdit) doubtful(step core.OwningStep) string {
 	own := e.known.named(step.Name)
 	switch {
 	case own == nil:
@@ -146,16 +146,16 @@ func (e *stepEdit) doubtful(step processor.OwningStep) string {
 
 // mayHaveShifted reports that steps which count towards an unnamed one's rank have come or gone, and that
 // what it does is no proof of its being the step that had that rank.
-func (e *stepEdit) mayHaveShifted(step, earlier processor.OwningStep) bool {
-	ranked := func(s processor.OwningStep) bool {
+func (e *stepEdit) mayHaveShifted(step, earlier core.OwningStep) bool {
+	ranked := func(s core.OwningStep) bool {
 		return s.Kind == step.Kind && (s.Kind != "handler" || s.Target == step.Target)
 	}
 	if e.now.count(ranked) == e.last.count(ranked) {
 		return false
 	}
-	proves := func(alike func(processor.OwningStep) bool) bool {
+	proves := func(alike func(core.OwningStep) bool) bool {
 		return alike(step) && e.now.count(alike) == e.known.count(alike)
 	}
-	return !proves(func(s processor.OwningStep) bool { return s.Detail == earlier.Detail }) &&
-		!proves(func(s processor.OwningStep) bool { return s.Target == earlier.Target })
+	return !proves(func(s core.OwningStep) bool { return s.Detail == earlier.Detail }) &&
+		!proves(func(s core.OwningStep) bool { return s.Target == earlier.Target })
 }

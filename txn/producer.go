@@ -17,7 +17,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 const (
@@ -51,7 +51,7 @@ type producer struct {
 var errRewound = errors.New("the log is shorter than it was")
 
 // newProducer returns a client that has fenced all earlier ones with its transactional id.
-func newProducer(ctx context.Context, t *task, layout processor.Layout, opts ...kgo.Opt) (_ *producer, err error) {
+func newProducer(ctx context.Context, t *task, layout core.Layout, opts ...kgo.Opt) (_ *producer, err error) {
 	rules := t.stage.rules
 	p := &producer{id: fmt.Sprintf("%s.%d", rules.ID, t.number), group: rules.ID, changelog: rules.Changelog(), partition: t.number}
 	p.wire.metrics = t.stage.metrics

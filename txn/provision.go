@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // createdMaxBytes is the size limit of the topics that a stage creates. It is well above Kafka's
@@ -44,7 +44,7 @@ func (s *stage) taskCount(ts *topics) (count int32) {
 func (s *stage) needs(ts *topics) []need {
 	room := 0
 	for _, source := range s.plan.Sources {
-		room = min(max(room, ts.byName[source].maxBytes()+processor.Room+framing), largestBatch)
+		room = min(max(room, ts.byName[source].maxBytes()+core.Room+framing), largestBatch)
 	}
 	with := func(configs map[string]string) map[string]string {
 		configs[configMaxBytes] = strconv.Itoa(max(room, createdMaxBytes))

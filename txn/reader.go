@@ -8,15 +8,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
 )
 
 // largestBatch bounds a Kafka batch that eosproc reads or writes, once decompressed.
 const largestBatch = 90 * mib
 
 // readOptions make a client read only what is committed, never jump, and see a log's last marker.
-func readOptions(cluster plan.Cluster) []kgo.Opt {
+func readOptions(cluster connection.Cluster) []kgo.Opt {
 	return append(kafka.Options(cluster),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(2*time.Second),
@@ -24,7 +24,7 @@ func readOptions(cluster plan.Cluster) []kgo.Opt {
 	)
 }
 
-func newPartitionReader(cluster plan.Cluster, topic string, partition int32, from kgo.Offset, opts ...kgo.Opt) (*kgo.Client, error) {
+func newPartitionReader(cluster connection.Cluster, topic string, partition int32, from kgo.Offset, opts ...kgo.Opt) (*kgo.Client, error) {
 	consume := kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: from}})
 	return kgo.NewClient(slices.Concat(readOptions(cluster), opts, []kgo.Opt{consume})...)
 }

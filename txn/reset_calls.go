@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // callHistory is what the journal tells of calls that a replay would not make as they were made.
@@ -19,8 +19,8 @@ type callHistory struct {
 	oldest    time.Time
 	inFormat1 bool // the journal has been read up to a point before the upgrade
 
-	newKey, corrected, correctedInFormat1 *processor.Audit // the last of each
-	ranThen                               *stepList        // the steps that the oldest record met, if they are on record
+	newKey, corrected, correctedInFormat1 *core.Audit // the last of each
+	ranThen                               *stepList   // the steps that the oldest record met, if they are on record
 }
 
 func (h *callHistory) note(entry *kgo.Record) error {
@@ -32,8 +32,8 @@ func (h *callHistory) note(entry *kgo.Record) error {
 		if json.Unmarshal(entry.Value, &version) == nil && (h.ranThen == nil || entry.Timestamp.Before(h.oldest)) {
 			h.ranThen = &version.Steps
 		}
-	case processor.AuditKey:
-		switch audit := new(processor.Audit); {
+	case core.AuditKey:
+		switch audit := new(core.Audit); {
 		case json.Unmarshal(entry.Value, audit) != nil || !audit.Done || audit.Time.Before(h.oldest):
 		case audit.Command.NewKey != "":
 			h.newKey = audit

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // reach sums up a reset's moves, in offsets.
@@ -127,14 +127,14 @@ func (p *resetPlanner) explainClearing(ctx context.Context, r *Reset, sum reach)
 
 // lostInInbox counts the unread inbox records that the sources will not bring again.
 func (p *resetPlanner) lostInInbox(ctx context.Context, r *Reset) (lost int, err error) {
-	again := map[processor.Origin]int64{} // by partition
+	again := map[core.Origin]int64{} // by partition
 	for _, m := range r.Moves {
 		if !m.Recreated {
-			again[processor.Origin{Topic: m.Topic, Partition: m.Partition}] = m.To
+			again[core.Origin{Topic: m.Topic, Partition: m.Partition}] = m.To
 		}
 	}
-	err = p.eachUnreadInInbox(ctx, func(origin processor.Origin, isStray bool) {
-		from, isRead := again[processor.Origin{Topic: origin.Topic, Partition: origin.Partition}]
+	err = p.eachUnreadInInbox(ctx, func(origin core.Origin, isStray bool) {
+		from, isRead := again[core.Origin{Topic: origin.Topic, Partition: origin.Partition}]
 		if !isStray || !isRead || origin.Offset < from {
 			lost++
 		}
@@ -142,12 +142,12 @@ func (p *resetPlanner) lostInInbox(ctx context.Context, r *Reset) (lost int, err
 	return lost, err
 }
 
-func (p *resetPlanner) eachUnreadInInbox(ctx context.Context, each func(origin processor.Origin, isStray bool)) error {
+func (p *resetPlanner) eachUnreadInInbox(ctx context.Context, each func(origin core.Origin, isStray bool)) error {
 	inbox := p.rules.Inbox()
 	for task, end := range p.logs[inbox].Ends {
 		unread := kafka.Span{Start: p.stay(inbox, int32(task)).To, End: end}
 		err := kafka.ReadSpan(ctx, p.engine.plan.Cluster, inbox, int32(task), unread, func(record *kgo.Record) error {
-			each(processor.StrayOrigin(record.Value))
+			each(core.StrayOrigin(record.Value))
 			return nil
 		})
 		if err != nil {

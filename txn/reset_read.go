@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // readSpan is a stretch of a source partition whose records the kept state accounts for. To is excluded.
@@ -83,13 +83,13 @@ func inPartition(all []readSpan, topic string, id TopicID, partition int32) (spa
 }
 
 // rereadBy returns the offsets of a source that a task had read before the last reset.
-func (a *agreement) rereadBy(task int32, source string, id TopicID) []processor.Span {
+func (a *agreement) rereadBy(task int32, source string, id TopicID) []core.Span {
 	return spansOf(a.Read, task, source, id)
 }
 
-func spansOf(all []readSpan, task int32, source string, id TopicID) (spans []processor.Span) {
+func spansOf(all []readSpan, task int32, source string, id TopicID) (spans []core.Span) {
 	for _, span := range inPartition(all, source, id, task) {
-		spans = append(spans, processor.Span{Topic: source, From: span.From, To: span.To})
+		spans = append(spans, core.Span{Topic: source, From: span.From, To: span.To})
 	}
 	return spans
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // planRepeats decides what the records that are read again may do a second time, and says so.
@@ -165,7 +165,7 @@ func (p *resetPlanner) explainCalls(ctx context.Context, r *Reset, again []kafka
 	if err != nil {
 		return err
 	}
-	if r.Time.Sub(oldest) > processor.IdempotencyKeyLife {
+	if r.Time.Sub(oldest) > core.IdempotencyKeyLife {
 		r.hazard("Calls or handlers run again for records that are more than 24 hours old. " +
 			"A provider may have forgotten their idempotency keys, and act a second time. To avoid that, choose a later place, such as --to 23h.")
 	}

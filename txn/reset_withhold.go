@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // withholding keeps a reset from feeding a stage the same outputs twice: records that had their turn
@@ -31,17 +31,17 @@ type withholding struct {
 const mostUnfinished = 10_000
 
 // layout returns w for a task, which may be the home of records from any partition.
-func (w *withholding) layout(ts *topics) processor.Withheld {
+func (w *withholding) layout(ts *topics) core.Withheld {
 	if w == nil {
-		return processor.Withheld{}
+		return core.Withheld{}
 	}
-	done := map[processor.Origin][]processor.Span{}
+	done := map[core.Origin][]core.Span{}
 	for _, span := range w.Done {
-		if partition := (processor.Origin{Topic: span.Topic, Partition: span.Partition}); span.ID == ts.byName[span.Topic].id {
-			done[partition] = append(done[partition], processor.Span{Topic: span.Topic, From: span.From, To: span.To})
+		if partition := (core.Origin{Topic: span.Topic, Partition: span.Partition}); span.ID == ts.byName[span.Topic].id {
+			done[partition] = append(done[partition], core.Span{Topic: span.Topic, From: span.From, To: span.To})
 		}
 	}
-	return processor.Withheld{Topics: w.Topics, Done: done}
+	return core.Withheld{Topics: w.Topics, Done: done}
 }
 
 // checkWithholding refuses a topology that was edited after the reset, whose operator chose to keep outputs
@@ -74,7 +74,7 @@ type past struct {
 	done []readSpan // those that had their turn, in this or any earlier generation
 	// unfinished were read, but are held, on their way home or dead-lettered. They are only looked for if
 	// a stage reads this one's outputs. unlisted is set if some of them could not be left out of done.
-	unfinished []processor.Origin
+	unfinished []core.Origin
 	unlisted   bool
 }
 
@@ -102,7 +102,7 @@ func (p *resetPlanner) surveyPast(ctx context.Context) (was past, err error) {
 }
 
 // without cuts records out of spans. Both are in the order of their offsets.
-func without(spans []readSpan, records []processor.Origin) (left []readSpan) {
+func without(spans []readSpan, records []core.Origin) (left []readSpan) {
 	for _, span := range spans {
 		for _, r := range records {
 			if r.Partition == span.Partition && r.Offset >= span.From && r.Offset < span.To && r.Topic == span.Topic {
@@ -117,11 +117,11 @@ func without(spans []readSpan, records []processor.Origin) (left []readSpan) {
 }
 
 // unfinished lists, by offset, the records that were read since the state was last cleared and wrote no outputs yet.
-func (p *resetPlanner) unfinished(ctx context.Context) (found []processor.Origin, unlisted bool, err error) {
+func (p *resetPlanner) unfinished(ctx context.Context) (found []core.Origin, unlisted bool, err error) {
 	if found, err = p.keptRecords(ctx); err != nil {
 		return nil, false, err
 	}
-	if err := p.eachUnreadInInbox(ctx, func(origin processor.Origin, isStray bool) {
+	if err := p.eachUnreadInInbox(ctx, func(origin core.Origin, isStray bool) {
 		if isStray {
 			found = append(found, origin)
 		}
@@ -130,7 +130,7 @@ func (p *resetPlanner) unfinished(ctx context.Context) (found []processor.Origin
 	}
 	skipped, unlisted, err := p.skippedRecords(ctx)
 	found = append(found, skipped...)
-	slices.SortFunc(found, func(a, b processor.Origin) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortFunc(found, func(a, b core.Origin) int { return cmp.Compare(a.Offset, b.Offset) })
 	return found, unlisted || p.stateIsLost(), err
 }
 
@@ -143,7 +143,7 @@ func (p *resetPlanner) stateIsLost() bool {
 }
 
 // keptRecords lists the held records and the open dead letters.
-func (p *resetPlanner) keptRecords(ctx context.Context) (found []processor.Origin, err error) {
+func (p *resetPlanner) keptRecords(ctx context.Context) (found []core.Origin, err error) {
 	if len(p.checkpoints) == 0 {
 		return nil, nil
 	}
@@ -155,13 +155,13 @@ func (p *resetPlanner) keptRecords(ctx context.Context) (found []processor.Origi
 		if p.earlier.Clears(c) || c.Totals.Held+c.Totals.OpenLetters == 0 {
 			continue
 		}
-		byEntry := map[string]processor.Origin{}
+		byEntry := map[string]core.Origin{}
 		err := p.readChangelog(ctx, task, spans[task], func(_ int64, entry, value []byte) error {
-			if value == nil || !processor.KeepsRecord(entry) {
+			if value == nil || !core.KeepsRecord(entry) {
 				delete(byEntry, string(entry))
 				return nil
 			}
-			kept, err := processor.KeptIn(entry, value)
+			kept, err := core.KeptIn(entry, value)
 			byEntry[string(entry)] = kept.Origin
 			return err
 		})
@@ -175,18 +175,18 @@ func (p *resetPlanner) keptRecords(ctx context.Context) (found []processor.Origi
 
 // skippedRecords lists what operators have given up since the state was last cleared. The journal names
 // the dead letters, and the dead-letter topic their records, unless it has lost them.
-func (p *resetPlanner) skippedRecords(ctx context.Context) (found []processor.Origin, unlisted bool, err error) {
+func (p *resetPlanner) skippedRecords(ctx context.Context) (found []core.Origin, unlisted bool, err error) {
 	if p.earlier.Homes == 0 {
 		return nil, false, nil
 	}
 	cluster, letters := p.engine.plan.Cluster, map[string]bool{}
 	err = kafka.ReadCommitted(ctx, cluster, []string{p.rules.Journal()}, false, func(r *kgo.Record) error {
-		var audit processor.Audit
+		var audit core.Audit
 		switch reset := ResetIn(r.Key, r.Value); {
 		case reset != nil && reset.ClearState:
 			found = nil
 			clear(letters)
-		case string(r.Key) != processor.AuditKey || json.Unmarshal(r.Value, &audit) != nil || !audit.Done || audit.Command.Action != processor.Skip:
+		case string(r.Key) != core.AuditKey || json.Unmarshal(r.Value, &audit) != nil || !audit.Done || audit.Command.Action != core.Skip:
 		case audit.Command.Letter != nil:
 			letters[audit.Command.Letter.String()] = true
 		case audit.Command.Retrying != nil:
@@ -210,7 +210,7 @@ func (p *resetPlanner) skippedRecords(ctx context.Context) (found []processor.Or
 		offset, offsetErr := strconv.ParseInt(about["eosproc.offset"], 10, 64)
 		if id := about["eosproc.id"]; letters[id] && about["eosproc.stage"] == p.plan.Name && cmp.Or(partitionErr, offsetErr) == nil {
 			delete(letters, id)
-			found = append(found, processor.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset})
+			found = append(found, core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset})
 		}
 		return nil
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // resume loads the checkpoint, and checks that the inputs are still the ones that it speaks of.
@@ -149,11 +149,11 @@ func (s *session) applyReset(journal TopicID) error {
 // clearState deletes the processor's entries, in as many transactions as that takes. The checkpoint keeps
 // its old generation meanwhile, so a crash only means carrying on.
 func (s *session) clearState() error {
-	for _, space := range []byte(processor.Spaces) {
+	for _, space := range []byte(core.Spaces) {
 		for from := []byte{space}; ; {
 			var keys [][]byte
 			size := 0
-			s.store.Scan(from, processor.SpaceEnd(space), func(key, _ []byte) bool {
+			s.store.Scan(from, core.SpaceEnd(space), func(key, _ []byte) bool {
 				keys, size = append(keys, slices.Clone(key)), size+len(key)+256
 				return size < s.stage.engine.memory.smallBatch()
 			})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -38,7 +38,7 @@ type session struct {
 	checkpoint  *checkpoint
 	inputs      inputs
 	gate        strayGate
-	processor   *processor.Processor
+	processor   *core.Processor
 	workers     *workers
 	record      record.Record // scratch
 	ahead       lookahead
@@ -46,8 +46,8 @@ type session struct {
 	growthCheck growthCheck
 
 	filling
-	flight  *flight         // the batch that is committing
-	cleared []processor.Job // whose batch has committed
+	flight  *flight    // the batch that is committing
+	cleared []core.Job // whose batch has committed
 	pace    pace
 	asked   []query
 	leaving time.Time // when the session began to wind down
@@ -63,14 +63,14 @@ type filling struct {
 	hasTurn  bool
 	bytes    int // set when it is sealed
 
-	jobs []processor.Job // that may run once it has committed
+	jobs []core.Job // that may run once it has committed
 }
 
 func (s *session) run() error {
 	rules := s.stage.rules.WithSpellings(s.stage.spellings.Spellings)
 	layout := s.setting.layout
 	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated || s.stage.agreed.Regrown
-	s.processor = processor.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
+	s.processor = core.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
 	s.startClock()
 	s.growthCheck.strays = s.checkpoint.Totals.Forwarded + s.checkpoint.Totals.Received
 	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
@@ -257,8 +257,8 @@ func (s *session) checkSetting() {
 }
 
 func (s *session) reportWaits() {
-	oldest := s.processor.OldestWait(processor.Gap, processor.Retrying, processor.Parked, processor.Busy, processor.Clock)
-	gap := s.processor.OldestWait(processor.Gap)
+	oldest := s.processor.OldestWait(core.Gap, core.Retrying, core.Parked, core.Busy, core.Clock)
+	gap := s.processor.OldestWait(core.Gap)
 	s.update(func(status *TaskStatus) { status.OldestWait, status.OldestGap = oldest, gap })
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const setUpPatience = 30 * time.Second

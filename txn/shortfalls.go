@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // TopicFacts describe a topic that exists. Settings is empty if they could not be read.
@@ -65,9 +65,9 @@ func (s *stage) refusals(ts *topics) (found []Shortfall) {
 		}
 	}
 	for _, name := range []string{s.rules.DeadLetter.Topic, s.rules.Journal()} {
-		if limit := ts.byName[name].maxBytes(); limit < 2*processor.Room {
+		if limit := ts.byName[name].maxBytes(); limit < 2*core.Room {
 			refuse(name, map[string]string{configMaxBytes: strconv.Itoa(createdMaxBytes)},
-				"takes only %d bytes: raise its max.message.bytes to %d or more", limit, 2*processor.Room)
+				"takes only %d bytes: raise its max.message.bytes to %d or more", limit, 2*core.Room)
 		}
 	}
 	if name := s.rules.DeadLetter.Topic; strings.Contains(ts.byName[name].configs[configCleanup], "compact") {

@@ -16,11 +16,11 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 )
 
-// spellingsRecord is processor.Spellings as the journal holds it.
+// spellingsRecord is core.Spellings as the journal holds it.
 type spellingsRecord struct {
 	Members expression.MemberOrders `json:"members,omitempty"`
 	// The other spellings are Count entries, in the journal records that have this Key, from offset From
@@ -94,7 +94,7 @@ func (t *spellingTable) put(e spellingEntry) error {
 
 // loadedSpellings is zero for a stage with no keys from format 1, and has no table if the members' order says it all.
 type loadedSpellings struct {
-	*processor.Spellings
+	*core.Spellings
 	table *spellingTable
 }
 
@@ -118,7 +118,7 @@ func (s *stage) loadSpellings(ctx context.Context, agreed *agreement, dir *state
 	if stored == nil || s.rules.Key == nil {
 		return l, nil
 	}
-	l.Spellings = &processor.Spellings{
+	l.Spellings = &core.Spellings{
 		Members: stored.Members, Merged: stored.Merged && agreed.Cleared == stored.Cleared, UnrelatedKafkaKeys: stored.UnrelatedKafkaKeys,
 	}
 	if stored.Count == 0 {
@@ -164,7 +164,7 @@ func (s *stage) fillSpellings(ctx context.Context, table *spellingTable, stored 
 
 // WithSpellings calls use with the stage's spellings, which are nil unless it has keys from format 1.
 // They only translate, and park no key. Their table lives in a temporary folder meanwhile.
-func (s *Stored) WithSpellings(ctx context.Context, agreed *Agreement, use func(*processor.Spellings) error) (err error) {
+func (s *Stored) WithSpellings(ctx context.Context, agreed *Agreement, use func(*core.Spellings) error) (err error) {
 	var dir *state.Dir
 	if stored := agreed.spellings(); stored != nil && stored.Count > 0 {
 		folder, err := os.MkdirTemp("", "eosproc-spellings-")

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 type stage struct {
 	engine  *Engine
 	plan    *plan.Stage
-	rules   *processor.Rules
+	rules   *core.Rules
 	log     *slog.Logger
 	metrics stageMetrics
 
@@ -181,7 +181,7 @@ func (s *stage) publish(ts *topics) error {
 }
 
 // sinkPartitions is the same for all the sinks of one topic, so that a key has one partition there.
-func (s *stage) sinkPartitions(sink processor.Sink) int32 {
+func (s *stage) sinkPartitions(sink core.Sink) int32 {
 	for _, other := range s.rules.AllSinks() {
 		if other.Topic == sink.Topic && other.Partitions > 0 {
 			return other.Partitions

@@ -3,7 +3,7 @@ package txn
 import (
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // Phase is where a task is in its life cycle.
@@ -23,15 +23,15 @@ type TaskStatus struct {
 	Task  int32  `json:"task"`
 	Phase Phase  `json:"phase"`
 
-	Totals     processor.Totals `json:"totals"`               // as of the last commit
-	Lag        int64            `json:"lag"`                  // input offsets past the last commit
-	OldestWait time.Time        `json:"oldest_wait,omitzero"` // since when the longest-waiting key has waited
-	OldestGap  time.Time        `json:"oldest_gap,omitzero"`  // the same, of the keys that wait for a missing number
-	LastCommit time.Time        `json:"last_commit,omitzero"`
+	Totals     core.Totals `json:"totals"`               // as of the last commit
+	Lag        int64       `json:"lag"`                  // input offsets past the last commit
+	OldestWait time.Time   `json:"oldest_wait,omitzero"` // since when the longest-waiting key has waited
+	OldestGap  time.Time   `json:"oldest_gap,omitzero"`  // the same, of the keys that wait for a missing number
+	LastCommit time.Time   `json:"last_commit,omitzero"`
 	// Clock is set for a home of a stage that keeps time.
 	Clock *ClockStatus `json:"clock,omitempty"`
 	// RestoreLeft is the number of changelog offsets still to read while restoring.
 	RestoreLeft int64 `json:"restore_left,omitempty"`
 	// Inherited is Totals as the task last restored them. The rest is this process's own work.
-	Inherited processor.Totals `json:"-"`
+	Inherited core.Totals `json:"-"`
 }

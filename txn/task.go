@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // errAgain ends a session that did nothing wrong, but whose settings are out of date.
@@ -50,7 +50,7 @@ type task struct {
 
 // query runs on a task's goroutine between two batches.
 type query struct {
-	read func(*processor.Processor)
+	read func(*core.Processor)
 	done chan error
 }
 
@@ -145,7 +145,7 @@ var ErrNotRunning = errors.New("the task is not running in this instance")
 
 // Inspect calls read with a running task's processor, between two batches. It may see a batch that is
 // still committing. read must only read, and quickly: the task waits for it.
-func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*processor.Processor)) error {
+func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*core.Processor)) error {
 	for _, s := range e.stages {
 		for _, t := range s.ownedTasks() {
 			if s.plan.Name != stage || t.number != number || t.snapshot().Phase != Running {

@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 const (
@@ -30,7 +30,7 @@ type spelling struct {
 	unrelated bool // its record's Kafka key would not lead a tombstone to it
 }
 
-// keySurvey finds a stage's processor.Spellings, while none of its tasks can run.
+// keySurvey finds a stage's core.Spellings, while none of its tasks can run.
 //
 // It first learns the order of members from the newest input. One pass over the stored keys then fills
 // the table with those that this order does not explain. Only if there are any, a second pass adds the
@@ -170,7 +170,7 @@ func (v *keySurvey) eachStored(ctx context.Context, each func(spelling) error) e
 			continue
 		}
 		err := v.readChangelog(ctx, task, spans[task], func(_ int64, entry, value []byte) error {
-			if key := processor.KeyIn(entry); key != nil {
+			if key := core.KeyIn(entry); key != nil {
 				v.hasKeyState = true
 				return stored(key, value == nil)
 			}
@@ -181,7 +181,7 @@ func (v *keySurvey) eachStored(ctx context.Context, each func(spelling) error) e
 		}
 	}
 	err = kafka.ReadRanges(ctx, v.engine.plan.Cluster, v.ranges(v.rules.Inbox(), v.unreadInput), func(r *kgo.Record) error {
-		if _, isStray := processor.StrayOrigin(r.Value); isStray {
+		if _, isStray := core.StrayOrigin(r.Value); isStray {
 			return stored(r.Key, false)
 		}
 		return nil
@@ -201,7 +201,7 @@ func mayBeRespelled(key []byte) bool {
 // needsInput reports that the changelog does not tell all. A dedupe id does not name its key, which need
 // not have any other state. And in a key such as a-1.0, nothing shows that 1.0 was a number.
 func (v *keySurvey) needsInput() bool {
-	dedupes := slices.ContainsFunc(v.rules.Steps, func(s processor.Step) bool { return s.Remembers > 0 })
+	dedupes := slices.ContainsFunc(v.rules.Steps, func(s core.Step) bool { return s.Remembers > 0 })
 	return v.hidden && v.hasKeyState || dedupes && v.rules.InArrivalOrder() && (v.respelled || v.reordered)
 }
 
@@ -218,7 +218,7 @@ func (v *keySurvey) eachInput(ctx context.Context, part inputPart, each func(spe
 		scope.Reset(&fetched)
 		key, keyErr := v.rules.Key.Text(&scope)
 		name, nameErr := v.rules.Key.Name(&scope)
-		if keyErr != nil || nameErr != nil || len(key) == 0 || max(len(key), len(name)) > processor.MaxKeyBytes {
+		if keyErr != nil || nameErr != nil || len(key) == 0 || max(len(key), len(name)) > core.MaxKeyBytes {
 			return nil // it has no key
 		}
 		return each(spelling{key: key, name: name, isText: v.rules.Key.GivesText(&scope), unrelated: v.rules.NeedsAlias(&fetched, key, name)})

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 )
 
 // workers runs a session's jobs, up to each step's concurrency at once.
@@ -23,23 +23,23 @@ type workers struct {
 	mu              sync.Mutex
 	steps           []stepQueue
 	active          map[*worker]bool
-	finished, spare []processor.Job
+	finished, spare []core.Job
 	halted          bool
 }
 
 // worker is one goroutine. Whenever mu is free, it is running job.
 type worker struct {
-	job processor.Job
+	job core.Job
 	end func() // set if the job has become a straggler
 }
 
 type stepQueue struct {
-	jobs           []processor.Job
+	jobs           []core.Job
 	workers, limit int
 	starting       bool
 }
 
-func newWorkers(ctx context.Context, steps []processor.Step, stragglers *stragglers, log *slog.Logger) *workers {
+func newWorkers(ctx context.Context, steps []core.Step, stragglers *stragglers, log *slog.Logger) *workers {
 	w := &workers{
 		signal: make(chan struct{}, 1), stragglers: stragglers, log: log,
 		steps: make([]stepQueue, len(steps)), active: map[*worker]bool{},
@@ -51,7 +51,7 @@ func newWorkers(ctx context.Context, steps []processor.Step, stragglers *straggl
 	return w
 }
 
-func (w *workers) submit(jobs []processor.Job) {
+func (w *workers) submit(jobs []core.Job) {
 	if len(jobs) == 0 {
 		return
 	}
@@ -72,11 +72,11 @@ func (w *workers) submit(jobs []processor.Job) {
 }
 
 // submitAfter waits for a straggler without taking a worker from the other keys.
-func (w *workers) submitAfter(ended <-chan struct{}, job processor.Job) {
+func (w *workers) submitAfter(ended <-chan struct{}, job core.Job) {
 	w.log.Warn("a key waits for its handler, which has not returned since the task last stopped; make it obey its context")
 	select {
 	case <-ended:
-		w.submit([]processor.Job{job})
+		w.submit([]core.Job{job})
 	case <-w.ctx.Done():
 	}
 }
@@ -112,7 +112,7 @@ func (w *workers) work(q *stepQueue) {
 }
 
 // collect returns the jobs that have run. The slice is valid until the next call.
-func (w *workers) collect() []processor.Job {
+func (w *workers) collect() []core.Job {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.finished, w.spare = w.spare[:0], w.finished

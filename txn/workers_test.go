@@ -9,9 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/memstore"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
 )
 
 func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
 		const sleep = 25 * time.Second
 		var mu sync.Mutex
 		began := map[string]int{}
-		rules := &processor.Rules{Steps: []processor.Step{{Kind: "handler", Concurrency: 1, Run: func(_ context.Context, tx *processor.Tx) error {
+		rules := &core.Rules{Steps: []core.Step{{Kind: "handler", Concurrency: 1, Run: func(_ context.Context, tx *processor.Tx) error {
 			mu.Lock()
 			began[tx.Key()]++
 			mu.Unlock()
@@ -30,8 +31,8 @@ func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
 		}}}}
 		var left stragglers
 		session := func(keys ...string) *workers {
-			topics := map[string]processor.Topic{rules.Changelog(): {MaxBytes: mib}, rules.Inbox(): {MaxBytes: mib}}
-			p := processor.New(rules, processor.Layout{Homes: 1, Topics: topics}, new(memstore.Store), nil, processor.Totals{})
+			topics := map[string]core.Topic{rules.Changelog(): {MaxBytes: mib}, rules.Inbox(): {MaxBytes: mib}}
+			p := core.New(rules, core.Layout{Homes: 1, Topics: topics}, new(memstore.Store), nil, core.Totals{})
 			for _, key := range keys {
 				p.Receive(&record.Record{Key: []byte(key), Value: []byte("1")})
 			}

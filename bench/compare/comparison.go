@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/bench"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/processor"
 )
 
@@ -42,7 +42,7 @@ func compare(ctx context.Context, o options, chosen []row, all results) error {
 		defer cluster.Stop()
 		brokers, dir = cluster.Addrs(), cluster.Dir()
 	}
-	if c.harness, err = bench.Connect(ctx, plan.Cluster{Brokers: brokers}); err != nil {
+	if c.harness, err = bench.Connect(ctx, connection.Cluster{Brokers: brokers}); err != nil {
 		return err
 	}
 	disconnect := sync.OnceFunc(c.harness.Close)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/bench/peers"
-	"github.com/eosproc/eosproc/internal/apache"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 // startKafka starts one broker that removes a deleted topic's files at once, and not during a later run.

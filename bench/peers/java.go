@@ -15,7 +15,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/bench"
-	"github.com/eosproc/eosproc/internal/apache"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 //go:embed java/*.java

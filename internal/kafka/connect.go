@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 )
 
 // Options returns what every client of the cluster needs.
-func Options(c plan.Cluster) []kgo.Opt {
+func Options(c connection.Cluster) []kgo.Opt {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("eosproc"),
@@ -47,7 +47,7 @@ func Options(c plan.Cluster) []kgo.Opt {
 	return opts
 }
 
-func mechanism(s *plan.SASL) sasl.Mechanism {
+func mechanism(s *connection.SASL) sasl.Mechanism {
 	auth := scram.Auth{User: s.Username, Pass: string(s.Password)}
 	switch s.Mechanism {
 	case "scram-sha-256":
@@ -61,7 +61,7 @@ func mechanism(s *plan.SASL) sasl.Mechanism {
 
 // Connect proves that the cluster can be used, and returns a client with Options and opts. Its error
 // names the cause and the next step. Wrong settings fail at once; a silent broker gets ten seconds.
-func Connect(ctx context.Context, c plan.Cluster, opts ...kgo.Opt) (*kgo.Client, error) {
+func Connect(ctx context.Context, c connection.Cluster, opts ...kgo.Opt) (*kgo.Client, error) {
 	if err := await(ctx, c, connectPatience); err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func Connect(ctx context.Context, c plan.Cluster, opts ...kgo.Opt) (*kgo.Client,
 	return client, nil
 }
 
-func await(ctx context.Context, c plan.Cluster, patience time.Duration) error {
+func await(ctx context.Context, c connection.Cluster, patience time.Duration) error {
 	deadline := time.Now().Add(patience)
 	for {
 		err := attempt(ctx, c)
@@ -91,7 +91,7 @@ func await(ctx context.Context, c plan.Cluster, patience time.Duration) error {
 }
 
 // attempt reaches a seed, and then one of the brokers that it advertises, as every real request must.
-func attempt(ctx context.Context, c plan.Cluster) error {
+func attempt(ctx context.Context, c connection.Cluster) error {
 	advertised, err := askAny(ctx, c, c.Brokers)
 	if isSettingError(err) {
 		return err
@@ -110,7 +110,7 @@ func attempt(ctx context.Context, c plan.Cluster) error {
 }
 
 // askAny returns the advertised addresses from the first of addrs to answer.
-func askAny(ctx context.Context, c plan.Cluster, addrs []string) ([]string, error) {
+func askAny(ctx context.Context, c connection.Cluster, addrs []string) ([]string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type answer struct {
@@ -141,7 +141,7 @@ func askAny(ctx context.Context, c plan.Cluster, addrs []string) ([]string, erro
 }
 
 // ask returns the addresses that the broker at addr advertises, over a connection of its own.
-func ask(ctx context.Context, c plan.Cluster, addr string, opts ...kgo.Opt) ([]string, error) {
+func ask(ctx context.Context, c connection.Cluster, addr string, opts ...kgo.Opt) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	c.Brokers = []string{addr}

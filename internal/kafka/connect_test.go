@@ -16,8 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/eosproc/eosproc/internal/apache"
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 const user, password = "ann", "right-secret"
@@ -87,13 +87,13 @@ func TestConnectNamesTheWrongSetting(t *testing.T) {
 	presenting := func(c tls.Certificate) *tls.Config {
 		return &tls.Config{RootCAs: b.roots, Certificates: []tls.Certificate{c}}
 	}
-	login := func(mechanism string, password plan.Secret) *plan.SASL {
-		return &plan.SASL{Mechanism: mechanism, Username: user, Password: password}
+	login := func(mechanism string, password connection.Secret) *connection.SASL {
+		return &connection.SASL{Mechanism: mechanism, Username: user, Password: password}
 	}
 	for name, c := range map[string]struct {
 		listener apache.Listener
 		tls      *tls.Config
-		sasl     *plan.SASL
+		sasl     *connection.SASL
 		want     string
 	}{
 		"plain":                {apache.Plain, nil, nil, ""},
@@ -117,7 +117,7 @@ func TestConnectNamesTheWrongSetting(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			client, err := Connect(t.Context(), plan.Cluster{Brokers: b.addrs[c.listener], TLS: c.tls, SASL: c.sasl})
+			client, err := Connect(t.Context(), connection.Cluster{Brokers: b.addrs[c.listener], TLS: c.tls, SASL: c.sasl})
 			if err == nil {
 				defer client.Close()
 				if err = client.Ping(t.Context()); err == nil && c.want == "" {
@@ -145,20 +145,20 @@ func hangingUp(t *testing.T) net.Addr {
 
 func TestUnreachableBrokerIsNotBlamedOnSettings(t *testing.T) {
 	addr := hangingUp(t).String()
-	err := await(t.Context(), plan.Cluster{Brokers: []string{addr}}, 0)
+	err := await(t.Context(), connection.Cluster{Brokers: []string{addr}}, 0)
 	if err == nil || isSettingError(err) || !strings.Contains(err.Error(), "cannot reach Kafka at "+addr) || strings.Contains(err.Error(), "TLS") {
 		t.Error(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Connect(ctx, plan.Cluster{Brokers: []string{addr}}); !errors.Is(err, context.Canceled) {
+	if _, err := Connect(ctx, connection.Cluster{Brokers: []string{addr}}); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 }
 
 func TestOneLiveSeedIsEnough(t *testing.T) {
 	seeds := []string{hangingUp(t).String(), startFake(t).ListenAddrs()[0]}
-	if err := await(t.Context(), plan.Cluster{Brokers: seeds}, 0); err != nil {
+	if err := await(t.Context(), connection.Cluster{Brokers: seeds}, 0); err != nil {
 		t.Error(err)
 	}
 }
@@ -173,7 +173,7 @@ func (l misadvertised) Addr() net.Addr { return l.addr }
 func TestUnreachableAdvertisedAddressIsNamed(t *testing.T) {
 	listener := misadvertised{must(net.Listen("tcp", "127.0.0.1:0")), hangingUp(t)}
 	startFake(t, kfake.ListenFn(func(string, string) (net.Listener, error) { return listener, nil }))
-	err := await(t.Context(), plan.Cluster{Brokers: []string{listener.Listener.Addr().String()}}, 0)
+	err := await(t.Context(), connection.Cluster{Brokers: []string{listener.Listener.Addr().String()}}, 0)
 	if err == nil || !strings.Contains(err.Error(), "to use "+listener.addr.String()) || !strings.Contains(err.Error(), "advertised.listeners") {
 		t.Error(err)
 	}

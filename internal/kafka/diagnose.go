@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
 )
 
 var (
@@ -36,7 +36,7 @@ func isSettingError(err error) bool {
 }
 
 // diagnose turns the failure of a request to addr into a settingError if it can prove one.
-func diagnose(ctx context.Context, c plan.Cluster, addr string, err error) error {
+func diagnose(ctx context.Context, c connection.Cluster, addr string, err error) error {
 	if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return certificateError(addr, cert.Err)
 	}
@@ -68,8 +68,8 @@ func certificateError(addr string, cause error) error {
 	return settingErrorf("the TLS certificate of the broker at %s is not trusted (%v); %s", addr, cause, next)
 }
 
-func refusedLogin(ctx context.Context, c plan.Cluster, addr string) error {
-	if _, err := ask(ctx, plan.Cluster{TLS: c.TLS}, addr); err == nil {
+func refusedLogin(ctx context.Context, c connection.Cluster, addr string) error {
+	if _, err := ask(ctx, connection.Cluster{TLS: c.TLS}, addr); err == nil {
 		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
 	}
 	return settingErrorf("the broker at %s refused the login of user %q with %s; "+
@@ -79,7 +79,7 @@ func refusedLogin(ctx context.Context, c plan.Cluster, addr string) error {
 // diagnoseHangUp explains a connection that opened and then failed. A broker hangs up in the same way
 // for wrong TLS, for missing SASL and while it restarts, so the cause is found by trying each layer
 // alone. The password goes out only in the way that the user set up.
-func diagnoseHangUp(ctx context.Context, c plan.Cluster, addr string, err error) error {
+func diagnoseHangUp(ctx context.Context, c connection.Cluster, addr string, err error) error {
 	if answersWithoutLogin(ctx, c.TLS, addr) {
 		if _, again := ask(ctx, c, addr); again == nil || errors.Is(again, errNoAnswer) {
 			return err // it has just come up, or is slow
@@ -110,7 +110,7 @@ func diagnoseHangUp(ctx context.Context, c plan.Cluster, addr string, err error)
 // answersWithoutLogin reports whether the broker tells its versions, the one thing it does before SASL.
 func answersWithoutLogin(ctx context.Context, config *tls.Config, addr string) bool {
 	var greeted greeting
-	_, _ = ask(ctx, plan.Cluster{TLS: config}, addr, kgo.WithHooks(&greeted))
+	_, _ = ask(ctx, connection.Cluster{TLS: config}, addr, kgo.WithHooks(&greeted))
 	return greeted.Load()
 }
 

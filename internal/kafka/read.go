@@ -7,14 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/plan"
+	"github.com/eosproc/eosproc/internal/connection"
 )
 
 // ReadCommitted calls each for the committed records of topics, from the start and in order within a
 // partition. Without follow it returns at the end that the topics had at the call; a transaction that
 // stays open hides what follows it, as it does from every read_committed reader. With follow it runs
 // until ctx ends. An error from each or from ctx is returned as it is.
-func ReadCommitted(ctx context.Context, c plan.Cluster, topics []string, follow bool, each func(*kgo.Record) error) error {
+func ReadCommitted(ctx context.Context, c connection.Cluster, topics []string, follow bool, each func(*kgo.Record) error) error {
 	client, err := Connect(ctx, c, readerOptions(kgo.FetchMaxWait(250*time.Millisecond))...)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ type Range struct {
 
 // ReadRanges calls each for the committed records in ranges, in order within a partition. A partition has
 // at most one range, which must not reach past its last stable offset. Deleted records are passed over.
-func ReadRanges(ctx context.Context, c plan.Cluster, ranges []Range, each func(*kgo.Record) error) error {
+func ReadRanges(ctx context.Context, c connection.Cluster, ranges []Range, each func(*kgo.Record) error) error {
 	r := reader{each: each, unread: map[topicPartition]*Span{}}
 	from := map[string]map[int32]kgo.Offset{}
 	for _, wanted := range ranges {
@@ -71,6 +71,6 @@ func ReadRanges(ctx context.Context, c plan.Cluster, ranges []Range, each func(*
 }
 
 // ReadSpan is ReadRanges for one partition.
-func ReadSpan(ctx context.Context, c plan.Cluster, topic string, partition int32, s Span, each func(*kgo.Record) error) error {
+func ReadSpan(ctx context.Context, c connection.Cluster, topic string, partition int32, s Span, each func(*kgo.Record) error) error {
 	return ReadRanges(ctx, c, []Range{{topic, partition, s.Start, s.End}}, each)
 }

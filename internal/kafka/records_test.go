@@ -13,21 +13,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/apache"
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 // bed is one test's own topic of three partitions.
 type bed struct {
 	*testing.T
-	cluster plan.Cluster
+	cluster connection.Cluster
 	topic   string
 }
 
 func TestRecords(t *testing.T) {
-	cluster := plan.Cluster{Brokers: startBrokers(t).addrs[apache.Plain]}
+	cluster := connection.Cluster{Brokers: startBrokers(t).addrs[apache.Plain]}
 	for name, test := range map[string]func(bed){
 		"empty":        func(b bed) { b.expect() },
 		"aborted":      endsInAbortedData,

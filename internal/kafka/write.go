@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/partition"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -48,7 +48,7 @@ type Writer struct {
 }
 
 // NewWriter connects, and learns the topic's partition count and size limit.
-func NewWriter(ctx context.Context, c plan.Cluster, to Destination) (*Writer, error) {
+func NewWriter(ctx context.Context, c connection.Cluster, to Destination) (*Writer, error) {
 	w := &Writer{to: to}
 	w.promise = w.settle
 	if err := w.inspect(ctx, c); err != nil {
@@ -71,7 +71,7 @@ func NewWriter(ctx context.Context, c plan.Cluster, to Destination) (*Writer, er
 	return w, nil
 }
 
-func (w *Writer) inspect(ctx context.Context, c plan.Cluster) error {
+func (w *Writer) inspect(ctx context.Context, c connection.Cluster) error {
 	client, err := Connect(ctx, c)
 	if err != nil {
 		return err

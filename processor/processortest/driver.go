@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/memstore"
-	"github.com/eosproc/eosproc/internal/plan"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Record is an input or an output. A nil key or value is null.
@@ -95,7 +96,7 @@ func newDriver(p *plan.Plan, opts Options) *Driver {
 		for _, topic := range planned.Sources {
 			s.inputs[topic] = new(clock.Input)
 		}
-		s.open(processor.Totals{})
+		s.open(core.Totals{})
 		d.stages = append(d.stages, s)
 	}
 	_ = d.settle() // it only passes the first marks, as there is no record yet

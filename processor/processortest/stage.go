@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/memstore"
-	"github.com/eosproc/eosproc/internal/plan"
-	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Stage is one stage of a Driver.
@@ -18,20 +18,20 @@ type Stage struct {
 	driver    *Driver
 	plan      *plan.Stage
 	store     *memstore.Store
-	processor *processor.Processor
+	processor *core.Processor
 	read      map[string]int // the next offset of each input
 	inputs    map[string]*clock.Input
 	stopped   bool
 }
 
-func (s *Stage) open(totals processor.Totals) {
+func (s *Stage) open(totals core.Totals) {
 	rules := s.plan.Rules
-	layout := processor.Layout{Homes: 1, Topics: map[string]processor.Topic{}}
+	layout := core.Layout{Homes: 1, Topics: map[string]core.Topic{}}
 	for _, topic := range rules.Written() {
-		layout.Topics[topic] = processor.Topic{Partitions: 1, MaxBytes: maxBytes}
+		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: maxBytes}
 	}
 	before := s.processor
-	s.processor = processor.New(rules, layout, s.store, (*outbox)(s.driver), totals)
+	s.processor = core.New(rules, layout, s.store, (*outbox)(s.driver), totals)
 	if before != nil {
 		s.processor.SetClock(before.Clock())
 	}
@@ -105,10 +105,10 @@ func (s *Stage) Sinks() (topics []string) {
 }
 
 // Totals counts the stage's records by fate.
-func (s *Stage) Totals() processor.Totals { return s.processor.Totals() }
+func (s *Stage) Totals() core.Totals { return s.processor.Totals() }
 
 // Key tells where a key stands: its state, what it holds and what it waits for.
-func (s *Stage) Key(key string) processor.Story { return s.processor.Story([]byte(key)) }
+func (s *Stage) Key(key string) core.Story { return s.processor.Story([]byte(key)) }
 
 // DeadLetters returns all that has been written to the stage's dead-letter topic.
 func (s *Stage) DeadLetters() []Record { return s.driver.topics[s.plan.Rules.DeadLetter.Topic] }
@@ -127,13 +127,13 @@ type RetryFlags struct {
 
 // RetryWith is Retry with all of its flags.
 func (s *Stage) RetryWith(key string, flags RetryFlags) error {
-	return s.end(key, processor.Retry, flags)
+	return s.end(key, core.Retry, flags)
 }
 
 // Skip does what `eosproc skip KEY` does, but also if several dead letters park the key: it skips them all.
-func (s *Stage) Skip(key string) error { return s.end(key, processor.Skip, RetryFlags{}) }
+func (s *Stage) Skip(key string) error { return s.end(key, core.Skip, RetryFlags{}) }
 
-func (s *Stage) end(key string, action processor.Action, flags RetryFlags) error {
+func (s *Stage) end(key string, action core.Action, flags RetryFlags) error {
 	story := s.Key(key)
 	commands := story.Commands(action)
 	if len(commands) == 0 {
@@ -150,7 +150,7 @@ func (s *Stage) end(key string, action processor.Action, flags RetryFlags) error
 }
 
 // Command sends one operator command, and returns its result as an error if it changed nothing.
-func (s *Stage) Command(command processor.Command) error {
+func (s *Stage) Command(command core.Command) error {
 	rules, d := s.plan.Rules, s.driver
 	if s.stopped {
 		return fmt.Errorf("the stage %s is stopped, and takes no command", s.Name())
@@ -163,7 +163,7 @@ func (s *Stage) Command(command processor.Command) error {
 	if len(d.topics[rules.Journal()]) == audits {
 		return errors.New("the command was unreadable")
 	}
-	var audit processor.Audit
+	var audit core.Audit
 	if err := json.Unmarshal(d.topics[rules.Journal()][audits].Value, &audit); err != nil || audit.Done {
 		return err
 	}

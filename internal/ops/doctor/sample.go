@@ -1,0 +1,147 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// sampleSize is the number of a source's newest offsets that are read, shared among its partitions.
+const sampleSize = 2000
+
+// sample counts what is wrong with a source's newest records.
+type sample struct {
+	rules             *core.Rules
+	homes, partitions int32
+	trial             *trial
+	scope             expression.Scope
+
+	records, dropped, passed                    int // dropped counts tombstones
+	unreadable, rejected, filtered, unprotected symptom
+	sightings                                   []sighting
+}
+
+// symptom counts records, and remembers the first.
+type symptom struct {
+	count int
+	first string
+}
+
+func at(partition int32, offset int64) string {
+	return fmt.Sprintf("partition %d, offset %d", partition, offset)
+}
+
+func (s *symptom) note(r *kgo.Record, problem string) {
+	if s.count++; s.count > 1 {
+		return
+	}
+	if s.first = at(r.Partition, r.Offset); problem != "" {
+		s.first += ": " + problem
+	}
+}
+
+func (s *sample) share(of symptom) string {
+	return fmt.Sprintf("%d of the newest %d records (such as %s)", of.count, s.records, of.first)
+}
+
+func (s *sample) see(r *kgo.Record) error {
+	if s.records++; r.ProducerID < 0 {
+		s.unprotected.note(r, "")
+	}
+	var viewed record.Record
+	txn.View(&viewed, r)
+	switch f := s.trial.try(&viewed); {
+	case f.totals.Tombstones > 0:
+		s.dropped++
+		return nil
+	case f.reason == core.Rejected:
+		s.rejected.note(r, f.problem)
+	case f.reason != "":
+		s.unreadable.note(r, f.problem)
+	case f.totals.Filtered > 0 || f.totals.Unrouted > 0 && s.trial.untried == "":
+		s.filtered.note(r, "")
+	default:
+		s.passed++
+	}
+	s.scope.Reset(&viewed)
+	if key, err := s.rules.KeyOf(&s.scope); err == nil {
+		s.sightings = append(s.sightings, sighting{string(key), r.Partition, r.Offset, string(key) == string(r.Key)})
+	}
+	return nil
+}
+
+func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string, bounds []kafka.Bounds, homes int32) {
+	s := &sample{rules: stage.Rules, homes: homes, partitions: int32(len(bounds)), trial: newTrial(stage.Rules)}
+	var newest []kafka.Range
+	for p, b := range bounds {
+		from := max(b.Start, b.Stable-int64(max(sampleSize/len(bounds), 20)))
+		newest = append(newest, kafka.Range{Topic: source, Partition: int32(p), From: from, To: b.Stable})
+	}
+	if err := kafka.ReadRanges(ctx, e.plan.Cluster, newest, s.see); err != nil {
+		e.omit(source, because(err), sampleChecks...)
+	}
+	e.reportSample(source, s)
+}
+
+func (e *exam) reportSample(source string, s *sample) {
+	switch s.records {
+	case 0:
+		e.omit(source, "it has no records to sample", sampleChecks...)
+	case s.dropped:
+		e.omit(source, "its newest records are all tombstones, which the stage drops", SourceKeys, Steps, Strays)
+	case s.dropped + s.unreadable.count:
+		e.omit(source, "the stage can read none of its newest records", Steps)
+	}
+	if len(s.sightings) == 0 && s.records > s.dropped {
+		e.omit(source, "none of its newest records has a key for the stage", Strays)
+	}
+	if s.unreadable.count > 0 {
+		severity := Warning // a few bad records are what dead letters are for
+		if 2*s.unreadable.count > s.records-s.dropped {
+			severity = Fault
+		}
+		e.add(SourceKeys, severity, source, s.share(s.unreadable)+" cannot be read by the stage, so they become dead letters",
+			"correct the stage's `key`, `order` or `source.tombstones`, or have the producers send what it reads")
+	}
+	e.reportSteps(source, s)
+	e.reportStrays(source, s)
+	if s.unprotected.count > 0 {
+		severity, consequence := Warning, "so their retries add repeats and disorder, which the stage has to undo"
+		if s.rules.InArrivalOrder() {
+			severity, consequence = Fault, "and with no order rule the repeats from their retries take effect twice"
+		}
+		e.add(Idempotence, severity, source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,
+			"have the producers set enable.idempotence=true and acks=all")
+	}
+}
+
+// reportSteps minds that a trial has no state: where steps keep some, most records fail as their key's first.
+func (e *exam) reportSteps(source string, s *sample) {
+	if s.trial.untried != "" {
+		e.omit("stage "+s.rules.Stage(), "doctor runs no call or handler, so it tried nothing from the step "+s.trial.untried+" on", Steps)
+	}
+	const fix = "correct the stage's steps and sinks; `eosproc test` tries them"
+	switch rejected := s.rejected.count; {
+	case rejected > 0 && !s.trial.stateful:
+		severity := Warning
+		if rejected > s.passed+s.filtered.count {
+			severity = Fault
+		}
+		e.add(Steps, severity, source, s.share(s.rejected)+" are rejected by a step or sink, which makes them dead letters", fix)
+	case s.passed > 0:
+	case rejected > 0:
+		e.add(Steps, Warning, source, s.share(s.rejected)+" would be rejected as their key's first record, and none would pass",
+			"nothing, if they all follow earlier records of their keys; otherwise "+fix)
+	case s.filtered.count > 0:
+		e.add(Steps, Warning, source, s.share(s.filtered)+" would be filtered out or taken by no sink, and none would pass",
+			"nothing, if that is meant; otherwise "+fix)
+	}
+}

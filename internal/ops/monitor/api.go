@@ -1,0 +1,99 @@
+package monitor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// Inspected is the part of *txn.Engine that the API asks.
+type Inspected interface {
+	Engine
+	MemberID(stage string) string
+	Inspect(ctx context.Context, stage string, task int32, read func(*core.Processor)) error
+}
+
+// withAPI serves the read-only API under /api/stages/, and leaves all else to rest.
+func withAPI(rest http.Handler, engine Inspected, guard *access.Guard) http.Handler {
+	a, mux := api{engine, guard}, http.NewServeMux()
+	mux.Handle("/", rest)
+	mux.HandleFunc("GET /api/stages/{stage}/tasks", a.tasks)
+	mux.HandleFunc("GET /api/stages/{stage}/tasks/{task}/{kind}", guard.Protect(a.query))
+	mux.HandleFunc("GET /api/stages/{stage}/pass", guard.Protect(a.pass))
+	mux.HandleFunc("POST "+access.SealedPath, guard.Unseal(mux))
+	return mux
+}
+
+type api struct {
+	engine Inspected
+	guard  *access.Guard
+}
+
+func (a api) pass(w http.ResponseWriter, r *http.Request) {
+	a.reply(w, r, operate.Answer{Pass: a.guard.Pass()})
+}
+
+// tasks shows no more than /metrics does.
+func (a api) tasks(w http.ResponseWriter, r *http.Request) {
+	var answer operate.Answer
+	for _, t := range a.engine.Tasks() {
+		if t.Stage == r.PathValue("stage") {
+			answer.Tasks = append(answer.Tasks, t)
+		}
+	}
+	a.reply(w, r, answer)
+}
+
+func (a api) query(w http.ResponseWriter, r *http.Request) {
+	task, err := strconv.ParseInt(r.PathValue("task"), 10, 32)
+	if err != nil {
+		http.Error(w, "a task is a number", http.StatusBadRequest)
+		return
+	}
+	q, err := operate.ParseQuery(r.PathValue("kind"), r.URL.Query())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Second)
+	defer cancel()
+	var answer operate.Answer
+	var misdirected error
+	err = a.engine.Inspect(ctx, r.PathValue("stage"), int32(task), func(p *core.Processor) {
+		if misdirected = q.Misdirected(p, int32(task)); misdirected == nil {
+			answer = q.Answer(p, int32(task))
+		}
+	})
+	switch {
+	case errors.Is(err, txn.ErrNotRunning):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	case misdirected != nil:
+		http.Error(w, misdirected.Error(), http.StatusNotFound)
+	default:
+		a.reply(w, r, answer)
+	}
+}
+
+func (a api) reply(w http.ResponseWriter, r *http.Request, answer operate.Answer) {
+	answer.Stage = r.PathValue("stage")
+	answer.Member = a.engine.MemberID(answer.Stage)
+	encoded, err := json.Marshal(answer)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = w.Write(encoded)
+}

@@ -1,0 +1,85 @@
+// Package monitor serves a running engine's metrics, health and status page over HTTP. Nothing here changes anything.
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/page"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// Engine is the part of *txn.Engine that is watched.
+type Engine interface {
+	Ready() bool
+	Tasks() []txn.TaskStatus
+	Collector() prometheus.Collector
+}
+
+// Handler answers GET and HEAD for /metrics, /livez and /readyz.
+func Handler(engine Engine) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		Collector(engine),
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !engine.Ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+// Site serves Handler, the API and the status page. Call release after the last request.
+func Site(engine Inspected, options page.Options) (site http.Handler, release func()) {
+	guard := access.NewGuard(options.Token)
+	if options.Plan.OpenHTTP {
+		guard = access.OpenGuard()
+	}
+	statusPage, mux := page.New(options, guard), http.NewServeMux()
+	mux.Handle("/", Handler(engine))
+	statusPage.Register(mux)
+	return withAPI(mux, engine, guard), statusPage.Close
+}
+
+// Serve serves Site on listener until stop is called.
+func Serve(listener net.Listener, engine Inspected, options page.Options, log *slog.Logger) (stop func()) {
+	site, release := Site(engine, options)
+	server := &http.Server{
+		Handler:           site,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP server stopped; processing goes on", "error", err)
+		}
+	}()
+	return func() {
+		server.Close()
+		<-done
+		release()
+	}
+}

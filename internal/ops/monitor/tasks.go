@@ -1,0 +1,148 @@
+package monitor
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// metric is one family of per-task series. No label ever holds a key or other data from a record.
+type metric struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+var allMetrics []metric
+
+func define(kind prometheus.ValueType, name, help string, label ...string) metric {
+	m := metric{prometheus.NewDesc("eosproc_"+name, help, append([]string{"stage", "task"}, label...), nil), kind}
+	allMetrics = append(allMetrics, m)
+	return m
+}
+
+const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
+
+var (
+	inputs      = define(counter, "input_records_total", "Records taken in, by where they came from.", "from")
+	fates       = define(counter, "records_total", "Records that are done with, by fate.", "fate")
+	letters     = define(counter, "dead_letters_total", "Dead letters written, by reason.", "reason")
+	unrouted    = define(counter, "unrouted_records_total", "Released records that no sink took.")
+	retries     = define(counter, "retries_total", "Further attempts at failed steps.")
+	skippedGaps = define(counter, "skipped_gaps_total", "Gaps that a key moved past.")
+	lifetime    = define(gauge, "lifetime_records", "Records that are done with since the stage began, on any instance, by fate.", "fate")
+	allRetries  = define(gauge, "lifetime_retries", "Further attempts at failed steps since the stage began, on any instance.")
+	held        = define(gauge, "held_records", "Records in the stash.")
+	openLetters = define(gauge, "open_dead_letters", "Dead letters not yet retried, skipped or replayed.")
+	waiting     = define(gauge, "waiting_keys", "Keys that wait, by what for.", "reason")
+	oldestWait  = define(gauge, "oldest_wait_seconds", "How long the longest-waiting key has waited.")
+	oldestGap   = define(gauge, "oldest_gap_seconds", "How long the longest wait for a missing number has lasted.")
+	clockBehind = define(gauge, "clock_behind_seconds", "How far the task's clock is behind the wall clock; 0 if it has none.")
+	lag         = define(gauge, "lag_records", "Input offsets past the last commit.")
+	restoreLeft = define(gauge, "restore_remaining_records", "Changelog offsets still to read before the task runs.")
+	lastCommit  = define(gauge, "last_commit_timestamp_seconds", "When the task last committed.")
+	phase       = define(gauge, "task_phase", "1 for the phase that the task is in, 0 for the others.", "phase")
+)
+
+// taskCollector reads the engine's snapshots at each scrape, so metrics cost the hot path nothing.
+type taskCollector struct{ engine Engine }
+
+func (taskCollector) Describe(out chan<- *prometheus.Desc) {
+	for _, m := range allMetrics {
+		out <- m.desc
+	}
+}
+
+func (c taskCollector) Collect(out chan<- prometheus.Metric) {
+	for _, task := range c.engine.Tasks() {
+		s := taskSeries{out, task.Stage, strconv.Itoa(int(task.Task))}
+		s.progress(task)
+		s.counters(task.Totals, task.Inherited)
+		// Until the task has restored its totals are unknown, and zeros would say that nothing waits.
+		if task.Phase == txn.Running || task.Totals != (core.Totals{}) {
+			s.emitEach(lifetime, byFate(task.Totals))
+			s.emit(allRetries, float64(task.Totals.Retries))
+			s.waits(task)
+		}
+	}
+}
+
+type taskSeries struct {
+	out         chan<- prometheus.Metric
+	stage, task string
+}
+
+func (s taskSeries) emit(m metric, value float64, label ...string) {
+	s.out <- prometheus.MustNewConstMetric(m.desc, m.kind, value, append([]string{s.stage, s.task}, label...)...)
+}
+
+func (s taskSeries) emitEach(m metric, byLabel map[string]int64) {
+	for label, n := range byLabel {
+		s.emit(m, float64(n), label)
+	}
+}
+
+func (s taskSeries) progress(task txn.TaskStatus) {
+	phases := map[string]int64{string(txn.Fencing): 0, string(txn.Restoring): 0, string(txn.Running): 0, string(txn.BackingOff): 0}
+	phases[string(task.Phase)] = 1
+	s.emitEach(phase, phases)
+	s.emit(lag, float64(task.Lag))
+	s.emit(clockBehind, cmp.Or(task.Clock, new(txn.ClockStatus)).Behind)
+	s.emit(restoreLeft, float64(task.RestoreLeft))
+	if !task.LastCommit.IsZero() {
+		s.emit(lastCommit, float64(task.LastCommit.UnixMilli())/1000)
+	}
+}
+
+// counters count from the task's last start. Its totals would not do: when a task comes back to an
+// instance, rate() would take all that others did meanwhile for a burst.
+func (s taskSeries) counters(now, start core.Totals) {
+	for m, read := range map[metric]func(core.Totals) map[string]int64{inputs: byOrigin, fates: byFate, letters: byReason} {
+		before := read(start)
+		for label, n := range read(now) {
+			s.emit(m, float64(n-before[label]), label)
+		}
+	}
+	s.emit(unrouted, float64(now.Unrouted-start.Unrouted))
+	s.emit(retries, float64(now.Retries-start.Retries))
+	s.emit(skippedGaps, float64(now.SkippedGaps-start.SkippedGaps))
+}
+
+func byOrigin(t core.Totals) map[string]int64 {
+	return map[string]int64{"source": t.Read, "inbox": t.Received, "replay": t.Replayed}
+}
+
+func byFate(t core.Totals) map[string]int64 {
+	return map[string]int64{
+		"released": t.Released, "forwarded": t.Forwarded, "refused": t.Refused, "duplicate": t.Duplicate,
+		"stale": t.Stale, "filtered": t.Filtered, "tombstone": t.Tombstones, "dead-lettered": t.Letters.Sum(),
+	}
+}
+
+func byReason(t core.Totals) map[string]int64 {
+	return map[string]int64{
+		string(core.Rejected): t.Letters.Rejected, string(core.Exhausted): t.Letters.Exhausted,
+		string(core.TooLarge): t.Letters.TooLarge, string(core.Conflict): t.Letters.Conflict,
+		string(core.Unreadable): t.Letters.Unreadable, string(core.Late): t.Letters.Late,
+	}
+}
+
+func (s taskSeries) waits(task txn.TaskStatus) {
+	t := task.Totals
+	s.emit(held, float64(t.Held))
+	s.emit(openLetters, float64(t.OpenLetters))
+	s.emitEach(waiting, map[string]int64{"gap": t.Waiting.Gap, "retry": t.Waiting.Retry, "parked": t.Waiting.Parked, "busy": t.Waiting.Busy, "clock": t.Waiting.Clock})
+	s.emit(oldestWait, secondsSince(task.OldestWait))
+	s.emit(oldestGap, secondsSince(task.OldestGap))
+}
+
+func secondsSince(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return max(0, time.Since(t)).Seconds()
+}

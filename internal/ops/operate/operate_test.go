@@ -1,0 +1,65 @@
+package operate
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn"
+)
+
+func TestQuerySurvivesItsURL(t *testing.T) {
+	for _, key := range []*Key{nil, new(Key("")), new(Key(" ")), new(Key(`\ `)), new(Key("a&b=c+%\n\xff\\x20"))} {
+		want := Query{Kind: LettersKind, Key: key, Reasons: []Reason{"parked", "late"}, Values: true, After: &Cursor{7, key}, Limit: 3}
+		address, err := url.Parse(want.encode())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := ParseQuery(address.Path, address.Query()); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s came back as %+v, %v", address, got, err)
+		}
+	}
+}
+
+func TestLongValueIsClippedBetweenCharacters(t *testing.T) {
+	r := recordOf(core.Held{Value: []byte(strings.Repeat("€", MaxValueBytes))}, true)
+	if size := len(r.Bytes()); !r.Clipped || r.Value != nil || !utf8.Valid(r.Bytes()) || size > MaxValueBytes || size < MaxValueBytes-3 {
+		t.Errorf("clipped: %v, to %d bytes", r.Clipped, size)
+	}
+}
+
+func TestOnlyTheMemberItselfIsBelieved(t *testing.T) {
+	here, _ := os.Hostname()
+	answer := func(member, stage string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			_ = json.NewEncoder(w).Encode(Answer{Member: member, Stage: stage})
+		}
+	}
+	for want, c := range map[string]struct {
+		host   string
+		server http.Handler
+	}{
+		"<nil>":           {here, answer("m-1", "seq")},
+		"another process": {here, answer("m-2", "seq")},
+		"at its address":  {here, answer("m-1", "other")},
+		"its own host":    {here + "-2", answer("m-1", "seq")},
+		"answers 302":     {here, http.RedirectHandler("/elsewhere", http.StatusFound)},
+	} {
+		server := httptest.NewServer(c.server)
+		s := &Stage{stage: &plan.Stage{Name: "seq"}, http: newHTTPClient()}
+		err := s.greet(t.Context(), &Instance{Member: txn.Member{ID: "m-1", Host: c.host, HTTP: server.Listener.Addr().String()}})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		server.Close()
+	}
+}

@@ -1,0 +1,140 @@
+package operate
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// Cursor is the place after a page: a time or a serial number, and a key.
+type Cursor struct {
+	number int64
+	key    *Key
+}
+
+// MarshalText writes the cursor with no character that a shell or a URL minds.
+func (c Cursor) MarshalText() ([]byte, error) {
+	text := strconv.AppendInt(nil, c.number, 10)
+	if c.key != nil {
+		text = base64.RawURLEncoding.AppendEncode(append(text, '.'), c.key.bytes())
+	}
+	return text, nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (c *Cursor) UnmarshalText(text []byte) error {
+	digits, encoded, hasKey := strings.Cut(string(text), ".")
+	number, numberErr := strconv.ParseInt(digits, 10, 64)
+	key, keyErr := base64.RawURLEncoding.DecodeString(encoded)
+	if numberErr != nil || keyErr != nil {
+		return fmt.Errorf("%q is not a cursor; copy it from the end of the page before", text)
+	}
+	if *c = (Cursor{number: number}); hasKey {
+		c.key = new(Key(key))
+	}
+	return nil
+}
+
+func (c Cursor) String() string {
+	text, _ := c.MarshalText()
+	return string(text)
+}
+
+// Kind is what a Query asks for. It ends the query's URL path.
+type Kind string
+
+// The kinds of query.
+const (
+	WaitersKind Kind = "waiters" // outlines of the keys that wait, oldest first
+	StoryKind   Kind = "story"   // one key's story
+	LettersKind Kind = "letters" // open dead letters, by key
+)
+
+const (
+	// maxPage and maxPageBytes bound what one answer looks at, since its task waits meanwhile.
+	maxPage      = 1000
+	maxPageBytes = 8 << 20
+)
+
+// Query is a question for one task. A filter can leave a page short or empty that is not the last.
+type Query struct {
+	Kind    Kind
+	Key     *Key     // for a story; or to list only this key's letters
+	Reasons []Reason // any of them
+	Values  bool     // show the letters' values
+	After   *Cursor
+	Limit   int
+}
+
+// Answer is the reply to a Query, or an instance's list of its tasks, or its pass.
+type Answer struct {
+	Member string `json:"member"` // the instance's id in the stage's group
+	Stage  string `json:"stage"`
+	Task   *int32 `json:"task,omitempty"`
+
+	Tasks   []txn.TaskStatus `json:"tasks,omitempty"`
+	Waiters []Story          `json:"waiters,omitempty"`
+	Story   *Story           `json:"story,omitempty"`
+	Letters []Letter         `json:"letters,omitempty"`
+	Next    *Cursor          `json:"next,omitempty"`
+	Pass    string           `json:"pass,omitempty"` // see access.Guard.Pass
+}
+
+func (q Query) encode() string {
+	params := url.Values{"limit": {strconv.Itoa(q.Limit)}, "values": {strconv.FormatBool(q.Values)}}
+	for _, reason := range q.Reasons {
+		params.Add("reason", string(reason))
+	}
+	if q.Key != nil {
+		params.Set("key", q.Key.String())
+	}
+	if q.After != nil {
+		params.Set("after", q.After.String())
+	}
+	return string(q.Kind) + "?" + params.Encode()
+}
+
+// ParseQuery reads a query from its URL.
+func ParseQuery(kind string, params url.Values) (q Query, err error) {
+	q = Query{Kind: Kind(kind), Values: params.Get("values") == "true"}
+	if q.Limit, err = strconv.Atoi(cmp.Or(params.Get("limit"), "0")); err != nil || q.Limit < 0 {
+		return q, fmt.Errorf("limit must be a number up to %d", maxPage)
+	}
+	for _, name := range params["reason"] {
+		reason, bad := ParseReason(name)
+		q.Reasons, err = append(q.Reasons, reason), cmp.Or(err, bad)
+	}
+	if params.Has("key") {
+		q.Key = new(Key)
+		err = cmp.Or(err, q.Key.UnmarshalText([]byte(params.Get("key"))))
+	}
+	if params.Has("after") {
+		q.After = new(Cursor)
+		err = cmp.Or(err, q.After.UnmarshalText([]byte(params.Get("after"))))
+	}
+	switch {
+	case q.Kind != WaitersKind && q.Kind != StoryKind && q.Kind != LettersKind:
+		return q, errors.New("ask for waiters, story or letters")
+	case q.Kind == StoryKind && q.Key == nil:
+		return q, errors.New("a story needs the parameter key")
+	}
+	return q, err
+}
+
+// selection is the part of a changelog that q needs.
+func (q Query) selection() core.Selection {
+	switch {
+	case q.Key != nil && q.Kind != WaitersKind:
+		return core.SelectKey(q.Key.bytes())
+	case q.Values:
+		return core.SelectLetters
+	}
+	return core.SelectWaiting
+}

@@ -1,0 +1,152 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn"
+)
+
+// survey is the stage as one question finds it.
+type survey struct {
+	*Stage
+	agreed    *txn.Agreement
+	instances []Instance
+	changelog func() (map[int32]kafka.Span, error) // listed only if some task needs it
+}
+
+func (s *Stage) survey(ctx context.Context) (*survey, error) {
+	v := &survey{Stage: s}
+	v.changelog = sync.OnceValues(func() (map[int32]kafka.Span, error) { return s.Changelog(ctx) })
+	var both errgroup.Group
+	both.Go(func() (err error) { v.agreed, err = s.Agreement(ctx); return err })
+	both.Go(func() (err error) { v.instances, err = s.instances(ctx); return err })
+	return v, both.Wait()
+}
+
+func (v *survey) homeOf(key Key) int32 {
+	return v.agreed.Meaning.Partitioner.Of([]byte(key), v.agreed.Homes)
+}
+
+// tasksFor returns the tasks that may hold something for q. A record with no key is dead-lettered by
+// whichever task read it, which need not be a home.
+func (v *survey) tasksFor(ctx context.Context, q Query) ([]int32, error) {
+	if q.Key != nil {
+		return []int32{v.homeOf(*q.Key)}, nil
+	}
+	count := v.agreed.Homes
+	if q.Kind == LettersKind {
+		changelog, err := kafka.Describe(ctx, v.client, v.stage.Rules.Changelog())
+		if err != nil {
+			return nil, err
+		}
+		count = int32(len(changelog.Partitions))
+	}
+	tasks := make([]int32, count)
+	for i := range tasks {
+		tasks[i] = int32(i)
+	}
+	return tasks, nil
+}
+
+// askAll puts q to every task that it concerns.
+func (v *survey) askAll(ctx context.Context, q Query, each func(Answer) (more bool)) error {
+	tasks, err := v.tasksFor(ctx, q)
+	if err != nil {
+		return err
+	}
+	return v.ask(ctx, tasks, q, each)
+}
+
+// ask shows each the pages of the tasks' answers, one at a time. A task's pages end when each returns false.
+func (v *survey) ask(ctx context.Context, tasks []int32, q Query, each func(Answer) (more bool)) error {
+	var mu sync.Mutex
+	askers, ctx := errgroup.WithContext(ctx)
+	for _, task := range tasks {
+		askers.Go(func() error {
+			return v.askTask(ctx, task, q, func(a Answer) bool {
+				mu.Lock()
+				defer mu.Unlock()
+				return each(a)
+			})
+		})
+	}
+	return askers.Wait()
+}
+
+func (v *survey) askTask(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
+	owner, why := v.askable(task)
+	for why == nil {
+		a, err := v.askOwner(ctx, owner, task, q)
+		if err != nil {
+			why = fmt.Errorf("the instance on %s cannot be asked (%w)", owner, err)
+		} else if q.After = a.Next; !each(a) || a.Next == nil {
+			return nil
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	v.notice(fmt.Sprintf("reading state from Kafka, which takes longer the more there is: %v", why))
+	return v.askKafka(ctx, task, q, each)
+}
+
+// askable returns the instance that runs a task, or why there is none to ask.
+func (v *survey) askable(task int32) (*Instance, error) {
+	switch owner, status := ownerOf(v.instances, task); {
+	case len(v.instances) == 0:
+		return nil, errors.New("no instance runs")
+	case owner == nil:
+		return nil, errors.New("a task has no owner just now")
+	case status == nil:
+		return nil, fmt.Errorf("the instance on %s cannot be asked (%s)", owner, owner.Problem)
+	case status.Phase != txn.Running:
+		return nil, fmt.Errorf("a task is %s", status.Phase)
+	default:
+		return owner, nil
+	}
+}
+
+func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
+	return v.load(ctx, task, q.selection(), func(p *core.Processor) error {
+		for {
+			a := q.Answer(p, task)
+			if err := cmp.Or(p.Err(), ctx.Err()); err != nil || !each(a) || a.Next == nil {
+				return err
+			}
+			q.After = a.Next
+		}
+	})
+}
+
+// load reads the selected part of a task's changelog, and holds its share of the memory until use returns.
+func (v *survey) load(ctx context.Context, task int32, selection core.Selection, use func(*core.Processor) error) error {
+	spans, err := v.changelog()
+	if err != nil {
+		return err
+	}
+	span := spans[task]
+	reached := span.Start
+	advance := func(offset int64) {
+		v.progress(offset-reached, 0)
+		reached = offset
+	}
+	v.progress(0, span.End-span.Start)
+	v.loading <- struct{}{}
+	defer func() { <-v.loading }()
+	p, err := v.Load(ctx, v.agreed, txn.Excerpt{
+		Task: task, Span: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
+	})
+	advance(span.End)
+	if err != nil {
+		return err
+	}
+	return use(p)
+}

@@ -1,0 +1,180 @@
+package page_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/internal/embedded"
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/ops/monitor"
+	"github.com/eosproc/eosproc/internal/ops/page"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn"
+)
+
+const (
+	patience = time.Minute
+	token    = "s3cret"
+	markup   = `<img src=x onerror=alert(1)>`
+
+	file = `
+name: shop
+kafka: {brokers: "%s"}
+stages:
+  - name: seq
+    source: {topic: in}
+    order: {sequence: value.n}
+    state: {balance: 0}
+    steps: [{require: value.ok}]
+    sinks: [{topic: out}]
+  - name: audit
+    source: {topic: out}
+    sinks: [{topic: end}]
+`
+)
+
+// oddKeys are all parked: as sent, as the page shows them, and as words of a command.
+var oddKeys = []struct{ sent, shown, word string }{
+	{"<script>alert(1)</script>", "<script>alert(1)</script>", "'<script>alert(1)</script>'"},
+	{"a\nb\x1b[31m\xff\\\u202e", `a\nb\x1b[31m\xff\\\u202e`, `'a\nb\x1b[31m\xff\\\u202e'`},
+	{"-it's $HOME &k=#%+", "-it's $HOME &k=#%+", `-- '-it'\''s $HOME &k=#%+'`},
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			must(t, err)
+			return
+		}
+	}
+}
+
+// group is two instances that share the tasks. The page is the first one's.
+type group struct {
+	address string
+	cluster connection.Cluster
+}
+
+func startGroup(t *testing.T, secondServesHTTP bool) group {
+	broker, err := embedded.Start(embedded.Options{Topics: map[string]int32{"in": 2, "out": 2}})
+	must(t, err)
+	t.Cleanup(broker.Close)
+	first, firstEngine := startInstance(t, broker.Addr(), true)
+	_, secondEngine := startInstance(t, broker.Addr(), secondServesHTTP)
+	eventually(t, func() error {
+		if len(firstEngine.Tasks()) != 2 || len(secondEngine.Tasks()) != 2 || !firstEngine.Ready() || !secondEngine.Ready() {
+			return fmt.Errorf("the tasks are not shared: %v and %v", firstEngine.Tasks(), secondEngine.Tasks())
+		}
+		return nil
+	})
+	g := group{first.HTTP, first.Cluster}
+	for _, key := range oddKeys {
+		g.send(t, key.sent, 1, false)
+	}
+	g.send(t, "gapped", 1, true)
+	g.send(t, "gapped", 1<<53+1, true)
+	return g
+}
+
+func startInstance(t *testing.T, brokers string, servesHTTP bool) (*plan.Plan, *txn.Engine) {
+	p, err := topology.Parse("topology.yaml", fmt.Appendf(nil, file, brokers), topology.Options{})
+	must(t, err)
+	p.StateDir, p.HTTP = t.TempDir(), ""
+	log := slog.New(slog.DiscardHandler)
+	engine := txn.New(p, log)
+	if servesHTTP {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		p.HTTP = listener.Addr().String()
+		t.Cleanup(monitor.Serve(listener, engine, page.Options{Plan: p, File: "topology.yaml", Token: token, ManyStages: true}, log))
+	}
+	ended := make(chan error)
+	go func() { ended <- engine.Run(t.Context()) }()
+	t.Cleanup(func() { must(t, <-ended) })
+	return p, engine
+}
+
+func (g group) send(t *testing.T, key string, number int64, ok bool) {
+	writer, err := kafka.NewWriter(t.Context(), g.cluster, kafka.Destination{Topic: "in"})
+	must(t, err)
+	must(t, writer.Write(&record.Record{Key: []byte(key), Value: fmt.Appendf(nil, `{"n":%d,"ok":%t,"note":%q}`, number, ok, markup)}))
+	_, err = writer.Close()
+	must(t, err)
+}
+
+// expect asks under a host name and with a token, until the answer has the status and all the parts.
+func (g group) expect(t *testing.T, host, bearer, path string, status int, parts ...string) (body string) {
+	t.Helper()
+	eventually(t, func() error {
+		request, err := http.NewRequest(http.MethodGet, "http://"+g.address+path, nil)
+		must(t, err)
+		request.Host = host
+		request.Header.Set("Authorization", "Bearer "+bearer)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		must(t, err)
+		if body = string(text); !strings.HasPrefix(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+			t.Fatalf("%s has no policy", path)
+		}
+		for _, part := range parts {
+			if response.StatusCode != status || !strings.Contains(body, part) {
+				return fmt.Errorf("%s: want %d with %s, got %d: %s", path, status, part, response.StatusCode, body)
+			}
+		}
+		return nil
+	})
+	return body
+}
+
+func TestKeysOfTheWholeGroupNeedTheToken(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, true)
+	const keys, story = "/page/stages/seq/keys", "/page/stages/seq/key?key=gapped"
+	g.expect(t, "localhost", token, keys, http.StatusOK, `"task":0`, `"task":1`, "gapped")
+	g.expect(t, "localhost", token, keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
+	g.expect(t, "localhost", token, "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
+	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --stage seq gapped")
+	for _, key := range oddKeys {
+		command, _ := json.Marshal("eosproc retry --value fixed.json --stage seq " + key.word)
+		g.expect(t, "localhost", token, "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command))
+	}
+	for _, bearer := range []string{"", "wrong"} {
+		g.expect(t, "localhost", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+		g.expect(t, "localhost", bearer, story, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+	}
+	g.expect(t, "status.test", "", "/", http.StatusOK, "<title>")
+	if body := g.expect(t, "status.test", "", "/page/overview", http.StatusOK, `"parked":`); strings.Contains(body, "gapped") {
+		t.Errorf("the overview, which is open to all, shows a key: %s", body)
+	}
+}
+
+func TestThePageNeverReadsAChangelog(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, false)
+	g.expect(t, "localhost", token, "/page/stages/seq/keys", http.StatusServiceUnavailable, "eosproc keys")
+	g.expect(t, "localhost", token, "/page/overview", http.StatusOK, `"phase":"assigned"`, `"phase":"running"`, "it serves no HTTP")
+	if body := g.expect(t, "localhost", "", "/page/overview", http.StatusOK, `"phase":"assigned"`); strings.Contains(body, "it serves no HTTP") {
+		t.Errorf("the overview shows an error with no token: %s", body)
+	}
+}

@@ -1,0 +1,120 @@
+package page
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+// A key's story is put into words here, not in the browser, whose numbers end at 2⁵³.
+
+// shownBytes is how much of a value or an error the page shows.
+const shownBytes = 2000
+
+type keyRow struct {
+	Key   operate.Key `json:"key"`
+	Task  int32       `json:"task"`
+	Wait  core.Wait   `json:"wait"`
+	Since time.Time   `json:"since,omitzero"`
+	Held  int64       `json:"held"`
+	Why   string      `json:"why"`
+}
+
+type keyView struct {
+	keyRow
+	Timeline []moment         `json:"timeline"`
+	State    []string         `json:"state"`
+	Next     []operate.Advice `json:"next"`
+}
+
+// moment is one entry of a timeline: first the key's records in the order of their turns, then what operators did.
+type moment struct {
+	Kind   string    `json:"kind"` // done, letter, gap, held or audit
+	Time   time.Time `json:"time,omitzero"`
+	Title  string    `json:"title"`
+	Detail string    `json:"detail,omitempty"`
+	Value  string    `json:"value,omitempty"`
+}
+
+func rowOf(s operate.Story) keyRow {
+	return keyRow{Key: s.Key, Task: s.Task, Wait: s.Wait, Since: s.Since, Held: s.Held, Why: why(s)}
+}
+
+func why(s operate.Story) string {
+	parking := slices.IndexFunc(s.Letters, func(l operate.Letter) bool { return l.Parks })
+	switch {
+	case !s.Known:
+		return "the stage has no state for this key"
+	case s.Wait == core.Parked && parking >= 0:
+		return fmt.Sprintf("%s: %s", s.Letters[parking].Reason, clip(s.Letters[parking].Error))
+	case s.Wait == core.Gap && len(s.Missing) > 0:
+		return "waits for " + operate.Numbers(s.Missing[0]) + s.Overdue()
+	case s.Wait == core.Retrying:
+		return fmt.Sprintf("attempt %d failed: %s", s.Attempts, clip(s.LastError))
+	case s.Wait == core.Clock:
+		return operate.WaitsForClock
+	case s.Wait == core.Busy:
+		return "a step is running, or its records are draining"
+	}
+	return "nothing of this key waits"
+}
+
+func clip(s string) string {
+	if len(s) > shownBytes {
+		return text(s[:shownBytes]) + "…"
+	}
+	return text(s)
+}
+
+func viewOf(s operate.Story, audits []operate.Audit, cli operate.Invocation) keyView {
+	view := keyView{keyRow: rowOf(s), Timeline: timeline(s), State: []string{}, Next: s.Advise(cli)}
+	for _, a := range audits {
+		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.State)) {
+		view.State = append(view.State, clip(name+" = "+string(s.State[name])))
+	}
+	return view
+}
+
+func timeline(s operate.Story) []moment {
+	moments := []moment{}
+	if s.Position != "" {
+		moments = append(moments, moment{Kind: "done", Title: "The newest event so far", Detail: "its position is " + clip(s.Position)})
+	}
+	if s.Expected != nil {
+		moments = append(moments, moment{Kind: "done", Title: fmt.Sprintf("Nothing waits before number %d", *s.Expected)})
+	}
+	for _, l := range s.Letters {
+		m := momentOf("letter", l.Record, fmt.Sprintf("became dead letter %s (%s)", l.ID, l.Reason))
+		m.Time, m.Detail = l.Written, clip(l.Error)
+		moments = append(moments, m)
+	}
+	gaps := s.Missing
+	for i, r := range s.Records {
+		for ; len(gaps) > 0 && r.Number != nil && gaps[0][0] < *r.Number; gaps = gaps[1:] {
+			moments = append(moments, moment{Kind: "gap", Title: "Missing: " + operate.Numbers(gaps[0])})
+		}
+		m := momentOf("held", r, "is held")
+		if i == 0 && s.Wait == core.Retrying {
+			m.Detail = fmt.Sprintf("%s; the next is at %s", why(s), s.NextAttempt.Format(time.RFC3339))
+		}
+		moments = append(moments, m)
+	}
+	if more := s.Held - int64(len(s.Records)); more > 0 {
+		moments = append(moments, moment{Kind: "held", Title: fmt.Sprintf("%d more held", more)})
+	}
+	return moments
+}
+
+func momentOf(kind string, r operate.Record, fate string) moment {
+	name := "A record"
+	if r.Number != nil {
+		name = fmt.Sprintf("Number %d", *r.Number)
+	}
+	return moment{Kind: kind, Time: r.Arrived, Title: name + " " + fate, Detail: "from " + r.Origin.String(), Value: clip(string(r.Bytes()))}
+}

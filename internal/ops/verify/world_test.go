@@ -1,0 +1,201 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn"
+)
+
+const homes = 2
+
+var beginning = time.Unix(1e9, 0)
+
+// world runs a stage's real processors on logs in memory, in whatever interleaving a test chooses.
+type world struct {
+	t      rapid.TB
+	plan   *plan.Plan
+	stage  *plan.Stage
+	tasks  [homes]*core.Processor
+	stores [homes]*memstore.Store
+	logs   map[lane][]record.Record
+	read   map[lane]int
+	now    time.Time
+	// format is what the audit is told. With 1 it takes timestamps that look true for true.
+	format int
+	source string // of the stage
+}
+
+type lane struct {
+	topic     string
+	partition int32
+}
+
+func newWorld(t rapid.TB, stage string) *world {
+	p, err := topology.Parse("t.yaml", []byte("name: t\nkafka: {brokers: 'b:1'}\nstages:\n- name: s\n"+stage), topology.Options{Offline: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{t: t, source: stage, plan: p, stage: p.Stages[0], logs: map[lane][]record.Record{}, read: map[lane]int{}, now: beginning}
+	topics := map[string]core.Topic{}
+	for _, name := range w.stage.Rules.Written() {
+		topics[name] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+	}
+	for i := range w.tasks {
+		w.stores[i] = new(memstore.Store)
+		w.tasks[i] = core.New(w.stage.Rules, core.Layout{Task: int32(i), Homes: homes, Topics: topics}, w.stores[i], w, core.Totals{})
+	}
+	w.advance(0)
+	return w
+}
+
+func (w *world) Add(r *record.Record) {
+	at, written := lane{r.Topic, r.Partition}, *r
+	written.Offset = int64(len(w.logs[at]))
+	w.logs[at] = append(w.logs[at], written)
+}
+
+func (w *world) advance(by time.Duration) {
+	for p := range int32(homes) { // the clock never passes unread input
+		w.take(lane{w.stage.Rules.Inbox(), p}, math.MaxInt)
+	}
+	w.now = w.now.Add(by)
+	for _, task := range w.tasks {
+		task.SetTime(w.now)
+		task.SetClock(w.now.UnixMilli())
+		task.Tick()
+		task.Flush()
+	}
+}
+
+// take gives a task the next few records of one of its inputs.
+func (w *world) take(at lane, most int) {
+	task := w.tasks[at.partition]
+	for ; most > 0 && w.read[at] < len(w.logs[at]); most-- {
+		r := w.logs[at][w.read[at]]
+		if w.read[at]++; at.topic == w.stage.Rules.Inbox() {
+			task.Deliver(&r)
+		} else {
+			task.Receive(&r)
+		}
+	}
+	task.Flush()
+}
+
+func (w *world) operate(key []byte, action core.Action, value []byte) {
+	home := partition.Murmur2.Of(key, homes)
+	story := w.tasks[home].Story(key)
+	commands := story.Commands(action)
+	if action == core.ClearPosition {
+		commands, value = []core.Command{{Action: action, Key: key, Position: story.Position}}, nil
+	}
+	if len(commands) == 0 && len(story.Letters) > 0 {
+		commands = append(commands, story.Letters[0].Command(action))
+	}
+	for _, command := range commands {
+		command.Value = value
+		w.Add(&record.Record{Topic: w.stage.Rules.Inbox(), Partition: home, Value: command.Encode()})
+	}
+}
+
+func fetched(at lane, offset int, r *record.Record) *kgo.Record {
+	f := &kgo.Record{Topic: at.topic, Partition: at.partition, Offset: int64(offset), Key: r.Key, Value: r.Value, Timestamp: time.UnixMilli(r.Timestamp)}
+	for _, h := range r.Headers {
+		f.Headers = append(f.Headers, kgo.RecordHeader(h))
+	}
+	return f
+}
+
+func (w *world) each(topic string, see func(*kgo.Record)) {
+	for p := range int32(homes) {
+		for i, r := range w.logs[lane{topic, p}] {
+			see(fetched(lane{topic, p}, i, &r))
+		}
+	}
+}
+
+// verify audits the world as it stands, without the first so many records of each source partition.
+func (w *world) verify(removed int) *Report {
+	a := newAudit(w.plan, w.stage, Options{})
+	w.fixCut(a)
+	a.noteKept()
+	a.now, a.history.began = w.now.UnixMilli(), beginning.UnixMilli()
+	w.each(a.rules.DeadLetter.Topic, func(r *kgo.Record) { _ = a.noteLetter(r) })
+	w.each(a.rules.Journal(), func(r *kgo.Record) { _ = a.noteJournal(r) })
+	a.fileLetters()
+	a.listSinks()
+	a.inputs, a.expected, a.written = newSpill("", "", 2), newSpill("", "", 2), newSpill("", "", 2)
+	for at, read := range w.read {
+		for i := min(removed, read); i < read && at.topic != a.rules.Inbox(); i++ {
+			a.keep(fetched(at, i, &w.logs[at][i]), rowKeys{})
+		}
+	}
+	if a.Fates.Read < a.cut.totals.Read {
+		a.unseen = a.limit(whyRemoved).Reason
+	}
+	for _, topic := range a.topics {
+		a.cut.before[topic.Topic] = []kafka.Bounds{{Stable: 1 << 30}}
+		w.each(topic.Topic, a.addWritten)
+	}
+	for _, phase := range []func(context.Context) error{a.replay, a.match} {
+		if err := phase(context.Background()); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+	a.checkTotals()
+	a.conclude()
+	return &a.Report
+}
+
+func (w *world) fixCut(a *audit) {
+	a.cut = cut{
+		agreed:     &txn.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
+		travelling: map[core.Origin]bool{}, before: map[string][]kafka.Bounds{},
+	}
+	for i, running := range w.tasks {
+		t := &task{checkpoint: &txn.Checkpoint{Totals: running.Totals()}, kept: map[string]core.Kept{}}
+		for _, space := range []byte(core.Spaces) {
+			w.stores[i].Scan([]byte{space}, core.SpaceEnd(space), func(entry, value []byte) bool {
+				if core.KeepsRecord(entry) {
+					t.kept[string(entry)], _ = core.KeptIn(entry, value)
+				}
+				return true
+			})
+		}
+		a.cut.tasks = append(a.cut.tasks, t)
+		addTotals(&a.cut.totals, t.totals())
+		inbox := lane{a.rules.Inbox(), int32(i)}
+		for _, r := range w.logs[inbox][w.read[inbox]:] {
+			if origin, isStray := core.StrayOrigin(r.Value); isStray {
+				a.cut.travelling[origin] = true
+			}
+		}
+	}
+}
+
+func (w *world) String() string {
+	lines := []string{w.source}
+	for at, log := range w.logs {
+		for _, r := range log {
+			if at.topic != w.stage.Rules.Inbox() {
+				lines = append(lines, fmt.Sprintf("%s/%d@%d at %d: %s %s", at.topic, at.partition, r.Offset, r.Timestamp-beginning.UnixMilli(), r.Key, r.Value))
+			}
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}

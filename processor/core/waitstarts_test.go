@@ -1,0 +1,102 @@
+package core
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/eosproc/eosproc/processor/memstore"
+)
+
+type countedScans struct {
+	memstore.Store
+	scans int
+}
+
+func (c *countedScans) Scan(from, to []byte, yield func(key, value []byte) bool) {
+	c.scans++
+	c.Store.Scan(from, to, yield)
+}
+
+// gapIndex keeps an index of gaps as reindex does, beside a plain list of them.
+type gapIndex struct {
+	*Processor
+	store  countedScans
+	since  []int64 // by key; zero once a wait has ended
+	oldest int
+}
+
+func newGapIndex() *gapIndex {
+	g := &gapIndex{}
+	g.Processor = &Processor{store: &g.store}
+	g.restart()
+	return g
+}
+
+func (g *gapIndex) restart() { g.starts = newWaitStarts(g.totals.Waiting) }
+
+func (g *gapIndex) entry(key int) []byte {
+	return indexEntry(nil, spaceGap, g.since[key], appendOrdered(nil, int64(key)))
+}
+
+func (g *gapIndex) begin(since int64) {
+	g.since = append(g.since, since)
+	g.store.Set(g.entry(len(g.since)-1), nil)
+	g.countWait(indexed{wait: Gap, since: since}, 1)
+}
+
+func (g *gapIndex) end(key int) {
+	if g.since[key] != 0 {
+		g.store.Delete(g.entry(key))
+		g.countWait(indexed{wait: Gap, since: g.since[key]}, -1)
+		g.since[key] = 0
+	}
+}
+
+func (g *gapIndex) check(t *testing.T) {
+	t.Helper()
+	want := int64(never)
+	for key, since := range g.since {
+		if since != 0 && since < want {
+			want, g.oldest = since, key
+		}
+	}
+	if got := g.firstStart(Gap); got != want {
+		t.Fatalf("the oldest gap began at %d, not at %d", want, got)
+	}
+}
+
+func TestOldestWaitAgreesWithTheIndex(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	g := newGapIndex()
+	for range 3 * mostWaitStarts {
+		g.begin(1 + random.Int64N(4*mostWaitStarts))
+	}
+	for step := 0; g.totals.Waiting.Gap > 0; step++ {
+		g.check(t)
+		g.end(g.oldest)
+		g.end(random.IntN(len(g.since)))
+		if step%2 == 0 {
+			g.begin(1 + int64(step) + random.Int64N(4*mostWaitStarts))
+		}
+		if step == 2*mostWaitStarts {
+			g.restart()
+		}
+	}
+	if g.check(t); !g.OldestWait(Gap, Parked).IsZero() || g.store.scans < 2 {
+		t.Errorf("with no waits left the oldest is %v, after %d scans", g.OldestWait(Gap, Parked), g.store.scans)
+	}
+}
+
+func TestWaitsThatComeAndGoNeedNoScan(t *testing.T) {
+	g := newGapIndex()
+	for key := range 5 * mostWaitStarts {
+		g.begin(1 + int64(key/10))
+		if key >= 100 {
+			g.end(key - 100)
+		}
+		g.check(t)
+	}
+	if g.store.scans != 0 {
+		t.Errorf("%d scans", g.store.scans)
+	}
+}

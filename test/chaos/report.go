@@ -1,0 +1,104 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/eosproc/eosproc/test/chaos/ledger"
+)
+
+// findings are the reasons why a run failed.
+type findings struct {
+	Problems []string `json:"problems,omitempty"`
+}
+
+func (f *findings) problems() []string { return f.Problems }
+
+func (f *findings) note(err error) {
+	if err != nil {
+		f.Problems = append(f.Problems, err.Error())
+	}
+}
+
+func (f *findings) require(holds bool, format string, args ...any) {
+	if !holds {
+		f.note(fmt.Errorf(format, args...))
+	}
+}
+
+type report struct {
+	Kafka            string           `json:"kafka"`
+	Seed             uint64           `json:"seed"`
+	Seconds          float64          `json:"seconds"`
+	Events           int              `json:"events"`
+	DuplicatesSent   int              `json:"duplicates_sent"`
+	Strays           int              `json:"strays"`
+	FullDisk         string           `json:"full_disk"`
+	Faults           []tally          `json:"faults"`
+	Sinks            []ledger.Verdict `json:"sinks"`
+	DeadLetters      int              `json:"dead_letters"`
+	OpenTransactions int              `json:"open_transactions"`
+	Lag              int64            `json:"lag"`
+	Service          callCounts       `json:"service"`
+	Trends           []*trend         `json:"trends"`
+	TrendsJudged     bool             `json:"trends_judged"`
+	findings
+}
+
+func (r *report) judge() {
+	for _, v := range r.Sinks {
+		r.require(v.Example == "", "the sink %s: %s", v.Sink, v.Example)
+	}
+	r.require(r.DeadLetters == 0, "%d dead letters", r.DeadLetters)
+	r.require(r.Service.ChangedKeys == 0, "%d calls changed their event's idempotency key", r.Service.ChangedKeys)
+	r.TrendsJudged = r.Seconds >= judgedAfter.Seconds()
+	for _, t := range r.Trends {
+		if err := t.judge(); r.TrendsJudged {
+			r.note(err)
+		}
+	}
+}
+
+func (r *report) markdown(w io.Writer) {
+	hits := 0
+	for _, t := range r.Faults {
+		hits += t.Hit
+	}
+	table(w, "Kafka", "seed", "minutes", "events", "sent twice", "strays", "faults that hit", "dead letters", "open transactions", "lag")
+	row(w, r.Kafka, r.Seed, fmt.Sprintf("%.1f", r.Seconds/60), r.Events, r.DuplicatesSent, r.Strays, hits, r.DeadLetters, r.OpenTransactions, r.Lag)
+	table(w, "sink", "records", "lost", "duplicated", "out of order", "wrong")
+	for _, v := range r.Sinks {
+		row(w, v.Sink, v.Records, v.Lost, v.Duplicated, v.OutOfOrder, v.Wrong)
+	}
+	table(w, "fault", "hit", "missed", "last evidence")
+	for _, t := range r.Faults {
+		row(w, t.Kind, t.Hit, t.Missed, t.Evidence)
+	}
+	table(w, "calls", "failed on purpose", "repeated after success", "changed idempotency keys")
+	row(w, r.Service.Calls, r.Service.Failed, r.Service.Repeated, r.Service.ChangedKeys)
+	table(w, "instance 0", "middle third", "last third", "limit", "peak")
+	for _, t := range r.Trends {
+		row(w, t.Name, int(t.Middle), int(t.Last), int(t.Limit), int(t.Peak))
+	}
+	if !r.TrendsJudged {
+		fmt.Fprintf(w, "\nThe limits of the last table apply only to runs of %v or more.\n", judgedAfter)
+	}
+}
+
+func table(w io.Writer, columns ...any) {
+	fmt.Fprintln(w)
+	row(w, columns...)
+	for range columns {
+		fmt.Fprint(w, "|---")
+	}
+	fmt.Fprintln(w, "|")
+}
+
+func row(w io.Writer, cells ...any) {
+	for _, cell := range cells {
+		fmt.Fprint(w, "| ", cell, " ")
+	}
+	fmt.Fprintln(w, "|")
+}

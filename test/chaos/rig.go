@@ -1,0 +1,192 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/apache"
+)
+
+//go:embed topology.yaml
+var topology []byte
+
+// The names that topology.yaml gives.
+const (
+	source      = "movements"
+	group       = "chaos.ledger"
+	changelog   = group + ".changelog"
+	inbox       = group + ".inbox"
+	deadLetters = group + ".dead-letters"
+)
+
+const (
+	brokerCount = 3
+	homes       = 6
+	memoryMiB   = 192 // of an instance
+
+	// patience bounds a wait for what must happen. The machine may be far overloaded.
+	patience = 5 * time.Minute
+)
+
+// Small brokers, which notice a dead peer and a timed-out transaction soon, and compact during a run.
+var brokerSettings = map[string]string{
+	"min.insync.replicas":                  "2",
+	"auto.create.topics.enable":            "false",
+	"auto.leader.rebalance.enable":         "false",
+	"broker.heartbeat.interval.ms":         "1000",
+	"broker.session.timeout.ms":            "6000",
+	"offsets.topic.num.partitions":         "3",
+	"transaction.state.log.num.partitions": "6",
+	"num.network.threads":                  "1",
+	"num.io.threads":                       "4",
+	"log.cleaner.dedupe.buffer.size":       "16777216",
+	"log.roll.ms":                          "120000",
+
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+}
+
+// A rig is the brokers, the proxy, the called service and the instances.
+type rig struct {
+	options
+	// ctx ends when something happens that no fault should cause, such as an instance's exit.
+	ctx  context.Context
+	fail context.CancelCauseFunc
+
+	kafka     *apache.Cluster
+	proxy     *proxy.Proxy
+	client    *kgo.Client // not through the proxy
+	admin     *kadm.Client
+	service   *service
+	instances []*instance
+	cleanups  []func()
+}
+
+func startRig(ctx context.Context, o options, instances int) (*rig, error) {
+	r := &rig{options: o, proxy: proxy.New()}
+	r.ctx, r.fail = context.WithCancelCause(ctx)
+	r.onClose(r.proxy.Close)
+	if err := r.start(instances); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *rig) start(instances int) (err error) {
+	if err := r.copyBinary(); err != nil {
+		return err
+	}
+	if err := r.startKafka(instances); err != nil {
+		return err
+	}
+	r.service = startService()
+	r.onClose(r.service.Close)
+	for number := range instances {
+		in, err := r.newInstance(number)
+		if err != nil {
+			return err
+		}
+		r.instances = append(r.instances, in)
+		if err := in.start(); err != nil {
+			return err
+		}
+	}
+	return r.await("the instances to share the tasks", r.balanced)
+}
+
+// copyBinary keeps a rebuild from changing what a long run restarts.
+func (r *rig) copyBinary() error {
+	program, err := os.ReadFile(r.binary)
+	if err != nil {
+		return fmt.Errorf("%w: run `make build`, or give -binary", err)
+	}
+	r.binary = filepath.Join(r.dir, "eosproc")
+	return os.WriteFile(r.binary, program, 0o755)
+}
+
+func (r *rig) startKafka(instances int) (err error) {
+	cluster := apache.Options{
+		Version: r.version, Brokers: brokerCount, Dir: filepath.Join(r.dir, "kafka"), Heap: r.heap, Properties: brokerSettings,
+		JavaFlags: []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"},
+	}
+	for number := range instances {
+		cluster.Proxies = append(cluster.Proxies, r.proxy.For(number))
+	}
+	if r.kafka, err = apache.Start(r.ctx, cluster); err != nil {
+		return err
+	}
+	r.onClose(r.kafka.Stop)
+	if r.client, err = r.newClient(); err != nil {
+		return err
+	}
+	r.admin = kadm.NewClient(r.client)
+	_, err = r.admin.CreateTopic(r.ctx, homes, brokerCount, nil, source)
+	return err
+}
+
+func (r *rig) newClient(options ...kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.kafka.Addrs()...), kgo.MetadataMinAge(250*time.Millisecond))...)
+	if err == nil {
+		r.onClose(client.Close)
+	}
+	return client, err
+}
+
+func (r *rig) onClose(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *rig) close() {
+	r.fail(nil)
+	for i := len(r.cleanups) - 1; i >= 0; i-- {
+		r.cleanups[i]()
+	}
+}
+
+// await tries check until it returns nil.
+func (r *rig) await(what string, check func(context.Context) error) error {
+	return r.awaitFor(patience, what, check)
+}
+
+func (r *rig) awaitFor(limit time.Duration, what string, check func(context.Context) error) error {
+	for deadline := time.Now().Add(limit); ; r.sleep(250 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second) // the broker asked may be frozen
+		err := check(ctx)
+		cancel()
+		if err == nil || r.ctx.Err() != nil {
+			return context.Cause(r.ctx)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("waited %v for %s: %w", limit, what, err)
+		}
+	}
+}
+
+func (r *rig) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
+}
+
+// balanced checks that every instance runs its fair share of the tasks that the stage starts with.
+func (r *rig) balanced(ctx context.Context) error {
+	for _, in := range r.instances {
+		page, err := in.metrics(ctx)
+		if err != nil {
+			return err
+		}
+		if tasks := page.runningTasks(); len(tasks) != homes/len(r.instances) {
+			return fmt.Errorf("%v runs the tasks %v", in, tasks)
+		}
+	}
+	return nil
+}

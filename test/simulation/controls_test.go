@@ -1,0 +1,125 @@
+package simulation
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/eosproc/eosproc/test/simulation/model"
+)
+
+var runControls = flag.Bool("controls", false, "build and run the negative controls")
+
+// control breaks one rule of the design, in copies of the source files.
+type control struct {
+	rule   string
+	play   string
+	breaks model.Promise
+	edits  []edit
+}
+
+type edit struct{ file, old, new string }
+
+var controls = []control{
+	{"the checkpoint decides where to resume", "faults", model.Once, []edit{{ // here the group does: with no offset, a task starts over
+		"txn/resume.go", "at, known := s.checkpoint.Inputs[t.Topic]\n",
+		"if p.Offset < 0 { delete(s.checkpoint.Inputs, t.Topic) }\nat, known := s.checkpoint.Inputs[t.Topic]\n",
+	}}},
+	{"one way in", "faults", model.Once, []edit{{ // a transactional id for each session fences nobody
+		"txn/producer.go", "p.wire.metrics = t.stage.metrics\n",
+		"p.wire.metrics = t.stage.metrics\np.id += time.Now().Format(time.RFC3339Nano)\n",
+	}}},
+	{"one way out", "faults", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
+		"txn/producer.go", "return 0, *failure\n",
+		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
+	}}},
+	{"commit only what was acknowledged", "faults", model.Accounted, []edit{{
+		"txn/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
+	}}},
+	{"Pebble gets only committed changes and proves itself", "faults", model.Accounted, []edit{
+		{"txn/commit.go", "if f.err != nil {\n\t\treturn f.err\n", "if f.err != nil {\nf.changes.Committed(s.store.Position())\nreturn f.err\n"},
+		// With this check left in, the engine notices the store and stops before it commits any damage.
+		{"txn/restore.go", "return s.checkLastApplied(r)\n", "return nil\n"},
+	}},
+	{"a stray waits for its home's backlog", "effects", model.InOrder, []edit{ // beside the five rules, for the checks of order
+		{"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n"},
+		// With this check left in, the first stray tells its home of the growth, and the clock then holds it.
+		{"txn/session.go", "s.checkForGrowth(now)", "error(nil)"},
+	}},
+	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
+		"processor/core/clock.go", "!p.keepsTime {\n\t\tp.clock = p.now", "true {\np.clock = p.now",
+	}}},
+	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
+		"txn/clock.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
+	}}},
+	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
+		"txn/clock_watch.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
+	}}},
+	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{ // here it is made again, under a new key
+		"processor/core/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Succeeded {\n",
+	}}},
+	{"a call that may have acted keeps its key", "effects", model.Once, []edit{{
+		"processor/core/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Unknown {\n",
+	}}},
+	{"no edit gives a step another's keys", "effects", model.Once, []edit{{
+		"txn/owners.go", "if len(versions) == 0 ||", "if true ||",
+	}}},
+	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
+		"processor/core/withheld.go", "return i < len(spans) &&", "return false &&",
+	}}},
+	{"a later growth reorders no key", "effects", model.InOrder, []edit{{ // every growth is taken for the first
+		"processor/core/growth.go", "if !p.layout.Regrown {", "if true {",
+	}}},
+}
+
+// TestControls shows that the simulator can fail. An engine that merely stops or hangs does not count: the
+// model must find the damage in what was committed.
+func TestControls(t *testing.T) {
+	for _, c := range controls {
+		t.Run(c.rule, func(t *testing.T) {
+			overlay := c.overlay(t)
+			if !*runControls {
+				return // the text to replace is still there
+			}
+			t.Parallel()
+			wanted := model.Finding{Promise: c.breaks}.String()
+			result := runWorker(t, buildWorker(t, "-overlay", overlay), seedRange(c.play, *firstSeed, 1000), wanted)
+			_, finding, found := strings.Cut(result.report, wanted)
+			if !found {
+				t.Fatalf("%s\nwith the rule broken, no seed up to %s reported a %s (%v)", result.report, result.lastSeed, wanted, result.err)
+			}
+			finding, _, _ = strings.Cut(finding, "\n")
+			t.Logf("seed %s: %s%s", result.lastSeed, wanted, finding)
+		})
+	}
+}
+
+// overlay returns the file that makes the go command build the broken copies in place of the originals.
+func (c control) overlay(t *testing.T) string {
+	t.Helper()
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	replace := map[string]string{}
+	for _, e := range c.edits {
+		original, err := filepath.Abs(filepath.Join("..", "..", e.file))
+		check(err)
+		source, err := os.ReadFile(original)
+		check(err)
+		if n := strings.Count(string(source), e.old); n != 1 {
+			t.Fatalf("%s has %q %d times, not once: make this control break its rule in the new code", e.file, e.old, n)
+		}
+		replace[original] = filepath.Join(t.TempDir(), "broken.go")
+		check(os.WriteFile(replace[original], []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600))
+	}
+	encoded, err := json.Marshal(map[string]any{"Replace": replace})
+	check(err)
+	overlay := filepath.Join(t.TempDir(), "overlay.json")
+	check(os.WriteFile(overlay, encoded, 0o600))
+	return overlay
+}

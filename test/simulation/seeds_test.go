@@ -1,0 +1,146 @@
+package simulation
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	firstSeed  = flag.Uint64("seed", 1, "the first seed")
+	seedCount  = flag.Int("seeds", 40, "how many seeds to run")
+	onlyPlay   = flag.String("play", "", "the play of every seed: faults, deadlines or effects; by default each seed has its own")
+	repeats    = flag.Int("repeat", 1, "how often to run each seed")
+	stuckAfter = flag.Duration("stuck", 5*time.Minute, "the real time after which one seed counts as stuck")
+)
+
+// What a worker prints.
+const (
+	startedPrefix = "started seed "
+	tallyFormat   = "tally %q %d %d"
+	inputRecords  = "input records"
+)
+
+// plays are the kinds of run. Each has a topology, an input and a model of its own.
+var plays = map[string]func(seed uint64) *world{"faults": playFaults, "deadlines": playDeadlines, "effects": playEffects}
+
+// rotation gives each seed its play.
+var rotation = []string{"faults", "deadlines", "faults", "effects"}
+
+// regressions are runs that found a fault. They are part of every campaign.
+var regressions = []string{
+	"faults:11", "faults:19", "faults:20", "faults:28", // opening a store on a full disk never returned
+	"faults:305", "faults:316", "faults:480", // a dropped connection during the start ended the process
+	"faults:1127",                  // after the source grew, a rebalance left the new task to nobody
+	"faults:1731",                  // the embedded broker showed aborted records in a full fetch
+	"deadlines:9", "deadlines:142", // an id that was read behind a later record lived too long
+	"effects:6", "effects:92", // clearing the state forgot the source's growths
+	"effects:132",  // the clock passed the records of a growth that the homes had not heard of
+	"effects:2284", // a reset during the replay of another fed a later stage twice
+}
+
+func TestSeeds(t *testing.T) {
+	if *onlyPlay != "" && plays[*onlyPlay] == nil {
+		t.Fatalf("there is no play %q; choose one of %v", *onlyPlay, slices.Sorted(maps.Keys(plays)))
+	}
+	worker := buildWorker(t)
+	seeds := slices.Repeat(seedRange(*onlyPlay, *firstSeed, *seedCount), *repeats)
+	if *seedCount > 1 {
+		seeds = append(seeds, regressions...)
+	}
+	began, sum := time.Now(), tally{}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for share := range slices.Chunk(seeds, (len(seeds)-1)/runtime.GOMAXPROCS(0)+1) {
+		wg.Go(func() {
+			result := runWorker(t, worker, share, "")
+			mu.Lock()
+			defer mu.Unlock()
+			for name, n := range result.tally {
+				sum.add(name, n.struck, n.inFlight)
+			}
+			if result.err != nil {
+				play, seed, _ := strings.Cut(result.lastSeed, ":")
+				t.Errorf("%s\nseed %s failed (%v). Replay it with:\n\tgo test ./test/simulation -run TestSeeds -play %s -seed %[2]s -seeds 1 -repeat 20",
+					result.report, seed, result.err, play)
+			}
+		})
+	}
+	wg.Wait()
+	t.Logf("%d seeds in %v", len(seeds), time.Since(began).Round(time.Second))
+	for _, name := range slices.Sorted(maps.Keys(sum)) {
+		t.Logf("%7d, %7d in flight: %s", sum[name].struck, sum[name].inFlight, name)
+	}
+	for _, e := range append(effects, brokerError) {
+		if *seedCount >= 1000 && *onlyPlay == "" && !t.Failed() && sum[string(e)].inFlight == 0 {
+			t.Errorf("in all these seeds, this never hit work in flight: %s", e)
+		}
+	}
+}
+
+// seedRange lists runs as PLAY:SEED. If play is empty, the rotation chooses.
+func seedRange(play string, first uint64, count int) (seeds []string) {
+	for seed := first; seed < first+uint64(count); seed++ {
+		seeds = append(seeds, fmt.Sprintf("%s:%d", cmp.Or(play, rotation[seed%uint64(len(rotation))]), seed))
+	}
+	return seeds
+}
+
+func buildWorker(t *testing.T, flags ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "worker")
+	build := exec.CommandContext(t.Context(), "go", append([]string{"test", "-c", "-vet=off", "-ldflags=-s -w", "-tags=synctests", "-o", path}, flags...)...)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the simulator: %v\n%s", err, output)
+	}
+	return path
+}
+
+type workerResult struct {
+	err      error
+	lastSeed string
+	report   string // what the last seed printed
+	tally    tally
+}
+
+// runWorker runs seeds until one fails with a report that contains until.
+func runWorker(t *testing.T, worker string, seeds []string, until string) workerResult {
+	result := workerResult{tally: tally{}}
+	for batch := range slices.Chunk(seeds, 5000) { // an argument's length is limited
+		run := exec.CommandContext(t.Context(), worker, "-test.run=^TestWorker$", "-stuck="+stuckAfter.String(),
+			"-worker.seeds="+strings.Join(batch, ","), "-worker.until="+until)
+		// One thread with no preemption leaves the least to chance, and is the cheapest.
+		run.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
+		output, err := run.CombinedOutput()
+		if result.read(string(output)); err != nil {
+			result.err = err
+			break
+		}
+	}
+	return result
+}
+
+func (r *workerResult) read(output string) {
+	r.report = output
+	if i := strings.LastIndex(output, startedPrefix); i >= 0 {
+		r.lastSeed, r.report, _ = strings.Cut(output[i+len(startedPrefix):], "\n")
+	}
+	for line := range strings.Lines(r.report) {
+		var name string
+		var struck, inFlight int
+		if _, err := fmt.Sscanf(line, tallyFormat, &name, &struck, &inFlight); err == nil {
+			r.tally.add(name, struck, inFlight)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package plan is a checked topology, ready to run: what topology/ produces and txn/ consumes.
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+// Plan is one topology.
+type Plan struct {
+	Name     string
+	Cluster  connection.Cluster
+	StateDir string
+	Memory   int64  // bytes, for the whole process
+	HTTP     string // listen address; empty for none
+	// OpenHTTP says that keys and records are served with no token, as they are on an embedded broker.
+	OpenHTTP bool
+	Stages   []*Stage
+}
+
+// Stage returns the stage of that name.
+func (p *Plan) Stage(name string) (*Stage, error) {
+	var names []string
+	for _, stage := range p.Stages {
+		if stage.Name == name {
+			return stage, nil
+		}
+		names = append(names, stage.Name)
+	}
+	return nil, fmt.Errorf("topology %s has no stage %q; its stages are: %s", p.Name, name, strings.Join(names, ", "))
+}
+
+// Stage is one stage: where its records come from, and the rules that they pass through.
+type Stage struct {
+	Name    string // as in the file; Rules.ID is the name in Kafka
+	Sources []string
+	Start   Start
+	Rules   *core.Rules
+
+	// Earlier lists the stages that Rules.FedBy names, also in a process that does not run them.
+	Earlier []*Stage
+	// FedTopics lists the sinks that a stage of the topology reads, this one included.
+	FedTopics []string
+	// Logic is a digest of the settings that decide the stage's outputs. It is empty with no FedTopics.
+	Logic string
+
+	CommitInterval time.Duration // zero paces commits automatically
+	CommitRecords  int           // the most input records in a transaction; zero for no such bound
+}
+
+// InputTopics returns the topics that the stage's tasks read: its sources, and then its inbox.
+func (s *Stage) InputTopics() []string { return append(slices.Clone(s.Sources), s.Rules.Inbox()) }
+
+// Chain returns the stages whose progress this one's clock depends on. Each comes after those that feed it,
+// so s is last.
+func (s *Stage) Chain() []*Stage { return s.appendChain(nil) }
+
+func (s *Stage) appendChain(chain []*Stage) []*Stage {
+	if slices.Contains(chain, s) {
+		return chain
+	}
+	for _, earlier := range s.Earlier {
+		chain = earlier.appendChain(chain)
+	}
+	return append(chain, s)
+}
+
+// Reached lists the stages that records in these topics get to, directly or through others.
+func (p *Plan) Reached(topics []string) (stages []*Stage) {
+	for topics = slices.Clone(topics); len(topics) > 0; topics = topics[1:] {
+		for _, stage := range p.Stages {
+			if slices.Contains(stage.Sources, topics[0]) && !slices.Contains(stages, stage) {
+				stages, topics = append(stages, stage), append(topics, stage.FedTopics...)
+			}
+		}
+	}
+	return stages
+}
+
+// Start says where a source is first read. The zero Start is the earliest offset.
+type Start struct {
+	Latest bool
+	Time   time.Time
+	Group  string // take over this consumer group's offsets
+}
