@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/steps"
 )
 
@@ -34,7 +35,7 @@ func (b *stepBuilder) call() shape {
 			b.firstCall = n
 		}
 	}).then(func(*node) {
-		b.step.Run, b.step.OwnKey, b.binds = steps.Call(call), call.IdempotencyKey != nil, call.As
+		b.run, b.effects = steps.Call(call), core.Effects{CallsOut: true, OwnKey: call.IdempotencyKey != nil, Reply: call.As}
 		b.readsValue = b.readsValue || usesValue(call.Body, call.IdempotencyKey)
 	})
 }

@@ -43,6 +43,7 @@ func (b *stepBuilder) owningStep(n *node, kind string) (_ core.OwningStep, owns 
 	}
 	return core.OwningStep{
 		Name: b.step.Name, Kind: kind, Named: n.get("name") != nil, Replaces: b.replaces, Line: n.at.line,
+		CallsOut: b.effects.CallsOut, RankedByTarget: b.handler != "",
 		Target: shortDigest(target), Detail: shortDigest(target, asWritten(n.get(kind).get("body")), asWritten(n.get("when"))),
 	}, true
 }

@@ -257,7 +257,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("incomplete stage %+v", stage)
 			}
 			for _, step := range stage.Rules.Steps {
-				if step.Run == nil || step.Name == "" {
+				if step.Runner == nil || step.Name == "" {
 					t.Fatalf("incomplete step %+v", step)
 				}
 			}

@@ -21,11 +21,11 @@ type stepBuilder struct {
 	*stageBuilder
 	step core.Step
 
+	run        steps.Run
+	effects    core.Effects
 	readsValue bool
-	diverts    bool
 	handler    string
 	replaces   string
-	binds      string // the name under which later steps and sinks see its result
 }
 
 func (s *stageBuilder) step() shape {
@@ -66,16 +66,16 @@ func (b *stepBuilder) finish(n *node, kinds []string) {
 		needs(n, "concurrency", "handler")
 	}
 	b.name(n, kind)
-	b.step.Kind, b.step.Reply = kind, b.binds
+	b.step.Runner = core.NewRunner(b.effects, b.run)
 	b.rules.Steps = append(b.rules.Steps, b.step)
 	if owner, owns := b.owningStep(n, kind); owns {
 		b.rules.Owners = append(b.rules.Owners, owner)
 	}
 	b.noteReads(b.step.When, b.readsValue)
-	b.diverted = b.diverted || b.diverts || b.step.Else != nil
+	b.diverted = b.diverted || b.effects.Filters || b.step.Else != nil
 	b.hasEffect = b.hasEffect || b.step.Else != nil
-	if b.binds != "" && !slices.Contains(b.names.Bound, b.binds) {
-		b.names.Bound = append(b.names.Bound, b.binds)
+	if b.effects.Reply != "" && !slices.Contains(b.names.Bound, b.effects.Reply) {
+		b.names.Bound = append(b.names.Bound, b.effects.Reply)
 	}
 }
 
@@ -122,16 +122,16 @@ func (b *stepBuilder) name(n *node, kind string) {
 func (b *stepBuilder) filter() shape {
 	return shape{anyScalar, func(n *node) {
 		keep := b.compile(n, b.names)
-		b.step.Condition = keep
-		b.step.Run, b.readsValue, b.diverts = steps.Filter(keep), usesValue(keep), true
+		b.effects = core.Effects{Condition: keep, Filters: true}
+		b.run, b.readsValue = steps.Filter(keep), usesValue(keep)
 	}}
 }
 
 func (b *stepBuilder) require() shape {
 	return shape{anyScalar, func(n *node) {
 		condition := b.compile(n, b.names)
-		b.step.Condition = condition
-		b.step.Run, b.readsValue = steps.Require(condition, strings.Join(strings.Fields(n.raw), " ")), usesValue(condition)
+		b.effects.Condition = condition
+		b.run, b.readsValue = steps.Require(condition, strings.Join(strings.Fields(n.raw), " ")), usesValue(condition)
 	}}
 }
 
@@ -142,14 +142,14 @@ func (b *stepBuilder) dedupe() shape {
 		required("id", b.tree(&id), "An expression for the event's id, or a list of them."),
 		optional("for", duration(&keep), "How long to remember an id. Default: 24h."),
 	).then(func(*node) {
-		b.step.Run, b.step.ID, b.step.Remembers, b.readsValue = steps.Dedupe(id, keep), id, keep, usesValue(id)
+		b.run, b.effects.ID, b.effects.Remembers, b.readsValue = steps.Dedupe(id, keep), id, keep, usesValue(id)
 	})
 }
 
 func (b *stepBuilder) set() shape {
 	var fields []expression.Field
 	return b.fields(&fields).then(func(*node) {
-		b.step.Run = steps.Set(fields)
+		b.run, b.effects = steps.Set(fields), core.Effects{ChangesState: true, StoresResults: true}
 		for _, field := range fields {
 			b.compiler.NoteWrite(field.Value, "state", field.Name)
 		}
@@ -168,7 +168,7 @@ func (b *stepBuilder) mapFields() shape {
 			ok = checkPath(child.name, child, paths) && ok
 		}
 		if b.readsValue = true; ok {
-			b.step.Run = steps.Map(expression.Patch(fields))
+			b.run, b.effects = steps.Map(expression.Patch(fields)), core.Effects{ChangesValue: true, StoresResults: true}
 		}
 	})
 }
@@ -205,7 +205,7 @@ func (b *stepBuilder) number() shape {
 		if b.readsValue = true; compiled(stamp) {
 			patch := expression.Patch(stamp)
 			patch.SetSource("number: " + oneLine(n.raw))
-			b.step.Run = steps.Number(counter, patch)
+			b.run, b.effects = steps.Number(counter, patch), core.Effects{ChangesState: true, ChangesValue: true}
 		}
 	}}
 }
@@ -213,14 +213,15 @@ func (b *stepBuilder) number() shape {
 func (b *stepBuilder) goHandler() shape {
 	setting := nonBlank("a handler's name", &b.handler)
 	return shape{setting.schema, func(n *node) {
-		b.hasEffect, b.diverts, b.step.Concurrency = true, true, defaultConcurrency
+		b.hasEffect, b.step.Concurrency = true, defaultConcurrency
+		b.effects = core.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true}
 		if setting.read(n); b.handler == "" {
 			return
 		}
 		var names []string
 		for _, handler := range b.opts.Handlers {
 			if handler.Name == b.handler {
-				b.step.Run = handler.Run
+				b.run = handler.Run
 				return
 			}
 			names = append(names, handler.Name)

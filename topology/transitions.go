@@ -25,7 +25,8 @@ func (b *stepBuilder) transitions() shape {
 			"What to do with an event that no state names: reject, the default, or pass."),
 	).then(func(n *node) {
 		machine.Status = b.builtin(n, "state."+steps.StatusField)
-		b.step.Run, b.readsValue = steps.Transitions(machine), usesValue(machine.Event)
+		b.run, b.readsValue = steps.Transitions(machine), usesValue(machine.Event)
+		b.effects.ChangesState = true
 		at := n.get("start")
 		if machine.Start == "" || len(machine.States) == 0 {
 			return

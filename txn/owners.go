@@ -148,7 +148,7 @@ func (e *stepEdit) doubtful(step core.OwningStep) string {
 // what it does is no proof of its being the step that had that rank.
 func (e *stepEdit) mayHaveShifted(step, earlier core.OwningStep) bool {
 	ranked := func(s core.OwningStep) bool {
-		return s.Kind == step.Kind && (s.Kind != "handler" || s.Target == step.Target)
+		return s.Kind == step.Kind && (!step.RankedByTarget || s.Target == step.Target)
 	}
 	if e.now.count(ranked) == e.last.count(ranked) {
 		return false

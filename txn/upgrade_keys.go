@@ -201,7 +201,7 @@ func mayBeRespelled(key []byte) bool {
 // needsInput reports that the changelog does not tell all. A dedupe id does not name its key, which need
 // not have any other state. And in a key such as a-1.0, nothing shows that 1.0 was a number.
 func (v *keySurvey) needsInput() bool {
-	dedupes := slices.ContainsFunc(v.rules.Steps, func(s core.Step) bool { return s.Remembers > 0 })
+	dedupes := v.rules.Steps.Any(core.Effects.DropsRepeats)
 	return v.hidden && v.hasKeyState || dedupes && v.rules.InArrivalOrder() && (v.respelled || v.reordered)
 }
 

@@ -20,7 +20,7 @@ func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
 		const sleep = 25 * time.Second
 		var mu sync.Mutex
 		began := map[string]int{}
-		rules := &core.Rules{Steps: []core.Step{{Kind: "handler", Concurrency: 1, Run: func(_ context.Context, tx *processor.Tx) error {
+		rules := &core.Rules{Steps: []core.Step{{Concurrency: 1, Runner: core.NewRunner(core.Effects{CallsOut: true, Opaque: true}, func(_ context.Context, tx *processor.Tx) error {
 			mu.Lock()
 			began[tx.Key()]++
 			mu.Unlock()
@@ -28,7 +28,7 @@ func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
 				time.Sleep(sleep)
 			}
 			return nil
-		}}}}
+		})}}}
 		var left stragglers
 		session := func(keys ...string) *workers {
 			topics := map[string]core.Topic{rules.Changelog(): {MaxBytes: mib}, rules.Inbox(): {MaxBytes: mib}}

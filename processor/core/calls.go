@@ -72,7 +72,7 @@ func (e *event) note(c call) {
 	}
 }
 
-func (s *Step) isHandler() bool { return s.Kind == "handler" }
+func (s *Step) isHandler() bool { return s.Effects().Opaque }
 
 // mayCall reports whether the step can act outside the transaction.
 func (s *Step) mayCall() bool { return s.Concurrency > 0 || s.isHandler() }

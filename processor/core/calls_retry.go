@@ -73,7 +73,7 @@ func (p *Processor) reviseCalls(key []byte, e, revised *event, c *Command) error
 			continue
 		}
 		note := e.callOf(step.Name)
-		if note.key == "" && !step.OwnKey { // or else it would follow from the corrected value
+		if note.key == "" && !step.Effects().OwnKey { // or else it would follow from the corrected value
 			note.key = p.rules.firstKey(step.Name, key, e)
 		}
 		if note.request == (digest{}) {

@@ -69,7 +69,7 @@ func (r *Rules) inferCalls(key []byte, e *event, problem string, l *letter) {
 		failed := strings.HasPrefix(problem, "step "+step.Name+": ")
 		if step.mayCall() {
 			c := call{step: step.Name, outcome: Unknown, since: e.arrived, spent: !failed}
-			if !step.OwnKey {
+			if !step.Effects().OwnKey {
 				c.key = r.firstKey(step.Name, key, e)
 			}
 			if failed && l != nil && l.reason == Rejected {

@@ -200,8 +200,8 @@ func TestAFailureThatFormat1StoredKeepsTheKeysOfWhatMayHaveSucceeded(t *testing.
 			b := newBare(t, c.order+", "+twoCalls, allFormat1)
 			released := *b.rules
 			released.Steps = slices.Clone(released.Steps) // whose calls left no notes
-			released.Steps[0].Run = func(context.Context, *processor.Tx) error { return nil }
-			released.Steps[1].Run = func(context.Context, *processor.Tx) error { return c.failure }
+			released.Steps[0].Runner = core.NewRunner(released.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return nil })
+			released.Steps[1].Runner = core.NewRunner(released.Steps[1].Effects(), func(context.Context, *processor.Tx) error { return c.failure })
 			b.open(&released, core.Totals{})
 			b.receive(0, 0, `{"n":1}`)
 			b.SetTime(bareTime.Add(c.after))
@@ -308,7 +308,7 @@ func TestANewKeyDoesNotDependOnWhenItsLetterIsReplayed(t *testing.T) {
 
 func TestARetryWaitsForItsCommit(t *testing.T) {
 	b := newBare(t, "steps: [{handler: h}]", core.Layout{})
-	b.rules.Steps[0].Run = func(context.Context, *processor.Tx) error { return plainError() }
+	b.rules.Steps[0].Runner = core.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
 	b.SetTime(bareTime.Add(time.Second))
@@ -318,7 +318,7 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 	}
 
 	b = newBare(t, "steps: [{handler: h}], retry: []", core.Layout{})
-	b.rules.Steps[0].Run = func(context.Context, *processor.Tx) error { return plainError() }
+	b.rules.Steps[0].Runner = core.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
 	command := b.Letters(nil, 1)[0].Command(core.Retry)

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
@@ -13,7 +12,7 @@ import (
 
 // HasDeadlines reports whether anything in the stage times out by the stage's clock.
 func (r *Rules) HasDeadlines() bool {
-	return r.Order.SkipGapsAfter > 0 || r.Order.ForgetAfter > 0 || slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Remembers > 0 })
+	return r.Order.SkipGapsAfter > 0 || r.Order.ForgetAfter > 0 || r.Steps.Any(func(e Effects) bool { return e.Remembers > 0 })
 }
 
 // KeepsTime reports whether the stage, or a later one, needs to know when its records arrived.

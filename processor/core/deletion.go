@@ -3,7 +3,6 @@ package core
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"github.com/eosproc/eosproc/internal/record"
 )
@@ -170,13 +169,10 @@ func (p *Processor) admitRepeat(k *keyState, tx *Tx) {
 			p.totals.Duplicate++
 		}
 		p.totals.Duplicate++
-	case slices.ContainsFunc(p.rules.Steps, Step.hasEffect):
+	case p.rules.Steps.Any(Effects.Lasting):
 		p.deadLetter(k, &tx.in, letter{reason: Late, hadTurn: true, problem: "the record came again after a tombstone that may be a repeat too, " +
 			"so the source has the key and the sinks do not: retry it to write it again, which also runs its steps again, or skip it to leave the key deleted"})
 	default:
 		p.take(k, tx)
 	}
 }
-
-// hasEffect reports that running the step twice for one event may differ from running it once.
-func (s Step) hasEffect() bool { return s.Condition == nil && s.Kind != "map" }

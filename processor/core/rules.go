@@ -1,7 +1,6 @@
 package core
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +22,7 @@ type Rules struct {
 	// refused before it uses up its number.
 	NeedsJSON  bool
 	State      record.State // a key's first values
-	Steps      []Step
+	Steps      Steps
 	Owners     []OwningStep
 	Sinks      []Sink
 	Retry      []time.Duration
@@ -51,29 +50,6 @@ type Order struct {
 	DropRepeats bool                // trust numbers and positions, and keep no fingerprints
 	LastWhen    *expression.Program
 	ForgetAfter time.Duration // zero remembers for ever
-}
-
-// Step is one step of a stage.
-type Step struct {
-	// Name appears in errors and goes into idempotency keys, so it stays the same across edits.
-	Name string
-	When *expression.Program // nil for always
-	// Condition is what a filter or require step tests.
-	Condition *expression.Program
-	// Run returns nil to go on, an error from Reject, Drop, RetryAfter or Postpone, or any other error
-	// to be retried.
-	Run func(ctx context.Context, tx *Tx) error
-	// Concurrency above zero marks a step that may wait. It runs off the task's goroutine, for at most
-	// this many keys of a task at once, and must not call Tx.Seen.
-	Concurrency int
-	Else        *Sink // takes the records that Run refuses with Refuse
-	OwnKey      bool  // the topology gives the call's idempotency key
-
-	// These tell an audit what running the step again would depend on.
-	Kind      string              // as in the topology file
-	Reply     string              // the name that a call binds
-	Remembers time.Duration       // how long a dedupe step keeps an id
-	ID        *expression.Program // a dedupe step's
 }
 
 // Sink is an output topic, and what to write to it. A nil program keeps the input's part.
@@ -137,16 +113,8 @@ func (r *Rules) Written() []string {
 	return slices.Compact(topics)
 }
 
-// Calls reports that the step is a call or a handler, and so may act outside Kafka.
-func (s Step) Calls() bool { return s.Kind == "call" || s.Kind == "handler" }
-
-// MakesCalls reports that some step Calls.
-func (r *Rules) MakesCalls() bool { return slices.ContainsFunc(r.Steps, Step.Calls) }
+// MakesCalls reports that some step may act outside Kafka.
+func (r *Rules) MakesCalls() bool { return r.Steps.Any(func(e Effects) bool { return e.CallsOut }) }
 
 // KeepsState reports that some step may change a key's state.
-func (r *Rules) KeepsState() bool { return r.HasStep("set", "transitions", "number", "handler") }
-
-// HasStep reports that the stage has a step of one of these kinds.
-func (r *Rules) HasStep(kinds ...string) bool {
-	return slices.ContainsFunc(r.Steps, func(s Step) bool { return slices.Contains(kinds, s.Kind) })
-}
+func (r *Rules) KeepsState() bool { return r.Steps.Any(func(e Effects) bool { return e.ChangesState }) }

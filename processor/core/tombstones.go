@@ -43,7 +43,7 @@ func needsValue(program *expression.Program) bool {
 func (p *Processor) meetConditions(tx *Tx) error {
 	for ; tx.step < len(p.rules.Steps); tx.step++ {
 		step := &p.rules.Steps[tx.step]
-		if step.Condition == nil || needsValue(step.Condition) || needsValue(step.When) {
+		if condition := step.Effects().Condition; condition == nil || needsValue(condition) || needsValue(step.When) {
 			continue
 		}
 		applies, err := holds(step.When, tx)

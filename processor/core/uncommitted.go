@@ -42,10 +42,11 @@ func (p *Processor) SourceGoesFirst() bool {
 func (r *Rules) callsDependOnOrder() bool {
 	dropsCopies := !r.InArrivalOrder()
 	for _, step := range r.Steps {
-		if step.Concurrency > 0 && dropsCopies || step.Kind == "call" && r.KeepsState() {
+		effects := step.Effects()
+		if step.Concurrency > 0 && dropsCopies || effects.CallsOut && !effects.Opaque && r.KeepsState() {
 			return true
 		}
-		dropsCopies = dropsCopies || step.Kind == "dedupe"
+		dropsCopies = dropsCopies || effects.DropsRepeats()
 	}
 	return false
 }

@@ -35,7 +35,7 @@ func newTrial(rules *core.Rules) *trial {
 		t.layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: anySize}
 	}
 	t.stateful = rules.KeepsState()
-	if i := slices.IndexFunc(rules.Steps, core.Step.Calls); i >= 0 {
+	if i := slices.IndexFunc(rules.Steps, func(s core.Step) bool { return s.Effects().CallsOut }); i >= 0 {
 		t.rules.Steps, t.rules.Sinks, t.untried = rules.Steps[:i], nil, rules.Steps[i].Name
 	}
 	return t

@@ -68,7 +68,7 @@ func (a *audit) mayFinish(in *input) bool {
 // readsOnlyInput reports that a condition gives the same before the steps as after them.
 func (a *audit) readsOnlyInput(condition *expression.Program) bool {
 	return condition != nil && !mentions(condition, "state") && !a.readsReply(condition) &&
-		!slices.ContainsFunc(a.rules.Steps, func(s core.Step) bool { return s.Kind == "map" || s.Kind == "number" || s.Kind == "handler" })
+		!a.rules.Steps.Any(func(e core.Effects) bool { return e.ChangesValue })
 }
 
 // forgettingChangesTurns reports that under the sequence rule a forgotten key may have had other turns.

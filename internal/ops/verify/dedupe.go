@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
@@ -30,7 +31,7 @@ var (
 )
 
 // dedupe stands in for a dedupe step. It notes in the turn what its answer rests on.
-func (r *rehearsal) dedupe(step core.Step) func(context.Context, *processor.Tx) error {
+func (r *rehearsal) dedupe(stepName string, step core.Effects) func(context.Context, *processor.Tx) error {
 	return func(_ context.Context, tx *processor.Tx) error {
 		name, err := step.ID.Name(tx.Scope())
 		if err == nil && len(name) == 0 {
@@ -39,9 +40,9 @@ func (r *rehearsal) dedupe(step core.Step) func(context.Context, *processor.Tx) 
 		if err != nil {
 			return core.BadExpression(step.ID, err)
 		}
-		id, t := stepID{step.Name, string(name)}, r.turn
+		id, t := stepID{stepName, string(name)}, r.turn
 		earlier, seen := r.ids[id]
-		if r.repeated = seen && r.audit.isRepeat(t, earlier, &step); !r.repeated {
+		if r.repeated = seen && r.audit.isRepeat(t, earlier, step.Remembers); !r.repeated {
 			r.newIDs = append(r.newIDs, id)
 			if !seen && t.cause == "" && t.format1 {
 				t.cause = causeNewID
@@ -54,12 +55,12 @@ func (r *rehearsal) dedupe(step core.Step) func(context.Context, *processor.Tx) 
 }
 
 // isRepeat decides whether a turn came while its id was still remembered from an earlier one.
-func (a *audit) isRepeat(t *turn, earlier idUse, step *core.Step) bool {
-	if !earlier.assumed && !a.mayBeOver(earlier.by, step.Remembers) {
+func (a *audit) isRepeat(t *turn, earlier idUse, remembers time.Duration) bool {
+	if !earlier.assumed && !a.mayBeOver(earlier.by, remembers) {
 		t.cause = causeDuplicate
 		return true
 	}
-	within, certainly := cameWithin(earlier.by, t.input, step.Remembers)
+	within, certainly := cameWithin(earlier.by, t.input, remembers)
 	if t.cause = causeRepeat; !within {
 		// The engine counts from when a turn began, and gives a record in doubt the latest arrival that it can have had.
 		t.cause, certainly = causeExpired, certainly && t.format1 && !a.history.upgraded && !a.key.mayHaveWaited

@@ -39,8 +39,8 @@ func (a *audit) checkLeak(l *letter, r *kgo.Record, problem string) {
 func secretNames(rules *core.Rules) *regexp.Regexp {
 	pattern := `\$\{\w`
 	for _, step := range rules.Steps {
-		if step.Reply != "" {
-			pattern += `|(^|[^.\w"])` + regexp.QuoteMeta(step.Reply) + `[.\[]`
+		if reply := step.Effects().Reply; reply != "" {
+			pattern += `|(^|[^.\w"])` + regexp.QuoteMeta(reply) + `[.\[]`
 		}
 	}
 	return regexp.MustCompile(pattern)

@@ -50,25 +50,25 @@ func (a *audit) newRehearsal(rules core.Rules) *rehearsal {
 
 func (r *rehearsal) prepare(step *core.Step) {
 	r.waits = r.waits || step.Concurrency > 0
-	switch step.Concurrency = 0; step.Kind {
-	case "filter", "require", "map":
-	case "dedupe":
-		r.stateful, step.Run, step.Remembers = true, r.dedupe(*step), 0
-	case "transitions", "set", "number":
-		r.stateful, r.keepsMoreThanIDs = true, true
-	case "call":
-		// A call that failed left a dead letter, so this one passed. A step that reads its reply fails.
-		step.Run = func(_ context.Context, tx *processor.Tx) error {
-			r.wentOutside = true
-			tx.Scope().Bind(step.Reply, []byte("unknown"))
-			return nil
-		}
-	default:
-		r.stateful, r.keepsMoreThanIDs = true, true
-		step.Run = func(context.Context, *processor.Tx) error {
+	step.Concurrency = 0
+	effects := step.Effects()
+	r.stateful = r.stateful || effects.ChangesState || effects.DropsRepeats()
+	r.keepsMoreThanIDs = r.keepsMoreThanIDs || effects.ChangesState
+	switch {
+	case effects.DropsRepeats():
+		step.Runner = core.NewRunner(core.Effects{ID: effects.ID}, r.dedupe(step.Name, effects))
+	case effects.Opaque:
+		step.Runner = core.NewRunner(effects, func(context.Context, *processor.Tx) error {
 			r.wentOutside = true
 			return errNotRun
-		}
+		})
+	case effects.CallsOut:
+		// A call that failed left a dead letter, so this one passed. A step that reads its reply fails.
+		step.Runner = core.NewRunner(effects, func(_ context.Context, tx *processor.Tx) error {
+			r.wentOutside = true
+			tx.Scope().Bind(effects.Reply, []byte("unknown"))
+			return nil
+		})
 	}
 }
 
@@ -148,8 +148,8 @@ func (a *audit) withoutReplies(sink core.Sink) core.Sink {
 }
 
 func (a *audit) readsReply(program *expression.Program) bool {
-	return slices.ContainsFunc(a.rules.Steps, func(step core.Step) bool {
-		return step.Reply != "" && mentions(program, regexp.QuoteMeta(step.Reply))
+	return a.rules.Steps.Any(func(e core.Effects) bool {
+		return e.Reply != "" && mentions(program, regexp.QuoteMeta(e.Reply))
 	})
 }
 
@@ -160,7 +160,7 @@ func (a *audit) readsPlace() bool {
 	if a.placeMatters == nil {
 		a.placeMatters = new(slices.ContainsFunc(a.rules.AllSinks(), func(s core.Sink) bool {
 			return mentions(s.When, placeNames) || mentions(s.Key, placeNames) || mentions(s.Value, placeNames)
-		}) || slices.ContainsFunc(a.rules.Steps, func(s core.Step) bool { return s.Kind == "map" || s.Kind == "set" }))
+		}) || a.rules.Steps.Any(func(e core.Effects) bool { return e.StoresResults }))
 	}
 	return *a.placeMatters
 }

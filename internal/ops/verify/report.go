@@ -129,11 +129,11 @@ func (r *Report) doubt(reason string, key []byte) {
 
 func neverAudited(rules *core.Rules) (all []string) {
 	for _, step := range rules.Steps {
-		switch step.Kind {
-		case "call":
-			all = append(all, fmt.Sprintf("step %s: how often its service was called, and under which idempotency keys", step.Name))
-		case "handler":
+		switch effects := step.Effects(); {
+		case effects.Opaque:
 			all = append(all, fmt.Sprintf("step %s: what its Go handler did, and how often it ran", step.Name))
+		case effects.CallsOut:
+			all = append(all, fmt.Sprintf("step %s: how often its service was called, and under which idempotency keys", step.Name))
 		}
 	}
 	if rules.Order.Latest != nil {

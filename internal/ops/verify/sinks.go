@@ -51,7 +51,7 @@ func (a *audit) describeSinks(ctx context.Context) error {
 }
 
 func (a *audit) listSinks() {
-	hasHandler := slices.ContainsFunc(a.rules.Steps, func(s core.Step) bool { return s.Kind == "handler" })
+	hasHandler := a.rules.Steps.Any(func(e core.Effects) bool { return e.Opaque })
 	for _, sink := range a.rules.AllSinks() {
 		t := a.topic(sink.Topic)
 		if t != nil {

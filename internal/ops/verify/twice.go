@@ -87,7 +87,7 @@ func (a *audit) readsAllAgain() bool {
 
 func dropsRepeats(rules *core.Rules) bool {
 	return rules.Order.Sequence != nil || rules.Order.Latest != nil ||
-		slices.ContainsFunc(rules.Steps, func(s core.Step) bool { return s.Kind == "dedupe" && s.When == nil })
+		slices.ContainsFunc(rules.Steps, func(s core.Step) bool { return s.Effects().DropsRepeats() && s.When == nil })
 }
 
 func (a *audit) isWrittenByOthers(topic string) bool {
