@@ -8,14 +8,14 @@ import (
 
 	"github.com/RaduBerinde/btreemap"
 
-	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
 // Excerpt names a part of one task's state.
 type Excerpt struct {
 	Task     int32
-	Span     kafka.Span // from Stored.Changelog
+	Span     offsets.Range // from Stored.Changelog
 	Select   core.Selection
 	MaxBytes int64
 	Progress func(offset int64) // called now and then

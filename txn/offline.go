@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -117,8 +118,8 @@ func (a *agreement) Next(c *Checkpoint, topic string, log Log, task int32) (next
 func (a *agreement) Clears(c *Checkpoint) bool { return c != nil && c.Generation < a.Cleared }
 
 // Changelog returns the committed span of each task's changelog that is not empty.
-func (s *Stored) Changelog(ctx context.Context) (map[int32]kafka.Span, error) {
-	return kafka.CommittedSpans(ctx, s.engine.client, s.rules.Changelog())
+func (s *Stored) Changelog(ctx context.Context) (map[int32]offsets.Range, error) {
+	return kafka.CommittedRanges(ctx, s.engine.client, s.rules.Changelog())
 }
 
 // Checkpoints returns the last checkpoint of each task that has one. It reads only the changelog's tails.
@@ -151,10 +152,10 @@ func (s *Stored) Checkpoints(ctx context.Context) (map[int32]*Checkpoint, error)
 }
 
 // lastCheckpoint looks further back only past aborted transactions and the barriers of failed starts.
-func (s *Stored) lastCheckpoint(ctx context.Context, task int32, span kafka.Span) (*Checkpoint, error) {
-	for end, reach := span.End, int64(16); end > span.Start; end, reach = end-reach, reach*16 {
+func (s *Stored) lastCheckpoint(ctx context.Context, task int32, span offsets.Range) (*Checkpoint, error) {
+	for end, reach := span.To, int64(16); end > span.From; end, reach = end-reach, reach*16 {
 		var encoded []byte
-		err := s.readChangelog(ctx, task, kafka.Span{Start: max(span.Start, end-reach), End: end}, func(_ int64, entry, value []byte) error {
+		err := s.readChangelog(ctx, task, span.Between(end-reach, end), func(_ int64, entry, value []byte) error {
 			if bytes.Equal(entry, checkpointKey) {
 				encoded = value
 			}
@@ -170,8 +171,8 @@ func (s *Stored) lastCheckpoint(ctx context.Context, task int32, span kafka.Span
 	return nil, nil
 }
 
-func (s *Stored) readChangelog(ctx context.Context, task int32, span kafka.Span, each func(offset int64, entry, value []byte) error) error {
-	return kafka.ReadSpan(ctx, s.engine.plan.Cluster, s.rules.Changelog(), task, span, func(r *kgo.Record) error {
+func (s *Stored) readChangelog(ctx context.Context, task int32, span offsets.Range, each func(offset int64, entry, value []byte) error) error {
+	return kafka.ReadRange(ctx, s.engine.plan.Cluster, span, func(r *kgo.Record) error {
 		value, err := state.DecodeRecord(r.Key, r.Value)
 		if err != nil {
 			return fmt.Errorf("%s/%d at offset %d: %w", r.Topic, task, r.Offset, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
@@ -145,8 +146,8 @@ func (p *resetPlanner) lostInInbox(ctx context.Context, r *Reset) (lost int, err
 func (p *resetPlanner) eachUnreadInInbox(ctx context.Context, each func(origin core.Origin, isStray bool)) error {
 	inbox := p.rules.Inbox()
 	for task, end := range p.logs[inbox].Ends {
-		unread := kafka.Span{Start: p.stay(inbox, int32(task)).To, End: end}
-		err := kafka.ReadSpan(ctx, p.engine.plan.Cluster, inbox, int32(task), unread, func(record *kgo.Record) error {
+		unread := offsets.Range{Topic: inbox, Partition: int32(task), From: p.stay(inbox, int32(task)).To, To: end}
+		err := kafka.ReadRange(ctx, p.engine.plan.Cluster, unread, func(record *kgo.Record) error {
 			each(core.StrayOrigin(record.Value))
 			return nil
 		})

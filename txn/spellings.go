@@ -15,6 +15,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
@@ -138,7 +139,7 @@ func (s *stage) loadSpellings(ctx context.Context, agreed *agreement, dir *state
 
 func (s *stage) fillSpellings(ctx context.Context, table *spellingTable, stored *spellingsRecord) error {
 	journal := s.rules.Journal()
-	err := kafka.ReadSpan(ctx, s.engine.plan.Cluster, journal, 0, kafka.Span{Start: stored.From, End: stored.To}, func(r *kgo.Record) error {
+	err := kafka.ReadRange(ctx, s.engine.plan.Cluster, offsets.Range{Topic: journal, From: stored.From, To: stored.To}, func(r *kgo.Record) error {
 		if string(r.Key) != stored.Key {
 			return nil
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/state"
 )
@@ -169,7 +169,7 @@ func (u *upgrader) raiseCheckpoint(ctx context.Context, number int32, journal To
 	if err != nil {
 		return err
 	}
-	c, err := u.lastCheckpoint(ctx, number, kafka.Span{Start: start, End: barrier + 1})
+	c, err := u.lastCheckpoint(ctx, number, offsets.Range{Topic: p.changelog, Partition: number, From: start, To: barrier + 1})
 	if err != nil {
 		return err
 	}

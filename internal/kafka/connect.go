@@ -1,5 +1,6 @@
-// Package kafka opens clients for a topology's cluster, explains why one cannot connect, and reads
-// committed records.
+// Package kafka is the one way that eosproc connects to a cluster and reads a topic, outside a running task's
+// own fetches. Read connect.go first, then read.go. diagnose.go explains why a connection failed, offsets.go
+// lists where logs begin and end, and write.go sends records outside any transaction.
 package kafka
 
 import (
@@ -65,7 +66,11 @@ func Connect(ctx context.Context, c connection.Cluster, opts ...kgo.Opt) (*kgo.C
 	if err := await(ctx, c, connectPatience); err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(append(Options(c), opts...)...)
+	return newClient(append(Options(c), opts...))
+}
+
+func newClient(opts []kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kafka client: %w", err)
 	}

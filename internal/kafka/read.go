@@ -3,19 +3,58 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/internal/offsets"
 )
 
-// ReadCommitted calls each for the committed records of topics, from the start and in order within a
-// partition. Without follow it returns at the end that the topics had at the call; a transaction that
-// stays open hides what follows it, as it does from every read_committed reader. With follow it runs
-// until ctx ends. An error from each or from ctx is returned as it is.
+// There are two ways to read, and both keep each partition's order and return an error from each as it is.
+//
+// A tool wants whatever the log still holds. ReadCommitted and ReadRanges pass over deleted records and hide
+// transaction markers. The engine must miss nothing, so Replay fails where a record is gone.
+
+// LargestBatch bounds a Kafka batch that the engine reads or writes, once decompressed.
+const LargestBatch = 90 << 20
+
+// ConsumerOptions are Options for a client that must miss nothing. It reads only what is committed, fails
+// rather than jumps when an offset is out of range, and sees markers, in which a log often ends.
+func ConsumerOptions(c connection.Cluster) []kgo.Opt {
+	return append(Options(c),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(2*time.Second),
+		kgo.MaxDecompressBatchBytes(LargestBatch), kgo.DisableFetchSessions(),
+	)
+}
+
+// Uncommitted makes Replay read past open transactions, and give their records too.
+func Uncommitted() kgo.Opt { return kgo.FetchIsolationLevel(kgo.ReadUncommitted()) }
+
+// Replay calls each for the records and markers in r, whose From may be LogStart. It waits until the log has
+// given it the last offset of r or a later one, so that offset must not be the end of an aborted transaction.
+func Replay(ctx context.Context, c connection.Cluster, r offsets.Range, each func(*kgo.Record) error, opts ...kgo.Opt) error {
+	return (&reader{each: each, exact: true}).read(ctx, slices.Concat(ConsumerOptions(c), opts), r)
+}
+
+// ReadRanges calls each for the committed records in ranges. A partition has at most one range, which must
+// not go past its last stable offset.
+func ReadRanges(ctx context.Context, c connection.Cluster, ranges []offsets.Range, each func(*kgo.Record) error) error {
+	opts := toolOptions(kgo.DisableFetchSessions(), kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(2))
+	return (&reader{each: each}).read(ctx, append(Options(c), opts...), ranges...)
+}
+
+// ReadRange is ReadRanges for one partition.
+func ReadRange(ctx context.Context, c connection.Cluster, r offsets.Range, each func(*kgo.Record) error) error {
+	return ReadRanges(ctx, c, []offsets.Range{r}, each)
+}
+
+// ReadCommitted calls each for the committed records of topics, from their start. With follow it runs until
+// ctx ends. Otherwise it stops where the topics ended when it was called, or at a transaction that stays open.
 func ReadCommitted(ctx context.Context, c connection.Cluster, topics []string, follow bool, each func(*kgo.Record) error) error {
-	client, err := Connect(ctx, c, readerOptions(kgo.FetchMaxWait(250*time.Millisecond))...)
+	client, err := Connect(ctx, c, toolOptions(kgo.FetchMaxWait(250*time.Millisecond))...)
 	if err != nil {
 		return err
 	}
@@ -25,52 +64,34 @@ func ReadCommitted(ctx context.Context, c connection.Cluster, topics []string, f
 			return err
 		}
 	}
-	r := reader{client: client, follow: follow, each: each}
-	if !follow && len(topics) > 0 {
-		if r.unread, err = listUnread(ctx, client, topics); err != nil {
+	r := reader{client: client, each: each, follow: follow}
+	if !follow {
+		ranges, err := committed(ctx, client, topics...)
+		if err != nil {
 			return err
 		}
+		r.expect(ranges)
 	}
 	client.AddConsumeTopics(topics...)
 	return r.run(ctx)
 }
 
-// Range is a partition's offsets from From up to, but not including, To.
-type Range struct {
-	Topic     string
-	Partition int32
-	From, To  int64
+func toolOptions(more ...kgo.Opt) []kgo.Opt {
+	return append(more, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 }
 
-// ReadRanges calls each for the committed records in ranges, in order within a partition. A partition has
-// at most one range, which must not reach past its last stable offset. Deleted records are passed over.
-func ReadRanges(ctx context.Context, c connection.Cluster, ranges []Range, each func(*kgo.Record) error) error {
-	r := reader{each: each, unread: map[topicPartition]*Span{}}
-	from := map[string]map[int32]kgo.Offset{}
-	for _, wanted := range ranges {
-		if wanted.From >= wanted.To {
-			continue
-		}
-		if from[wanted.Topic] == nil {
-			from[wanted.Topic] = map[int32]kgo.Offset{}
-		}
-		from[wanted.Topic][wanted.Partition] = kgo.NewOffset().At(wanted.From)
-		r.unread[topicPartition{wanted.Topic, wanted.Partition}] = &Span{wanted.From, wanted.To}
+// FetchError returns the first error of a poll, with the partition that it is about.
+func FetchError(fetches kgo.Fetches) error {
+	failed := fetches.Errors()
+	if len(failed) == 0 || failed[0].Topic == "" {
+		return fetches.Err()
 	}
-	if len(from) == 0 {
-		return nil
-	}
-	client, err := kgo.NewClient(append(Options(c), readerOptions(kgo.ConsumePartitions(from), kgo.DisableFetchSessions(),
-		kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(2))...)...)
-	if err != nil {
-		return fmt.Errorf("configure the Kafka client: %w", err)
-	}
-	defer client.Close()
-	r.client = client
-	return r.run(ctx)
+	return readError(failed[0].Topic, failed[0].Partition, failed[0].Err)
 }
 
-// ReadSpan is ReadRanges for one partition.
-func ReadSpan(ctx context.Context, c connection.Cluster, topic string, partition int32, s Span, each func(*kgo.Record) error) error {
-	return ReadRanges(ctx, c, []Range{{topic, partition, s.Start, s.End}}, each)
+func readError(topic string, partition int32, cause error) error {
+	return fmt.Errorf("reading %s/%d: %w", topic, partition, cause)
 }
+
+// Range is offsets.Range.
+type Range = offsets.Range // MOVED: use offsets.Range

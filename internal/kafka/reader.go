@@ -3,32 +3,66 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/internal/offsets"
 )
 
 // idleAfter is how long a bounded read waits in silence before it asks whether anything is left.
 const idleAfter = time.Second
 
-// readerOptions are what a reader needs of its client.
-func readerOptions(more ...kgo.Opt) []kgo.Opt {
-	return append(more,
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // a log often ends in a marker
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-	)
-}
-
+// reader takes records from a client until none of its ranges has anything left.
+//
+// A consumer is not told where a log ends, and the last offsets of a range may never be delivered: they may be
+// aborted, or the cleaner may have removed them. So after a silence the reader asks the broker what is left.
 type reader struct {
 	client *kgo.Client
-	follow bool
-	unread map[topicPartition]*Span // empty when following
 	each   func(*kgo.Record) error
+	// unread holds what is left of each range. A finished range is removed.
+	unread map[topicPartition]*offsets.Range
+
+	// follow has the reader take every record and never finish.
+	follow bool
+	// exact has the reader deliver markers, and wait for the end of each range however long the silence.
+	exact bool
+}
+
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+func (r *reader) expect(ranges []offsets.Range) {
+	r.unread = map[topicPartition]*offsets.Range{}
+	for _, wanted := range ranges {
+		if wanted.Len() > 0 {
+			r.unread[topicPartition{wanted.Topic, wanted.Partition}] = &wanted
+		}
+	}
+}
+
+// read reads ranges with a client of its own.
+func (r *reader) read(ctx context.Context, opts []kgo.Opt, ranges ...offsets.Range) (err error) {
+	if r.expect(ranges); len(r.unread) == 0 {
+		return nil
+	}
+	starts := map[string]map[int32]kgo.Offset{}
+	for at, wanted := range r.unread {
+		if starts[at.topic] == nil {
+			starts[at.topic] = map[int32]kgo.Offset{}
+		}
+		starts[at.topic][at.partition] = kgo.NewOffset().At(wanted.From)
+	}
+	if r.client, err = newClient(append(opts, kgo.ConsumePartitions(starts))); err != nil {
+		return err
+	}
+	defer r.client.Close()
+	return r.run(ctx)
 }
 
 func (r *reader) run(ctx context.Context) (err error) {
@@ -39,20 +73,19 @@ func (r *reader) run(ctx context.Context) (err error) {
 }
 
 func (r *reader) poll(ctx context.Context) error {
-	pollCtx, cancel := context.WithTimeout(ctx, idleAfter)
+	pollCtx, cancel := ctx, func() {}
+	if !r.exact {
+		pollCtx, cancel = context.WithTimeout(ctx, idleAfter)
+	}
 	defer cancel()
 	fetches := r.client.PollFetches(pollCtx)
-	if ctx.Err() != nil {
+	err := FetchError(fetches)
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
+	case pollCtx.Err() != nil && errors.Is(err, context.DeadlineExceeded):
+		return r.dropExhausted(ctx)
 	}
-	if failures := fetches.Errors(); len(failures) > 0 {
-		failure := failures[0]
-		if errors.Is(failure.Err, context.DeadlineExceeded) {
-			return r.dropExhausted(ctx)
-		}
-		return fmt.Errorf("read topic %q, partition %d: %w", failure.Topic, failure.Partition, failure.Err)
-	}
-	var err error
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		if err == nil {
 			err = r.deliver(topicPartition{p.Topic, p.Partition}, p.Records)
@@ -61,23 +94,23 @@ func (r *reader) poll(ctx context.Context) error {
 	return err
 }
 
-func (r *reader) deliver(tp topicPartition, records []*kgo.Record) error {
-	left := r.unread[tp]
+func (r *reader) deliver(at topicPartition, records []*kgo.Record) error {
+	left := r.unread[at]
 	if len(records) == 0 || !r.follow && left == nil {
 		return nil
 	}
-	for _, rec := range records {
-		if rec.Attrs.IsControl() || left != nil && rec.Offset >= left.End {
+	for _, record := range records {
+		if record.Attrs.IsControl() && !r.exact || left != nil && record.Offset >= left.To {
 			continue
 		}
-		if err := r.each(rec); err != nil {
+		if err := r.each(record); err != nil {
 			return err
 		}
 	}
 	if left != nil {
-		if left.Start = records[len(records)-1].Offset + 1; left.Start >= left.End {
-			delete(r.unread, tp)
-			r.client.PauseFetchPartitions(map[string][]int32{tp.topic: {tp.partition}})
+		if left.From = records[len(records)-1].Offset + 1; left.Len() == 0 {
+			delete(r.unread, at)
+			r.client.PauseFetchPartitions(map[string][]int32{at.topic: {at.partition}})
 		}
 	}
 	return nil
@@ -86,13 +119,13 @@ func (r *reader) deliver(tp topicPartition, records []*kgo.Record) error {
 // dropExhausted ends the partitions whose last offsets will never be delivered: aborted data ahead
 // of an open transaction, or records that the cleaner removed.
 func (r *reader) dropExhausted(ctx context.Context) error {
-	for tp, left := range r.unread {
-		done, err := exhausted(ctx, r.client, tp, *left)
+	for at, left := range r.unread {
+		done, err := exhausted(ctx, r.client, *left)
 		if err != nil {
 			return err
 		}
 		if done {
-			delete(r.unread, tp)
+			delete(r.unread, at)
 		}
 	}
 	return nil
@@ -100,32 +133,31 @@ func (r *reader) dropExhausted(ctx context.Context) error {
 
 // exhausted reports whether left holds no committed record. It fetches by hand, because a consumer
 // does not tell how far it has skipped. When the broker cannot say just now, the answer is no.
-func exhausted(ctx context.Context, client *kgo.Client, tp topicPartition, left Span) (bool, error) {
-	topic, err := Describe(ctx, client, tp.topic)
+func exhausted(ctx context.Context, client *kgo.Client, left offsets.Range) (bool, error) {
+	topic, err := Describe(ctx, client, left.Topic)
 	if err != nil {
 		return false, err
 	}
-	for left.Start < left.End {
-		raw := fetchOnce(ctx, client, topic, tp.partition, left.Start)
+	for left.Len() > 0 {
+		raw := fetchOnce(ctx, client, topic, left.Partition, left.From)
 		if raw != nil && errors.Is(kerr.ErrorForCode(raw.ErrorCode), kerr.OffsetOutOfRange) {
-			starts, err := checked(kadm.NewClient(client).ListStartOffsets(ctx, tp.topic))
-			start, _ := starts.Lookup(tp.topic, tp.partition)
-			return start.Offset >= left.End, err
+			start, err := ListOffset(ctx, client, left.Topic, left.Partition, LogStart)
+			return start >= left.To, err
 		}
-		if raw == nil || raw.ErrorCode != 0 || raw.LastStableOffset < left.End {
+		if raw == nil || raw.ErrorCode != 0 || raw.LastStableOffset < left.To {
 			return false, nil
 		}
-		opts := kgo.ProcessFetchPartitionOpts{Offset: left.Start, IsolationLevel: kgo.ReadCommitted()}
+		opts := kgo.ProcessFetchPartitionOpts{Offset: left.From, IsolationLevel: kgo.ReadCommitted()}
 		fetched, next := kgo.ProcessFetchPartition(opts, raw, kgo.DefaultDecompressor(), nil)
 		switch {
 		case fetched.Err != nil:
-			return false, fmt.Errorf("read topic %q, partition %d: %w", tp.topic, tp.partition, fetched.Err)
+			return false, readError(left.Topic, left.Partition, fetched.Err)
 		case len(fetched.Records) > 0:
-			return fetched.Records[0].Offset >= left.End, nil
-		case next <= left.Start:
+			return fetched.Records[0].Offset >= left.To, nil
+		case next <= left.From:
 			return len(raw.RecordBatches) == 0, nil
 		}
-		left.Start = next
+		left.From = next
 	}
 	return true, nil
 }

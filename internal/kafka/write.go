@@ -54,7 +54,7 @@ func NewWriter(ctx context.Context, c connection.Cluster, to Destination) (*Writ
 	if err := w.inspect(ctx, c); err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(append(Options(c),
+	client, err := newClient(append(Options(c),
 		kgo.DefaultProduceTopic(to.Topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(int32(max(w.limit, clientHeadroom))),
@@ -63,9 +63,9 @@ func NewWriter(ctx context.Context, c connection.Cluster, to Destination) (*Writ
 		kgo.MaxBufferedBytes(MaxRecordBytes),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.AllowIdempotentProduceCancellation(), // or a broker that went away would hold us for ever
-	)...)
+	))
 	if err != nil {
-		return nil, fmt.Errorf("configure the Kafka client: %w", err)
+		return nil, err
 	}
 	w.client = client
 	return w, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -80,10 +81,10 @@ func (s *sample) see(r *kgo.Record) error {
 
 func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string, bounds []kafka.Bounds, homes int32) {
 	s := &sample{rules: stage.Rules, homes: homes, partitions: int32(len(bounds)), trial: newTrial(stage.Rules)}
-	var newest []kafka.Range
+	var newest []offsets.Range
 	for p, b := range bounds {
 		from := max(b.Start, b.Stable-int64(max(sampleSize/len(bounds), 20)))
-		newest = append(newest, kafka.Range{Topic: source, Partition: int32(p), From: from, To: b.Stable})
+		newest = append(newest, offsets.Range{Topic: source, Partition: int32(p), From: from, To: b.Stable})
 	}
 	if err := kafka.ReadRanges(ctx, e.plan.Cluster, newest, s.see); err != nil {
 		e.omit(source, because(err), sampleChecks...)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -128,7 +129,7 @@ func (e *exam) bounds(ctx context.Context, t *topic) ([]kafka.Bounds, error) {
 // checkLag compares how far the stage is behind with how long its source keeps records.
 func (e *exam) checkLag(ctx context.Context, past *past, source *topic, bounds []kafka.Bounds) error {
 	sizeLimit, limited := source.settings.number("retention.bytes")
-	var oldestUnread []kafka.Range
+	var oldestUnread []offsets.Range
 	for p, b := range bounds {
 		subject := fmt.Sprintf("%s/%d", source.name, p)
 		switch next, recreated := past.agreed.Next(past.checkpoints[int32(p)], source.name, past.inputs[source.name], int32(p)); {
@@ -145,7 +146,7 @@ func (e *exam) checkLag(ctx context.Context, past *past, source *topic, bounds [
 				"start or scale up the stage, and have the topic's owner raise retention.bytes until it has caught up")
 		default:
 			// A few offsets, as the first may be a transaction's marker.
-			oldestUnread = append(oldestUnread, kafka.Range{Topic: source.name, Partition: int32(p), From: next, To: min(next+16, b.Stable)})
+			oldestUnread = append(oldestUnread, offsets.Range{Topic: source.name, Partition: int32(p), From: next, To: min(next+16, b.Stable)})
 		}
 	}
 	kept, expires := source.retention()

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -41,7 +42,7 @@ func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error
 	if key != nil {
 		mention, _ = json.Marshal(key.bytes())
 	}
-	err = kafka.ReadSpan(ctx, s.plan.Cluster, s.stage.Rules.Journal(), 0, span, func(r *kgo.Record) error {
+	err = kafka.ReadRange(ctx, s.plan.Cluster, span, func(r *kgo.Record) error {
 		if reset := txn.ResetIn(r.Key, r.Value); reset != nil {
 			audits = append(audits, auditOfReset(reset))
 		} else if !bytes.Contains(r.Value, mention) && !bytes.Contains(r.Value, []byte(core.ClearPosition)) {
@@ -83,11 +84,11 @@ func auditOfReset(r *txn.Reset) Audit {
 }
 
 // journalSpan does not wait for open transactions, as a dead instance's would delay every answer.
-func (s *Stage) journalSpan(ctx context.Context) (kafka.Span, error) {
+func (s *Stage) journalSpan(ctx context.Context) (offsets.Range, error) {
 	journal := s.stage.Rules.Journal()
 	ends, err := kadm.NewClient(s.client).ListCommittedOffsets(ctx, journal)
 	if err = cmp.Or(err, ends.Error()); err != nil {
-		return kafka.Span{}, fmt.Errorf("listing the offsets of %s: %w", journal, err)
+		return offsets.Range{}, fmt.Errorf("listing the offsets of %s: %w", journal, err)
 	}
-	return kafka.Span{End: ends[journal][0].Offset}, nil
+	return offsets.Range{Topic: journal, To: ends[journal][0].Offset}, nil
 }

@@ -43,7 +43,7 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 	var doubtful []int32
 	waits := map[Key]core.Wait{} // the newest word on each key, which may have several orders
 	if err == nil {
-		doubtful, err = s.awaitAudits(ctx, orders, waits, prefix, journal.End, patience)
+		doubtful, err = s.awaitAudits(ctx, orders, waits, prefix, journal.To, patience)
 	}
 	if err == nil && len(doubtful) > 0 {
 		err = s.follow(ctx, orders, waits, doubtful, patience)

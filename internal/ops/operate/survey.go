@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -19,12 +20,12 @@ type survey struct {
 	*Stage
 	agreed    *txn.Agreement
 	instances []Instance
-	changelog func() (map[int32]kafka.Span, error) // listed only if some task needs it
+	changelog func() (map[int32]offsets.Range, error) // listed only if some task needs it
 }
 
 func (s *Stage) survey(ctx context.Context) (*survey, error) {
 	v := &survey{Stage: s}
-	v.changelog = sync.OnceValues(func() (map[int32]kafka.Span, error) { return s.Changelog(ctx) })
+	v.changelog = sync.OnceValues(func() (map[int32]offsets.Range, error) { return s.Changelog(ctx) })
 	var both errgroup.Group
 	both.Go(func() (err error) { v.agreed, err = s.Agreement(ctx); return err })
 	both.Go(func() (err error) { v.instances, err = s.instances(ctx); return err })
@@ -133,18 +134,18 @@ func (v *survey) load(ctx context.Context, task int32, selection core.Selection,
 		return err
 	}
 	span := spans[task]
-	reached := span.Start
+	reached := span.From
 	advance := func(offset int64) {
 		v.progress(offset-reached, 0)
 		reached = offset
 	}
-	v.progress(0, span.End-span.Start)
+	v.progress(0, span.To-span.From)
 	v.loading <- struct{}{}
 	defer func() { <-v.loading }()
 	p, err := v.Load(ctx, v.agreed, txn.Excerpt{
 		Task: task, Span: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
 	})
-	advance(span.End)
+	advance(span.To)
 	if err != nil {
 		return err
 	}
