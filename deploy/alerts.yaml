@@ -1,4 +1,4 @@
-# Prometheus alert rules for eosproc. Scrape each topology as a job of its own: a stage is known by job and stage.
+# Prometheus alert rules for eosproc. Scrape each topology as its own job, because the rules identify a stage by job and stage.
 groups:
   - name: eosproc
     rules:
@@ -10,10 +10,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} is more than a minute of work behind"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has a backlog of over a minute's work"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclag
 
-      # Input waits and nothing commits, or the task does not get to run. resets() counts a restore's advances.
+      # Either the task has unread input and does not commit, or it is not running. A restore that makes progress is
+      # left out: its remaining records fall, and resets() counts each fall.
       - alert: EosprocTaskStalled
         expr: |
           max by (job, stage, task) (
@@ -24,16 +25,16 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} task {{ $labels.task }} commits nothing"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} task {{ $labels.task }} has committed nothing for at least 5 minutes"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproctaskstalled
 
-      # Every instance has the first series, so a stage is missed for a day after its last one has gone.
+      # Every instance reports eosproc_aborts_total, so the left side lists each stage that had an instance in the last day.
       - alert: EosprocStageDown
         expr: count by (job, stage) (last_over_time(eosproc_aborts_total[1d])) unless count by (job, stage) (eosproc_task_phase)
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} has no task on any instance"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} is not running on any instance that Prometheus can reach"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstagedown
 
       - alert: EosprocParkedKeys
@@ -41,7 +42,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} has keys that wait for an operator"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has keys stopped by a dead letter, which an operator must retry or skip"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocparkedkeys
 
       - alert: EosprocOldGap
@@ -49,7 +50,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} has a key that has missed a number for over 5 minutes"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has a key that has waited over 5 minutes for a missing sequence number"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocoldgap
 
       - alert: EosprocClockBehind
@@ -57,10 +58,10 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} has deadlines on hold, as its clock is over 5 minutes behind"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} lets no deadline pass, because input from over 5 minutes ago may be unread"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocclockbehind
 
-      # The second half sees a letter that an instance wrote just before it died.
+      # The second half catches a dead letter that an instance wrote just before it died, whose counter was never scraped.
       - alert: EosprocDeadLetters
         expr: |
           sum by (job, stage) (increase(eosproc_dead_letters_total[10m])) > 0
@@ -76,7 +77,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} drops over 5% of its records as stale"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} drops over 5% of its records as older than their key's newest one"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstaleevents
 
       - alert: EosprocProducerRetries
@@ -84,7 +85,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} keeps sending writes again"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} keeps resending writes, because brokers return errors or do not answer"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocproducerretries
 
       - alert: EosprocUnderReplicated
@@ -92,7 +93,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} uses partitions whose ISR has shrunk"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} uses partitions that have a replica out of sync"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocunderreplicated
 
       - alert: EosprocLatency
@@ -100,5 +101,5 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} takes over 5 s from input to commit, at p99"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} takes over 5 s from a record's timestamp to its commit, at p99"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclatency

@@ -14,7 +14,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq is more than a minute of work behind
+              summary: orders/seq has a backlog of over a minute's work
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclag
   - name: EosprocLag is quiet for a fast stage, and a small backlog
     interval: 1m
@@ -40,11 +40,11 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, task: "0", severity: critical}
             exp_annotations:
-              summary: orders/seq task 0 commits nothing
+              summary: orders/seq task 0 has committed nothing for at least 5 minutes
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproctaskstalled
           - exp_labels: {job: orders, stage: seq, task: "1", severity: critical}
             exp_annotations:
-              summary: orders/seq task 1 commits nothing
+              summary: orders/seq task 1 has committed nothing for at least 5 minutes
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproctaskstalled
   - name: EosprocTaskStalled is quiet for an idle task, a busy one, and a long restore that advances
     interval: 1m
@@ -69,7 +69,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: critical}
             exp_annotations:
-              summary: orders/seq has no task on any instance
+              summary: orders/seq is not running on any instance that Prometheus can reach
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstagedown
   - name: EosprocStageDown is quiet for a task that moved to another instance
     interval: 1m
@@ -90,7 +90,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: critical}
             exp_annotations:
-              summary: orders/seq has keys that wait for an operator
+              summary: orders/seq has keys stopped by a dead letter, which an operator must retry or skip
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocparkedkeys
   - name: EosprocParkedKeys is quiet for keys that were freed, and other waits
     interval: 1m
@@ -110,7 +110,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq has a key that has missed a number for over 5 minutes
+              summary: orders/seq has a key that has waited over 5 minutes for a missing sequence number
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocoldgap
   - name: EosprocOldGap is quiet for short gaps beside a long-parked key
     interval: 1m
@@ -151,7 +151,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq drops over 5% of its records as stale
+              summary: orders/seq drops over 5% of its records as older than their key's newest one
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstaleevents
   - name: EosprocStaleEvents is quiet for one record in a hundred
     interval: 1m
@@ -171,7 +171,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq keeps sending writes again
+              summary: orders/seq keeps resending writes, because brokers return errors or do not answer
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocproducerretries
   - name: EosprocProducerRetries is quiet for one burst, as when a broker restarts
     interval: 1m
@@ -190,7 +190,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq uses partitions whose ISR has shrunk
+              summary: orders/seq uses partitions that have a replica out of sync
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocunderreplicated
   - name: EosprocUnderReplicated is quiet for a replica that catches up in 3 minutes
     interval: 1m
@@ -211,7 +211,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq takes over 5 s from input to commit, at p99
+              summary: orders/seq takes over 5 s from a record's timestamp to its commit, at p99
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosproclatency
   - name: EosprocLatency is quiet for one slow commit in a thousand
     interval: 1m
@@ -233,7 +233,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, severity: warning}
             exp_annotations:
-              summary: orders/seq has deadlines on hold, as its clock is over 5 minutes behind
+              summary: orders/seq lets no deadline pass, because input from over 5 minutes ago may be unread
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocclockbehind
   - name: EosprocClockBehind is quiet for a stage that soon catches up after an outage
     interval: 1m
