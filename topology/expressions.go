@@ -114,7 +114,7 @@ func compiled(fields []expression.Field) bool {
 }
 
 func usesValue(programs ...*expression.Program) bool {
-	return slices.ContainsFunc(programs, func(p *expression.Program) bool { return p != nil && p.UsesValue() })
+	return slices.ContainsFunc(programs, func(p *expression.Program) bool { return p.Reads().Value.Any() })
 }
 
 // noteReads sets NeedsJSON if a step or sink parses the value of every released record.

@@ -40,7 +40,7 @@ func (s *stageBuilder) order() shape {
 
 // checkVaries refuses an order under which every record after a key's first would be a repeat of it.
 func checkVaries(program *expression.Program, at *node, example string) {
-	if program != nil && program.Constant() && (at.kind != listNode || len(at.children) > 0) {
+	if program != nil && program.Reads().Constant() && (at.kind != listNode || len(at.children) > 0) {
 		at.problem(at.name+" is the same for every record", "read it from the record, as in "+example+", with no inner quotes")
 	}
 }

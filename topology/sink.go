@@ -14,7 +14,7 @@ func (s *stageBuilder) stageSink() shape {
 	return s.sink(&sink, when).then(func(*node) {
 		s.rules.Sinks = append(s.rules.Sinks, sink)
 		reads := []*expression.Program{sink.Key}
-		if sink.Value != nil && sink.Value.Canonical() != "value" { // which passes the bytes on unparsed
+		if sink.Value != nil && !sink.Value.IsValue() {
 			reads = append(reads, sink.Value)
 		}
 		for _, header := range sink.Headers {

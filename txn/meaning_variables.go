@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
 )
@@ -17,7 +16,7 @@ var recordedDigest = regexp.MustCompile(` sha256:[0-9a-f]{64}$`)
 // recorded returns a part of a meaning: its rule, such as "sequence ", and its expression.
 func recorded(rule string, program *expression.Program) string {
 	plain := rule + program.Canonical()
-	if !strings.Contains(program.Source(), "${") {
+	if !program.Reads().Variables {
 		return plain
 	}
 	return rule + program.Source() + digestOf(plain)
@@ -28,7 +27,7 @@ func digestOf(part string) string {
 	if digest := recordedDigest.FindString(part); digest != "" {
 		return digest
 	}
-	return fmt.Sprintf(" sha256:%x", sha256.Sum256([]byte(withoutNullDefaults(part))))
+	return fmt.Sprintf(" sha256:%x", sha256.Sum256([]byte(expression.WithoutNullDefaults(part))))
 }
 
 // describeChange words how a part differs, after its name.

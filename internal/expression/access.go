@@ -82,32 +82,43 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 	if local := b.local(name); local != nil {
 		return local, steps
 	}
-	b.program.varies = true
+	reads := &b.program.reads
 	switch {
 	case name == "value":
-		b.program.usesValue = true
 		names, tree := fixedNames(steps), b.program.paths
 		slot := tree.want(names).slot
-		if b.names.InTurn {
-			b.program.noteRead(name, names...)
-		}
+		reads.Value = append(reads.Value, names)
 		return func(s *Scope) datum { return fromJSON(s.span(tree, slot)) }, steps[len(names):]
 	case name == "state":
 		return b.state(n, steps)
 	case name == "headers" && len(steps) > 0:
+		reads.Headers = true
 		header := b.build(steps[0]).eval
 		return func(s *Scope) datum { return s.header(header(s).text()) }, steps[1:]
 	case recordFields[name] != nil:
 		if len(fixedNames(steps)) > 0 {
 			b.failAt(steps[0], "%s has no fields%s", name, fieldsHint(name))
 		}
-		b.program.noteRead(name)
+		reads.noteRecordField(name)
 		return recordFields[name], steps
 	case !slices.Contains(b.names.Bound, name):
 		b.failAt(n, "%s", b.unknownName(n, len(steps) == 0))
 	}
-	b.program.borrows, b.program.readsBinding = true, true
+	reads.Bound = append(reads.Bound, name)
 	return func(s *Scope) datum { return s.bound(name) }, steps
+}
+
+func (r *Reads) noteRecordField(name string) {
+	switch name {
+	case "key":
+		r.Key = true
+	case "headers":
+		r.Headers = true
+	case "timestamp":
+		r.Timestamp = true
+	default:
+		r.Origin = true
+	}
 }
 
 func fieldsHint(name string) string {
@@ -123,15 +134,13 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast
 	if !b.hasState() {
 		b.failAt(n, "state is not available here")
 	}
-	b.program.borrows = true
 	names := fixedNames(steps)
-	b.program.noteRead("state", names...)
+	b.program.reads.State = append(b.program.reads.State, names)
+	b.compiler.stateReads = append(b.compiler.stateReads, names)
 	if len(names) == 0 {
-		b.compiler.readsAllState = true
 		return (*Scope).allState, steps
 	}
 	field := names[0]
-	b.compiler.stateReads[field] = true
 	if !b.names.AnyState && !slices.Contains(b.names.State, field) {
 		b.failAt(steps[0], "unknown state field %q; %s", field,
 			didYouMean(field, b.names.State, "give it a first value under the stage's state, or write it with a set step"))

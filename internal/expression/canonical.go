@@ -2,6 +2,7 @@ package expression
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,4 +67,32 @@ func (b *builder) canonical(tree ast.Node) string {
 
 func (b *builder) canonicalList(trees []ast.Node) string {
 	return strings.Join(mapSlice(trees, b.canonical), ", ")
+}
+
+// WithoutNullDefaults turns each (x ?? null) of a canonical form into x. Such a default changes the result
+// for no record that had one, so an edit that adds it keeps the meaning of a key or an identity.
+//
+// It works on text because the journal holds only that, and a few canonical forms do not parse again.
+func WithoutNullDefaults(canonical string) string {
+	const nullDefault = " ?? null)"
+	var out []byte
+	var opened []int
+	for rest := canonical; rest != ""; {
+		token := rest[:1]
+		if quoted, err := strconv.QuotedPrefix(rest); err == nil && token == `"` {
+			token = quoted
+		}
+		switch last := len(opened) - 1; {
+		case token == "(":
+			opened = append(opened, len(out))
+		case token == ")" && last >= 0:
+			opened = opened[:last]
+		case strings.HasPrefix(rest, nullDefault) && last >= 0:
+			out = slices.Delete(out, opened[last], opened[last]+1)
+			opened, rest = opened[:last], rest[len(nullDefault):]
+			continue
+		}
+		out, rest = append(out, token...), rest[len(token):]
+	}
+	return string(out)
 }

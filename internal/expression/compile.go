@@ -20,17 +20,16 @@ const (
 // Compiler compiles one stage's expressions, and collects the paths that they read so that a record
 // is parsed once for all of them. Finish compiling before other goroutines run its programs.
 type Compiler struct {
-	paths         paths
-	stateReads    map[string]bool
-	readsAllState bool
-	writes        []write
+	paths      paths
+	stateReads Paths
+	writes     []write
 }
 
 // NewCompiler returns a compiler for one stage.
-func NewCompiler() *Compiler { return &Compiler{stateReads: map[string]bool{}} }
+func NewCompiler() *Compiler { return &Compiler{} }
 
 // ReadsState reports whether an expression compiled so far may read this field of the state.
-func (c *Compiler) ReadsState(field string) bool { return c.readsAllState || c.stateReads[field] }
+func (c *Compiler) ReadsState(field string) bool { return c.stateReads.Overlap(field) }
 
 // Names says what an expression may mention beyond the record.
 type Names struct {
@@ -53,7 +52,7 @@ func (c *Compiler) compile(before, source string, names Names) (_ *Program, err 
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxSourceBytes)
 	}
-	b := builder{compiler: c, source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths, compiler: c}}
+	b := builder{compiler: c, source: []rune(source), names: names, program: &Program{source: source, paths: &c.paths, compiler: c, inTurn: names.InTurn}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = located(before+string(b.source[:min(b.at, len(b.source))]), recovered(cause, showAll).Error())

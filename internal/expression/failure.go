@@ -74,7 +74,7 @@ func (p *Program) shower(s *Scope) func(any) any {
 		switch {
 		case !isDatum:
 			return withheld(NotShown)
-		case d.kind == kindNull, d.isJSON && liesIn(s.Record.Value, d.s) && !p.readsSecret("value"):
+		case d.kind == kindNull, d.isJSON && liesIn(s.Record.Value, d.s) && !p.readsSecretIn("value", map[*Program]bool{}):
 			return d // the dead letter holds the record anyway
 		}
 		return withheld([...]string{"", "a boolean", "a number", "text", "a list", "an object"}[d.kind] + " " + NotShown)

@@ -17,12 +17,12 @@ func Patch(fields []Field) *Program {
 	}
 	written := mapSlice(fields, func(f Field) string { return printable(f.Name) + ": " + f.Value.source })
 	p.source = "map: {" + strings.Join(written, ", ") + "}"
-	p.usesValue, p.varies, p.patch = true, true, &patch{paths: p.paths}
+	p.inTurn, p.patch = true, &patch{paths: p.paths}
 	for _, field := range fields {
 		p.patch.add(field)
 		path := strings.Split(field.Name, ".")
 		p.compiler.NoteWrite(field.Value, append([]string{"value"}, path...)...)
-		p.noteRead("value", path[0]) // an error shows what is in the way of a nested field
+		p.reads.Value = append(p.reads.Value, path[:1]) // an error shows what is in the way of a nested field
 	}
 	p.root.eval = func(s *Scope) datum {
 		return fromJSON(trimDocument(asString(p.patch.appendDocument(nil, s))))

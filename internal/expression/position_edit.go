@@ -72,7 +72,7 @@ func (e *Edit) compile() {
 	var fields []node
 	for i, item := range items {
 		n := b.build(item)
-		if b.program.varies {
+		if !b.program.reads.Constant() {
 			break
 		}
 		if n.constant != nil { // such as an epoch, which the operator has raised

@@ -27,23 +27,17 @@ type Program struct {
 	source    string
 	canonical string
 	paths     *paths
-	usesValue bool
-	varies    bool // it reads the record, the state or a binding
-	borrows   bool // a result can alias state or a binding, whose memory the caller reuses
+	reads     Reads
 	patch     *patch
 
 	// These say whether a secret can reach the program; see secrets.go.
-	compiler     *Compiler
-	concealed    bool // what was compiled has a variable's value in it
-	readsBinding bool
-	reads        []place
+	compiler  *Compiler
+	concealed bool // what was compiled has a variable's value in it
+	inTurn    bool
 }
 
-// UsesValue reports whether the program mentions the record's value.
-func (p *Program) UsesValue() bool { return p.usesValue }
-
-// Constant reports whether the result is the same for every record, as the program reads nothing.
-func (p *Program) Constant() bool { return !p.varies }
+// IsValue reports whether the expression is just `value`, which a sink passes on without parsing it.
+func (p *Program) IsValue() bool { return p.canonical == "value" }
 
 // Source is the expression as it was written.
 func (p *Program) Source() string { return p.source }
@@ -52,6 +46,7 @@ func (p *Program) Source() string { return p.source }
 // may have a secret in it.
 func (p *Program) SetSource(shown string) {
 	p.source, p.concealed = shown, p.concealed || shown != p.source
+	p.reads.Variables = strings.Contains(shown, "${")
 }
 
 // Canonical is the same for spellings that differ only in spacing, quotes, brackets or synonyms.
@@ -85,7 +80,7 @@ func (p *Program) bytesOf(d datum) []byte {
 	if d.kind == kindNull {
 		return nil
 	}
-	if p.borrows {
+	if p.reads.State.Any() || len(p.reads.Bound) > 0 { // The caller reuses the memory of these.
 		return bytes.Clone(asBytes(d.text()))
 	}
 	return asBytes(d.text())
@@ -117,7 +112,7 @@ func (p *Program) AppendJSON(dst []byte, s *Scope) (_ []byte, err error) {
 // and unparsed, and that a Patch keeps the value's spacing.
 func (p *Program) Value(s *Scope) ([]byte, error) {
 	switch {
-	case p.canonical == "value", p.patch != nil && s.Record.Value == nil:
+	case p.IsValue(), p.patch != nil && s.Record.Value == nil:
 		return s.Record.Value, nil
 	case p.patch != nil:
 		return p.AppendJSON(make([]byte, 0, len(s.Record.Value)+p.patch.room), s)
@@ -161,10 +156,8 @@ func compose(open string, labels []string, parts []*Program, end string) *Progra
 	for i, part := range parts {
 		sources = append(sources, labels[i]+part.source)
 		canonicals = append(canonicals, labels[i]+part.canonical)
-		p.usesValue = p.usesValue || part.usesValue
-		p.varies = p.varies || part.varies
-		p.concealed, p.readsBinding = p.concealed || part.concealed, p.readsBinding || part.readsBinding
-		p.reads = append(p.reads, part.reads...)
+		p.reads.add(&part.reads)
+		p.concealed, p.inTurn = p.concealed || part.concealed, p.inTurn || part.inTurn
 		if p.paths == nil {
 			p.paths, p.compiler = part.paths, part.compiler
 		}

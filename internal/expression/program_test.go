@@ -75,9 +75,6 @@ func TestBinaryRecordIsNotParsed(t *testing.T) {
 	p := compile(t, `key + "-" + headers.seq`)
 	got, err = p.Text(s)
 	expect(t, "key", string(got), err, "\xff\x00-007")
-	if p.UsesValue() || !List([]*Program{p, compile(t, "value.a")}).UsesValue() {
-		t.Error("UsesValue is wrong")
-	}
 }
 
 func TestBool(t *testing.T) {

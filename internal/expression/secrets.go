@@ -10,18 +10,11 @@ const NotShown = "(not shown, as it may be secret)"
 // each program reads and writes, and a program that a secret can reach shows no data in its errors.
 // Searching a message for the secret's bytes instead would miss every part or encoding of it.
 
-// place is where data rests between programs: "key", or "state" or "value" and then a path.
-type place []string
-
-func (a place) overlaps(b place) bool {
-	n := min(len(a), len(b))
-	return slices.Equal(a[:n], b[:n])
-}
-
-// write says where a program's result goes. With no program, a secret goes there.
+// write says where a program's result goes: "key", or "state" or "value" and then a path. With no
+// program, a secret goes there.
 type write struct {
 	from *Program
-	to   place
+	to   []string
 }
 
 // NoteWrite tells the compiler that the result of from is kept in a place such as "state", "balance".
@@ -43,23 +36,25 @@ func (p *Program) reachedBySecret(visited map[*Program]bool) bool {
 		return false
 	}
 	visited[p] = true
-	return p.concealed || p.readsBinding ||
-		slices.ContainsFunc(p.reads, func(at place) bool { return p.compiler.holdsSecret(at, visited) })
+	return p.concealed || len(p.reads.Bound) > 0 || p.readsSecretIn("key", visited) ||
+		p.readsSecretIn("state", visited) || p.readsSecretIn("value", visited)
 }
 
-// readsSecret reports whether a secret may be in what the program reads below root.
-func (p *Program) readsSecret(root string) bool {
-	return slices.ContainsFunc(p.reads, func(at place) bool {
-		return at[0] == root && p.compiler.holdsSecret(at, map[*Program]bool{})
+// readsSecretIn reports whether a secret may be in what the program reads of the key, the state or the value.
+func (p *Program) readsSecretIn(root string, visited map[*Program]bool) bool {
+	return p.compiler != nil && slices.ContainsFunc(p.compiler.writes, func(w write) bool {
+		return w.to[0] == root && p.sees(w) && (w.from == nil || w.from.reachedBySecret(visited))
 	})
 }
 
-func (c *Compiler) holdsSecret(at place, visited map[*Program]bool) bool {
-	return slices.ContainsFunc(c.writes, func(w write) bool {
-		return w.to.overlaps(at) && (w.from == nil || w.from.reachedBySecret(visited))
-	})
-}
-
-func (p *Program) noteRead(root string, path ...string) {
-	p.reads = append(p.reads, append(place{root}, path...))
+// sees reports whether the program reads what w wrote. Only steps change the value, so what runs before
+// the record's turn sees it as it came.
+func (p *Program) sees(w write) bool {
+	switch w.to[0] {
+	case "key":
+		return p.reads.Key
+	case "state":
+		return p.reads.State.Overlap(w.to[1:]...)
+	}
+	return p.inTurn && p.reads.Value.Overlap(w.to[1:]...)
 }

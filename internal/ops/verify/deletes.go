@@ -80,7 +80,7 @@ type rowKey struct {
 // followRowKey notes a record's key, and gives a tombstone the Kafka key that implies its row's.
 func (a *audit) followRowKey(r *record.Record, rows rowKeys) {
 	rules := a.rules
-	if rules.Key == nil || !rules.Key.UsesValue() || !a.takesTombstones() {
+	if !rules.Key.Reads().Value.Any() || !a.takesTombstones() {
 		return
 	}
 	at := rowKey{r.Partition, string(r.Key)}

@@ -131,7 +131,7 @@ func (a *audit) allowForHistory(t *turn) {
 		t.weaken(unknowable, whyCorrected)
 	case a.cut.keptStateThroughReset():
 		t.weaken(possible, whyReset)
-	case a.unseen != "" && t.Value == nil && a.rules.Key != nil && a.rules.Key.UsesValue():
+	case a.unseen != "" && t.Value == nil && a.rules.Key.Reads().Value.Any():
 		t.weaken(possible, a.unseen) // a record that is gone may have tied its Kafka key to another key
 	case a.history.lettersLost:
 		t.weaken(possible, whyLettersLost)

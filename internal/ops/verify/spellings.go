@@ -18,7 +18,7 @@ const (
 
 // writtenKey returns the key under which the stage most likely wrote a record's outputs.
 func (a *audit) writtenKey(in *input) []byte {
-	if !in.format1 || a.rules.Key == nil || in.Value == nil && a.rules.Key.UsesValue() {
+	if !in.format1 || a.rules.Key == nil || in.Value == nil && a.rules.Key.Reads().Value.Any() {
 		return in.key
 	}
 	var scope expression.Scope

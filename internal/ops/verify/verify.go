@@ -102,7 +102,7 @@ func newAudit(p *plan.Plan, stage *plan.Stage, options Options) *audit {
 		options.Progress = func(string, int64, int64) {}
 	}
 	sequence := stage.Rules.Order.Sequence
-	inValue := sequence != nil && !mentions(sequence, placeNames)
+	inValue := sequence != nil && !sequence.Reads().Metadata()
 	a := &audit{plan: p, secretNames: secretNames(stage.Rules), stage: stage, rules: stage.Rules, numberInValue: inValue, Options: options, Report: Report{
 		Stage: stage.Name, Fates: Fates{DeadLettered: map[core.Reason]int64{}},
 		Sinks: []*Sink{}, Discrepancies: []Discrepancy{}, NotAudited: []Limit{}, byKind: map[Kind]int{},
