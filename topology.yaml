@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=topology.schema.json
 #
-# Order events arrive shuffled and repeated. This topology writes each one once, in its order's sequence.
+# Order events arrive shuffled and repeated. This topology writes each order's events once, by sequence number.
 # An input looks like this:
 #   {"orderNo":"A1","eventType":"PAYMENT_SUCCESS","sequenceNo":2,"data":{"merchantId":"m-7","amount":100.00}}
 # docs/topology.md lists every setting; `eosproc lint` checks this file.
@@ -18,9 +18,9 @@ stages:
       start: earliest
     key: value.orderNo              # each order has its own sequence and state
     order:
-      sequence: value.sequenceNo    # 1, 2, 3, ...; an early event is held until its turn
+      sequence: value.sequenceNo    # 1, 2, 3, ...; an early event waits for the numbers before it
     steps:
-      - transitions:                # an event that the order's state does not allow is rejected
+      - transitions:                # an event that the order's status does not allow becomes a dead letter
           event: value.eventType
           start: NEW
           states:
@@ -29,7 +29,7 @@ stages:
             PAID:    {ORDER_SHIPPED: SHIPPED, ORDER_CANCELLED: CANCELLED}
             SHIPPED: {ORDER_DELIVERED: DELIVERED}
     sinks:
-      - topic: order-events-ordered # every event, byte for byte
+      - topic: order-events-ordered # gets every event, byte for byte
       - topic: payment-result
         when: value.eventType startsWith "PAYMENT_"
       - topic: merchant-notification
@@ -39,4 +39,4 @@ stages:
     retry: [1s, 5s, 10s, 30s, 60s]
     commit_interval: auto
     dead_letter:
-      topic: order-dead-letter      # a failed event goes here, and its order waits for `eosproc retry` or `skip`
+      topic: order-dead-letter      # gets failed events; the order's later events wait for `eosproc retry` or `skip`

@@ -8,7 +8,7 @@ stages:
     source: {topic: payments}
     key: value.paymentId
     steps:
-      - dedupe: {id: value.status}    # once for each payment and status
+      - dedupe: {id: value.status}    # lets each status of a payment through only once
       - filter: value.status == "CAPTURED"
       - map: {fee: 'round(value.amount * 0.029 + 0.30, 2)'}
     sinks:

@@ -9,7 +9,7 @@ stages:
     key: value.account
     state: {balance: 0.00}
     steps:
-      # Clients repeat requests. Credits come from this stage, exactly once, so they need no check.
+      # Clients may send a request twice. Credits need no check, because this stage writes each exactly once.
       - dedupe: {id: value.id, for: 7d}
         when: value.type != "credit"
       - require: >-
@@ -26,7 +26,7 @@ stages:
     sinks:
       - topic: entries
         value: {id: value.id, type: value.type, amount: value.amount, balance: state.balance}
-      # The other half of a transfer commits together with the debit, and goes to the payee's task.
+      # A transfer's credit commits together with its debit. The stage then reads it back under the payee's key.
       - topic: movements
         when: value.type == "transfer"
         key: value.to

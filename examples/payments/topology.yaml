@@ -10,7 +10,7 @@ stages:
     order: {sequence: value.number}
     steps:
       - handler: book
-        concurrency: 0                # it never waits
+        concurrency: 0                # the handler does no I/O, so it can run on the task's own goroutine
         else: {topic: declined}
       - name: gateway
         call:
