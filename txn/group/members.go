@@ -1,0 +1,78 @@
+// Package group is a stage's consumer group. The group only hands out task numbers and keeps a copy of the
+// tasks' offsets: it fetches nothing, and no guarantee rests on it.
+//
+// membership.go is this process's place in the group, and is the file to read first. members.go and
+// offsets.go look at a group from outside.
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn/link"
+)
+
+// A member's client id is eosproc@HOST/HTTP-ADDRESS, so that commands can find a task's owner. It ends in
+// /open if the member needs no token. That is told through Kafka, because anyone could answer at the address.
+const clientPrefix, openSuffix = "eosproc@", "/open"
+
+// Topic returns the topic whose partition numbers the group hands out. It has a partition for each task.
+// A lone source is used itself, so that lag tools show who owns its partitions.
+func Topic(stage *plan.Stage) string {
+	if len(stage.Sources) == 1 {
+		return stage.Sources[0]
+	}
+	return stage.Rules.Inbox()
+}
+
+// Member is an instance, as a stage's group knows it.
+type Member struct {
+	ID   string `json:"member"`
+	Host string `json:"host"`
+	// HTTP is empty if the instance serves nothing.
+	HTTP string `json:"http,omitempty"`
+	// Tasks is empty during a rebalance.
+	Tasks []int32 `json:"tasks"`
+	// Open is set if the instance serves keys with no token.
+	Open bool `json:"-"`
+
+	instanceID, clientID string
+}
+
+// Members lists the instances in a stage's group.
+func Members(ctx context.Context, stage *link.Stage) ([]Member, error) {
+	name := stage.Rules.ID
+	described, err := stage.Admin.DescribeGroups(ctx, name)
+	if err = cmp.Or(err, described.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("describing the group %s: %w", name, err)
+	}
+	members := []Member{}
+	for _, m := range described[name].Members {
+		members = append(members, memberIn(m))
+	}
+	return members, nil
+}
+
+func memberIn(described kadm.DescribedGroupMember) Member {
+	m := Member{ID: described.MemberID, Host: strings.TrimPrefix(described.ClientHost, "/"), Tasks: []int32{}, clientID: described.ClientID}
+	if place, ours := strings.CutPrefix(m.clientID, clientPrefix); ours {
+		place, m.Open = strings.CutSuffix(place, openSuffix)
+		m.Host, m.HTTP, _ = strings.Cut(place, "/")
+	}
+	if described.InstanceID != nil {
+		m.instanceID = *described.InstanceID
+	}
+	if assigned, ok := described.Assigned.AsConsumer(); ok {
+		for _, t := range assigned.Topics {
+			m.Tasks = append(m.Tasks, t.Partitions...)
+		}
+	}
+	return m
+}

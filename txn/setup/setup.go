@@ -1,0 +1,124 @@
+// Package setup does what a stage needs before its tasks can start: it provides the topics, and settles the
+// agreement in the journal. Any number of instances may do so at once.
+//
+// Read setup.go first. start.go finds where a new source is first read, and width.go whether it has grown.
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/internal/wait"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/link"
+	"github.com/eosproc/eosproc/txn/topics"
+)
+
+// Agree provides the stage's topics, and returns the agreement that covers its sources and sinks. For a stage
+// that needs an upgrade it appends nothing, since the earlier release may still be at work.
+func Agree(ctx context.Context, stage *link.Stage, provider *topics.Provider) (*journal.Agreement, *topics.Description, error) {
+	agreed, err := earlierAgreement(ctx, stage)
+	if err != nil {
+		return nil, nil, err
+	}
+	described, err := provider.Provide(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := topics.CheckSettings(stage.Stage, described); err != nil {
+		return nil, nil, err
+	}
+	if !covers(agreed, stage) && !agreed.NeedsUpgrade() {
+		agreed, err = extend(ctx, stage, described, agreed)
+	}
+	return agreed, described, err
+}
+
+// earlierAgreement reads the journal before anything is created, so that a deleted changelog is not
+// quietly replaced by an empty one.
+func earlierAgreement(ctx context.Context, stage *link.Stage) (*journal.Agreement, error) {
+	if found, err := exists(ctx, stage, stage.Rules.Journal()); !found {
+		return nil, err
+	}
+	agreed, err := journal.Read(ctx, stage)
+	if err != nil || agreed == nil {
+		return nil, err
+	}
+	for range 10 { // One broker's metadata may lag.
+		if found, err := exists(ctx, stage, stage.Rules.Changelog()); found || err != nil {
+			return agreed, err
+		}
+		if err := wait.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+	return nil, changelog.Lost(stage.Rules.Changelog())
+}
+
+func exists(ctx context.Context, stage *link.Stage, topic string) (bool, error) {
+	described, err := topics.Describe(ctx, stage.Client, topic)
+	return err == nil && described.Has(topic), err
+}
+
+func covers(a *journal.Agreement, stage *link.Stage) bool {
+	return a != nil &&
+		!slices.ContainsFunc(stage.Rules.AllSinks(), func(sink core.Sink) bool { return a.Sinks[sink.Topic] == 0 }) &&
+		!slices.ContainsFunc(stage.Sources, func(source string) bool { return a.Starts[source] == nil })
+}
+
+// extend proposes what the journal lacks, and returns whatever won.
+func extend(ctx context.Context, stage *link.Stage, described *topics.Description, proposal *journal.Agreement) (*journal.Agreement, error) {
+	if proposal == nil {
+		proposal = journal.NewAgreement()
+		proposal.Meaning, proposal.Changelog = edits.MeaningOf(stage.Rules), described.Topics[stage.Rules.Changelog()].ID
+	}
+	if err := Complete(ctx, stage, described, proposal); err != nil {
+		return nil, err
+	}
+	if err := journal.Append(ctx, stage, journal.AgreementKey, proposal); err != nil {
+		return nil, err
+	}
+	agreed, err := journal.Read(ctx, stage)
+	if err == nil && !covers(agreed, stage) {
+		err = errors.New("the stage was reset while it started: start it again")
+	}
+	return agreed, err
+}
+
+// Complete fills in what a proposed agreement lacks: its homes, and the sources and sinks that are new to it.
+func Complete(ctx context.Context, stage *link.Stage, described *topics.Description, a *journal.Agreement) (err error) {
+	a.Format = journal.Format
+	for _, source := range stage.Sources {
+		isNew := a.Starts[source] == nil
+		if isNew {
+			if a.Starts[source], err = StartOffsets(ctx, stage, source, described.Topics[source].Partitions, stage.Start); err != nil {
+				return err
+			}
+		}
+		if isNew || a.Homes == 0 {
+			if err := findFirstWidth(ctx, stage, described, source, a); err != nil {
+				return err
+			}
+		}
+	}
+	a.Homes = cmp.Or(a.Homes, described.Widest(stage.Sources))
+	for _, sink := range stage.Rules.AllSinks() {
+		a.Sinks[sink.Topic] = cmp.Or(a.Sinks[sink.Topic], sink.Partitions, described.Topics[sink.Topic].Partitions)
+	}
+	return nil
+}
+
+// RecordSteps tells later starts which steps this one ran, so that they can check their edits.
+func RecordSteps(ctx context.Context, stage *link.Stage, agreed *journal.Agreement) error {
+	versions, steps := agreed.History.Steps, stage.Rules.Owners
+	if agreed.NeedsUpgrade() || len(versions) > 0 && edits.SameSteps(versions[len(versions)-1], steps) {
+		return nil
+	}
+	return journal.Append(ctx, stage, journal.StepsKey, journal.Steps{Format: journal.Format, Steps: steps})
+}
