@@ -35,11 +35,12 @@ func benchCommand(a *app) *cobra.Command {
 		Use:   "bench",
 		Short: "Measure a stage's throughput or latency",
 		Long: "Run one stage against made-up order events, check its output, and report its speed.\n" +
-			"With no -f it runs the example on an embedded broker; with -f, that topology on its own cluster.\n" +
-			"The stage gets topics, a group and state of its own, named eosproc-bench-*, which are removed afterwards.",
+			"With no -f, it runs the example topology on an embedded broker. With -f, it runs that topology on the cluster\n" +
+			"that the file names. The stage gets its own topics, consumer group and state. They are named eosproc-bench-*,\n" +
+			"and are removed afterwards.",
 		Example: "  eosproc bench --brokers localhost:9092 --events 10000000\n" +
 			"  eosproc bench -f topology.yaml --rate 10000\n  eosproc bench --keys 500000 --instances 2 --json",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if f.load.Rate > 0 && !cmd.Flags().Changed("events") {
 				f.load.Events = f.load.Rate * benchPacedSeconds
@@ -53,20 +54,20 @@ func benchCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.Int64VarP(&f.load.Events, "events", "n", 2_000_000, "send `N` records, duplicates included; with --rate, the default is 10 seconds' worth")
 	flags.Int32Var(&f.load.Partitions, "partitions", bench.Base.Partitions, "give the input `N` partitions")
-	flags.IntVar(&f.load.Keys, "keys", bench.Base.Keys, "keep `N` orders open at once; the default is at most a tenth of the records")
+	flags.IntVar(&f.load.Keys, "keys", bench.Base.Keys, "keep `N` orders unfinished at once; the default is lowered to a tenth of the records")
 	flags.Var(newSizeFlag(&f.load.Size, bench.Base.Size), "size", "pad each value to `BYTES`, such as 240 or 4KiB")
-	flags.Float64Var(&f.load.Disorder, "out-of-order", bench.Base.Disorder, "the `SHARE` of records that come after a later event of their order")
+	flags.Float64Var(&f.load.Disorder, "out-of-order", bench.Base.Disorder, "the `SHARE` of records (0.1 is 10%) that are sent after a later event of the same order")
 	flags.Float64Var(&f.load.Duplicates, "duplicates", bench.Base.Duplicates, "the `SHARE` of records that repeat a recent one")
-	flags.Float64Var(&f.load.Skew, "skew", 0, "the `SHARE` of records that belong to one hot order")
-	flags.BoolVar(&f.load.Keyless, "keyless", false, "send no Kafka keys, so that an order's events are scattered")
-	flags.Int64Var(&f.load.Rate, "rate", 0, "send `N` records a second and measure latency (default: preload them and measure throughput)")
+	flags.Float64Var(&f.load.Skew, "skew", 0, "the `SHARE` of records that belong to a single order, to make a hot key")
+	flags.BoolVar(&f.load.Keyless, "keyless", false, "send no Kafka keys, so that an order's events are spread over the partitions")
+	flags.Int64Var(&f.load.Rate, "rate", 0, "send `N` records a second and measure latency (default: send them all first, and measure throughput)")
 	flags.IntVar(&f.stage.Instances, "instances", 1, "run `N` processes")
 	flags.StringVar(&f.stage.Stage, "stage", "", "measure the stage `NAME` (default: the first)")
 	flags.BoolVar(&f.stage.AllowCalls, "allow-calls", false, "let call steps and handlers send the made-up orders to their services")
 	flags.StringVar(&f.brokers, "brokers", "", "use the Kafka at `HOST:PORT`, with no TLS or SASL")
 	flags.BoolVar(&f.embedded, "embedded", false, "with -f, use an embedded broker instead of the topology's cluster")
-	flags.BoolVar(&f.json, "json", false, "report as JSON")
-	cmd.MarkFlagsMutuallyExclusive("brokers", "embedded")
+	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
+	excludeEachOther(cmd, "brokers", "embedded")
 	return cmd
 }
 
@@ -118,7 +119,7 @@ func (f *benchFlags) prepare(a *app, ownFile bool) (cluster connection.Cluster, 
 		cluster = connection.Cluster{Brokers: strings.Split(strings.ReplaceAll(f.brokers, " ", ""), ",")}
 	}
 	if err := stage.Check(); errors.Is(err, bench.ErrCalls) {
-		return cluster, usageErrorf("%w; point it at a test service, and pass --allow-calls", err)
+		return cluster, usageErrorf("%w; point the stage at a test service, and pass --allow-calls", err)
 	} else if err != nil {
 		return cluster, usageErrorf("%w", err)
 	}
@@ -168,16 +169,16 @@ func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Resu
 	}
 	fmt.Fprintln(a.stdout)
 	if f.load.Rate == 0 {
-		printLine(a.stdout, "For latency, give a --rate below this one.")
+		printLine(a.stdout, "To measure latency, run again with a --rate below this throughput.")
 	}
 	if f.load.Rate > 0 && result.Latency == (bench.Latency{}) {
-		printLine(a.stdout, "No record reached the first sink, so there is no latency.")
+		printLine(a.stdout, "No record reached the first sink, so latency could not be measured.")
 	}
 	if result.Behind {
-		printLine(a.stdout, "The run did not keep up with %s a second, so the latency is that of a growing backlog: lower --rate.", bench.Count(f.load.Rate, "event"))
+		printLine(a.stdout, "The stage did not keep up with %s a second, so this latency only measures a growing backlog. Use a lower --rate.", bench.Count(f.load.Rate, "event"))
 	}
 	if f.embedded {
-		printLine(a.stdout, "The embedded broker is not Kafka; for figures to rely on, pass --brokers.")
+		printLine(a.stdout, "The embedded broker is not real Kafka. For figures that you can rely on, pass --brokers.")
 	}
 	return nil
 }

@@ -11,14 +11,15 @@ func clearPositionCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "clear-position [KEY]",
-		Short: "Forget a key's position under order.latest",
-		Long: "Forget the position that a key has reached under order.latest, so that its next event is released\n" +
-			"whatever its position, even if it is old or a repeat. The key's state and dead letters stay.",
+		Short: "Make order.latest accept a key's next event, however old",
+		Long: "Under order.latest, a key remembers the position (the version or time) of its newest event, and drops older events.\n" +
+			"This command makes the key forget that position. Its next event is then processed, even if it is old or a repeat.\n" +
+			"The key's state and dead letters stay.",
 		Example: "  eosproc clear-position A1\n  eosproc clear-position --all --dry-run",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMostOne("KEY"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if all == (len(args) > 0) {
-				return usageErrorf("give either a key or --all")
+				return usageErrorf("give either a key or --all, to say whose position to clear")
 			}
 			var key *operate.Key
 			if !all {
@@ -31,11 +32,11 @@ func clearPositionCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return f.send(cmd.Context(), a, stage, orders, "the key has no position")
+				return f.send(cmd.Context(), a, stage, orders, "the key has no position to clear")
 			})
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "act on every key, as after a failover that lowers all positions")
+	cmd.Flags().BoolVar(&all, "all", false, "clear the position of every key, for example after a database failover that lowers all positions")
 	return cmd
 }

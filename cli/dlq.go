@@ -14,9 +14,12 @@ import (
 func dlqCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dlq",
-		Short: "List or replay dead letters",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usageErrorf("use `dlq list` or `dlq replay`") },
+		Short: "List or retry dead letters, the records that failed",
+		Long:  "A dead letter is a record that a stage could not process. It is open until an operator retries or skips it.",
+		Args:  noArguments,
+		RunE: func(*cobra.Command, []string) error {
+			return usageErrorf("dlq needs a subcommand: use `dlq list` or `dlq replay`")
+		},
 	}
 	cmd.AddCommand(dlqListCommand(a), dlqReplayCommand(a))
 	return cmd
@@ -29,19 +32,19 @@ type letterFlags struct {
 }
 
 func (f *letterFlags) register(cmd *cobra.Command) {
-	f.reason.register(cmd, "only letters with this reason; parked means those that park their keys")
+	f.reason.register(cmd, "only the dead letters with this `REASON`, such as rejected or exhausted; parked picks those that stop their keys")
 	flags := cmd.Flags()
-	flags.StringVar(&f.key, "key", "", "only this `KEY`'s letters")
-	flags.StringVar(&f.id, "id", "", "only the letter with this `ID`")
-	flags.StringVar(&f.problem, "error", "", "only letters whose error contains `TEXT`")
-	flags.StringVar(&f.since, "since", "", "only letters written from this `TIME` on, or this long ago")
-	flags.StringVar(&f.until, "until", "", "only letters written before this `TIME`, or this long ago")
+	flags.StringVar(&f.key, "key", "", "only the dead letters of this `KEY`")
+	flags.StringVar(&f.id, "id", "", "only the dead letter with this `ID`, such as 3-17")
+	flags.StringVar(&f.problem, "error", "", "only the dead letters whose error contains `TEXT`")
+	flags.StringVar(&f.since, "since", "", "only the dead letters written at or after `TIME`: a date, a time with its zone, or an age such as 90m")
+	flags.StringVar(&f.until, "until", "", "only the dead letters written before `TIME`, which is given as for --since")
 }
 
 func (f *letterFlags) filter(cmd *cobra.Command) (filter operate.Filter, err error) {
 	filter = operate.Filter{Reason: f.reason.Reason, Error: f.problem}
 	if wait := f.reason.Wait(); wait != core.NotWaiting && wait != core.Parked {
-		return filter, usageErrorf("%s is not a dead letter's reason; `eosproc keys --reason %[1]s` lists those keys", wait)
+		return filter, usageErrorf("%s is a kind of wait, not a reason for a dead letter; `eosproc keys --reason %[1]s` lists the keys with that wait", wait)
 	}
 	if filter.ID, err = parseLetterID(f.id); err == nil && cmd.Flags().Changed("key") {
 		filter.Key, err = parseKey(f.key)
@@ -76,10 +79,14 @@ func dlqListCommand(a *app) *cobra.Command {
 		limit uint32
 	)
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the open dead letters, oldest first",
+		Use:   "list",
+		Short: "List the open dead letters, oldest first",
+		Long: "List the open dead letters, oldest first. The column STATUS is one of:\n" +
+			"  parks   open, and the key's later records wait until it is retried or skipped\n" +
+			"  open    not yet retried or skipped, but its key goes on\n" +
+			"  closed  already retried or skipped; shown only with --all",
 		Example: "  eosproc dlq list --reason rejected --since 2h\n  eosproc dlq list --all --key A1 --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: which.run(a, &f, func(ctx context.Context, stage *operate.Stage, filter operate.Filter) error {
 			list, err := stage.Letters(ctx, filter, all, int(limit))
 			switch {
@@ -93,8 +100,8 @@ func dlqListCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	which.register(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "add the closed letters, from the dead-letter topic")
-	cmd.Flags().Uint32VarP(&limit, "limit", "n", 100, "list `N` letters; 0 lists all")
+	cmd.Flags().BoolVar(&all, "all", false, "also list the dead letters that were retried or skipped, which are read from the dead-letter topic")
+	cmd.Flags().Uint32VarP(&limit, "limit", "n", 100, "list at most `N` dead letters; 0 lists all")
 	return cmd
 }
 
@@ -126,11 +133,12 @@ func dlqReplayCommand(a *app) *cobra.Command {
 		which letterFlags
 	)
 	cmd := &cobra.Command{
-		Use:     "replay",
-		Short:   "Retry the open dead letters, in the order they were written",
-		Long:    "Retry the open dead letters, in the order they were written. One that was retried or skipped is closed, and never replayed.",
+		Use:   "replay",
+		Short: "Retry the open dead letters, in the order they were written",
+		Long: "Retry the open dead letters, in the order they were written.\n" +
+			"A dead letter that was already retried or skipped is closed, and is never replayed.",
 		Example: "  eosproc dlq replay --dry-run\n  eosproc dlq replay --reason exhausted --error 503",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: which.run(a, &f.stageFlags, func(ctx context.Context, stage *operate.Stage, filter operate.Filter) error {
 			orders, err := stage.PlanLetters(ctx, core.Retry, filter)
 			if err != nil {

@@ -20,15 +20,16 @@ func doctorCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the cluster and topics against the promise",
-		Long: "Check the cluster, the topics, this user's rights and a sample of the sources, and say how to fix each finding.\n" +
-			"It changes nothing, and works before the first run. It exits with 1 if it finds a fault.",
+		Short: "Check that the cluster and the topics are safe for the topology",
+		Long: "Check the cluster's settings, the topics, this user's ACLs and a sample of the source records, and say how to fix\n" +
+			"each finding. A fault means that a stage cannot run, or that records could be lost, doubled or reordered.\n" +
+			"The command changes nothing, and works before the first run. It exits with 1 if it finds a fault.",
 		Example: "  eosproc doctor\n  eosproc doctor --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return examine(cmd.Context(), a, stage, asJSON) },
 	}
-	cmd.Flags().StringVar(&stage, "stage", "", "check only for the stage `NAME`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "report in JSON")
+	cmd.Flags().StringVar(&stage, "stage", "", "check only what the stage `NAME` needs")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }
 
@@ -50,7 +51,7 @@ func examine(ctx context.Context, a *app, only string, asJSON bool) error {
 		err = printExamination(a.stdout, report)
 	}
 	if faults := report.Count(doctor.Fault); err == nil && faults > 0 {
-		return fmt.Errorf("found %s", count(faults, "fault"))
+		return fmt.Errorf("found %s; the report says how to fix each", count(faults, "fault"))
 	}
 	return err
 }

@@ -25,17 +25,17 @@ func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
 	}
 	broker, err := embedded.Start(options)
 	if err != nil {
-		return nil, fmt.Errorf("%w; stop what uses that port, or give kafka.brokers another", err)
+		return nil, fmt.Errorf("%w; stop what uses that port, or put another port in kafka.brokers", err)
 	}
 	if p.StateDir, err = os.MkdirTemp("", "eosproc-embedded-"); err != nil {
 		broker.Close()
-		return nil, fmt.Errorf("make a temporary state folder: %w", err)
+		return nil, fmt.Errorf("cannot make a temporary state folder (%w); set TMPDIR to a folder that this user can write to", err)
 	}
-	printLine(a.stdout, "The embedded broker is at %s, with no TLS or SASL. Its records and state end with this process.", broker.Addr())
+	printLine(a.stdout, "The embedded broker is at %s, with no TLS or SASL. Its records and the state are lost when this process ends.", broker.Addr())
 	if options.Port == 0 {
-		printLine(a.stdout, "kafka.brokers is not a loopback address, so set it to %s for other commands.", broker.Addr())
+		printLine(a.stdout, "kafka.brokers is not on localhost, so the broker took a free port. To use other commands, set kafka.brokers to %s.", broker.Addr())
 	}
-	printLine(a.stdout, "From another terminal, feed it with `eosproc produce` or `eosproc simulate`, and read it with `eosproc tail`.")
+	printLine(a.stdout, "In another terminal, send records with `eosproc produce` or `eosproc simulate`, and read the output with `eosproc tail`.")
 	p.Cluster = connection.Cluster{Brokers: []string{broker.Addr()}, CreateTopics: true}
 	return func() {
 		broker.Close()

@@ -67,5 +67,3 @@ func (a *app) explain(err error) int {
 	}
 	return exitFailed
 }
-
-func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }

@@ -25,11 +25,11 @@ type feedFlags struct {
 }
 
 func (f *feedFlags) register(flags *pflag.FlagSet, partitions int32) {
-	flags.StringVar(&f.stage, "stage", "", "feed the stage `NAME` (default: the one that reads --topic, or the first)")
+	flags.StringVar(&f.stage, "stage", "", "send to the source of the stage `NAME` (default: the stage that reads --topic, or else the first)")
 	flags.StringVar(&f.topic, "topic", "", "send to `TOPIC` (default: the stage's source)")
-	flags.Int32Var(&f.partitions, "partitions", partitions, "create a missing topic with `N` partitions")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent, with no broker")
-	flags.BoolVar(&f.json, "json", false, "report in JSON")
+	flags.Int32Var(&f.partitions, "partitions", partitions, "if the topic does not exist, create it with `N` partitions")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent, without connecting to Kafka")
+	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 }
 
 // target is where a command's records go.

@@ -23,6 +23,7 @@ type keyFlags struct{ stageFlags }
 type keyReport struct {
 	Stage string `json:"stage"`
 	operate.Story
+	why    string
 	Audits []operate.Audit  `json:"audits"`
 	Next   []operate.Advice `json:"next"`
 }
@@ -31,11 +32,12 @@ func keyCommand(a *app) *cobra.Command {
 	var f keyFlags
 	cmd := &cobra.Command{
 		Use:   "key KEY",
-		Short: "Tell one key's story, and how to move it on",
-		Long: "Tell what a key waits for, what it holds, its state, what operators did, and the command that moves it on.\n" +
-			`Write the key as 'eosproc keys' shows it: \n for a newline, \xNN for any byte, \\ for a backslash.`,
+		Short: "Show all about one key, and the commands that move it on",
+		Long: "Show what a key waits for, its state, its held records and dead letters, and what operators did to it.\n" +
+			"The output ends with the commands that move the key on.\n" +
+			"Write the key as `eosproc keys` shows it: \\n for a newline, \\xNN for any byte, \\\\ for a backslash.",
 		Example: "  eosproc key A1",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(atLeastOne("KEY"), atMostOne("KEY")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			key, err := parseKey(args[0])
 			if err != nil {
@@ -59,6 +61,7 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 	if err != nil {
 		return err
 	}
+	r.why = stage.Why(r.Story)
 	if r.Next = r.Advise(f.invocation(a)); f.json {
 		return printJSON(a.stdout, r)
 	}
@@ -68,7 +71,7 @@ func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *
 func (r *keyReport) printFacts(w io.Writer) error {
 	t := newTable(w)
 	t.row("key", showKey(&r.Key))
-	t.row("home", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
+	t.row("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
 	switch {
 	case !r.Known:
 		t.row("wait", "none: nothing is stored for this key")
@@ -76,7 +79,7 @@ func (r *keyReport) printFacts(w io.Writer) error {
 		t.row("wait", "none")
 	default:
 		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), clock(r.Since)))
-		t.row("why", whyWaiting(r.Story))
+		t.row("why", r.why)
 	}
 	if r.Position != "" {
 		t.row("position", r.Position)
@@ -161,7 +164,7 @@ func (r *keyReport) printCalls(w io.Writer) error {
 		return nil
 	}
 	section(w, "Calls", 0, 0)
-	t := newTable(w, "ORIGIN", "STEP", "OUTCOME", "FIRST MADE", "IDEMPOTENCY KEY")
+	t := newTable(w, "ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY")
 	for _, held := range records {
 		for _, call := range held.Calls {
 			t.row(held.Origin, call.Step, call.Outcome, clock(call.Since), call.IdempotencyKey)

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/processor/core"
 )
 
 type keysFlags struct {
@@ -20,10 +18,17 @@ type keysFlags struct {
 func keysCommand(a *app) *cobra.Command {
 	var f keysFlags
 	cmd := &cobra.Command{
-		Use:     "keys",
-		Short:   "List the keys that wait, oldest first, and why",
+		Use:   "keys",
+		Short: "List the waiting keys, longest wait first, and what each waits for",
+		Long: "List the waiting keys, longest wait first. While a key waits, its records are held, and other keys go on.\n" +
+			"A key has one of these waits:\n" +
+			"  gap     a sequence number is missing\n" +
+			"  retry   a step failed, and will be tried again\n" +
+			"  parked  a record became a dead letter, which an operator must retry or skip\n" +
+			"  busy    a call or handler has not returned, or the task is working through the held records\n" +
+			"  clock   an earlier record may still be unread, because an input is behind",
 		Example: "  eosproc keys\n  eosproc keys --reason parked --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var after *operate.Cursor
 			if f.after != "" {
@@ -37,32 +42,32 @@ func keysCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return f.print(a, page)
+				return f.print(a, stage, page)
 			})
 		},
 	}
 	f.register(cmd)
-	f.reason.register(cmd, "only keys that wait for this: gap, retry, parked, busy, clock, or the reason of a dead letter that parks them")
-	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 50, "list `N` keys; 0 lists all")
-	cmd.Flags().StringVar(&f.after, "after", "", "go on from the `CURSOR` that ended the page before")
+	f.reason.register(cmd, "only the keys with this `REASON`: a kind of wait, or the reason of the dead letter that parks them")
+	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 50, "list at most `N` keys; 0 lists all")
+	cmd.Flags().StringVar(&f.after, "after", "", "list the next page, starting at the `CURSOR` that the previous page printed")
 	return cmd
 }
 
-func (f *keysFlags) print(a *app, page operate.KeyPage) error {
+func (f *keysFlags) print(a *app, stage *operate.Stage, page operate.KeyPage) error {
 	if f.json {
 		return printJSON(a.stdout, page)
 	}
 	if len(page.Keys) == 0 {
 		if f.reason.Reason == "" {
-			printLine(a.stdout, "No key waits.")
+			printLine(a.stdout, "No key is waiting.")
 		} else {
-			printLine(a.stdout, "No key waits for the reason %s.", f.reason.Reason)
+			printLine(a.stdout, "No key is waiting with the reason %s.", f.reason.Reason)
 		}
 		return nil
 	}
 	t := newTable(a.stdout, "KEY", "WAIT", "FOR", "HELD", "WHY")
 	for _, story := range page.Keys {
-		t.row(showKey(&story.Key), story.Wait, age(story.Since), story.Held, shorten(whyWaiting(story)))
+		t.row(showKey(&story.Key), story.Wait, age(story.Since), story.Held, shorten(stage.Why(story)))
 	}
 	if err := t.end(); err != nil {
 		return err
@@ -75,23 +80,6 @@ func (f *keysFlags) print(a *app, page operate.KeyPage) error {
 		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, words...))
 	}
 	return nil
-}
-
-func whyWaiting(s operate.Story) string {
-	for _, l := range s.Letters {
-		if l.Parks && s.Wait == core.Parked {
-			return fmt.Sprintf("dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
-		}
-	}
-	switch {
-	case s.Wait == core.Gap && len(s.Missing) > 0:
-		return "missing " + showRange(s.Missing[0]) + s.Overdue()
-	case s.Wait == core.Retrying:
-		return fmt.Sprintf("%s failed, the next in %s: %s", count(s.Attempts, "attempt"), roughly(time.Until(s.NextAttempt)), s.LastError)
-	case s.Wait == core.Clock:
-		return operate.WaitsForClock
-	}
-	return "a step runs, or its records wait for their turn"
 }
 
 func showRange(r [2]int64) string {

@@ -93,9 +93,9 @@ func (in input) eachLine(ctx context.Context, each func(line []byte) error) erro
 	case ctx.Err() != nil:
 		return errInterrupted
 	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("%s, line %d: longer than %d MiB; put one record on each line", in.name, number, kafka.MaxRecordBytes>>20)
+		return fmt.Errorf("%s, line %d: the line is longer than %d MiB; put each record on a line of its own", in.name, number, kafka.MaxRecordBytes>>20)
 	case err != nil:
-		return fmt.Errorf("read %s: %w", in.name, err)
+		return fmt.Errorf("cannot read %s: %w", in.name, err)
 	}
 	return nil
 }

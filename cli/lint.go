@@ -16,21 +16,21 @@ func lintCommand(a *app) *cobra.Command {
 	var f lintFlags
 	cmd := &cobra.Command{
 		Use:   "lint [FILE]",
-		Short: "Check a topology, with no broker",
-		Args:  cobra.MaximumNArgs(1),
+		Short: "Check a topology file for mistakes, without Kafka",
+		Args:  atMostOne("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				if cmd.Flags().Changed("file") {
-					return usageErrorf("name the topology once: with -f or as an argument")
+					return usageErrorf("the topology file is named twice; give it with -f or as an argument, not both")
 				}
 				a.file = args[0]
 			}
 			return f.lint(a)
 		},
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "report in JSON")
-	cmd.Flags().BoolVar(&f.schema, "schema", false, "print the JSON Schema of a topology, for editors")
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "do without the variables, passwords and TLS files under kafka:")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
+	cmd.Flags().BoolVar(&f.schema, "schema", false, "print the JSON Schema of a topology file, for editors")
+	cmd.Flags().BoolVar(&f.offline, "offline", false, "do not require the variables, passwords and TLS files under kafka:, as in CI")
 	return cmd
 }
 

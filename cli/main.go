@@ -19,27 +19,17 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// commands lists the subcommands in the order that help shows them. Each has a file of its own.
-var commands = []func(*app) *cobra.Command{
-	demoCommand,
-	runCommand,
-	lintCommand,
-	testCommand,
-	produceCommand,
-	tailCommand,
-	simulateCommand,
-	statusCommand,
-	keysCommand,
-	keyCommand,
-	retryCommand,
-	skipCommand,
-	clearPositionCommand,
-	stopWaitingCommand,
-	dlqCommand,
-	resetCommand,
-	doctorCommand,
-	verifyCommand,
-	benchCommand,
+// helpSections lists the subcommands as help shows them. Each has a file of its own.
+var helpSections = []struct {
+	title    string
+	commands []func(*app) *cobra.Command
+}{
+	{"Write and run a topology:", []func(*app) *cobra.Command{demoCommand, runCommand, lintCommand, testCommand}},
+	{"Send and read records:", []func(*app) *cobra.Command{produceCommand, tailCommand, simulateCommand}},
+	{"Find stuck keys and move them on:", []func(*app) *cobra.Command{
+		statusCommand, keysCommand, keyCommand, retryCommand, skipCommand, clearPositionCommand, stopWaitingCommand, dlqCommand, resetCommand,
+	}},
+	{"Check a cluster or a stage:", []func(*app) *cobra.Command{doctorCommand, verifyCommand, benchCommand}},
 }
 
 // version is set by -ldflags "-X github.com/eosproc/eosproc/cli.version=...".
@@ -72,7 +62,7 @@ func untilSignal() context.Context {
 		<-signals
 		cancel()
 		<-signals
-		fmt.Fprintln(os.Stderr, "eosproc: stopped at once by a second signal")
+		fmt.Fprintln(os.Stderr, "eosproc: a second signal came, so the command stopped without cleaning up")
 		os.Exit(exitFailed)
 	}()
 	return ctx
@@ -86,7 +76,7 @@ func (a *app) execute(ctx context.Context, args []string) (status int) {
 		return 0
 	}
 	if _, fromCommand := errors.AsType[*exitError](err); !fromCommand {
-		err = usageErrorf("%s; see `%s --help`", oneLine(err.Error()), cmd.CommandPath())
+		err = usageErrorf("%w; see `%s --help`", inOurWords(cmd, err), cmd.CommandPath())
 	}
 	return a.explain(err)
 }
@@ -94,8 +84,12 @@ func (a *app) execute(ctx context.Context, args []string) (status int) {
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:               "eosproc",
-		Short:             "Process Kafka records exactly once and in order for each key",
+		Use:   "eosproc",
+		Short: "Process Kafka records exactly once and in order for each key",
+		Long: "eosproc processes Kafka records exactly once, and in order for each key.\n\n" +
+			"A YAML file, the topology, describes one or more stages. A stage reads source topics, passes each record through\n" +
+			"its steps, and writes to sink topics. It runs as one task for each source partition.\n" +
+			"To see it work, with no Kafka, run `eosproc demo`.",
 		Version:           cmp.Or(version, builtVersion()),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -107,10 +101,17 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("eosproc {{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.file, "file", "f", "topology.yaml", "read the topology from `FILE`")
-	flags.StringVar(&a.logLevel, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	flags.StringVar(&a.logLevel, "log-level", "info", "log messages of this `LEVEL` and above: debug, info, warn or error")
 	flags.StringVar(&a.logFormat, "log-format", "text", "log in this `FORMAT`: text or json")
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	flags.BoolP("help", "h", false, "show this help")
+	root.Flags().BoolP("version", "v", false, "print the version")
+	for _, section := range helpSections {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, build := range section.commands {
+			cmd := build(a)
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
 	}
 	demandShell(root)
 	markFailures(root)
@@ -121,7 +122,7 @@ func (a *app) root() *cobra.Command {
 func demandShell(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
-		cmd.Args = cobra.ArbitraryArgs
+		cmd.Short, cmd.Args = "Print the script that completes commands in a shell", cobra.ArbitraryArgs
 		cmd.RunE = func(*cobra.Command, []string) error {
 			return usageErrorf("name a shell: bash, zsh, fish or powershell")
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,8 +22,8 @@ type stageFlags struct {
 }
 
 func (f *stageFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.stage, "stage", "", "the stage's `NAME`, if the topology has several")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
+	cmd.Flags().StringVar(&f.stage, "stage", "", "act on the stage `NAME`; required if the topology has several")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
 }
 
 // with opens the stage for use. It never guesses among several: "no key waits" must not be about another.
@@ -69,7 +70,7 @@ func (f *stageFlags) invocation(a *app) operate.Invocation {
 func parseKey(text string) (*operate.Key, error) {
 	key := new(operate.Key)
 	if err := key.UnmarshalText([]byte(text)); err != nil {
-		return nil, usageErrorf("in the key, %v", err)
+		return nil, usageErrorf("the key cannot be read: %v", err)
 	}
 	return key, nil
 }
@@ -100,8 +101,10 @@ func (f *reasonFlag) String() string { return string(f.Reason) }
 func (f *reasonFlag) Type() string   { return "REASON" }
 
 func (f *reasonFlag) Set(name string) (err error) {
-	f.Reason, err = operate.ParseReason(name)
-	return err
+	if f.Reason, err = operate.ParseReason(name); err != nil {
+		return errors.New("use " + operate.ReasonForms())
+	}
+	return nil
 }
 
 const momentForms = "a date, a time with its zone such as 2026-01-31T08:00:00Z, or an age such as 90m"

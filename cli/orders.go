@@ -25,12 +25,13 @@ type sendFlags struct {
 func (f *sendFlags) register(cmd *cobra.Command) {
 	f.stageFlags.register(cmd)
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "say what would be done, and send nothing")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "stop waiting for results once none has come for this `DURATION`")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Second, "stop waiting for results when none has come for this `DURATION`")
 }
 
 // registerForce is for the commands that retry.
 func (f *sendFlags) registerForce(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.force, "force", false, "also repeat calls that may have succeeded over 24 hours ago, whose idempotency keys a service may have forgotten, and undo a key's later delete or write")
+	cmd.Flags().BoolVar(&f.force, "force", false, "retry even if that undoes a later delete or write of the key, or repeats a call that may have\n"+
+		"succeeded over 24 hours ago, so that the service may have forgotten its idempotency key")
 }
 
 // carryOut sends the orders that pass their checks, or in a dry run checks them further. It moves the others to the end.
@@ -81,10 +82,10 @@ func (f *sendFlags) send(ctx context.Context, a *app, stage *operate.Stage, orde
 
 func failureOf(counts map[operate.Outcome]int) error {
 	if failed := counts[operate.FailedAgain]; failed > 0 {
-		return fmt.Errorf("%s failed again; fix the cause and retry, give a corrected --value, or skip", count(failed, "record"))
+		return fmt.Errorf("%s failed again; fix the cause and retry, or retry with a corrected --value, or use `eosproc skip`", count(failed, "record"))
 	}
 	if refused := counts[operate.Refused]; refused > 0 {
-		return fmt.Errorf("%s refused, which changed nothing; `eosproc key KEY` shows what still waits", count(refused, "command"))
+		return fmt.Errorf("%s refused, and so changed nothing; each result says why, and `eosproc key KEY` shows what the key still waits for", count(refused, "command"))
 	}
 	return nil
 }
@@ -102,11 +103,11 @@ func resultOf(o operate.Order) string {
 	result := spell(o.Outcome)
 	switch {
 	case o.Outcome == operate.SentHome:
-		return result + ": its key's task may yet hold or reject it; `eosproc key KEY` tells"
+		return result + ": the record was forwarded to the task that owns its key; `eosproc key KEY` shows what happened to it there"
 	case o.Outcome == operate.KeyParked && o.Wrote != nil:
-		return fmt.Sprintf("%s: obeyed, but a later record became dead letter %s", result, o.Wrote)
+		return fmt.Sprintf("%s: the command was carried out, but a later record of the key became dead letter %s", result, o.Wrote)
 	case o.Outcome == operate.KeyParked:
-		return result + ": obeyed, but another dead letter parks the key"
+		return result + ": the command was carried out, but another dead letter parks the key"
 	case o.Outcome != operate.Done && o.Detail != "":
 		return result + ": " + o.Detail
 	case o.Wrote != nil:
@@ -118,7 +119,7 @@ func resultOf(o operate.Order) string {
 	case o.Wait == core.Retrying:
 		result += "; the key's next record failed, and waits for another attempt"
 	case o.Wait == core.Busy && o.Action == core.Skip:
-		result += "; the key's next records are under way"
+		result += "; the key's next records are being processed"
 	}
 	return result
 }
@@ -146,16 +147,16 @@ func (f *sendFlags) printOrders(a *app, orders []operate.Order, counts map[opera
 	}
 	printLine(a.stdout, "%s: %s.", count(len(orders), "command"), strings.Join(parts, ", "))
 	if counts[operate.KeyParked] > 0 {
-		printLine(a.stdout, "`eosproc key KEY` shows what parks a key.")
+		printLine(a.stdout, "To see the dead letter that parks a key, run `eosproc key KEY`.")
 	}
 	if o := orders[0]; o.Value != nil && o.NotRepeated != "" && o.Outcome != operate.Refused {
-		printLine(a.stdout, "Not called again, having succeeded before the correction: %s. Their replies are kept; --new-key STEP would make a second call.", o.NotRepeated)
+		printLine(a.stdout, "These calls succeeded before the correction, so they are not made again: %s. Their replies are reused. To make one again, add --new-key STEP.", o.NotRepeated)
 	}
 	switch {
 	case counts[operate.Queued] > 0:
-		printLine(a.stdout, "A queued command stays in the inbox, and is obeyed as soon as its task runs. Of several for one wait, only the first applies.")
+		printLine(a.stdout, "A queued command is stored in Kafka, and is carried out as soon as its task runs. If several are queued for the same wait, only the first has an effect.")
 	case counts[operate.Planned] > 0 && orders[0].Value != nil:
-		printLine(a.stdout, "Dry run: nothing was sent. The value passes, as far as the first call or handler.")
+		printLine(a.stdout, "Dry run: nothing was sent. The value passes the steps as far as the first call or handler, where the trial stops.")
 	case f.dryRun:
 		printLine(a.stdout, "Dry run: nothing was sent.")
 	}

@@ -26,17 +26,18 @@ func produceCommand(a *app) *cobra.Command {
 	var f produceFlags
 	cmd := &cobra.Command{
 		Use:   "produce [FILE...]",
-		Short: "Send JSON Lines to a stage's source, with the right key",
-		Long: "Send each line of the files, or of standard input, as one record, under the stage's key.\n" +
+		Short: "Send JSON Lines to a stage's source topic",
+		Long: "Send each line of the files, or of standard input, as one record. The stage's key expression gives its Kafka key.\n" +
 			"Files are checked first: if any line is bad, nothing is sent. A pipe is sent up to its first bad line.",
 		Example: "  eosproc produce events.jsonl\n  jq -c '.[]' events.json | eosproc produce --key value.id --header source=backfill",
+		Args:    cobra.ArbitraryArgs,
 		RunE:    func(cmd *cobra.Command, paths []string) error { return f.produce(cmd.Context(), a, paths) },
 	}
 	f.register(cmd.Flags(), 0)
-	cmd.Flags().StringVar(&f.key, "key", "", "take the Kafka key from `EXPR` (default: the stage's key)")
+	cmd.Flags().StringVar(&f.key, "key", "", "take the Kafka key from the expression `EXPR` (default: the stage's key)")
 	cmd.Flags().BoolVar(&f.noKey, "no-key", false, "send no Kafka key, and spread records over the partitions")
 	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "add the header `NAME=VALUE` to each record; may be repeated")
-	cmd.MarkFlagsMutuallyExclusive("key", "no-key")
+	excludeEachOther(cmd, "key", "no-key")
 	return cmd
 }
 
@@ -102,7 +103,7 @@ func (f *produceFlags) recordMaker(to target) (*recordMaker, error) {
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, "=")
 		if !ok || name == "" {
-			return nil, usageErrorf("a --header lacks its name or its =; write it as NAME=VALUE")
+			return nil, usageErrorf("a --header has no name or no =; write it as NAME=VALUE")
 		}
 		m.blank.Headers = append(m.blank.Headers, record.Header{Key: name, Value: []byte(value)})
 	}
@@ -114,7 +115,7 @@ func (f *produceFlags) recordMaker(to target) (*recordMaker, error) {
 			return nil, usageErrorf("--key: %w", err)
 		}
 	case to.stage.Rules.Key == nil:
-		return nil, usageErrorf("stage %s goes by the Kafka key, which a line does not have; say where it is, as in --key value.id", to.stage.Name)
+		return nil, usageErrorf("stage %s has no key expression, so the lines need a Kafka key; say which field holds it, as in --key value.id", to.stage.Name)
 	default:
 		m.key = to.stage.Rules.Key
 	}
@@ -153,7 +154,7 @@ func (m *recordMaker) each(ctx context.Context, inputs []input, bar *progress, u
 
 func (m *recordMaker) fill(r *record.Record, line []byte) error {
 	if !utf8.Valid(line) {
-		return errors.New("not UTF-8; save the file as UTF-8")
+		return errors.New("the line is not UTF-8; save the file as UTF-8")
 	}
 	*r = m.blank
 	r.Value = line

@@ -23,13 +23,15 @@ func resetCommand(a *app) *cobra.Command {
 	var f resetFlags
 	cmd := &cobra.Command{
 		Use:   "reset",
-		Short: "Move a stopped stage to other offsets, with or without its state",
-		Long: "Move a stopped stage to other offsets. It first says what happens to state and outputs.\n" +
-			"A partition that no --to names goes to the topology's source.start if the state is cleared. Otherwise it stays,\n" +
-			"or moves as little as it must, so `reset` alone repairs lost offsets and recreated sources.",
+		Short: "Move a stopped stage to other offsets, and keep or clear its state",
+		Long: "Move a stopped stage to other offsets. The command first prints what will happen to the state and the outputs.\n\n" +
+			"A partition goes where --to says. If no --to names it:\n" +
+			"  with the state cleared, it goes to the topology's source.start;\n" +
+			"  with the state kept, it stays, or goes to the nearest offset that still exists.\n" +
+			"So `eosproc reset` with no flags gets a stage going again after unread records were deleted, or a source was recreated.",
 		Example: "  eosproc reset --clear-state --to start --dry-run\n  eosproc reset --keep-state --to 2026-01-31T08:00:00Z\n" +
 			"  eosproc reset --keep-state --to order-events/3=1200",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request, err := f.request()
 			if err != nil {
@@ -40,25 +42,26 @@ func resetCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.to, "to", nil, "go to `[TOPIC[/PARTITION]=]PLACE`: start, end, group, an offset, a time or an age; may be repeated")
+	flags.StringArrayVar(&f.to, "to", nil, "move to `[TOPIC[/PARTITION]=]PLACE`, where PLACE is start, end, group (the consumer group's offsets),\n"+
+		"an offset, a time, or an age such as 2h; may be repeated")
 	flags.BoolVar(&f.keepState, "keep-state", false, "keep every key's state")
 	flags.BoolVar(&f.clearState, "clear-state", false, "delete every key's state, held records and open dead letters")
-	flags.BoolVar(&f.resend, "resend", false, "write outputs again also to the topics that a stage of the topology reads")
-	flags.BoolVar(&f.force, "force", false, "accept that records are lost or take effect twice, or that keys wait for ever")
+	flags.BoolVar(&f.resend, "resend", false, "write outputs again even to topics that a stage of this topology reads")
+	flags.BoolVar(&f.force, "force", false, "accept the listed risks: records that are lost or take effect twice, or keys that wait for ever")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would happen, and change nothing")
-	cmd.MarkFlagsMutuallyExclusive("keep-state", "clear-state")
+	excludeEachOther(cmd, "keep-state", "clear-state")
 	return cmd
 }
 
 func (f *resetFlags) request() (txn.ResetRequest, error) {
 	request := txn.ResetRequest{ClearState: f.clearState, Resend: f.resend}
 	if len(f.to) > 0 && !f.keepState && !f.clearState {
-		return request, usageErrorf("say what happens to the state, with --keep-state or --clear-state; --dry-run explains either")
+		return request, usageErrorf("--to needs --keep-state or --clear-state; add --dry-run to see what either would do")
 	}
 	for _, text := range f.to {
 		target, ok := parseTarget(text)
 		if !ok {
-			return request, usageErrorf("--to is %q; use start, end, group, an offset, %s, after TOPIC= or TOPIC/PARTITION= if it is for less than all", text, momentForms)
+			return request, usageErrorf("--to is %q; use start, end, group, an offset, %s; to move only one topic or partition, put TOPIC= or TOPIC/PARTITION= first", text, momentForms)
 		}
 		request.To = append(request.To, target)
 	}
@@ -111,7 +114,7 @@ func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, re
 	case f.dryRun:
 		printLine(a.stdout, "Dry run: nothing was changed.")
 	default:
-		printLine(a.stdout, "Stage %s is reset. Start it to go on.", stage.Name())
+		printLine(a.stdout, "Stage %s is reset. Start it again with `eosproc run`.", stage.Name())
 	}
 	return err
 }

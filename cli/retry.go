@@ -17,17 +17,18 @@ func retryCommand(a *app) *cobra.Command {
 	var valueFile string
 	cmd := &cobra.Command{
 		Use:   "retry [KEY]",
-		Short: "Try a parked or waiting key's record again",
-		Long: "Try again the dead letters that park a key, other than conflicts, or the record that waits for its next attempt.\n" +
-			"However often it is run, a record takes effect at most once. A call that has succeeded for it is not made again.",
+		Short: "Try a key's failed record again",
+		Long: "Try a key's failed record again now: the dead letter that has stopped (parked) the key, or the record that waits\n" +
+			"for its next attempt. A dead letter with the reason conflict is left out, as it cannot pass without a new --value.\n" +
+			"However often you run this, a record takes effect at most once, and a call that has succeeded is not made again.",
 		Example: "  eosproc retry A1\n  eosproc retry A1 --value fixed.json\n  eosproc retry --all --reason exhausted",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMostOne("KEY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if f.all && cmd.Flags().Changed("value") {
-				return usageErrorf("--value corrects one record; name it by its key or with --id, in place of --all")
+				return usageErrorf("--value corrects one record, so it cannot go with --all; give a key or an --id instead")
 			}
 			if cmd.Flags().Changed("new-key") && (f.all || f.newKey == "") {
-				return usageErrorf("--new-key takes a step's name, and is for one record; name it by its key or with --id")
+				return usageErrorf("--new-key takes a step's name, and cannot go with --all; give a key or an --id")
 			}
 			filter, err := f.filter(args)
 			if err == nil && cmd.Flags().Changed("value") {
@@ -41,7 +42,7 @@ func retryCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	f.registerForce(cmd)
-	cmd.Flags().StringVar(&f.newKey, "new-key", "", "make the call of `STEP` anew under a new idempotency key, even if it succeeded or may have")
+	cmd.Flags().StringVar(&f.newKey, "new-key", "", "make the call of `STEP` again with a new idempotency key, even if it has succeeded or may have")
 	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
 	return cmd
 }
@@ -69,7 +70,7 @@ func readValue(in io.Reader, name string) ([]byte, error) {
 	}
 	switch trimmed := bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff"))); {
 	case string(trimmed) == "null":
-		return nil, usageErrorf("--value: %s holds only null, which is what jq prints for a missing field; a value that is not UTF-8 is in value_base64", name)
+		return nil, usageErrorf("--value: %s holds only null, which jq prints for a missing field; if the value is not UTF-8, take it from the field value_base64", name)
 	case json.Valid(trimmed):
 		return trimmed, nil
 	}

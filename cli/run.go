@@ -30,13 +30,14 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run a topology's stages",
-		Long: "Run a topology's stages. Start more copies, each with its own state folder, to share the work.\n" +
-			"SIGTERM or Ctrl-C commits and leaves; a second signal exits at once, which loses nothing.",
+		Long: "Run a topology's stages. To share the work, start more instances, each with its own state folder.\n" +
+			"On SIGTERM or Ctrl-C, the instance commits and leaves its consumer group. A second signal makes it exit at once,\n" +
+			"which loses nothing.",
 		Example: "  eosproc run\n  eosproc run --state-dir data-2 --http off\n  eosproc run --embedded",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("partitions") && !f.embedded {
-				return usageErrorf("--partitions is for --embedded; on Kafka, the source topic's own count applies")
+				return usageErrorf("--partitions needs --embedded; on a real cluster, a stage has one task for each partition of its source")
 			}
 			return f.run(cmd.Context(), a)
 		},
@@ -44,12 +45,12 @@ func runCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.stage, "stage", "", "run only the stage `NAME`")
 	flags.StringVar(&f.stateDir, "state-dir", "", "keep state in `FOLDER`, instead of the topology's state_dir")
-	flags.StringVar(&f.http, "http", "", "serve the status page, metrics and health on `ADDRESS`, or off, instead of the topology's http")
-	flags.BoolVar(&f.embedded, "embedded", false, "run on an embedded broker, and keep nothing afterwards")
+	flags.StringVar(&f.http, "http", "", "serve the status page, metrics and health checks on `ADDRESS`, instead of the topology's http; off serves nothing")
+	flags.BoolVar(&f.embedded, "embedded", false, "run on a broker inside this process, to try a topology; nothing is kept afterwards")
 	flags.Int32Var(&f.partitions, "partitions", 4, "with --embedded, give each source topic `N` partitions")
 	flags.BoolVar(&f.forDemo, "for-demo", false, "work on the demo's embedded broker, and stop when standard input closes")
 	flags.Lookup("for-demo").Hidden = true
-	cmd.MarkFlagsMutuallyExclusive("embedded", "state-dir")
+	excludeEachOther(cmd, "embedded", "state-dir")
 	return cmd
 }
 
@@ -130,7 +131,7 @@ func (f *runFlags) plan(a *app) (*plan.Plan, error) {
 func (f *runFlags) listen(a *app, addr string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil && addr == defaultHTTP && f.http == "" {
-		a.log.Warn("the default HTTP address is taken, so a free port is used; choose one with --http", "taken", addr)
+		a.log.Warn("the default HTTP address is in use, so this instance takes a free port; to choose one, pass --http", "taken", addr)
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {

@@ -22,7 +22,7 @@ func (sizeFlag) Type() string     { return "size" }
 func (f sizeFlag) Set(text string) error {
 	size, ok := topology.ParseSize(text)
 	if !ok {
-		return errors.New("write a size such as 240 or 4KiB")
+		return errors.New("use a size such as 240 or 4KiB")
 	}
 	*f.bytes = int(min(size, math.MaxInt32))
 	return nil

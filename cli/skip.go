@@ -10,12 +10,13 @@ func skipCommand(a *app) *cobra.Command {
 	f := waitFlags{action: core.Skip}
 	cmd := &cobra.Command{
 		Use:   "skip [KEY]",
-		Short: "Move a key past what it waits for",
-		Long: "Move a key past its first gap, the dead letter that parks it, or the record that waits for a retry.\n" +
-			"If several dead letters park it, choose one with --id.\n" +
-			"A skipped record never takes effect, and stays in the dead-letter topic.",
+		Short: "Let a key go on without the record that it waits for",
+		Long: "Let a key go on without the record that it waits for. That is its first range of missing sequence numbers,\n" +
+			"the dead letter that has stopped (parked) it, or the record that waits for its next attempt.\n" +
+			"If several dead letters park the key, choose one with --id.\n" +
+			"A skipped record never takes effect. It stays in the dead-letter topic.",
 		Example: "  eosproc skip A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMostOne("KEY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			filter, err := f.filter(args)
 			if err != nil {

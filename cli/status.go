@@ -21,10 +21,15 @@ func statusCommand(a *app) *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each task's owner, lag and waiting keys",
-		Long:  "Show each task's owner, lag and waiting keys, for every stage and across all instances. It also works when none runs.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return f.status(cmd.Context(), a) },
+		Short: "Show each task's instance, lag and waiting keys",
+		Long: "Show every task of every stage, across all instances. This also works when no instance is running.\n\n" +
+			"  LAG          input offsets after the task's last commit\n" +
+			"  RELEASED     records that have passed through the steps\n" +
+			"  HELD         records that were read, and are kept until their key can go on\n" +
+			"  GAP ... BUSY keys with each kind of wait, which `eosproc keys --help` explains\n" +
+			"  LETTERS      dead letters that nobody has retried or skipped yet",
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.status(cmd.Context(), a) },
 	}
 	f.register(cmd)
 	cmd.Flags().Lookup("stage").Usage = "show only the stage `NAME`"
@@ -113,14 +118,14 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	printClock(a, hint.invocation(a), s)
 	for _, in := range s.Instances {
 		if in.Problem != "" {
-			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks' last checkpoints are shown", &in, in.Problem)
+			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks are shown as of their last commits", &in, in.Problem)
 		}
 	}
 	if len(s.Instances) == 0 {
-		printLine(a.stdout, "No instance runs. To start one: %s", hint.invocation(a).Line(nil, "run"))
+		printLine(a.stdout, "No instance is running. To start one: %s", hint.invocation(a).Line(nil, "run"))
 	}
 	if gap+retry+parked > 0 {
-		printLine(a.stdout, "To see the keys that wait: %s", hint.invocation(a).Line(nil, "keys"))
+		printLine(a.stdout, "To see the waiting keys: %s", hint.invocation(a).Line(nil, "keys"))
 	}
 	if letters > 0 {
 		printLine(a.stdout, "To see the open dead letters: %s", hint.invocation(a).Line(nil, "dlq", "list"))
@@ -130,14 +135,14 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 
 func printClock(a *app, cli operate.Invocation, s operate.Status) {
 	if len(s.NotWaitingFor) > 0 {
-		printLine(a.stdout, "The clock goes on without %s, as an operator asked. That input has not caught up yet.", strings.Join(s.NotWaitingFor, ", "))
+		printLine(a.stdout, "The stage's clock is not waiting for %s, because an operator ran stop-waiting. That input has not caught up yet.", strings.Join(s.NotWaitingFor, ", "))
 	}
 	c, keys := s.Clock, int64(0)
 	if c == nil || c.Why == "" && (len(s.Instances) == 0 || len(s.NotWaitingFor) > 0) {
 		return
 	}
 	if c.Why == "" {
-		printLine(a.stdout, "The clock is up to date.")
+		printLine(a.stdout, "The stage's clock is up to date, so deadlines pass on time.")
 		return
 	}
 	for _, task := range s.Tasks {
@@ -147,9 +152,9 @@ func printClock(a *app, cli operate.Invocation, s operate.Status) {
 	if !c.Time.IsZero() {
 		stands = fmt.Sprintf("is %s behind, at %s", age(c.Time), clock(c.Time))
 	}
-	printLine(a.stdout, "The clock %s. It waits for %s: %s.", stands, c.Input, c.Why)
-	printLine(a.stdout, "No later deadline takes effect meanwhile. Keys that wait for the clock: %d.", keys)
+	printLine(a.stdout, "The stage's clock %s. It waits for %s: %s.", stands, c.Input, c.Why)
+	printLine(a.stdout, "Deadlines after that time do not pass until the clock moves. Keys that wait for the clock: %d.", keys)
 	if len(s.Instances) > 0 {
-		printLine(a.stdout, "To go on without that input: %s", cli.Line(nil, "stop-waiting", c.Input))
+		printLine(a.stdout, "To let deadlines pass without that input: %s", cli.Line(nil, "stop-waiting", c.Input))
 	}
 }

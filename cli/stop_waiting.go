@@ -13,12 +13,13 @@ func stopWaitingCommand(a *app) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "stop-waiting INPUT...",
-		Short: "Let a stage's deadlines pass without an input that is stuck",
-		Long: "Let a stage's clock go on without an input, until that input has caught up. `eosproc status` names the input.\n" +
-			"It is TOPIC/PARTITION, a whole topic, or an earlier stage. Its unread records are still processed later,\n" +
-			"but by then their gaps may have been skipped, and their keys and dedupe ids forgotten.",
+		Short: "Let a stage's deadlines pass although an input is stuck",
+		Long: "A stage lets a deadline, such as skip_gaps_after, pass only when it has read all input from before that deadline.\n" +
+			"This command makes it stop waiting for an input, until that input has caught up. `eosproc status` names the input.\n\n" +
+			"An INPUT is TOPIC/PARTITION, a whole topic, or the name of an earlier stage. Its unread records are still processed\n" +
+			"later. By then the stage may have skipped their sequence numbers, or forgotten their keys and dedupe ids.",
 		Example: "  eosproc stop-waiting order-events/3",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    atLeastOne("INPUT"),
 		RunE: func(cmd *cobra.Command, inputs []string) error {
 			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
 				waiver, err := stage.StopWaiting(cmd.Context(), inputs, dryRun)
@@ -28,13 +29,13 @@ func stopWaitingCommand(a *app) *cobra.Command {
 				case f.json:
 					return printJSON(a.stdout, map[string]any{"stage": stage.Name(), "inputs": waiver.Inputs, "until_read_to": waiver.Time, "dry_run": dryRun})
 				}
-				goes := "goes"
+				stops := "stops"
 				if dryRun {
-					goes = "would go"
+					stops = "would stop"
 				}
-				printLine(a.stdout, "The clock of stage %s %s on without %s, until that has been read up to %s.",
-					stage.Name(), goes, strings.Join(waiver.Inputs, ", "), clock(waiver.Time))
-				printLine(a.stdout, "A record that is unread there may find its gap skipped, or its key or dedupe id forgotten.")
+				printLine(a.stdout, "Stage %s %s waiting for %s, until that input has been read up to %s.",
+					stage.Name(), stops, strings.Join(waiver.Inputs, ", "), clock(waiver.Time))
+				printLine(a.stdout, "When its unread records are processed, their sequence numbers may have been skipped, or their keys and dedupe ids forgotten.")
 				if dryRun {
 					printLine(a.stdout, "Dry run: nothing was changed.")
 				}

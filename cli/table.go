@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/printable"
 )
 
@@ -48,18 +49,7 @@ func age(t time.Time) string {
 	if t.IsZero() {
 		return "-"
 	}
-	return roughly(time.Since(t))
-}
-
-func roughly(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d >= day:
-		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
-	case d >= time.Hour:
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return max(d, 0).Round(time.Second).String()
+	return operate.Roughly(time.Since(t))
 }
 
 func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -28,17 +28,17 @@ func tailCommand(a *app) *cobra.Command {
 	var f tailFlags
 	cmd := &cobra.Command{
 		Use:   "tail [TOPIC...]",
-		Short: "Print committed records",
-		Long: "Print the committed records of the topics, or of the stage's first sink, from the beginning to the present end.\n" +
-			"Each line is a key, a tab and a value. A key's records are in order; partitions are interleaved.",
+		Short: "Print the committed records of a topic",
+		Long: "Print the committed records of the topics, from the beginning to the present end. With no topic, print the stage's\n" +
+			"first sink. Each line is a key, a tab and a value. Each partition is in order, but partitions are interleaved.",
 		Example: "  eosproc tail --follow\n  eosproc tail --dead-letters\n  eosproc tail payment-result --json -n 10",
 		RunE:    func(cmd *cobra.Command, topics []string) error { return f.tail(cmd.Context(), a, topics) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.stage, "stage", "", "read the output of the stage `NAME` (default: the first)")
-	flags.BoolVar(&f.deadLetters, "dead-letters", false, "read the stage's dead letters, with their reasons")
-	flags.BoolVar(&f.follow, "follow", false, "wait for more records, until Ctrl-C")
-	flags.BoolVar(&f.json, "json", false, "print one JSON object a record, with its place and headers")
+	flags.StringVar(&f.stage, "stage", "", "read the first sink of the stage `NAME` (default: the first stage)")
+	flags.BoolVar(&f.deadLetters, "dead-letters", false, "read the stage's dead-letter topic, and show each record's reason and error")
+	flags.BoolVar(&f.follow, "follow", false, "keep waiting for more records, until Ctrl-C")
+	flags.BoolVar(&f.json, "json", false, "print each record as a JSON object, with its partition, offset and headers")
 	flags.Uint64VarP(&f.limit, "limit", "n", 0, "stop after the first `N` records")
 	return cmd
 }
@@ -79,7 +79,7 @@ func (f *tailFlags) tail(ctx context.Context, a *app, named []string) error {
 func (f *tailFlags) topics(p *plan.Plan, named []string) ([]string, error) {
 	if len(named) > 0 {
 		if f.deadLetters || f.stage != "" {
-			return nil, usageErrorf("name topics, or choose one with --stage and --dead-letters, but not both")
+			return nil, usageErrorf("--stage and --dead-letters choose the topic, so they cannot go with topic names")
 		}
 		return slices.Compact(slices.Sorted(slices.Values(named))), nil
 	}

@@ -29,13 +29,13 @@ func testCommand(a *app) *cobra.Command {
 	var f testFlags
 	cmd := &cobra.Command{
 		Use:   "test [FILE...]",
-		Short: "Run a topology's test cases, with no broker",
-		Long: "Run YAML test cases through the real processor, with a clock that they move and calls that they answer.\n" +
-			"The cases of topology.yaml are in topology_test.yaml beside it, unless files are named.",
+		Short: "Run a topology's test cases, without Kafka",
+		Long: "Run YAML test cases through the same code that processes real records. The cases control the time, and give\n" +
+			"the replies to calls. With no FILE, the cases for topology.yaml are read from topology_test.yaml in the same folder.",
 		Example: "  eosproc test\n  eosproc test -f ledger.yaml cases/*.yaml --case overdraft",
 		RunE:    func(cmd *cobra.Command, files []string) error { return f.test(cmd.Context(), a, files) },
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "report in JSON")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
 	cmd.Flags().StringVar(&f.only, "case", "", "run only the cases with `TEXT` in their names")
 	return cmd
 }

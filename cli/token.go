@@ -49,7 +49,7 @@ func pageLink(ctx context.Context, stage *operate.Stage, instances []operate.Ins
 		if err == nil {
 			return link
 		}
-		locked = cmp.Or(locked, link+" (it shows no keys: "+err.Error()+")")
+		locked = cmp.Or(locked, link+" (it will show no keys, because the instance gave no access: "+err.Error()+")")
 	}
 	return locked
 }

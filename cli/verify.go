@@ -26,18 +26,19 @@ func verifyCommand(a *app) *cobra.Command {
 	var f verifyFlags
 	cmd := &cobra.Command{
 		Use:   "verify",
-		Short: "Audit committed output against input",
-		Long: "Account for every input record up to the stage's checkpoints, and compare the sinks with what must follow from it.\n" +
-			"It changes nothing, calls no service, and works while the stage runs. It exits with 1 on any discrepancy.",
+		Short: "Check that a stage's committed output matches its input",
+		Long: "Find out what became of every input record that the stage has committed, and compare the sinks with the outputs\n" +
+			"that those records must give. The command changes nothing, calls no service, and works while the stage runs.\n" +
+			"It exits with 1 if it finds a discrepancy.",
 		Example: "  eosproc verify\n  eosproc verify --stage sequencer --strict --json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.verify(cmd.Context(), a) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.stage, "stage", "", "audit only the stage `NAME`")
-	flags.StringVar(&f.tempDir, "temp-dir", "", "sort the input in `FOLDER` (default: the system's temporary folder)")
-	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if anything could not be audited")
-	flags.BoolVar(&f.json, "json", false, "print one JSON object a stage")
+	flags.StringVar(&f.stage, "stage", "", "verify only the stage `NAME`")
+	flags.StringVar(&f.tempDir, "temp-dir", "", "put the temporary files, which are about as large as the input, in `FOLDER` (default: the system's)")
+	flags.BoolVar(&f.strict, "strict", false, "also exit with 1 if some records could not be verified")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object for each stage")
 	return cmd
 }
 
@@ -62,9 +63,9 @@ func (f *verifyFlags) verify(ctx context.Context, a *app) error {
 		case err != nil:
 			return errors.Join(append(failures, err)...)
 		case report.Verdict == verify.Failed:
-			failures = append(failures, fmt.Errorf("stage %s failed its audit; discrepancies: %d", stage.Name, report.Found))
+			failures = append(failures, fmt.Errorf("stage %s failed verification; discrepancies: %d", stage.Name, report.Found))
 		case report.Verdict == verify.Partial && f.strict:
-			failures = append(failures, fmt.Errorf("stage %s could be audited only in part", stage.Name))
+			failures = append(failures, fmt.Errorf("stage %s could be verified only in part, and --strict counts that as a failure", stage.Name))
 		}
 	}
 	return errors.Join(failures...)
@@ -104,8 +105,8 @@ func printVerification(w io.Writer, r *verify.Report) error {
 	}
 	printLine(w, "stage %s: %s", r.Stage, map[verify.Verdict]string{
 		verify.Passed:  "passed: every record is accounted for, and every output is there once and in order",
-		verify.Partial: "partial: no discrepancy, but not everything could be audited",
-		verify.Failed:  "FAILED. The audit uses today's steps and sinks, so an edit to them since these records also shows as this",
+		verify.Partial: "partial: no discrepancy was found, but not everything could be verified",
+		verify.Failed:  "FAILED. The records were checked against today's steps and sinks, so editing those since they ran can also cause this",
 	}[r.Verdict])
 	return nil
 }
@@ -120,7 +121,7 @@ func printFates(table io.Writer, f *verify.Fates) {
 	row("released", f.Released)
 	row("refused", f.Refused)
 	row("held", f.Held)
-	row("on its way home", f.OnItsWay)
+	row("being forwarded to its key's task", f.OnItsWay)
 	row("dropped: duplicate", f.Duplicate)
 	row("dropped: stale", f.Stale)
 	row("dropped: filtered", f.Filtered)
@@ -164,5 +165,5 @@ func describeLimit(l verify.Limit) string {
 	case l.Key == "":
 		return fmt.Sprintf("%s: %s", count(l.Records, "record"), l.Reason)
 	}
-	return fmt.Sprintf("%s, such as of key %s: %s", count(l.Records, "record"), l.Key, l.Reason)
+	return fmt.Sprintf("%s, for example of key %s: %s", count(l.Records, "record"), l.Key, l.Reason)
 }

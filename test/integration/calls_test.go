@@ -131,7 +131,7 @@ func TestCorrectedAddressIsChargedOnce(t *testing.T) {
 			corrected := s.operate(0, "retry", "A", "--value", s.operatorFile("fixed.json", toHome))
 			s.expect("out", receipt())
 			s.expectEffects(p, "/charge "+toNowhere, "/ship "+toHome)
-			corrected.says("Not called again, having succeeded before the correction: charge.")
+			corrected.says("succeeded before the correction, so they are not made again: charge.")
 			reply{s: s, stdout: story}.says("charge succeeded", "ship refused")
 			if p.count("/charge") != 1 || strings.Contains(story, "secret-receipt") {
 				t.Errorf("charge was called %d times, and the key's story is:\n%s", p.count("/charge"), story)

@@ -80,7 +80,7 @@ func TestRetryTwiceAcrossAKillAndThenReplay(t *testing.T) {
 	s.operate(0, "dlq", "replay")
 
 	s.expect("out", event("A1", 1), event("A1", 2), event("A1", 3), event("A1", 4))
-	s.askInstances("keys").says("No key waits")
+	s.askInstances("keys").says("No key is waiting")
 	if d := s.ask("dlq", "list", "--all"); d.Total != 2 || d.Letters[0].Open || d.Letters[1].Open {
 		t.Errorf("want two closed letters, got %+v", d.Letters)
 	}
@@ -186,7 +186,7 @@ func TestCommandsWithNoInstance(t *testing.T) {
 	in.stop()
 	changelog := s.ends("seq.changelog")
 	for i, args := range questions {
-		if r := s.operate(0, append(args, "--json")...).says("no instance runs"); r.stdout != live[i] {
+		if r := s.operate(0, append(args, "--json")...).says("no instance is running"); r.stdout != live[i] {
 			t.Errorf("%q from Kafka:\n%sfrom the instance:\n%s", args, r.stdout, live[i])
 		}
 	}
@@ -205,7 +205,7 @@ func TestCommandsWithNoInstance(t *testing.T) {
 	s.operate(0, "skip", "parked", "--dry-run").says("nothing was sent")
 	fixed := s.operatorFile("fixed.json", `{"sequenceNo":1}`)
 	for range 2 {
-		s.operate(0, "retry", "parked", "--value", fixed).says("queued: no instance runs", "only the first applies")
+		s.operate(0, "retry", "parked", "--value", fixed).says("queued: no instance is running", "only the first has an effect")
 		s.operate(0, "skip", "gap").says("numbers 2 to 3", "queued")
 	}
 	s.operate(0, "skip", "--id", s.ask("dlq", "list", "--reason", "unreadable").Letters[0].ID).says("(none)", "queued")
@@ -229,14 +229,14 @@ func TestAResentCorrectionIsNotThrownAway(t *testing.T) {
 	s.awaitNoLag("seq", "in")
 	s.operate(2, "skip", "V").says("nothing was skipped", "0-1 (rejected), 0-2 (conflict)", "--id")
 	s.operate(0, "retry", "V", "--dry-run").says("retry dead letter 0-1", "1 command:")
-	s.operate(0, "key", "V").says("0-2 conflict, at", "Next eosproc retry --id 0-1 --value fixed.json V # try a corrected value, such as that of 0-2",
+	s.operate(0, "key", "V").says("0-2 conflict, at", "Next eosproc retry --id 0-1 --value fixed.json V # try a corrected value, such as that of dead letter 0-2",
 		"eosproc retry --id 0-2 --value fixed.json V #", "eosproc skip --id 0-2 V #")
 	for value, why := range map[string]string{`{"sequenceNo":7}`: "must stay 2", `{"sequenceNo":`: "was not used"} {
 		s.operate(1, "retry", "--id", "0-1", "--value", s.operatorFile("fixed.json", value)).says("1 refused", why)
 	}
 	fixed := s.operatorFile("fixed.json", `{"sequenceNo":2}`)
 	s.operate(0, "retry", "--id", "0-1", "--value", fixed).says("1 key parked", "another dead letter parks the key")
-	s.operate(0, "retry", "V").says("Nothing to do: a conflict cannot pass")
+	s.operate(0, "retry", "V").says("Nothing to do: the dead letter is a conflict", "cannot pass unchanged")
 	s.operate(0, "skip", "--id", "0-2").says("1 done")
 	s.expect("out", numbered("V", 1), numbered("V", 2), numbered("V", 3))
 	s.operate(1, "retry", "V", "--value", fixed).says("no record to correct")
@@ -251,7 +251,7 @@ func TestAResultSaysWhatTheKeyWaitsForNext(t *testing.T) {
 	s.start("a")
 	s.awaitNoLag("seq", "in")
 	s.operate(0, "key", "gaps").says("Z from ", "Next eosproc retry --id 0-2 --value fixed.json gaps # try a corrected value eosproc skip gaps #")
-	s.operate(0, "skip", "twice").says("key parked: obeyed, but a later record became dead letter 0-3")
+	s.operate(0, "skip", "twice").says("key parked: the command was carried out, but a later record of the key became dead letter 0-3")
 	s.operate(0, "skip", "gaps").says("done; the key now waits for a missing number")
 }
 
@@ -278,8 +278,8 @@ func TestRetryAndSkipAKeyThatWaitsForAnAttempt(t *testing.T) {
 	s.send("in", event("third", 1), event("never", 1), event("never", 2))
 	s.start("a")
 	s.awaitStatus("keys that retry", 2, func(t taskDocument) int { return t.Totals.Waiting.Retry })
-	s.operate(0, "key", "third").says("serves no HTTP", "1 attempt failed", "500")
-	s.operate(1, "retry", "third").says("failed again: it waits for another attempt")
+	s.operate(0, "key", "third").says("serves no HTTP", "attempt 1 failed", "500")
+	s.operate(1, "retry", "third").says("failed again: the record waits for another attempt")
 	s.operate(0, "retry", "third").says("1 done")
 	s.operate(0, "skip", "never").says("1 done")
 	s.expect("out", event("third", 1), event("never", 2))
@@ -311,7 +311,7 @@ func TestLiveButNotReadyDuringALongRestore(t *testing.T) {
 	s.operate(0, "status").says("restoring (")
 	s.must(answers(addr, "/livez", http.StatusOK))
 	s.must(answers(addr, "/readyz", http.StatusServiceUnavailable))
-	s.operate(0, "keys").says("a task is restoring", "a gap")
+	s.operate(0, "keys").says("its phase is restoring", "a gap")
 
 	s.must(blocker.EndTransaction(s.ctx, kgo.TryAbort))
 	s.eventually(func() error { return answers(addr, "/readyz", http.StatusOK) })

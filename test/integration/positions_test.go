@@ -29,7 +29,7 @@ func TestLatestIsEditedAndPositionsAreCleared(t *testing.T) {
 	s.send("in", inFile("a", 999_999), inFile("b", 999_999), inFile("c", 999_999), rolledOver)
 	in := s.start("a")
 	s.awaitNoLag("seq", "in")
-	s.operate(0, "key", "a").says(`position "log.999999"`, "numbersIn(x)", "after an edit of order.latest")
+	s.operate(0, "key", "a").says(`position "log.999999"`, "numbersIn(x)", "after correcting order.latest")
 	in.stop()
 
 	s.stages = strings.Replace(byFile, "value.file", "numbersIn(value.file)", 1)

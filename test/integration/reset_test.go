@@ -84,7 +84,7 @@ func TestReset(t *testing.T) {
 			s.operate(0, "reset", "--to", "end", "--keep-state", "--force")
 			s.send("in", event(onZero, 5), event(onOne, 4))
 			s.runToTheEnd()
-			s.operate(0, "key", onZero).says("missing 4", "by force")
+			s.operate(0, "key", onZero).says("missing 4", "with --force")
 			return eventsOf(onOne, 4)
 		}},
 		"a queued command survives, or needs force": {sequencer, func(s *scene) []*kgo.Record {
@@ -214,7 +214,7 @@ func TestKeptStateWritesNoSecondLetter(t *testing.T) {
 	s.operate(0, "reset", "--keep-state", "--to", "start").says("no second letter")
 	s.operate(0, "reset") // which must not forget what was read before the first
 	expectLetters(5, 3)
-	s.operate(0, "keys").says("No key waits")
+	s.operate(0, "keys").says("No key is waiting")
 	s.operate(0, "verify").says("no discrepancy")
 
 	// An operator's retry still fails aloud, and so does a record that was never read.

@@ -98,7 +98,7 @@ func TestRecordsNeedTheTokenOnLoopbackToo(t *testing.T) {
 
 	otherUser := exec.CommandContext(s.ctx, binary, "key", "private-key")
 	otherUser.Env = []string{"XDG_STATE_HOME=" + t.TempDir()}
-	s.runAsOperator(0, otherUser).says("this user has no token", "reading state from Kafka", "missing 1")
+	s.runAsOperator(0, otherUser).says("this user has no token", "reading state from Kafka", "missing number 1")
 
 	in.stop()
 	s.start("a").awaitTasks(1)
@@ -120,7 +120,7 @@ func TestKeyThatIsNotThereHasNoState(t *testing.T) {
 	if strings.Contains(unknown, "balance") {
 		t.Errorf("a key that does not exist has a balance: %s", unknown)
 	}
-	if body := s.fetch(http.StatusNotFound, site+"/api/stages/seq/tasks/0/story?key="+onOne, s.keptToken()); !strings.Contains(body, "task 1 holds this key") {
+	if body := s.fetch(http.StatusNotFound, site+"/api/stages/seq/tasks/0/story?key="+onOne, s.keptToken()); !strings.Contains(body, "this key belongs to task 1") {
 		t.Errorf("the wrong task does not name the right one: %s", body)
 	}
 	in.stop()

@@ -68,7 +68,7 @@ func TestUpgradeRollsUnderLoad(t *testing.T) {
 	})
 	s.awaitMembers("seq", 1)
 	s.awaitNoLag("seq", "in") // the release has kept the stage going
-	s.operate(0, "status").says("It is in format 1", "wait until the last of them has stopped")
+	s.operate(0, "status").says("stored data is in format 1", "wait until the last of those has stopped")
 	s.operateRelease(0, "status")
 
 	zombie.mayExit.Store(true)
@@ -221,7 +221,7 @@ func TestUpgradeStopsTheRelease(t *testing.T) {
 	s.operateRelease(0, "status")
 	s.operate(0, "reset", "--force")
 	s.launch("a", "run").expectFailure("format 2", runANewer)
-	s.operate(0, "status").says("upgrade from format 1 has begun")
+	s.operate(0, "status").says("stored data from format 1 has begun")
 
 	s.upgrade()
 	in := s.start("a").awaitTasks(2)

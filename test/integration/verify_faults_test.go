@@ -378,7 +378,7 @@ func TestVerifyWantsTheLastOutputOfAKeyInACompactedSink(t *testing.T) {
 	s.send("out", event("a", 2), event("b", 1))
 	s.verifySays(1, "loss: key b, number 2", "which compaction keeps", "discrepancies: 1")
 	s.send("out", event("b", 2))
-	s.verifySays(0, "1 record, such as of key a: sink @out: its output is missing, and the topic is compacted")
+	s.verifySays(0, "1 record, for example of key a: sink @out: its output is missing, and the topic is compacted")
 }
 
 // By its own order.latest the release was right, so only the cure shows what it dropped after the failover.
@@ -392,5 +392,5 @@ func TestVerifyJudgesTheReleaseByAnEditedLatest(t *testing.T) {
 
 	s.upgrade()
 	once(rec("a", `{"pos":901,"n":3}`))(s)
-	s.verifySays(0, "1 record, such as of key a: `order.latest` was edited")
+	s.verifySays(0, "1 record, for example of key a: `order.latest` was edited")
 }

@@ -122,7 +122,7 @@ func TestVerifyFollowsOperatorsAndRetention(t *testing.T) {
 	s.operate(0, "verify", "--strict").says("read 8 released 4 held 1 dead-lettered: rejected 3", "passed")
 
 	s.operate(0, "retry", "mended", "--value", s.operatorFile("value.json", `{"sequenceNo":1}`))
-	s.operate(0, "verify").says("1 record, such as of key mended: an operator corrected", "partial")
+	s.operate(0, "verify").says("1 record, for example of key mended: an operator corrected", "partial")
 	s.operate(1, "verify", "--strict")
 
 	s.expire("in", 0, 1)

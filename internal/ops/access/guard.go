@@ -56,16 +56,16 @@ func (g *Guard) Protect(next http.HandlerFunc) http.HandlerFunc {
 		case g.Admits(r):
 			next(w, r)
 		case g.open:
-			refuse(w, "Keys and records are shown only at localhost. To show them elsewhere, start with "+TokenVariable+" set.")
+			refuse(w, "Keys and records are shown only at localhost. To show them at other addresses, start the instance with "+TokenVariable+" set.")
 		case r.Header.Get("Authorization") == "":
 			refuse(w, "Keys and records need the token. "+howToEnter)
 		default:
-			refuse(w, "The token is wrong, or its link is from before this instance started. "+howToEnter)
+			refuse(w, "The token is wrong, or the link was made before this instance last started. "+howToEnter)
 		}
 	}
 }
 
-const howToEnter = "Open the link that `eosproc status` prints, or give this instance's " + TokenVariable + "."
+const howToEnter = "Open the link that `eosproc status` prints, or enter the value of this instance's " + TokenVariable + "."
 
 func refuse(w http.ResponseWriter, why string) {
 	w.Header().Set("WWW-Authenticate", "Bearer")

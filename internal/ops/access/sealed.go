@@ -71,9 +71,9 @@ func (s *Seal) Do(client *http.Client, request *http.Request) (*http.Response, e
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusUnauthorized:
-		return nil, errors.New("it has another token; give both sides the same " + TokenVariable)
+		return nil, errors.New("it has another token; give the instances and this command the same " + TokenVariable)
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
-		return nil, errors.New("it takes no encrypted questions, so it may be an older release")
+		return nil, errors.New("it does not accept encrypted requests, so it may be an older release")
 	}
 	sealed, err := io.ReadAll(io.LimitReader(response.Body, MaxAnswerBytes))
 	if err != nil {
@@ -100,12 +100,12 @@ func (g *Guard) Unseal(next http.Handler) http.HandlerFunc {
 		sealed, readErr := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
 		question, err := aead.Open(nil, nil, sealed, []byte(asQuestion))
 		if readErr != nil || err != nil {
-			refuse(w, "The question is not encrypted with this instance's token.")
+			refuse(w, "The request is not encrypted with this instance's token.")
 			return
 		}
 		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, string(question), nil)
 		if err != nil {
-			http.Error(w, "The question is not a URL.", http.StatusBadRequest)
+			http.Error(w, "The encrypted request does not hold a URL.", http.StatusBadRequest)
 			return
 		}
 		request.Header.Set("Authorization", "Bearer "+g.pass)

@@ -22,7 +22,7 @@ import (
 const TokenVariable = "EOSPROC_HTTP_TOKEN"
 
 // ErrUntrusted is the error for a kept token that is empty, or that another user could have written or read.
-var ErrUntrusted = errors.New("is not a token that only this user can read: delete it, and restart the instances")
+var ErrUntrusted = errors.New("is empty, or is not a file that only this user can read and write; delete it, and restart the instances")
 
 // Given returns the token in the environment, if any, without the line end that a secret from a file often has.
 func Given(env func(string) (string, bool)) string {
@@ -40,8 +40,7 @@ func Keep(topology string, log *slog.Logger) string {
 		}
 	}
 	if err != nil {
-		log.Warn("no token can be kept, so the status page shows no keys and commands read them from Kafka; "+
-			"set "+TokenVariable+", or set XDG_STATE_HOME to a folder that this user can write to", "error", err)
+		log.Warn("the HTTP token cannot be stored, so the status page will show no keys, and commands will read them from Kafka; set "+TokenVariable+", or set XDG_STATE_HOME to a folder that this user can write to", "error", err)
 		return rand.Text()
 	}
 	return token

@@ -27,7 +27,7 @@ func (p *play) RoundTrip(request *http.Request) (*http.Response, error) {
 	address.User = nil
 	shown := "POST " + address.String() + " " + showBytes(body)
 	if len(p.calls) == 0 {
-		p.fail(p.line, "a call has no mock; list it under calls, ahead of this step", shown)
+		p.fail(p.line, "a step called a service, but the case gives no reply; add one under calls, before this line", shown)
 		return nil, errCaseFailed
 	}
 	call := p.calls[0]
@@ -39,7 +39,7 @@ func (p *play) RoundTrip(request *http.Request) (*http.Response, error) {
 		differences = append(differences, fmt.Sprintf("url is %s, want %s", &address, call.URL))
 	}
 	if differences != nil {
-		p.fail(call.Line, fmt.Sprintf("the request that line %d caused differs", p.line), append(differences, shown)...)
+		p.fail(call.Line, fmt.Sprintf("the request that line %d caused is not the expected one", p.line), append(differences, shown)...)
 		return nil, errCaseFailed
 	}
 	return reply(call)

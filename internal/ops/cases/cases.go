@@ -99,7 +99,7 @@ func (p *play) run(c *script.Case) {
 	}
 	p.checkLetters(p.line, nil)
 	if len(p.calls) > 0 {
-		p.fail(p.calls[0].Line, fmt.Sprintf("this call was made %d of %d times", p.callsMade, p.calls[0].Times))
+		p.fail(p.calls[0].Line, fmt.Sprintf("this call was made %d of %d times by the end of the case", p.callsMade, p.calls[0].Times))
 	}
 }
 
@@ -173,7 +173,7 @@ func (p *play) check(e *script.Expect) {
 			continue
 		}
 		if !story.Known {
-			differences = append(differences, "the stage "+key.Stage+" remembers nothing of this key")
+			differences = append(differences, "the stage "+key.Stage+" has no state for this key")
 		} else if story.LastError != "" {
 			differences = append(differences, "its last error: "+story.LastError)
 		}
@@ -220,7 +220,7 @@ func (p *play) compare(line int, of string, got []processortest.Record, want []*
 		problems = append(problems, fmt.Sprintf("record %d differs", at+1))
 	}
 	if len(got) != len(want) {
-		problems = append(problems, fmt.Sprintf("got %d, want %d", len(got), len(want)))
+		problems = append(problems, fmt.Sprintf("the number of records is %d, want %d", len(got), len(want)))
 	}
 	if problems == nil {
 		return

@@ -105,22 +105,22 @@ func TestEveryExpectationCanFail(t *testing.T) {
 		none    = "expect: {outputs: {out: []}}"
 	)
 	for want, steps := range map[string][]string{
-		"{5 out: got 1, want 0 [> 1: k 1]}":           {good, none},
-		"{5 out: got 1, want 2":                       {good, "expect: {outputs: {out: [{key: k}, {key: k}]}}"},
-		"{5 the dead letters: got 1, want 0":          {bad, none},
-		"k rejected (step require#1":                  {none, bad},
-		"eosproc.reason is rejected, want late":       {bad, "expect: {dead_letters: [{reason: late}]}"},
-		`want it to contain "other"`:                  {bad, "expect: {dead_letters: [{error: other}]}"},
-		`state.last is "hi", want null`:               {good, "expect: {keys: [{key: k, state: {last: null}}]}"},
-		"wait is none, want gap held is 0, want 1":    {good, "expect: {keys: [{key: k, wait: gap, held: 1}]}"},
-		`{4 the key "k" has nothing to skip`:          {"skip: k", none},
-		"{4 a call has no mock":                       {request, none},
-		"{4 this call was made 1 of 2 times":          {"calls: [{times: 2}]", request},
-		"body.n is 1, want 2":                         {"calls: [{request: {body: {n: 2}}}]", request},
-		"url is http://service.example/k, want /k":    {"calls: [{request: {url: /k}}]", request},
-		"header X-Token is ${TOKEN}, want x":          {"calls: [{request: {headers: {x-token: x}}}]", request},
-		"attempts is 1, want 2 its last error: step ": {"calls: [{reply: {status: 503, headers: {Retry-After: 9}}}]", request, "advance: 8s", "expect: {keys: [{key: k, stage: caller, attempts: 2}]}"},
-		"feeds itself without end":                    {"send: {topic: loop, key: k, value: 1}", none},
+		"{5 out: the number of records is 1, want 0 [> 1: k 1]}":  {good, none},
+		"{5 out: the number of records is 1, want 2":              {good, "expect: {outputs: {out: [{key: k}, {key: k}]}}"},
+		"{5 the dead letters: the number of records is 1, want 0": {bad, none},
+		"k rejected (step require#1":                              {none, bad},
+		"eosproc.reason is rejected, want late":                   {bad, "expect: {dead_letters: [{reason: late}]}"},
+		`want it to contain "other"`:                              {bad, "expect: {dead_letters: [{error: other}]}"},
+		`state.last is "hi", want null`:                           {good, "expect: {keys: [{key: k, state: {last: null}}]}"},
+		"wait is none, want gap held is 0, want 1":                {good, "expect: {keys: [{key: k, wait: gap, held: 1}]}"},
+		`{4 the key "k" has nothing to skip`:                      {"skip: k", none},
+		"{4 a step called a service, but the case gives no reply": {request, none},
+		"{4 this call was made 1 of 2 times":                      {"calls: [{times: 2}]", request},
+		"body.n is 1, want 2":                                     {"calls: [{request: {body: {n: 2}}}]", request},
+		"url is http://service.example/k, want /k":                {"calls: [{request: {url: /k}}]", request},
+		"header X-Token is ${TOKEN}, want x":                      {"calls: [{request: {headers: {x-token: x}}}]", request},
+		"attempts is 1, want 2 its last error: step ":             {"calls: [{reply: {status: 503, headers: {Retry-After: 9}}}]", request, "advance: 8s", "expect: {keys: [{key: k, stage: caller, attempts: 2}]}"},
+		"feeds itself without end":                                {"send: {topic: loop, key: k, value: 1}", none},
 	} {
 		expectReport(t, oneCase(steps...), want)
 	}

@@ -55,7 +55,7 @@ func (a api) tasks(w http.ResponseWriter, r *http.Request) {
 func (a api) query(w http.ResponseWriter, r *http.Request) {
 	task, err := strconv.ParseInt(r.PathValue("task"), 10, 32)
 	if err != nil {
-		http.Error(w, "a task is a number", http.StatusBadRequest)
+		http.Error(w, "the task in the path must be a number", http.StatusBadRequest)
 		return
 	}
 	q, err := operate.ParseQuery(r.PathValue("kind"), r.URL.Query())

@@ -74,7 +74,7 @@ func Serve(listener net.Listener, engine Inspected, options page.Options, log *s
 	go func() {
 		defer close(done)
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP server stopped; processing goes on", "error", err)
+			log.Error("the HTTP server stopped, so metrics and health checks are down until a restart; records are still processed", "error", err)
 		}
 	}()
 	return func() {

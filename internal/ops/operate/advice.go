@@ -51,10 +51,10 @@ func (s *Story) Advise(cli Invocation) []Advice {
 	orders := s.Orders(core.Skip)
 	switch {
 	case s.Wait == core.Gap && len(orders) > 0:
-		v.giveUp("give up on " + orders[0].Subject() + ", if the producer cannot send it again")
+		v.giveUp("go on without " + orders[0].Subject() + ", if the producer cannot resend")
 	case s.Wait == core.Retrying:
 		v.mend("make the next attempt now")
-		v.giveUp("dead-letter the record, and go on")
+		v.giveUp("give the record up as a dead letter, and go on")
 	}
 	for _, l := range s.Letters {
 		v.adviseOn(l, l.Parks && s.Wait == core.Parked && len(orders) == 1)
@@ -79,21 +79,21 @@ func (v *adviser) adviseOn(l Letter, alone bool) {
 	corrected := slices.Concat(id, []string{"--value", "fixed.json"})
 	switch resent := v.conflictWith(l); {
 	case v.Position != "" && l.Reason == core.Late:
-		v.mend("try again, after doing what its error says", id...)
+		v.mend("try again, after doing what the error says", id...)
 	case v.Position != "" && l.Reason == core.Unreadable:
-		v.mend("try again, after an edit of order.latest", id...)
+		v.mend("try again, after correcting order.latest in the topology", id...)
 		v.mend("try a corrected value instead", corrected...)
 	case l.Reason == core.Conflict, l.Reason == core.Late:
-		v.mend("if it is an event of its own, give it a number that is still free", corrected...)
+		v.mend("if this is a separate event, give it an unused sequence number", corrected...)
 	case l.Reason == core.Unreadable:
 		v.mend("try a corrected value", corrected...)
 	case resent != nil:
-		v.mend("try a corrected value, such as that of "+resent.ID.String()+", which has the same number", corrected...)
+		v.mend("try a corrected value, such as that of dead letter "+resent.ID.String()+", which has the same sequence number", corrected...)
 	default:
 		v.mend("try again, once the cause is fixed", id...)
 		v.mend("try a corrected value instead", corrected...)
 	}
-	v.giveUp("go on without it", id...)
+	v.giveUp("go on without this record", id...)
 }
 
 // conflictWith returns the conflict that may be the producer's own correction of l, or nil.

@@ -17,7 +17,7 @@ func (q Query) Misdirected(p *core.Processor, task int32) error {
 		return nil
 	}
 	if home := p.HomeOf(q.Key.bytes()); home != task {
-		return fmt.Errorf("task %d holds this key, not task %d", home, task)
+		return fmt.Errorf("this key belongs to task %d, not to task %d", home, task)
 	}
 	return nil
 }

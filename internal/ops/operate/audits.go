@@ -78,7 +78,7 @@ func auditOfReset(r *txn.Reset) Audit {
 		result = "reset the stage and cleared its state"
 	}
 	if len(r.Hazards) > 0 {
-		result += ", by force"
+		result += ", with --force"
 	}
 	return Audit{Time: r.Time, By: r.By, Action: "reset", Done: true, Result: result}
 }

@@ -70,7 +70,7 @@ func (f *follower) look(ctx context.Context, v *survey) (running []*Order, err e
 			case story.Wait == core.Busy:
 				running = append(running, o)
 			case story.Wait == core.Retrying:
-				o.Outcome, o.Detail = FailedAgain, "it waits for another attempt: "+story.LastError
+				o.Outcome, o.Detail = FailedAgain, "the record waits for another attempt: "+story.LastError
 			}
 		}
 		return true
@@ -85,7 +85,7 @@ func (f *follower) findLetters(ctx context.Context, v *survey) error {
 				f.waits[*l.Key] = core.Parked
 			}
 			if o := f.byOrigin[l.Record.Origin]; o != nil && (o.Letter == nil || l.ID.Serial > o.Letter.Serial) {
-				o.Outcome, o.Detail = FailedAgain, fmt.Sprintf("it is now dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
+				o.Outcome, o.Detail = FailedAgain, fmt.Sprintf("the record is now dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
 			}
 		}
 		return true

@@ -20,7 +20,7 @@ func (s *Stage) PageLink(ctx context.Context, in *Instance, unlocked bool) (stri
 		return link, err
 	}
 	if a.Pass == "" {
-		return link, errors.New("it answered another question")
+		return link, errors.New("its answer does not fit the request")
 	}
 	return link + "#token=" + url.QueryEscape(a.Pass), nil
 }

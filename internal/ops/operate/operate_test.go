@@ -52,7 +52,7 @@ func TestOnlyTheMemberItselfIsBelieved(t *testing.T) {
 		"another process": {here, answer("m-2", "seq")},
 		"at its address":  {here, answer("m-1", "other")},
 		"its own host":    {here + "-2", answer("m-1", "seq")},
-		"answers 302":     {here, http.RedirectHandler("/elsewhere", http.StatusFound)},
+		"status 302":      {here, http.RedirectHandler("/elsewhere", http.StatusFound)},
 	} {
 		server := httptest.NewServer(c.server)
 		s := &Stage{stage: &plan.Stage{Name: "seq"}, http: newHTTPClient()}

@@ -70,14 +70,6 @@ func (o *Order) Subject() string {
 	return Numbers(*o.Gap)
 }
 
-// Numbers puts a gap into words.
-func Numbers(gap [2]int64) string {
-	if gap[0] == gap[1] {
-		return fmt.Sprintf("number %d", gap[0])
-	}
-	return fmt.Sprintf("numbers %d to %d", gap[0], gap[1])
-}
-
 func (o *Order) command(id, by string) *core.Command {
 	c := &core.Command{ID: id, By: by, Action: o.Action, Key: o.Key.bytes(), Letter: o.Letter, Value: o.Value, NewKey: o.NewKey, Force: o.Force}
 	c.Position = o.Position

@@ -70,7 +70,7 @@ func (s *Stage) greet(ctx context.Context, in *Instance) error {
 	case err != nil:
 		return errors.New("it serves no HTTP")
 	case access.IsLoopback(in.HTTP) && in.Host != here:
-		return errors.New("it serves HTTP only to its own host")
+		return errors.New("its HTTP address is on loopback, so it can be reached only from its own host")
 	}
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
@@ -88,7 +88,7 @@ func (s *Stage) greet(ctx context.Context, in *Instance) error {
 func (s *Stage) askOwner(ctx context.Context, in *Instance, task int32, q Query) (Answer, error) {
 	a, err := s.askGuarded(ctx, in, fmt.Sprintf("/tasks/%d/%s", task, q.encode()))
 	if err == nil && (a.Task == nil || *a.Task != task || q.Kind == StoryKind && a.Story == nil) {
-		err = errors.New("it answered another question")
+		err = errors.New("its answer does not fit the request")
 	}
 	return a, err
 }
@@ -101,7 +101,7 @@ func (s *Stage) askGuarded(ctx context.Context, in *Instance, rest string) (Answ
 	case in.Open:
 		return s.get(ctx, in, rest, s.http.Do)
 	case s.options.Token == "":
-		return Answer{}, errors.New("this user has no token for it; give both sides the same " + access.TokenVariable)
+		return Answer{}, errors.New("this user has no token for it; give the instances and this command the same " + access.TokenVariable)
 	}
 	return s.get(ctx, in, rest, func(r *http.Request) (*http.Response, error) { return s.seal.Do(s.http, r) })
 }
@@ -110,7 +110,7 @@ func (s *Stage) get(ctx context.Context, in *Instance, rest string, send func(*h
 	address := url.URL{Scheme: "http", Host: in.HTTP, Path: "/api/stages/" + s.Name()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String()+rest, nil)
 	if err != nil {
-		return a, errors.New("its address is not one")
+		return a, errors.New("the HTTP address that it advertises is not valid")
 	}
 	response, err := send(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok { // its text would repeat the URL, with the key
@@ -121,7 +121,7 @@ func (s *Stage) get(ctx context.Context, in *Instance, rest string, send func(*h
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 200))
-		return a, fmt.Errorf("it answers %d: %s", response.StatusCode, strings.TrimSpace(string(text)))
+		return a, fmt.Errorf("it answers with status %d: %s", response.StatusCode, strings.TrimSpace(string(text)))
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, access.MaxAnswerBytes)).Decode(&a); err != nil {
 		return Answer{}, fmt.Errorf("its answer cannot be read: %w", err)

@@ -10,7 +10,7 @@ import (
 // PlanClearing returns the orders that clear a key's position, or with no key, those of all keys.
 func (s *Stage) PlanClearing(ctx context.Context, key *Key) (orders []Order, err error) {
 	if s.stage.Rules.Order.Latest == nil {
-		return nil, fmt.Errorf("stage %s has no order.latest, and so no positions", s.Name())
+		return nil, fmt.Errorf("stage %s does not use order.latest, so its keys have no positions to clear", s.Name())
 	}
 	if key != nil {
 		story, err := s.Key(ctx, *key)

@@ -34,7 +34,7 @@ func (c *Cursor) UnmarshalText(text []byte) error {
 	number, numberErr := strconv.ParseInt(digits, 10, 64)
 	key, keyErr := base64.RawURLEncoding.DecodeString(encoded)
 	if numberErr != nil || keyErr != nil {
-		return fmt.Errorf("%q is not a cursor; copy it from the end of the page before", text)
+		return fmt.Errorf("%q is not a cursor; copy the one that ends the previous page", text)
 	}
 	if *c = (Cursor{number: number}); hasKey {
 		c.key = new(Key(key))
@@ -105,7 +105,7 @@ func (q Query) encode() string {
 func ParseQuery(kind string, params url.Values) (q Query, err error) {
 	q = Query{Kind: Kind(kind), Values: params.Get("values") == "true"}
 	if q.Limit, err = strconv.Atoi(cmp.Or(params.Get("limit"), "0")); err != nil || q.Limit < 0 {
-		return q, fmt.Errorf("limit must be a number up to %d", maxPage)
+		return q, fmt.Errorf("the parameter limit must be a whole number from 0 to %d", maxPage)
 	}
 	for _, name := range params["reason"] {
 		reason, bad := ParseReason(name)
@@ -121,9 +121,9 @@ func ParseQuery(kind string, params url.Values) (q Query, err error) {
 	}
 	switch {
 	case q.Kind != WaitersKind && q.Kind != StoryKind && q.Kind != LettersKind:
-		return q, errors.New("ask for waiters, story or letters")
+		return q, errors.New("the path must end in waiters, story or letters")
 	case q.Kind == StoryKind && q.Key == nil:
-		return q, errors.New("a story needs the parameter key")
+		return q, errors.New("the parameter key is missing; it says whose story to return")
 	}
 	return q, err
 }

@@ -21,9 +21,22 @@ var Reasons = []Reason{
 // ParseReason checks a reason's name.
 func ParseReason(name string) (Reason, error) {
 	if name != "" && !slices.Contains(Reasons, Reason(name)) {
-		return "", fmt.Errorf("%q is not a reason; use one of %s", name, strings.Trim(fmt.Sprint(Reasons), "[]"))
+		return "", fmt.Errorf("%q is not a reason; use %s", name, ReasonForms())
 	}
 	return Reason(name), nil
+}
+
+// ReasonForms lists the reasons for a message.
+func ReasonForms() string {
+	var waits, ofLetters []string
+	for _, r := range Reasons {
+		if r.OfLetter() {
+			ofLetters = append(ofLetters, string(r))
+		} else {
+			waits = append(waits, string(r))
+		}
+	}
+	return fmt.Sprintf("a kind of wait (%s) or the reason for a dead letter (%s)", strings.Join(waits, ", "), strings.Join(ofLetters, ", "))
 }
 
 // Wait returns the wait that r names, or NotWaiting.

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrHazards refuses a reset that would lose records, give them a second effect, or leave keys waiting for ever.
-var ErrHazards = errors.New("nothing was reset, because of the risks above; choose another place with --to, or accept them with --force")
+var ErrHazards = errors.New("nothing was reset, because of the risks above; choose other offsets with --to, or accept the risks with --force")
 
 // ResetOptions say how far a reset goes.
 type ResetOptions struct {
@@ -52,7 +52,7 @@ func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
 			return err
 		case dryRun:
 			if len(instances) > 0 {
-				s.notice("the stage is running, so these offsets will change; a reset needs every instance stopped")
+				s.notice("the stage is running, so these offsets will change; stop every instance before the real reset")
 			}
 			return nil
 		case len(instances) == 0:
@@ -62,7 +62,7 @@ func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
 		if alive >= 0 || time.Now().After(deadline) {
 			return fmt.Errorf("stage %s is running on %s: stop every instance, then reset it", s.Name(), &instances[max(alive, 0)])
 		}
-		s.notice(fmt.Sprintf("waiting for the group to empty: an instance that was killed stays in it for %v", txn.SessionTimeout))
+		s.notice(fmt.Sprintf("waiting for the consumer group to empty; an instance that was killed stays in it for %v", txn.SessionTimeout))
 		if err := pause(ctx); err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 	members, err := s.Members(ctx)
 	if err == nil && len(members) == 0 {
 		for i := range orders {
-			orders[i].Detail = "no instance runs"
+			orders[i].Detail = "no instance is running"
 		}
 		return nil
 	}
@@ -49,7 +49,7 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 		err = s.follow(ctx, orders, waits, doubtful, patience)
 	}
 	if err != nil {
-		return fmt.Errorf("the commands are queued and will be obeyed, but their results could not be read: %w", err)
+		return fmt.Errorf("the commands are stored in Kafka and will be carried out, but their results could not be read: %w", err)
 	}
 	for i := range orders {
 		if o := &orders[i]; o.Key != nil && o.Outcome != Queued {
@@ -75,7 +75,7 @@ func (s *Stage) enqueue(ctx context.Context, orders []Order, prefix string) erro
 	}
 	defer client.Close()
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
-		return fmt.Errorf("writing to %s: %w. It is safe to run the command again", inbox, err)
+		return fmt.Errorf("cannot write the commands to topic %s: %w. It is safe to run this again", inbox, err)
 	}
 	for i := range orders {
 		orders[i].Outcome = Queued

@@ -66,7 +66,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 	}
 	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {
 		if status.Clock, err = s.Clock(ctx, v.agreed); err != nil {
-			s.notice(fmt.Sprintf("the stage's clock is unknown: %v", err))
+			s.notice(fmt.Sprintf("cannot tell how far the stage's clock is behind: %v", err))
 		}
 	}
 	return status, nil
@@ -77,11 +77,11 @@ func (v *survey) upgradeWait() string {
 	case !v.agreed.NeedsUpgrade():
 		return ""
 	case v.agreed.UpgradeBegan():
-		return "Its upgrade from format 1 has begun. Any instance of this release finishes it."
+		return "The upgrade of this stage's stored data from format 1 has begun. Any instance of this release will finish it."
 	case len(v.instances) > 0:
-		return "It is in format 1, and only instances of the earlier release are listed. Those of this release wait until the last of them has stopped, and then upgrade it."
+		return "This stage's stored data is in format 1, and only instances of the earlier release are listed. Instances of this release wait until the last of those has stopped, and then upgrade the data."
 	}
-	return "It is in format 1. The first instance of this release to run it upgrades it."
+	return "This stage's stored data is in format 1. The first instance of this release to run the stage will upgrade it."
 }
 
 func (v *survey) taskAsOwned(number int32) Task {

@@ -95,7 +95,7 @@ func (v *survey) askTask(ctx context.Context, task int32, q Query, each func(Ans
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	v.notice(fmt.Sprintf("reading state from Kafka, which takes longer the more there is: %v", why))
+	v.notice(fmt.Sprintf("reading state from Kafka, which is slow if there is much of it, because %v", why))
 	return v.askKafka(ctx, task, q, each)
 }
 
@@ -103,13 +103,13 @@ func (v *survey) askTask(ctx context.Context, task int32, q Query, each func(Ans
 func (v *survey) askable(task int32) (*Instance, error) {
 	switch owner, status := ownerOf(v.instances, task); {
 	case len(v.instances) == 0:
-		return nil, errors.New("no instance runs")
+		return nil, errors.New("no instance is running")
 	case owner == nil:
-		return nil, errors.New("a task has no owner just now")
+		return nil, errors.New("a task is not assigned to any instance just now")
 	case status == nil:
 		return nil, fmt.Errorf("the instance on %s cannot be asked (%s)", owner, owner.Problem)
 	case status.Phase != txn.Running:
-		return nil, fmt.Errorf("a task is %s", status.Phase)
+		return nil, fmt.Errorf("a task is not running yet (its phase is %s)", status.Phase)
 	default:
 		return owner, nil
 	}

@@ -63,7 +63,7 @@ func orderName(order core.Order) string {
 	case order.Sequence != nil:
 		return "by sequence number"
 	case order.Latest != nil:
-		return "latest wins"
+		return "newest only"
 	}
 	return "in arrival order"
 }

@@ -129,7 +129,7 @@ func (p *Page) keys(r *http.Request) (list keyList, err error) {
 		found, err := stage.Keys(ctx, reason, nil, listedKeys)
 		list = keyList{Keys: []keyRow{}, More: found.Next != nil}
 		for _, story := range found.Keys {
-			list.Keys = append(list.Keys, rowOf(story))
+			list.Keys = append(list.Keys, rowOf(story, stage.Why(story)))
 		}
 		return err
 	})
@@ -151,7 +151,7 @@ func (p *Page) key(r *http.Request) (view keyView, err error) {
 			return err
 		}
 		audits, err := stage.Audits(ctx, &key, listedAudits)
-		view = viewOf(story, audits, p.invocation(s))
+		view = viewOf(story, stage.Why(story), audits, p.invocation(s))
 		return err
 	})
 	return view, err

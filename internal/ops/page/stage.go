@@ -13,7 +13,7 @@ import (
 // statusAge is how long one status serves every viewer, which bounds what viewers can cost the cluster.
 const statusAge = 900 * time.Millisecond
 
-var errNeedsChangelog = errors.New("not every task's owner can be asked just now; `eosproc keys` and `eosproc key` say why, and read Kafka instead")
+var errNeedsChangelog = errors.New("an instance that owns a task cannot be asked just now; `eosproc keys` and `eosproc key` say why, and read the keys from Kafka instead")
 
 // watchedStage puts one question at a time to a stage's whole group.
 type watchedStage struct {
@@ -35,7 +35,7 @@ type sample struct {
 
 // withoutErrors is what may be shown with no token. An error can quote a login, an expression or a stored entry.
 func (s sample) withoutErrors() sample {
-	const withheld = "it cannot be asked just now; with the token, this page says why"
+	const withheld = "its status cannot be read just now; enter the token to see why"
 	if s.Problem != "" {
 		s.Problem = withheld
 	}

@@ -40,27 +40,8 @@ type moment struct {
 	Value  string    `json:"value,omitempty"`
 }
 
-func rowOf(s operate.Story) keyRow {
-	return keyRow{Key: s.Key, Task: s.Task, Wait: s.Wait, Since: s.Since, Held: s.Held, Why: why(s)}
-}
-
-func why(s operate.Story) string {
-	parking := slices.IndexFunc(s.Letters, func(l operate.Letter) bool { return l.Parks })
-	switch {
-	case !s.Known:
-		return "the stage has no state for this key"
-	case s.Wait == core.Parked && parking >= 0:
-		return fmt.Sprintf("%s: %s", s.Letters[parking].Reason, clip(s.Letters[parking].Error))
-	case s.Wait == core.Gap && len(s.Missing) > 0:
-		return "waits for " + operate.Numbers(s.Missing[0]) + s.Overdue()
-	case s.Wait == core.Retrying:
-		return fmt.Sprintf("attempt %d failed: %s", s.Attempts, clip(s.LastError))
-	case s.Wait == core.Clock:
-		return operate.WaitsForClock
-	case s.Wait == core.Busy:
-		return "a step is running, or its records are draining"
-	}
-	return "nothing of this key waits"
+func rowOf(s operate.Story, why string) keyRow {
+	return keyRow{Key: s.Key, Task: s.Task, Wait: s.Wait, Since: s.Since, Held: s.Held, Why: clip(why)}
 }
 
 func clip(s string) string {
@@ -70,8 +51,8 @@ func clip(s string) string {
 	return text(s)
 }
 
-func viewOf(s operate.Story, audits []operate.Audit, cli operate.Invocation) keyView {
-	view := keyView{keyRow: rowOf(s), Timeline: timeline(s), State: []string{}, Next: s.Advise(cli)}
+func viewOf(s operate.Story, why string, audits []operate.Audit, cli operate.Invocation) keyView {
+	view := keyView{keyRow: rowOf(s, why), Timeline: timeline(s, why), State: []string{}, Next: s.Advise(cli)}
 	for _, a := range audits {
 		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})
 	}
@@ -81,13 +62,13 @@ func viewOf(s operate.Story, audits []operate.Audit, cli operate.Invocation) key
 	return view
 }
 
-func timeline(s operate.Story) []moment {
+func timeline(s operate.Story, why string) []moment {
 	moments := []moment{}
 	if s.Position != "" {
 		moments = append(moments, moment{Kind: "done", Title: "The newest event so far", Detail: "its position is " + clip(s.Position)})
 	}
 	if s.Expected != nil {
-		moments = append(moments, moment{Kind: "done", Title: fmt.Sprintf("Nothing waits before number %d", *s.Expected)})
+		moments = append(moments, moment{Kind: "done", Title: fmt.Sprintf("The key expects number %d next", *s.Expected)})
 	}
 	for _, l := range s.Letters {
 		m := momentOf("letter", l.Record, fmt.Sprintf("became dead letter %s (%s)", l.ID, l.Reason))
@@ -101,12 +82,12 @@ func timeline(s operate.Story) []moment {
 		}
 		m := momentOf("held", r, "is held")
 		if i == 0 && s.Wait == core.Retrying {
-			m.Detail = fmt.Sprintf("%s; the next is at %s", why(s), s.NextAttempt.Format(time.RFC3339))
+			m.Detail = clip(why)
 		}
 		moments = append(moments, m)
 	}
 	if more := s.Held - int64(len(s.Records)); more > 0 {
-		moments = append(moments, moment{Kind: "held", Title: fmt.Sprintf("%d more held", more)})
+		moments = append(moments, moment{Kind: "held", Title: fmt.Sprintf("Further held records: %d", more)})
 	}
 	return moments
 }

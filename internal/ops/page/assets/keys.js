@@ -9,7 +9,7 @@ import { linkTo, place } from "./place.js";
  * @param {import("./api.js").Stage} stage
  */
 export function keyTable({ keys, more }, stage) {
-  if (keys.length === 0) return [note("No key waits.")];
+  if (keys.length === 0) return [note("No key is waiting.")];
   const chosen = place().key;
   const rows = keys.map((k) => row(
     html("a", { href: linkTo(stage.name, k.key), "aria-current": String(k.key === chosen) },
@@ -19,8 +19,8 @@ export function keyTable({ keys, more }, stage) {
     age(k.since, stage.status.time),
     count(k.held),
   ));
-  const list = html("div", { class: "scroll" }, table(["Key", "Wait", "For", "Held"], rows));
-  return more ? [list, note(`These are the oldest ${keys.length}. "eosproc keys" lists the rest.`)] : [list];
+  const list = html("div", { class: "scroll" }, table(["Key", "Wait", "For", "Held records"], rows));
+  return more ? [list, note(`These ${keys.length} keys have waited longest. The command "eosproc keys" lists the rest.`)] : [list];
 }
 
 /** @param {import("./api.js").Moment} moment */

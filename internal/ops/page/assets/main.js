@@ -44,7 +44,7 @@ async function refreshOverview() {
   try {
     overview = await getOverview();
   } catch (error) {
-    showHealth(["no answer", "stopped"], `This instance does not answer, so what follows is out of date: ${messageOf(error)}`);
+    showHealth(["no answer", "stopped"], `This instance does not answer, so the figures below are out of date: ${messageOf(error)}`);
     return;
   }
   ({ stages } = overview);
@@ -73,7 +73,7 @@ function guarded(id, build) {
     let locked = false;
     const content = await build(stage).catch((error) => {
       locked = error instanceof Locked;
-      if (locked && id === "story") return [note("This needs the token too.")];
+      if (locked && id === "story") return [note("Enter the token to see a key's records.")];
       if (locked) show(byId("refusal"), new Text(messageOf(error)));
       return locked ? [] : [html("p", { class: "problem" }, messageOf(error))];
     });
@@ -87,7 +87,7 @@ const refreshKeys = guarded("keys", async (stage) => keyTable(await getKeys(stag
 
 const refreshStory = guarded("story", async (stage) => {
   const { key } = place();
-  return key === null ? [note("Choose a key to see why it waits, and how to move it on.")] : storyView(await getStory(stage.name, key));
+  return key === null ? [note("Choose a key to see what it waits for, and the commands that move it on.")] : storyView(await getStory(stage.name, key));
 });
 
 /** @type {(millis: number, refresh: () => Promise<unknown>) => Promise<never>} */

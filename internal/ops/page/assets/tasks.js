@@ -12,11 +12,11 @@ export function figures(tasks) {
     return html("p", { class: "card figure" }, html("b", { class: n > 0 ? tone : "" }, count(n)), label);
   };
   return [
-    figure("released", (t) => t.released),
-    figure("duplicate or stale", (t) => (t.duplicate ?? 0) + (t.stale ?? 0)),
-    figure("keys at a gap", (t) => t.waiting?.gap, "gap"),
-    figure("keys retrying", (t) => t.waiting?.retry, "retry"),
-    figure("keys parked", (t) => t.waiting?.parked, "parked"),
+    figure("records released", (t) => t.released),
+    figure("dropped as duplicate or stale", (t) => (t.duplicate ?? 0) + (t.stale ?? 0)),
+    figure("keys missing a number", (t) => t.waiting?.gap, "gap"),
+    figure("keys waiting to retry", (t) => t.waiting?.retry, "retry"),
+    figure("keys parked by a dead letter", (t) => t.waiting?.parked, "parked"),
     figure("open dead letters", (t) => t.open_letters, "parked"),
   ];
 }
@@ -24,7 +24,7 @@ export function figures(tasks) {
 /** @param {import("./api.js").Status} status */
 export function taskTable({ tasks, time }) {
   return table(
-    ["Task", "Phase", "Owner", "Lag", "Held", "Waiting keys", "Released", "Since commit"],
+    ["Task", "Phase", "Instance", "Lag", "Held records", "Waiting keys", "Released", "Since last commit"],
     (tasks ?? []).map((t) => row(
       String(t.task),
       html("span", {}, badge(t.phase), t.restore_left ? ` ${count(t.restore_left)} left` : ""),
@@ -46,7 +46,7 @@ export function trouble({ name, status: { problem, clock, time } }) {
   if (problem) return [`${name}: ${problem}`];
   if (!clock?.why) return [];
   const stands = clock.time ? `is ${age(clock.time, time)} behind` : "is behind";
-  return [`${name}: deadlines wait, as the clock ${stands}. It waits for ${clock.waits_for}: ${clock.why}.`];
+  return [`${name}: deadlines do not pass, because the stage's clock ${stands}. It waits for ${clock.waits_for}: ${clock.why}.`];
 }
 
 /**

@@ -1,0 +1,102 @@
+package operate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+// overdueAfter is longer than a healthy clock lags. A gap that outlives its deadline by more needs explaining.
+const overdueAfter = 5 * time.Second
+
+// Why says in one sentence what a key waits for. Both the commands and the status page show it.
+func (s *Stage) Why(story Story) string { return story.why(s.stage.Rules.Steps, time.Now()) }
+
+func (s *Story) why(steps core.Steps, now time.Time) string {
+	parking := slices.IndexFunc(s.Letters, func(l Letter) bool { return l.Parks })
+	switch {
+	case !s.Known:
+		return "the stage has no state for this key"
+	case s.Wait == core.Parked && parking >= 0:
+		l := s.Letters[parking]
+		return fmt.Sprintf("dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
+	case s.Wait == core.Gap && len(s.Missing) > 0:
+		return s.whyAtGap(now)
+	case s.Wait == core.Retrying:
+		return s.whyRetrying(now)
+	case s.Wait == core.Clock:
+		return "an earlier record may still be unread; `eosproc status` names the input that is behind"
+	case s.Wait == core.Busy:
+		return s.whyBusy(steps)
+	}
+	return "the key is not waiting for anything"
+}
+
+func (s *Story) whyAtGap(now time.Time) string {
+	why := "missing " + Numbers(s.Missing[0])
+	if !s.SkipsAt.IsZero() && now.Sub(s.SkipsAt) >= overdueAfter {
+		why += "; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`"
+	}
+	return why
+}
+
+func (s *Story) whyRetrying(now time.Time) string {
+	next := "the next attempt is in " + Roughly(s.NextAttempt.Sub(now))
+	if s.Attempts == 0 { // A postponed record has used up no attempt.
+		return fmt.Sprintf("%s: %s", next, s.LastError)
+	}
+	return fmt.Sprintf("attempt %d failed, and %s: %s", s.Attempts, next, s.LastError)
+}
+
+// whyBusy names the steps that the key's first record may be in. The stored record does not say which one
+// is running, so these are the steps that can wait, less those whose call has already succeeded.
+func (s *Story) whyBusy(steps core.Steps) string {
+	var candidates []string
+	for _, step := range steps {
+		if step.Concurrency > 0 && len(s.Records) > 0 && !s.Records[0].hasSucceededAt(step.Name) {
+			candidates = append(candidates, describeSlowStep(step))
+		}
+	}
+	if len(candidates) == 0 {
+		return "its held records are ready, and its task is working through them"
+	}
+	why := "waiting for " + strings.Join(candidates, ", or ")
+	if s.LastError != "" {
+		why += "; the last attempt failed: " + s.LastError
+	}
+	return why
+}
+
+func describeSlowStep(step core.Step) string {
+	if step.Effects().Opaque {
+		return "the Go handler of step " + step.Name
+	}
+	return "the service that step " + step.Name + " calls"
+}
+
+func (r Record) hasSucceededAt(step string) bool {
+	return slices.ContainsFunc(r.Calls, func(c core.Call) bool { return c.Step == step && c.Outcome == core.Succeeded })
+}
+
+// Numbers puts a range of missing sequence numbers into words.
+func Numbers(gap [2]int64) string {
+	if gap[0] == gap[1] {
+		return fmt.Sprintf("number %d", gap[0])
+	}
+	return fmt.Sprintf("numbers %d to %d", gap[0], gap[1])
+}
+
+// Roughly writes a duration with at most two units. A negative one is 0s.
+func Roughly(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= day:
+		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+	case d >= time.Hour:
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return max(d, 0).Round(time.Second).String()
+}

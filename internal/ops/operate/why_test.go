@@ -1,0 +1,46 @@
+package operate
+
+import (
+	"testing"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	steps := core.Steps{
+		{Name: "check", Runner: core.NewRunner(core.Effects{}, nil)},
+		{Name: "charge", Runner: core.NewRunner(core.Effects{CallsOut: true}, nil), Concurrency: 8},
+		{Name: "ship", Runner: core.NewRunner(core.Effects{CallsOut: true, Opaque: true}, nil), Concurrency: 8},
+	}
+	after := func(outcome core.Outcome, names ...string) []Record {
+		var r Record
+		for _, name := range names {
+			r.Calls = append(r.Calls, core.Call{Step: name, Outcome: outcome})
+		}
+		return []Record{r}
+	}
+	const either = "waiting for the service that step charge calls, or the Go handler of step ship"
+	for _, c := range []struct {
+		story Story
+		want  string
+	}{
+		{Story{Wait: core.Busy, Records: []Record{{}}}, either},
+		{Story{Wait: core.Busy, Records: after(core.Unknown, "charge"), LastError: "503"}, either + "; the last attempt failed: 503"},
+		{Story{Wait: core.Busy, Records: after(core.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
+		{Story{Wait: core.Busy, Records: after(core.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
+		{Story{Wait: core.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
+		{Story{Wait: core.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
+		{Story{Wait: core.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
+		{
+			Story{Wait: core.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},
+			"missing number 2; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`",
+		},
+	} {
+		c.story.Known = true
+		if got := c.story.why(steps, now); got != c.want {
+			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
+	}
+}
