@@ -9,16 +9,17 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 	"github.com/eosproc/eosproc/internal/suggest"
 )
 
-var recordFields = map[string]func(*Scope) datum{
-	"key":       func(s *Scope) datum { return textOrNull(s.Key) },
+var recordFields = map[string]func(*Scope) datum.Value{
+	"key":       func(s *Scope) datum.Value { return datum.TextOrNull(s.Key) },
 	"headers":   (*Scope).allHeaders,
-	"timestamp": func(s *Scope) datum { return integer(s.Record.Timestamp) },
-	"topic":     func(s *Scope) datum { return text(s.Record.Topic) },
-	"partition": func(s *Scope) datum { return integer(s.Record.Partition) },
-	"offset":    func(s *Scope) datum { return integer(s.Record.Offset) },
+	"timestamp": func(s *Scope) datum.Value { return datum.Int(s.Record.Timestamp) },
+	"topic":     func(s *Scope) datum.Value { return datum.Text(s.Record.Topic) },
+	"partition": func(s *Scope) datum.Value { return datum.Int(s.Record.Partition) },
+	"offset":    func(s *Scope) datum.Value { return datum.Int(s.Record.Offset) },
 }
 
 // splitAccess takes a.b[c] apart into a and its steps.
@@ -60,7 +61,7 @@ func (b *builder) access(tree ast.Node) node {
 	}
 	for _, step := range steps {
 		from, at := n.eval, b.build(step).eval
-		n = node{eval: func(s *Scope) datum { return s.get(from(s), at(s)) }}
+		n = node{eval: func(s *Scope) datum.Value { return s.meter.Get(from(s), at(s)) }}
 	}
 	n.name = func() string { return b.shown(tree) }
 	return n
@@ -68,16 +69,16 @@ func (b *builder) access(tree ast.Node) node {
 
 // shown is a part of the expression as an error names it, unless that could give a secret away.
 func (b *builder) shown(tree ast.Node) string {
-	own := builder{source: b.source} // goroutines share b by now
+	own := b.sourceText // Printing writes to it, and goroutines share b by now.
 	part := own.canonical(tree)
 	if b.program.concealed && !strings.Contains(b.program.source, part) {
 		return "it"
 	}
-	return shorten(part, 80)
+	return datum.Shorten(part, 80)
 }
 
 // name resolves a name and as many of the steps after it as it can, and returns the others.
-func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) datum, []ast.Node) {
+func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) datum.Value, []ast.Node) {
 	name := n.Value
 	if local := b.local(name); local != nil {
 		return local, steps
@@ -85,16 +86,16 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 	reads := &b.program.reads
 	switch {
 	case name == "value":
-		names, tree := fixedNames(steps), b.program.paths
-		slot := tree.want(names).slot
+		names, tree := fixedNames(steps), &b.compiler.paths
+		slot := tree.Want(names)
 		reads.Value = append(reads.Value, names)
-		return func(s *Scope) datum { return fromJSON(s.span(tree, slot)) }, steps[len(names):]
+		return func(s *Scope) datum.Value { return datum.FromJSON(s.span(tree, slot)) }, steps[len(names):]
 	case name == "state":
 		return b.state(n, steps)
 	case name == "headers" && len(steps) > 0:
 		reads.Headers = true
 		header := b.build(steps[0]).eval
-		return func(s *Scope) datum { return s.header(header(s).text()) }, steps[1:]
+		return func(s *Scope) datum.Value { return s.header(header(s).Text()) }, steps[1:]
 	case recordFields[name] != nil:
 		if len(fixedNames(steps)) > 0 {
 			b.failAt(steps[0], "%s has no fields%s", name, fieldsHint(name))
@@ -105,7 +106,7 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 		b.failAt(n, "%s", b.unknownName(n, len(steps) == 0))
 	}
 	reads.Bound = append(reads.Bound, name)
-	return func(s *Scope) datum { return s.bound(name) }, steps
+	return func(s *Scope) datum.Value { return s.bound(name) }, steps
 }
 
 func (r *Reads) noteRecordField(name string) {
@@ -130,7 +131,7 @@ func fieldsHint(name string) string {
 
 func (b *builder) hasState() bool { return b.names.AnyState || b.names.State != nil }
 
-func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast.Node) {
+func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum.Value, []ast.Node) {
 	if !b.hasState() {
 		b.failAt(n, "state is not available here")
 	}
@@ -145,12 +146,12 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum, []ast
 		b.failAt(steps[0], "unknown state field %q; %s", field,
 			didYouMean(field, b.names.State, "give it a first value under the stage's state, or write it with a set step"))
 	}
-	return func(s *Scope) datum { return s.stateField(field) }, steps[1:]
+	return func(s *Scope) datum.Value { return s.stateField(field) }, steps[1:]
 }
 
 func (b *builder) unknownName(n *ast.IdentifierNode, bare bool) string {
 	name := n.Value
-	if at := n.Location().From; at > 1 && b.source[at-1] == '-' && unicode.IsLetter(b.source[at-2]) {
+	if at := n.Location().From; at > 1 && b.runes[at-1] == '-' && unicode.IsLetter(b.runes[at-2]) {
 		return fmt.Sprintf(`unknown name %s; a name with a dash goes in brackets, as in headers["x-%[1]s"]`, name)
 	}
 	if name == "$" {
@@ -177,10 +178,10 @@ func didYouMean(word string, choices []string, otherwise string) string {
 	return otherwise
 }
 
-func (b *builder) local(name string) func(*Scope) datum {
+func (b *builder) local(name string) func(*Scope) datum.Value {
 	for slot, local := range slices.Backward(b.locals) {
 		if local == name {
-			return func(s *Scope) datum { return s.locals[slot] }
+			return func(s *Scope) datum.Value { return s.locals[slot] }
 		}
 	}
 	return nil
@@ -192,4 +193,17 @@ func (b *builder) pointer(n *ast.PointerNode) node {
 		b.failAt(n, "unknown name #%s; a loop has # and #index, and reduce also has #acc", n.Name)
 	}
 	return node{eval: local}
+}
+
+func (b *builder) slice(n *ast.SliceNode) node {
+	bound := func(tree ast.Node, otherwise int) func(*Scope) datum.Value {
+		if tree == nil {
+			return constantNode(datum.Int(otherwise)).eval
+		}
+		return b.build(tree).eval
+	}
+	whole, from, to := b.build(n.Node), bound(n.From, 0), bound(n.To, datum.MaxWork)
+	return node{isText: whole.isText, eval: func(s *Scope) datum.Value {
+		return s.meter.Slice(whole.operand(s), from(s).Whole(), to(s).Whole())
+	}}
 }

@@ -3,6 +3,8 @@ package expression
 import (
 	"strings"
 	"testing"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 // typical is an order event of 240 bytes.
@@ -26,7 +28,7 @@ func workloads(t fataler) []workload {
 	}
 	condition := func(p *Program, s *Scope) error { _, err := p.Bool(s); return err }
 	value := func(p *Program, s *Scope) error { _, err := p.Value(s); return err }
-	position := func(p *Program, s *Scope) error { _, err := p.Position(s); return err }
+	position := func(p *Program, s *Scope) error { _, err := p.Locate(s); return err }
 	return []workload{
 		keyAndSequence(t),
 		of("StartsWith", 0, source(`value.eventType startsWith "PAYMENT_"`), condition),
@@ -55,7 +57,7 @@ func keyAndSequence(t fataler) workload {
 
 func TestAllocations(t *testing.T) {
 	for _, w := range workloads(t) {
-		if got := testing.AllocsPerRun(100, func() { check(w.run()) }); got > w.allocations {
+		if got := testing.AllocsPerRun(100, func() { datum.Check(w.run()) }); got > w.allocations {
 			t.Errorf("%s allocates %v times, want at most %v", w.name, got, w.allocations)
 		}
 	}
@@ -66,7 +68,7 @@ func BenchmarkExpressions(b *testing.B) {
 		b.Run(w.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				check(w.run())
+				datum.Check(w.run())
 			}
 		})
 	}

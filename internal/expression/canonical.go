@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -16,15 +18,15 @@ func canonicalText(s string) string { return strconv.QuoteToASCII(s) }
 
 // canonical prints a tree that build has accepted. The parser's own printer is free to change between
 // its releases, and this one is not.
-func (b *builder) canonical(tree ast.Node) string {
+func (t *sourceText) canonical(tree ast.Node) string {
 	if tree == nil {
 		return ""
 	}
-	if d, ok := b.literal(tree); ok {
-		if d.kind == kindText {
-			return canonicalText(d.s)
+	if d, ok := t.literal(tree); ok {
+		if d.Kind == datum.KindText {
+			return canonicalText(d.Text())
 		}
-		return d.text()
+		return d.Text()
 	}
 	switch n := tree.(type) {
 	case *ast.IdentifierNode:
@@ -32,41 +34,41 @@ func (b *builder) canonical(tree ast.Node) string {
 	case *ast.PointerNode:
 		return "#" + n.Name
 	case *ast.ChainNode:
-		return b.canonical(n.Node)
+		return t.canonical(n.Node)
 	case *ast.PredicateNode:
-		return b.canonical(n.Node)
+		return t.canonical(n.Node)
 	case *ast.MemberNode:
 		if name, ok := n.Property.(*ast.StringNode); ok && plainName.MatchString(name.Value) {
-			return b.canonical(n.Node) + "." + name.Value
+			return t.canonical(n.Node) + "." + name.Value
 		}
-		return b.canonical(n.Node) + "[" + b.canonical(n.Property) + "]"
+		return t.canonical(n.Node) + "[" + t.canonical(n.Property) + "]"
 	case *ast.SliceNode:
-		return b.canonical(n.Node) + "[" + b.canonical(n.From) + ":" + b.canonical(n.To) + "]"
+		return t.canonical(n.Node) + "[" + t.canonical(n.From) + ":" + t.canonical(n.To) + "]"
 	case *ast.UnaryNode:
-		return "(" + operatorName(n.Operator) + " " + b.canonical(n.Node) + ")"
+		return "(" + operatorName(n.Operator) + " " + t.canonical(n.Node) + ")"
 	case *ast.BinaryNode:
-		return "(" + b.canonical(n.Left) + " " + operatorName(n.Operator) + " " + b.canonical(n.Right) + ")"
+		return "(" + t.canonical(n.Left) + " " + operatorName(n.Operator) + " " + t.canonical(n.Right) + ")"
 	case *ast.ConditionalNode:
-		return "(" + b.canonical(n.Cond) + " ? " + b.canonical(n.Exp1) + " : " + b.canonical(n.Exp2) + ")"
+		return "(" + t.canonical(n.Cond) + " ? " + t.canonical(n.Exp1) + " : " + t.canonical(n.Exp2) + ")"
 	case *ast.VariableDeclaratorNode:
-		return "(let " + n.Name + " = " + b.canonical(n.Value) + "; " + b.canonical(n.Expr) + ")"
+		return "(let " + n.Name + " = " + t.canonical(n.Value) + "; " + t.canonical(n.Expr) + ")"
 	case *ast.ArrayNode:
-		return "[" + b.canonicalList(n.Nodes) + "]"
+		return "[" + t.canonicalList(n.Nodes) + "]"
 	case *ast.MapNode:
-		return "{" + b.canonicalList(n.Pairs) + "}"
+		return "{" + t.canonicalList(n.Pairs) + "}"
 	case *ast.PairNode:
-		return b.canonical(n.Key) + ": " + b.canonical(n.Value)
+		return t.canonical(n.Key) + ": " + t.canonical(n.Value)
 	case *ast.BuiltinNode:
-		return n.Name + "(" + b.canonicalList(n.Arguments) + ")"
+		return n.Name + "(" + t.canonicalList(n.Arguments) + ")"
 	case *ast.CallNode:
-		return b.canonical(n.Callee) + "(" + b.canonicalList(n.Arguments) + ")"
+		return t.canonical(n.Callee) + "(" + t.canonicalList(n.Arguments) + ")"
 	}
-	b.failAt(tree, "this form of expression is not available")
+	t.failAt(tree, "this form of expression is not available; docs/expressions.md lists those that are")
 	return ""
 }
 
-func (b *builder) canonicalList(trees []ast.Node) string {
-	return strings.Join(mapSlice(trees, b.canonical), ", ")
+func (t *sourceText) canonicalList(trees []ast.Node) string {
+	return strings.Join(datum.Map(trees, t.canonical), ", ")
 }
 
 // WithoutNullDefaults turns each (x ?? null) of a canonical form into x. Such a default changes the result

@@ -24,7 +24,7 @@ func TestCompileErrors(t *testing.T) {
 		"upper()":                   "too few arguments",
 		"upper(1, 2)":               "too many arguments",
 		"value.a.trim()":            "no methods",
-		`value.a matches "("`:       "column 9: error parsing regexp",
+		`value.a matches "("`:       "column 9: the pattern is not a valid regular expression",
 		`value.a + "1"`:             "could be added or joined",
 		"value.a ?: 1":              "a ?? b",
 		"map([1], #acc)":            "unknown name #acc",

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 // FuzzValue holds parsing and picking to what encoding/json does.
@@ -30,7 +32,7 @@ func FuzzValue(f *testing.F) {
 		want := bytes.NewBufferString("null")
 		if json.Unmarshal(body, &outer) == nil && json.Unmarshal(outer["a"], &inner) == nil && inner["b"] != nil {
 			want.Reset()
-			check(json.Compact(want, inner["b"]))
+			datum.Check(json.Compact(want, inner["b"]))
 		}
 		if string(got) != want.String() {
 			t.Fatalf("got %s, want %s", got, want)
@@ -83,7 +85,7 @@ func FuzzScanner(f *testing.F) {
 func libraryReads(document string) (value any) {
 	decoder := json.NewDecoder(strings.NewReader(document))
 	decoder.UseNumber()
-	check(decoder.Decode(&value))
+	datum.Check(decoder.Decode(&value))
 	return byMagnitude(value)
 }
 
@@ -94,7 +96,7 @@ func byMagnitude(value any) any {
 		f, _ := v.Float64()
 		return f
 	case []any:
-		return mapSlice(v, byMagnitude)
+		return datum.Map(v, byMagnitude)
 	case map[string]any:
 		for name := range v {
 			v[name] = byMagnitude(v[name])

@@ -6,14 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
 func TestMain(m *testing.M) {
 	// Defaults, which the command line can still override.
-	check(flag.Set("rapid.seed", "1"))
-	check(flag.Set("rapid.checks", "2000"))
-	check(flag.Set("rapid.nofailfile", "true"))
+	datum.Check(flag.Set("rapid.seed", "1"))
+	datum.Check(flag.Set("rapid.checks", "2000"))
+	datum.Check(flag.Set("rapid.nofailfile", "true"))
 	os.Exit(m.Run())
 }
 

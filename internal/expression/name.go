@@ -1,19 +1,19 @@
 package expression
 
 import (
-	"bytes"
-
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
 // Name evaluates a key, an id or an identity. It is Text with two differences, which keep one thing
 // from having two names and two things from sharing one:
 //
-//   - Numbers, lists and objects take their one spelling (see spelling.go), also where the expression
+//   - Numbers, lists and objects take their one spelling (see package jsondoc), also where the expression
 //     joins them into text. Text is never changed. An object that the expression itself spells out
-//     keeps its order of members.
+//     keeps its members as they are listed.
 //   - A part that is absent is ErrMissing. A part that is there and null is a value.
 //
 // Names are stored, so what this gives for a record must never change.
@@ -22,12 +22,11 @@ func (p *Program) Name(s *Scope) (_ []byte, err error) {
 	s.begin()
 	s.naming = true
 	if p.root.write != nil {
-		s.scratch = p.root.write(s.scratch[:0], s)
-		return bytes.Clone(s.scratch), nil
+		return p.root.written(s), nil
 	}
 	d := p.root.eval(s)
-	if d.kind != kindText {
-		d = s.respelled(d)
+	if d.Kind != datum.KindText {
+		d = s.meter.Respelled(d)
 	}
 	return p.bytesOf(d), nil
 }
@@ -36,27 +35,28 @@ func (p *Program) Name(s *Scope) (_ []byte, err error) {
 func (p *Program) GivesText(s *Scope) bool {
 	var err error
 	defer p.catch(s, &err)
-	return p.eval(s).kind == kindText
+	return p.eval(s).Kind == datum.KindText
 }
 
 // Respell returns what Name gives for a number, list or object for which Text gave stored. Other bytes
 // are returned as they are. It cannot see a number that was joined into text, as in "a-" + 1.0: there,
 // only a record tells both spellings.
 func (p *Program) Respell(stored []byte) (name []byte) {
-	s := &Scope{Record: new(record.Record)}
+	s := emptyScope()
 	var err error
 	name = stored
 	defer p.catch(s, &err)
-	d := s.decode("the name", stored)
-	if len(d.s) != len(stored) || d.kind != kindNumber && d.kind < kindList {
+	d := s.meter.Decode("the name", stored)
+	if d.Size() != len(stored) || d.Kind != datum.KindNumber && d.Kind < datum.KindList {
 		return stored
 	}
-	name, _ = s.appendRespelled(nil, d.s, &p.root)
-	return name
+	respelled, work := jsondoc.AppendRespelled(nil, nocopy.String(stored), p.root.layout())
+	s.meter.Spend(work)
+	return respelled
 }
 
-// operand evaluates a node whose result may be turned into text, or taken apart in order.
-func (n *node) operand(s *Scope) datum {
+// operand evaluates a node whose result may be turned into text, or be taken apart member by member.
+func (n *node) operand(s *Scope) datum.Value {
 	d := n.eval(s)
 	if s.naming {
 		return n.forName(s, d)
@@ -65,14 +65,14 @@ func (n *node) operand(s *Scope) datum {
 }
 
 // forName checks and respells d, the result of n, which goes into a name.
-func (n *node) forName(s *Scope, d datum) datum {
-	if n.part != nil && d.absent() {
-		failf("%s is %w; if it may be absent, give it a default, as in '%[1]s ?? null'", public{n.part()}, errAbsent)
+func (n *node) forName(s *Scope, d datum.Value) datum.Value {
+	if n.part != nil && d.Absent() {
+		datum.Failf("%s is %w; if it may be absent, give it a default, as in '%[1]s ?? null'", datum.Public(n.part()), errAbsent)
 	}
 	if n.write != nil {
 		return d
 	}
-	return s.respelled(d)
+	return s.meter.Respelled(d)
 }
 
 // errAbsent is an ErrMissing for places where null would do.
@@ -81,7 +81,7 @@ var errAbsent error = absentError{}
 type absentError struct{}
 
 func (absentError) Error() string { return "missing" }
-func (absentError) Unwrap() error { return ErrMissing }
+func (absentError) Unwrap() error { return datum.ErrMissing }
 
 // part builds something that is combined with others, and so must be present if the whole is a name.
 func (b *builder) part(tree ast.Node) node { return b.asPart(b.build(tree), tree) }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 func TestNameIgnoresSpelling(t *testing.T) {
@@ -50,11 +52,11 @@ func TestNumbersHaveOneSpelling(t *testing.T) {
 	p := compile(t, "value")
 	rapid.Check(t, func(t *rapid.T) {
 		number := jsonNumbers.Draw(t, "number")
-		name := must(p.Name(scopeOf(number)))
+		name := datum.Must(p.Name(scopeOf(number)))
 		if rational(t, string(name)).Cmp(rational(t, number)) != 0 {
 			t.Fatalf("%s has another size than %s", name, number)
 		}
-		if computed := must(compile(t, "value * 1.00").Name(scopeOf(number))); !bytes.Equal(computed, name) {
+		if computed := datum.Must(compile(t, "value * 1.00").Name(scopeOf(number))); !bytes.Equal(computed, name) {
 			t.Fatalf("%s is also spelled %s", name, computed)
 		}
 	})
@@ -98,7 +100,7 @@ func TestRespellTurnsTextIntoName(t *testing.T) {
 	s := scopeOf(`{"k":{"b":"\u0041","a":[1.0,{}]},"n":2.50,"t":" 1.0"}`)
 	for _, source := range []string{`value.k`, `value.n`, `value.t`, `key`, `{z: value.k, a: [value.n, {y: 1, x: 2}]}`, `true`} {
 		p := compile(t, source)
-		expect(t, source, string(p.Respell(must(p.Text(s)))), nil, string(must(p.Name(s))))
+		expect(t, source, string(p.Respell(datum.Must(p.Text(s)))), nil, string(datum.Must(p.Name(s))))
 		if want := source == "value.t" || source == "key"; p.GivesText(s) != want {
 			t.Errorf("%s: GivesText is not %v", source, want)
 		}

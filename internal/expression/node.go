@@ -1,41 +1,56 @@
 package expression
 
-// node is a compiled part of an expression.
-type node struct {
-	eval func(*Scope) datum
-	// write is set for a list or object that is built here. It appends the JSON with no copy between.
-	write    func([]byte, *Scope) []byte
-	items    []node // of a list that is built here
-	parts    []node // of a list or object that is built here
-	constant *datum
-	isText   bool // the author made this text on purpose, so + joins it
-	asIs     bool // as a position, the author vouches for its order
+import (
+	"bytes"
 
-	// name is set for a path, and gives what an error calls it.
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
+	"github.com/eosproc/eosproc/internal/nocopy"
+)
+
+// node is a compiled part of an expression. Only eval is always set. The other fields tell the node above it
+// what is known before any record comes, so that it can choose a faster or a stricter way.
+type node struct {
+	eval func(*Scope) datum.Value
+	// constant is set for a literal.
+	constant *datum.Value
+
+	// write is set for a list or object that the expression spells out. It appends the JSON with no copy between.
+	write func([]byte, *Scope) []byte
+	// parts are the values in such a list or object, and items are the same for a list alone.
+	parts, items []node
+
+	// isText says that the author made this text on purpose, so + joins it even if it spells a number.
+	isText bool
+	// asIs says that the author vouches for how this sorts as a position.
+	asIs bool
+
+	// name is set for a path, and returns what an error calls it.
 	name func() string
-	// part is set for a part of a list or object that a name cannot do without, and gives the same.
+	// part does the same, and is set for a part of a list or object that Program.Name cannot do without.
 	part func() string
 }
 
-// partAt returns nil unless n is a list or object that is built here, and has such a part.
-func (n *node) partAt(i int) *node {
-	if n == nil || i >= len(n.parts) {
-		return nil
-	}
-	return &n.parts[i]
+// layout marks the lists and objects that n spells out.
+func (n node) layout() jsondoc.Layout { return datum.Map(n.parts, node.layout) }
+
+// written returns the JSON of a node that has write, in memory of its own.
+func (n *node) written(s *Scope) []byte {
+	s.scratch = n.write(s.scratch[:0], s)
+	return bytes.Clone(s.scratch)
 }
 
 // needed evaluates an operand that cannot be null.
-func (n *node) needed(s *Scope, want string) datum {
+func (n *node) needed(s *Scope, want string) datum.Value {
 	d := n.eval(s)
-	if d.kind == kindNull && n.name != nil {
-		failf("expected %s, but %s is %w", public{want}, public{n.name()}, ErrMissing)
+	if d.Kind == datum.KindNull && n.name != nil {
+		datum.Failf("expected %s, but %s is %w", datum.Public(want), datum.Public(n.name()), datum.ErrMissing)
 	}
 	return d
 }
 
-func constantNode(d datum) node {
-	return node{eval: func(*Scope) datum { return d }, constant: &d, isText: d.kind == kindText}
+func constantNode(d datum.Value) node {
+	return node{eval: func(*Scope) datum.Value { return d }, constant: &d, isText: d.Kind == datum.KindText}
 }
 
 func (n *node) appendJSON(dst []byte, s *Scope) []byte {
@@ -43,11 +58,11 @@ func (n *node) appendJSON(dst []byte, s *Scope) []byte {
 		return n.write(dst, s)
 	}
 	d := n.operand(s)
-	s.spend(len(d.s))
-	if s.naming && d.kind == kindText {
-		d = text(d.text()) // without the escapes that it came in
+	s.meter.Spend(d.Size())
+	if s.naming && d.Kind == datum.KindText {
+		d = datum.Text(d.Text()) // This drops the escapes that it came in.
 	}
-	return d.appendJSON(dst)
+	return d.AppendJSON(dst)
 }
 
 func listNode(items []node) node {
@@ -57,7 +72,7 @@ func listNode(items []node) node {
 }
 
 func objectNode(names []string, values []node) node {
-	labels := mapSlice(names, func(name string) string { return string(appendQuoted(nil, name)) + ":" })
+	labels := datum.Map(names, func(name string) string { return string(jsondoc.AppendQuoted(nil, name)) + ":" })
 	return containerNode('{', labels, values, '}')
 }
 
@@ -65,9 +80,9 @@ func containerNode(open byte, labels []string, values []node, end byte) node {
 	write := func(dst []byte, s *Scope) []byte {
 		dst = append(dst, open)
 		for i := range values {
-			dst = values[i].appendJSON(append(appendComma(dst), labels[i]...), s)
+			dst = values[i].appendJSON(append(jsondoc.AppendComma(dst), labels[i]...), s)
 		}
 		return append(dst, end)
 	}
-	return node{write: write, parts: values, eval: func(s *Scope) datum { return fromJSON(asString(write(nil, s))) }}
+	return node{write: write, parts: values, eval: func(s *Scope) datum.Value { return datum.FromJSON(nocopy.String(write(nil, s))) }}
 }

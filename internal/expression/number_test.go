@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 // jsonNumbers straddles the border between fixed numbers and decimals.
@@ -33,7 +35,7 @@ func TestArithmeticMatchesRationals(t *testing.T) {
 		x, y := jsonNumbers.Draw(t, "a"), jsonNumbers.Draw(t, "b")
 		a, b, s := rational(t, x), rational(t, y), scopeOf(`{"a":`+x+`,"b":`+y+`}`)
 		evaluate := func(source string) *big.Rat {
-			return rational(t, string(must(compile(t, "let a = value.a; let b = value.b; "+source).Text(s))))
+			return rational(t, string(datum.Must(compile(t, "let a = value.a; let b = value.b; "+source).Text(s))))
 		}
 		z := func() *big.Rat { return new(big.Rat) }
 		wants := map[string]*big.Rat{

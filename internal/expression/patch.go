@@ -3,6 +3,11 @@ package expression
 import (
 	"slices"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
+	"github.com/eosproc/eosproc/internal/nocopy"
+	"github.com/eosproc/eosproc/internal/printable"
 )
 
 // Patch builds the record's value with these fields set and every other byte as it was. A dotted name
@@ -11,35 +16,37 @@ import (
 // Like Compile, it adds to the paths of the fields' Compiler.
 func Patch(fields []Field) *Program {
 	p, _ := composeFields("patch({", fields, "})")
-	if p.paths == nil {
+	if p.compiler == nil {
 		p.compiler = NewCompiler()
-		p.paths = &p.compiler.paths
 	}
-	written := mapSlice(fields, func(f Field) string { return printable(f.Name) + ": " + f.Value.source })
+	written := datum.Map(fields, func(f Field) string { return printable.Text([]byte(f.Name)) + ": " + f.Value.source })
 	p.source = "map: {" + strings.Join(written, ", ") + "}"
-	p.inTurn, p.patch = true, &patch{paths: p.paths}
+	p.inTurn, p.patch = true, &patch{paths: &p.compiler.paths}
 	for _, field := range fields {
 		p.patch.add(field)
 		path := strings.Split(field.Name, ".")
 		p.compiler.NoteWrite(field.Value, append([]string{"value"}, path...)...)
-		p.reads.Value = append(p.reads.Value, path[:1]) // an error shows what is in the way of a nested field
+		p.reads.Value = append(p.reads.Value, path[:1]) // An error shows what is in the way of a nested field.
 	}
-	p.root.eval = func(s *Scope) datum {
-		return fromJSON(trimDocument(asString(p.patch.appendDocument(nil, s))))
+	p.root.eval = func(s *Scope) datum.Value {
+		return datum.FromJSON(jsondoc.Trim(nocopy.String(p.patch.appendDocument(nil, s))))
 	}
 	return p
 }
 
-// patch splices new values in at the places that the record's one parse found.
+// patch splices new values in at the places that the record's one parse found. Decoding the value and encoding
+// it again would be slower, and would respell the numbers and members that the patch does not touch.
 type patch struct {
-	paths *paths
+	paths *jsondoc.Paths
 	root  edit
-	room  int // a guess at how much a value grows
+	// room is a guess at how many bytes a value grows by.
+	room int
 }
 
-// edit sets one member, or members below it.
+// edit sets one member if it has a value, and otherwise the members below it. To have both is an error.
 type edit struct {
-	name   string
+	name string
+	// dotted is the whole path, for errors.
 	dotted string
 	slot   int
 	value  *node
@@ -53,7 +60,7 @@ func (p *patch) add(field Field) {
 		if i < 0 {
 			i = len(at.below)
 			sofar := names[:depth+1]
-			at.below = append(at.below, &edit{name: name, dotted: strings.Join(sofar, "."), slot: p.paths.want(sofar).slot})
+			at.below = append(at.below, &edit{name: name, dotted: strings.Join(sofar, "."), slot: p.paths.Want(sofar)})
 		}
 		at = at.below[i]
 	}
@@ -62,39 +69,39 @@ func (p *patch) add(field Field) {
 }
 
 func (p *patch) appendDocument(dst []byte, s *Scope) []byte {
-	body, document := s.span(p.paths, 0), asString(s.Record.Value)
+	body, document := s.span(p.paths, jsondoc.Whole), nocopy.String(s.Record.Value)
 	if body == "" {
 		return append(dst, "null"...)
 	}
 	if body == "null" {
 		return append(dst, document...)
 	}
-	start := offsetIn(document, body)
+	start := nocopy.Offset(document, body)
 	dst = p.appendEdited(append(dst, document[:start]...), s, &p.root, body)
 	return append(dst, document[start+len(body):]...)
 }
 
 // appendEdited appends what takes the place of old, the JSON that e applies to.
 func (p *patch) appendEdited(dst []byte, s *Scope, e *edit, old string) []byte {
-	switch d := fromJSON(old); {
+	switch d := datum.FromJSON(old); {
 	case e.value != nil && len(e.below) > 0:
-		failf("cannot set both %q and %q; set only one", public{e.dotted}, public{e.below[0].dotted})
+		datum.Failf("cannot set both %q and %q; set only one", datum.Public(e.dotted), datum.Public(e.below[0].dotted))
 	case e.value != nil:
 		return e.value.appendJSON(dst, s)
-	case d.kind == kindNull:
+	case d.Kind == datum.KindNull:
 		old = "{}"
-	case d.kind != kindObject:
-		failf("cannot set a field of %s: it is %v, not an object", public{strings.TrimSuffix("value."+e.dotted, ".")}, d)
+	case d.Kind != datum.KindObject:
+		datum.Failf("cannot set a field of %s: it is %v, not an object", datum.Public(strings.TrimSuffix("value."+e.dotted, ".")), d)
 	}
 	dst, done := p.appendReplaced(dst, s, e, old)
 	end := len(old) - 1
-	for isSpace(old[end-1]) {
+	for jsondoc.IsSpace(old[end-1]) {
 		end--
 	}
 	dst = append(dst, old[done:end]...)
 	for _, member := range e.below {
 		if s.span(p.paths, member.slot) == "" {
-			dst = p.appendEdited(appendName(dst, member.name), s, member, "")
+			dst = p.appendEdited(jsondoc.AppendName(dst, member.name), s, member, "")
 		}
 	}
 	return append(dst, old[end:]...)
@@ -109,7 +116,7 @@ func (p *patch) appendReplaced(dst []byte, s *Scope, e *edit, object string) (_ 
 	places := make([]place, 0, 8)
 	for _, member := range e.below {
 		if old := s.span(p.paths, member.slot); old != "" {
-			start := offsetIn(object, old)
+			start := nocopy.Offset(object, old)
 			places = append(places, place{member, start, start + len(old)})
 		}
 	}

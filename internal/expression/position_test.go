@@ -10,15 +10,18 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
 )
 
-func position(t fataler, json string) []byte {
+func orderOf(t fataler, json string) []byte {
 	t.Helper()
-	got, err := compile(t, "value").Position(scopeOf(json))
+	got, err := compile(t, "value").Locate(scopeOf(json))
 	if err != nil {
 		t.Fatalf("%s: %v", json, err)
 	}
-	return got
+	return got.Order
 }
 
 func TestPositionOrder(t *testing.T) {
@@ -39,7 +42,7 @@ func TestPositionOrder(t *testing.T) {
 	for i, these := range ascending {
 		for j, those := range ascending {
 			for _, this := range these {
-				if got := bytes.Compare(position(t, this), position(t, those[0])); got != cmp.Compare(i, j) {
+				if got := bytes.Compare(orderOf(t, this), orderOf(t, those[0])); got != cmp.Compare(i, j) {
 					t.Errorf("%s against %s gives %d", this, those[0], got)
 				}
 			}
@@ -50,10 +53,10 @@ func TestPositionOrder(t *testing.T) {
 func TestPositionFormatIsStable(t *testing.T) {
 	const want = "128002313235" + "00" + "107ffeccff" + "11" + "206100ff0001" + "301100"
 	s := scopeOf(`[12.50, -3, 0, "a\u0000", [0]]`)
-	items := mapSlice([]int{0, 1, 2, 3, 4}, func(i int) *Program { return compile(t, fmt.Sprintf("value[%d]", i)) })
+	items := datum.Map([]int{0, 1, 2, 3, 4}, func(i int) *Program { return compile(t, fmt.Sprintf("value[%d]", i)) })
 	for _, p := range []*Program{compile(t, "value"), List(items)} {
-		got, err := p.Position(s)
-		expect(t, p.Source(), hex.EncodeToString(got), err, want)
+		got, err := p.Locate(s)
+		expect(t, p.Source(), hex.EncodeToString(got.Order), err, want)
 	}
 }
 
@@ -62,7 +65,7 @@ func TestUnusablePositions(t *testing.T) {
 		`null`: "missing", `[1,null]`: "missing", `[]`: "missing", `" "`: "missing", `true`: "but is true", `{}`: "the object",
 		`"2026-13-01"`: "ISO 8601", `"2026-01-01 00:00:00 EST"`: "ISO 8601", `"2026-1-1"`: "ISO 8601", `1e1000`: "out of range",
 	} {
-		_, err := compile(t, "value").Position(scopeOf(json))
+		_, err := compile(t, "value").Locate(scopeOf(json))
 		expect(t, json, "", err, "!"+want)
 		if errors.Is(err, ErrMissing) != (want == "missing") {
 			t.Errorf("%s: ErrMissing is wrong for %v", json, err)
@@ -76,7 +79,7 @@ func TestPositionMatchesRationalsThenText(t *testing.T) {
 		a, x, y := jsonNumbers.Draw(t, "a"), texts.Draw(t, "x"), texts.Draw(t, "y")
 		b := rapid.OneOf(jsonNumbers, rapid.Just(a)).Draw(t, "b")
 		of := func(number, s string, last int) []byte {
-			return position(t, fmt.Sprintf("[%s,%s,%d]", number, appendQuoted(nil, s), last))
+			return orderOf(t, fmt.Sprintf("[%s,%s,%d]", number, jsondoc.AppendQuoted(nil, s), last))
 		}
 		want := cmp.Or(rational(t, a).Cmp(rational(t, b)), strings.Compare(x, y), -1)
 		if got := bytes.Compare(of(a, x, 1), of(b, y, 2)); got != want {

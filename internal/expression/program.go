@@ -1,39 +1,52 @@
-// Package expression evaluates expr-lang expressions over a record, with exact numbers.
+// Package expression compiles expr-lang expressions and evaluates them over a record, with exact numbers.
 //
-// expr-lang parses the source, and each node of its tree becomes a closure over a datum. Its virtual
-// machine is not used: it computes in float64 and boxes every operand, so each operator would have
+// A Compiler (compiler.go) turns source into a Program (program.go, the file to read first), which is evaluated
+// in a Scope (scope.go). expr-lang parses the source, and each node of its tree becomes a closure (build.go).
+// Its virtual machine is not used: it computes in float64 and boxes every operand, so each operator would have
 // to be replaced by a call that allocates.
 //
-// A result aliases the record, the Scope's Key or a constant, or is fresh. It stays valid after
-// Scope.Reset, and must not be modified.
+// The packages under internal/ know nothing of syntax or records: datum has the values and their arithmetic,
+// functions has what expressions can call, and position has the stored positions of the `latest` order rule.
+//
+// A result aliases the record, the Scope's Key or a constant, or is fresh. It stays valid after Scope.Reset,
+// and must not be modified.
 package expression
 
 import (
 	"bytes"
-	"errors"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
 var (
 	// ErrNotJSON reports a record whose value had to be JSON and is not.
-	ErrNotJSON = errors.New("not JSON")
+	ErrNotJSON = jsondoc.ErrNotJSON
 	// ErrMissing reports a null or absent value where one is needed.
-	ErrMissing = errors.New("null or missing")
+	ErrMissing = datum.ErrMissing
 )
 
-// Program is a compiled expression. It is immutable, and goroutines can share it.
+// MOVED: use jsondoc.MemberOrders.
+type MemberOrders = jsondoc.MemberOrders
+
+// Program is a compiled expression. It is immutable, and goroutines can share it. It has a method for each use
+// of its result, such as Bool, Name and Sequence, as each use has its own rules for null and for spelling.
 type Program struct {
 	root      node
 	source    string
 	canonical string
-	paths     *paths
 	reads     Reads
-	patch     *patch
+	// compiler is nil only for an empty List or Object.
+	compiler *Compiler
+	// patch is set by Patch.
+	patch *patch
 
-	// These say whether a secret can reach the program; see secrets.go.
-	compiler  *Compiler
-	concealed bool // what was compiled has a variable's value in it
-	inTurn    bool
+	// concealed says that what was compiled has a variable's value in it. See secrets.go.
+	concealed bool
+	// inTurn is Names.InTurn.
+	inTurn bool
 }
 
 // IsValue reports whether the expression is just `value`, which a sink passes on without parsing it.
@@ -53,7 +66,7 @@ func (p *Program) SetSource(shown string) {
 // It is stored, and so must never change for an expression that compiles today.
 func (p *Program) Canonical() string { return p.canonical }
 
-func (p *Program) eval(s *Scope) datum {
+func (p *Program) eval(s *Scope) datum.Value {
 	s.begin()
 	return p.root.eval(s)
 }
@@ -61,7 +74,7 @@ func (p *Program) eval(s *Scope) datum {
 // Bool evaluates a condition. Null is false, and any other non-boolean is an error.
 func (p *Program) Bool(s *Scope) (_ bool, err error) {
 	defer p.catch(s, &err)
-	return p.eval(s).truth(), nil
+	return p.eval(s).Truth(), nil
 }
 
 // Text evaluates a header or a part of a URL: text as its bytes, a number as its digits, anything else
@@ -70,32 +83,25 @@ func (p *Program) Text(s *Scope) (_ []byte, err error) {
 	defer p.catch(s, &err)
 	if p.root.write != nil {
 		s.begin()
-		s.scratch = p.root.write(s.scratch[:0], s)
-		return bytes.Clone(s.scratch), nil
+		return p.root.written(s), nil
 	}
 	return p.bytesOf(p.eval(s)), nil
 }
 
-func (p *Program) bytesOf(d datum) []byte {
-	if d.kind == kindNull {
+func (p *Program) bytesOf(d datum.Value) []byte {
+	if d.Kind == datum.KindNull {
 		return nil
 	}
 	if p.reads.State.Any() || len(p.reads.Bound) > 0 { // The caller reuses the memory of these.
-		return bytes.Clone(asBytes(d.text()))
+		return bytes.Clone(nocopy.Bytes(d.Text()))
 	}
-	return asBytes(d.text())
+	return nocopy.Bytes(d.Text())
 }
 
 // Sequence evaluates a sequence number: a whole number from 0 to 2^63-2, quoted or not.
 func (p *Program) Sequence(s *Scope) (_ int64, err error) {
 	defer p.catch(s, &err)
-	return sequence(p.eval(s)), nil
-}
-
-// Position returns the Order of Locate.
-func (p *Program) Position(s *Scope) ([]byte, error) {
-	position, err := p.Locate(s)
-	return position.Order, err
+	return datum.Sequence(p.eval(s)), nil
 }
 
 // AppendJSON appends the result as JSON. With an error it returns nil.
@@ -118,71 +124,4 @@ func (p *Program) Value(s *Scope) ([]byte, error) {
 		return p.AppendJSON(make([]byte, 0, len(s.Record.Value)+p.patch.room), s)
 	}
 	return p.Text(s)
-}
-
-// Field is a named part of an Object or a Patch.
-type Field struct {
-	Name  string
-	Value *Program
-}
-
-// Object builds a JSON object with the fields in their order.
-func Object(fields []Field) *Program {
-	p, names := composeFields("{", fields, "}")
-	p.root = objectNode(names, roots(valuesOf(fields)))
-	return p
-}
-
-// List builds a JSON list.
-func List(items []*Program) *Program {
-	p := compose("[", make([]string, len(items)), items, "]")
-	p.root = listNode(roots(items))
-	return p
-}
-
-func composeFields(open string, fields []Field, end string) (p *Program, names []string) {
-	labels := make([]string, len(fields))
-	for i, field := range fields {
-		names = append(names, field.Name)
-		labels[i] = canonicalText(field.Name) + ": "
-	}
-	return compose(open, labels, valuesOf(fields), end), names
-}
-
-// compose makes a program that is described by its parts and reads what they read.
-func compose(open string, labels []string, parts []*Program, end string) *Program {
-	p := &Program{}
-	var sources, canonicals []string
-	for i, part := range parts {
-		sources = append(sources, labels[i]+part.source)
-		canonicals = append(canonicals, labels[i]+part.canonical)
-		p.reads.add(&part.reads)
-		p.concealed, p.inTurn = p.concealed || part.concealed, p.inTurn || part.inTurn
-		if p.paths == nil {
-			p.paths, p.compiler = part.paths, part.compiler
-		}
-	}
-	p.source = open + strings.Join(sources, ", ") + end
-	p.canonical = open + strings.Join(canonicals, ", ") + end
-	return p
-}
-
-func valuesOf(fields []Field) []*Program {
-	return mapSlice(fields, func(f Field) *Program { return f.Value })
-}
-
-func roots(programs []*Program) []node {
-	return mapSlice(programs, func(p *Program) node {
-		n := p.root
-		n.part = p.Source
-		return n
-	})
-}
-
-func mapSlice[A, B any](in []A, convert func(A) B) []B {
-	out := make([]B, len(in))
-	for i, a := range in {
-		out[i] = convert(a)
-	}
-	return out
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -129,7 +130,7 @@ func TestResultsOutliveScope(t *testing.T) {
 		got, err := compile(t, source).Text(s)
 		clear(s.State)
 		clear(reply)
-		_ = must(compile(t, "[9, 9]").Text(s))
+		_ = datum.Must(compile(t, "[9, 9]").Text(s))
 		expect(t, source, string(got), err, want)
 	}
 }

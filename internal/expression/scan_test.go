@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
 // documents draws JSON from so few parts that many are the same thing spelled differently.
@@ -39,7 +41,7 @@ func TestDigestAgreesWithName(t *testing.T) {
 	name, names := compile(t, "[value]"), map[uint64]string{}
 	rapid.Check(t, func(t *rapid.T) {
 		s := scopeOf(documents(2).Draw(t, "document"))
-		digest, respelled := s.ValueDigest(), string(must(name.Name(s)))
+		digest, respelled := s.ValueDigest(), string(datum.Must(name.Name(s)))
 		if other := scopeOf(respelled[1 : len(respelled)-1]).ValueDigest(); other != digest {
 			t.Fatalf("%s has another digest", respelled)
 		}

@@ -1,36 +1,25 @@
-package expression
+package jsondoc
 
 import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
-// The one spelling of JSON in a name. It is stored, so it must never change.
+// Producers spell one JSON value in many ways. Keys, ids and digests are made from its one spelling, so that
+// 1.0 and 1 name the same key. That spelling is stored, so it must never change.
 //
 //	number  no exponent, no zeros that add nothing, no sign on zero: 100, 1.5, 0.001, 0. One that
 //	        would need more than maxPadding zeros is its digits and an exponent: 15e60
 //	text    only quotes, backslashes and control characters are escaped
-//	object  no spaces; members in the order of their names' bytes; of two with one name, the last
+//	object  no spaces; members sorted by their names' bytes; of two with one name, the last
 const maxPadding = 40
 
-// respelled returns a number, list or object in its one spelling.
-func (s *Scope) respelled(d datum) datum {
-	switch {
-	case d.kind == kindNumber && !d.isJSON:
-		for d.scale > 0 && d.n%10 == 0 {
-			d = fixed(d.n/10, d.scale-1)
-		}
-	case d.kind == kindNumber && !isPlainInteger(d.s), d.kind >= kindList:
-		json, _ := s.appendRespelled(make([]byte, 0, len(d.s)), d.s, nil)
-		d.s = asString(json)
-	}
-	return d
-}
-
-// isPlainInteger reports that a JSON number is short, and only digits.
-func isPlainInteger(number string) bool {
-	for _, c := range asBytes(number) {
+// IsPlainInteger reports whether a JSON number is short and only digits, and so has its one spelling.
+func IsPlainInteger(number string) bool {
+	for _, c := range nocopy.Bytes(number) {
 		if c-'0' > 9 {
 			return false
 		}
@@ -38,16 +27,40 @@ func isPlainInteger(number string) bool {
 	return len(number) <= maxPadding
 }
 
-// appendRespelled appends the value that valid JSON starts with, and returns what follows it. Where
-// spelled is a list or object that an expression spells out, that keeps its order.
-func (s *Scope) appendRespelled(dst []byte, json string, spelled *node) (_ []byte, rest string) {
+// MaxWork bounds the bytes that respelling moves. Each object moves all that is nested in it, so the work
+// grows with a document's size times its depth.
+const MaxWork = 1 << 27
+
+// Layout marks the objects whose members stay as they are listed, because an expression spells them out. It
+// has an element for each part of a list or object. An object with an empty Layout is sorted.
+type Layout []Layout
+
+func (l Layout) part(i int) Layout {
+	if i >= len(l) {
+		return nil
+	}
+	return l[i]
+}
+
+// AppendRespelled appends the one spelling of valid JSON that has no space around it. It also returns the
+// work that this took. If that is above MaxWork, it gave up and the result is of no use.
+func AppendRespelled(dst []byte, json string, layout Layout) (_ []byte, work int) {
+	var s speller
+	dst, _ = s.appendValue(dst, json, layout)
+	return dst, s.work
+}
+
+type speller struct{ work int }
+
+// appendValue appends the value that json starts with, and returns what follows it.
+func (s *speller) appendValue(dst []byte, json string, layout Layout) (_ []byte, rest string) {
 	if json[0] == '{' || json[0] == '[' {
-		return s.appendRespelledParts(dst, json, spelled)
+		return s.appendParts(dst, json, layout)
 	}
 	token, rest := cutScalar(json)
 	switch c := token[0]; {
 	case c == '"' && strings.Contains(token, `\`):
-		return appendQuoted(dst, unquote(token)), rest
+		return AppendQuoted(dst, Unquote(token)), rest
 	case c == '-' || c-'0' <= 9:
 		return appendRespelledNumber(dst, token), rest
 	}
@@ -60,7 +73,7 @@ type writtenMember struct {
 	start, end int
 }
 
-func (s *Scope) appendRespelledParts(dst []byte, json string, spelled *node) (_ []byte, rest string) {
+func (s *speller) appendParts(dst []byte, json string, layout Layout) (_ []byte, rest string) {
 	written := make([]writtenMember, 0, 8)
 	dst, rest = append(dst, json[0]), skipSeparators(json[1:])
 	for i := 0; rest[0] != '}' && rest[0] != ']'; i++ {
@@ -70,24 +83,26 @@ func (s *Scope) appendRespelledParts(dst []byte, json string, spelled *node) (_ 
 		member := writtenMember{start: len(dst)}
 		if json[0] == '{' {
 			quoted, after := cutScalar(rest)
-			member.name, rest = unquote(quoted), skipSeparators(after)
-			dst = append(appendQuoted(dst, member.name), ':')
+			member.name, rest = Unquote(quoted), skipSeparators(after)
+			dst = append(AppendQuoted(dst, member.name), ':')
 		}
-		dst, rest = s.appendRespelled(dst, rest, spelled.partAt(i))
+		dst, rest = s.appendValue(dst, rest, layout.part(i))
 		if member.end, rest = len(dst), skipSeparators(rest); json[0] == '{' {
 			written = append(written, member)
 		}
 	}
-	if len(written) > 1 && spelled.partAt(0) == nil {
+	if len(written) > 1 && len(layout) == 0 {
 		dst = s.sortMembers(dst, written)
 	}
 	return append(dst, rest[0]), rest[1:]
 }
 
 // sortMembers rewrites the members that dst ends in.
-func (s *Scope) sortMembers(dst []byte, members []writtenMember) []byte {
+func (s *speller) sortMembers(dst []byte, members []writtenMember) []byte {
 	start, end := members[0].start, len(dst)
-	s.spend(end - start)
+	if s.work += end - start; s.work > MaxWork {
+		return dst
+	}
 	slices.SortStableFunc(members, func(a, b writtenMember) int { return strings.Compare(a.name, b.name) })
 	for i, m := range members {
 		if i+1 == len(members) || members[i+1].name != m.name {
@@ -97,33 +112,9 @@ func (s *Scope) sortMembers(dst []byte, members []writtenMember) []byte {
 	return append(dst[:start], dst[end:len(dst)-1]...)
 }
 
-func skipSeparators(json string) string {
-	for json[0] == ',' || json[0] == ':' || isSpace(json[0]) {
-		json = json[1:]
-	}
-	return json
-}
-
-// cutScalar splits off the string, number or word that valid JSON starts with.
-func cutScalar(json string) (token, rest string) {
-	end := 1
-	if json[0] == '"' {
-		for ; json[end] != '"'; end++ {
-			if json[end] == '\\' {
-				end++
-			}
-		}
-		return json[:end+1], json[end+1:]
-	}
-	for end < len(json) && json[end] > ' ' && json[end] != ',' && json[end] != ']' && json[end] != '}' {
-		end++
-	}
-	return json[:end], json[end:]
-}
-
 // appendRespelledNumber works on the digits of a JSON number, so it has no limit on their count.
 func appendRespelledNumber(dst []byte, number string) []byte {
-	if isPlainInteger(number) {
+	if IsPlainInteger(number) {
 		return append(dst, number...)
 	}
 	mantissa, negative := strings.CutPrefix(number, "-")
@@ -131,7 +122,7 @@ func appendRespelledNumber(dst []byte, number string) []byte {
 	if i := strings.IndexAny(mantissa, "eE"); i >= 0 {
 		var err error
 		if exponent, err = strconv.ParseInt(mantissa[i+1:], 10, 48); err != nil {
-			return append(dst, number...) // no program has a number with such an exponent
+			return append(dst, number...) // No producer can compute with such an exponent.
 		}
 		mantissa = mantissa[:i]
 	}
@@ -144,11 +135,11 @@ func appendRespelledNumber(dst []byte, number string) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}
-	return appendScaled(dst, digits, exponent+int64(len(padded)-len(digits)-len(fraction)))
+	return AppendScaled(dst, digits, exponent+int64(len(padded)-len(digits)-len(fraction)))
 }
 
-// appendScaled appends digits × 10^exponent.
-func appendScaled(dst []byte, digits string, exponent int64) []byte {
+// AppendScaled appends the one spelling of digits × 10^exponent. The digits have no zero at either end.
+func AppendScaled(dst []byte, digits string, exponent int64) []byte {
 	const zeros = "0000000000000000000000000000000000000000"
 	switch point := int64(len(digits)) + exponent; {
 	case exponent > maxPadding || point < -maxPadding:

@@ -1,20 +1,11 @@
 package expression
 
 import (
-	"crypto/sha256"
-	"fmt"
-
 	"github.com/expr-lang/expr/ast"
-)
 
-// Stored returns what to keep beside a position in order to know its expression later. That is the
-// canonical form, or only a hash of it if it holds a variable's value.
-func (p *Program) Stored() string {
-	if p.concealed {
-		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(p.canonical)))
-	}
-	return p.canonical
-}
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/expression/internal/position"
+)
 
 // Edit compares records under today's expression with positions that an earlier one gave. It serves one
 // goroutine at a time.
@@ -23,13 +14,18 @@ func (p *Program) Stored() string {
 // it. Where today's is built from those same parts, as numbersIn(value.file) is from value.file, it can be
 // worked out for that record too. Where it is not, the earlier expression may still read the new record.
 type Edit struct {
-	today   *Program
-	earlier *Program // nil if it cannot be compiled
+	today *Program
+	// earlier is nil if it cannot be compiled, as when only its hash was stored.
+	earlier *Program
 
-	isList   bool    // the earlier expression spells out a list, so each stored field is one of its items
-	stored   []datum // the results of the earlier expression's items, while a position is translated
-	fields   node    // gives today's leading fields from stored; it has no eval if not even the first is known
-	complete bool    // those are all of today's
+	// isList says that the earlier expression spells out a list, so each stored field is one of its items.
+	isList bool
+	// stored holds the results of the earlier expression's items, while a position is translated.
+	stored []datum.Value
+	// fields gives today's leading fields from stored. It has no eval if not even the first can be known.
+	fields node
+	// complete says that those are all of today's fields.
+	complete bool
 	// exact means that the fields hold no constant. One may be there to put all new records after the old
 	// ones, as in value.pos + 1000000, and then must not be applied to an old one.
 	exact bool
@@ -40,7 +36,7 @@ func (p *Program) EditedFrom(earlier string) *Edit {
 	e := &Edit{today: p}
 	var err error
 	if e.earlier, err = NewCompiler().Compile(earlier, Names{}); err == nil {
-		defer func() { _ = recover() }() // a few canonical forms do not parse, and nothing is translated then
+		defer func() { _ = recover() }() // A few canonical forms do not parse, and nothing is translated then.
 		e.compile()
 	}
 	return e
@@ -48,22 +44,24 @@ func (p *Program) EditedFrom(earlier string) *Edit {
 
 // itemsOf parses a program again, and returns the items of its list, or else the whole.
 func itemsOf(p *Program) (b *builder, items []ast.Node, isList bool) {
-	c := NewCompiler()
-	b = &builder{compiler: c, source: []rune(p.canonical), program: &Program{paths: &c.paths, compiler: c, concealed: true}}
-	tree := b.parse(p.canonical)
+	b = newBuilder(NewCompiler(), p.canonical, Names{})
+	b.program.SetSource("") // The canonical form may hold a secret, so no error quotes it.
+	tree := b.parse()
 	if list, ok := tree.(*ast.ArrayNode); ok {
 		return b, list.Nodes, true
 	}
 	return b, []ast.Node{tree}, false
 }
 
+// compile builds fields: today's items, with each item of the earlier expression replaced by its stored result.
+// It stops at the first that still needs the record.
 func (e *Edit) compile() {
-	e.earlier.concealed = true // format 1 recorded an expression with its variables put in
+	e.earlier.concealed = true // Format 1 recorded an expression with its variables put in.
 	old, oldItems, isList := itemsOf(e.earlier)
-	oldNodes := mapSlice(oldItems, old.build)
+	oldNodes := datum.Map(oldItems, old.build)
 	e.earlier.concealed, e.isList = old.literals > 0, isList
 
-	storedAt := func(i int) node { return node{eval: func(*Scope) datum { return e.stored[i] }} }
+	storedAt := func(i int) node { return node{eval: func(*Scope) datum.Value { return e.stored[i] }} }
 	b, items, isList := itemsOf(e.today)
 	b.known = map[string]node{}
 	for i, item := range oldItems {
@@ -75,7 +73,7 @@ func (e *Edit) compile() {
 		if !b.program.reads.Constant() {
 			break
 		}
-		if n.constant != nil { // such as an epoch, which the operator has raised
+		if n.constant != nil { // It is an epoch, say, which the operator has raised.
 			if i >= len(oldItems) || oldNodes[i].constant == nil {
 				break
 			}
@@ -93,12 +91,16 @@ func (e *Edit) compile() {
 // Age is how a record stands to a position from before an Edit.
 type Age uint8
 
-// The ages.
 const (
+	// Unsure means that neither expression can tell.
 	Unsure Age = iota
+	// Older is certain.
 	Older
+	// Same is the same position under today's expression.
 	Same
-	SameSoFar // as far as the earlier expression tells, but today's reads more
+	// SameSoFar is the same as far as the earlier expression tells, but today's reads more.
+	SameSoFar
+	// Newer is newer by today's expression, or else by the earlier one.
 	Newer
 )
 
@@ -143,14 +145,14 @@ func (e *Edit) compareTranslated(s *Scope, next, last Position) (age int, ok boo
 	if e.fields.eval == nil {
 		return 0, false
 	}
-	// A function such as seconds refuses a stored time in another unit, but takes it as ISO 8601.
+	// A function such as seconds fails on a stored time in another unit, but takes it as ISO 8601.
 	for _, asTimes := range []bool{false, true} {
 		translated, err := e.translate(s, last, asTimes)
 		if err != nil {
 			continue
 		}
 		if !e.complete {
-			next = next.leading(len(e.fields.items))
+			next = next.Leading(len(e.fields.items))
 		}
 		age, err := e.today.Compare(s, next, translated)
 		return age, err == nil
@@ -161,43 +163,17 @@ func (e *Edit) compareTranslated(s *Scope, next, last Position) (age int, ok boo
 func (e *Edit) translate(s *Scope, last Position, asTimes bool) (_ Position, err error) {
 	defer e.today.catch(s, &err)
 	s.begin()
-	e.stored = s.values(&last, func(f field) datum {
-		if f.form == formUnknown && f.kind() == kindNumber && f.wholeDigits() <= maxDottedDigits && f.number().scale > 0 {
-			failf("1.1 may have been the version 1.10")
-		}
-		if asTimes && f.form != formTime && f.unit() != "" {
-			return text(isoTime(multiply(f.number(), power(integer(10), integer(13-f.wholeDigits())))))
-		}
-		return f.value()
-	})
+	e.stored = last.ItemsToTranslate(&s.meter, asTimes)
 	if !e.isList {
-		e.stored = []datum{s.oneValue(e.stored)}
+		e.stored = []datum.Value{position.Whole(&s.meter, e.stored)}
 	}
-	return s.locate(e.fields), nil
-}
-
-// leading returns the position of p's first n items.
-func (p Position) leading(n int) Position {
-	rest := p
-	for depth := 0; n > 0; {
-		switch rest.cut().kind() {
-		case kindList:
-			depth++
-		case kindNull:
-			depth--
-		default:
-		}
-		if depth <= 0 {
-			n--
-		}
-	}
-	return Position{Order: p.Order[:len(p.Order)-len(rest.Order)], Forms: p.Forms}
+	return e.fields.locate(s), nil
 }
 
 // Show is Program.Show for a position from before the edit.
-func (e *Edit) Show(position Position) string {
+func (e *Edit) Show(at Position) string {
 	if e.earlier == nil || e.today.Secret() {
 		return NotShown
 	}
-	return e.earlier.Show(position)
+	return e.earlier.Show(at)
 }

@@ -1,80 +1,52 @@
-package expression
+package jsondoc
 
 import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
 // scanner makes the one pass over a JSON document. It validates it, notes where the wanted paths are, and
-// works out a digest that is the same for every spelling of the document (see spelling.go).
+// works out the digest that digest.go describes.
 //
 // It is written by hand because the digest must be free. A stage with an order rule takes one of every
 // record, and a second pass, or hooks in a library's decoder, would cost as much as the first.
 //
-// Each method takes the offset where a value starts and a seed, and returns the offset after the value and
-// the seed stirred with it. A list chains its elements through the seed. An object seeds each value with
-// its name and adds up the results, so that order is lost. Digests are stored: they must never change.
+// Each method takes the offset where a value starts and a seed. It returns the offset after the value, or
+// invalid, and the seed stirred with the value.
 type scanner struct {
-	json     []byte
-	spans    []string
-	depth    int
-	names    []uint64 // digests of the names so far, of each object that is open
-	plain    []byte   // room to respell a string or number
-	repeated bool     // an object has a name twice, and the digest counts both members
+	json  []byte
+	spans []string
+	depth int
+	// names holds the digests of the names so far, for each object that is open.
+	names []uint64
+	// plain is room to respell a string or a number.
+	plain []byte
+	// repeated is set if an object has a name twice. The digest then counts both members, which is wrong.
+	repeated bool
 }
 
 const (
 	maxDepth = 10_000
-	invalid  = -1 // as an offset
+	// invalid is the offset that reports a syntax error. No later step takes it for a token.
+	invalid = -1
 )
-
-// Each kind of thing is stirred in with its own constant. They are the first digits of pi.
-const (
-	stirFactor = 0x243f6a8885a308d3
-	ofText     = 0x13198a2e03707344
-	ofNumber   = 0xa4093822299f31d0
-	ofWord     = 0x082efa98ec4e6c89
-	ofList     = 0x452821e638d01377
-	ofObject   = 0xbe5466cf34e90c6c
-	ofMember   = 0xc0ac29b7c97c50dd
-)
-
-func fold(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
-}
-
-func stir(x uint64) uint64 { return fold(x, stirFactor) }
-
-// scramble is not linear, as stir nearly is. A sum of stirred members would not tell {a:1, b:2} from {a:2, b:1}.
-func scramble(x uint64) uint64 { return fold(x, bits.RotateLeft64(x, 32)^ofMember) }
-
-// stirText stirs in eight bytes at a time, and then the rest with a closing quote.
-func stirText(h uint64, s []byte) uint64 {
-	for ; len(s) >= 8; s = s[8:] {
-		h = stir(h ^ binary.LittleEndian.Uint64(s))
-	}
-	last := uint64('"')
-	for i := len(s) - 1; i >= 0; i-- {
-		last = last<<8 | uint64(s[i])
-	}
-	return stir(h ^ last)
-}
 
 // document scans body, which has no space around it, for the paths below root.
 func (c *scanner) document(body string, root *path, spans []string) (digest uint64, ok bool) {
-	c.json, c.spans, c.depth, c.names, c.repeated = asBytes(body), spans, 0, c.names[:0], false
+	c.json, c.spans, c.depth, c.names, c.repeated = nocopy.Bytes(body), spans, 0, c.names[:0], false
 	end, h := c.value(0, 0, root)
-	c.json = nil // it keeps a whole fetch alive
+	c.json = nil // It would keep a whole fetch alive.
 	return scramble(h), end == len(body)
 }
 
 // token skips space, and returns the next byte and its offset. At the end the byte is zero.
 func (c *scanner) token(i int) (byte, int) {
 	for json := c.json; uint(i) < uint(len(json)); i++ {
-		if b := json[i]; b > ' ' || !isSpace(b) {
+		if b := json[i]; b > ' ' || !IsSpace(b) {
 			return b, i
 		}
 	}
@@ -104,7 +76,7 @@ func (c *scanner) value(i int, h uint64, at *path) (int, uint64) {
 }
 
 func (c *scanner) word(i int, h uint64, word string) (int, uint64) {
-	if !strings.HasPrefix(asString(c.json[i:]), word) {
+	if !strings.HasPrefix(nocopy.String(c.json[i:]), word) {
 		return invalid, 0
 	}
 	return i + len(word), stir(h ^ ofWord ^ uint64(word[0]))
@@ -135,7 +107,8 @@ func (c *scanner) object(i int, h uint64, at *path) (int, uint64) {
 	if c.depth++; c.depth > maxDepth {
 		return invalid, 0
 	}
-	var sum, bitsSeen, bitsSeenTwice uint64 // a name sets one bit, so that most objects need no search for repeats
+	// Each name sets one bit of 64, so that most objects need no search for a repeated name.
+	var sum, bitsSeen, bitsSeenTwice uint64
 	first := len(c.names)
 	b, i := c.token(i + 1)
 	for more := b != '}'; more; {
@@ -151,7 +124,7 @@ func (c *scanner) object(i int, h uint64, at *path) (int, uint64) {
 		bit := uint64(1) << (member >> 29 & 63)
 		bitsSeen, bitsSeenTwice = bitsSeen|bit, bitsSeenTwice|bitsSeen&bit
 		_, i = c.token(i + 1)
-		if child := at.childByDigest(member); child != nil && unquote(asString(c.json[name:end])) == child.name {
+		if child := at.childByDigest(member); child != nil && Unquote(nocopy.String(c.json[name:end])) == child.name {
 			i, member = c.wanted(i, member, child)
 		} else {
 			i, member = c.value(i, member, nil)
@@ -174,11 +147,11 @@ func (c *scanner) object(i int, h uint64, at *path) (int, uint64) {
 // wanted scans a member that is on a path.
 func (c *scanner) wanted(start int, h uint64, at *path) (int, uint64) {
 	if len(at.children) > 0 {
-		at.forgetChildren(c.spans) // of an earlier member with the same name
+		at.forgetChildren(c.spans) // An earlier member may have had the same name.
 	}
 	end, h := c.value(start, h, at)
-	if at.wanted && end != invalid {
-		c.spans[at.slot] = asString(c.json[start:end])
+	if at.wanted() && end != invalid {
+		c.spans[at.slot] = nocopy.String(c.json[start:end])
 	}
 	return end, h
 }
@@ -188,7 +161,8 @@ func hasRepeats(names []uint64) bool {
 	return len(slices.Compact(names)) < len(names)
 }
 
-// text scans a string with no escapes eight bytes at a time, with the result of stirText.
+// text scans a string with no escapes eight bytes at a time, and gives what stirText would. A string with
+// escapes is decoded first.
 func (c *scanner) text(start int, seed uint64) (int, uint64) {
 	json, h := c.json, seed^ofText
 	for i := start + 1; i < len(json); i += 8 {
@@ -196,7 +170,7 @@ func (c *scanner) text(start int, seed uint64) (int, uint64) {
 		if i+8 <= len(json) {
 			w = binary.LittleEndian.Uint64(json[i : i+8 : i+8])
 		} else {
-			var tail [8]byte // its zeros are stops
+			var tail [8]byte // Its zeros end the string as control characters would.
 			copy(tail[:], json[i:])
 			w = binary.LittleEndian.Uint64(tail[:])
 		}
@@ -222,7 +196,8 @@ func skipDigits(json []byte, i int) int {
 	return i
 }
 
-// number stirs in a number's one spelling, which for nearly all is how it starts.
+// number stirs in a number's one spelling. For nearly all numbers that is their own text, less the zeros at
+// the end of the fraction, so nothing is copied.
 func (c *scanner) number(start int, h uint64) (int, uint64) {
 	json, whole := c.json, start
 	if json[start] == '-' {
@@ -257,7 +232,7 @@ func (c *scanner) number(start int, h uint64) (int, uint64) {
 		}
 	}
 	if hasExponent || len(spelled) > maxPadding || string(spelled) == "-0" {
-		c.plain = appendRespelledNumber(c.plain[:0], asString(json[start:end]))
+		c.plain = appendRespelledNumber(c.plain[:0], nocopy.String(json[start:end]))
 		spelled = c.plain
 	}
 	return end, stirText(h^ofNumber, spelled)

@@ -1,18 +1,20 @@
-package expression
+package jsondoc
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
 // maxOrderBytes bounds what MemberOrders learn, as the names of an object's members may be data.
 const maxOrderBytes = 16 << 10
 
-// MemberOrders says in which order objects list their members, for each set of names that it has learned.
-// It maps the quoted names, sorted and joined, to the same names in their order.
+// MemberOrders lets a stage keep the keys that format 1 stored, whose objects list their members as the producer
+// did. For each set of names that it has learned, it says how an object lists them. It maps the quoted names,
+// sorted and joined, to the same names as they are listed.
 type MemberOrders map[string][]string
 
 // Learn notes the order of each object in a key whose set of names is new. It ignores what is not JSON.
@@ -29,7 +31,7 @@ func (o MemberOrders) Learn(key []byte) {
 }
 
 func (o MemberOrders) bytes() (sum int) {
-	for set := range maps.Keys(o) {
+	for set := range o {
 		sum += len(set)
 	}
 	return sum
@@ -41,7 +43,7 @@ func (o MemberOrders) Arrange(name []byte) []byte {
 	if len(o) == 0 || !isContainer(name) {
 		return name
 	}
-	arranged, _ := rearrange(make([]byte, 0, len(name)), asString(name), func(names []string) []string {
+	arranged, _ := rearrange(make([]byte, 0, len(name)), nocopy.String(name), func(names []string) []string {
 		if order := o[setOf(names)]; order != nil {
 			return order
 		}
@@ -62,7 +64,7 @@ func rearrange(dst []byte, json string, order func(names []string) []string) (_ 
 	switch json[0] {
 	case '[':
 		for dst, rest = append(dst, '['), skipSeparators(json[1:]); rest[0] != ']'; rest = skipSeparators(rest) {
-			dst, rest = rearrange(appendComma(dst), rest, order)
+			dst, rest = rearrange(AppendComma(dst), rest, order)
 		}
 		return append(dst, ']'), rest[1:]
 	case '{':
@@ -77,7 +79,7 @@ func rearrange(dst []byte, json string, order func(names []string) []string) (_ 
 		}
 		dst = append(dst, '{')
 		for _, name := range order(names) {
-			dst = append(append(append(appendComma(dst), name...), ':'), values[name]...)
+			dst = append(append(append(AppendComma(dst), name...), ':'), values[name]...)
 		}
 		return append(dst, '}'), rest[1:]
 	}

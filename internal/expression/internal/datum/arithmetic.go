@@ -1,4 +1,4 @@
-package expression
+package datum
 
 import (
 	"cmp"
@@ -13,9 +13,9 @@ const quotientDigits = 34
 // exact has room for any sum, product or remainder of numbers in range, so it never rounds.
 var exact = apd.BaseContext.WithPrecision(4 * maxDigits)
 
-func viaDecimal(op func(result, x, y *apd.Decimal) (apd.Condition, error), a, b datum) datum {
+func viaDecimal(op func(result, x, y *apd.Decimal) (apd.Condition, error), a, b Value) Value {
 	var result apd.Decimal
-	must(op(&result, a.decimal(), b.decimal()))
+	Must(op(&result, a.decimal(), b.decimal()))
 	return fromDecimal(&result)
 }
 
@@ -26,94 +26,100 @@ func times(a, b int64) (int64, bool) {
 }
 
 // align brings two fixed numbers to one scale, if they fit.
-func align(a, b datum) (x, y int64, scale uint8, ok bool) {
+func align(a, b Value) (x, y int64, scale uint8, ok bool) {
 	scale = max(a.scale, b.scale)
 	x, xFits := times(a.n, powersOfTen[scale-a.scale])
 	y, yFits := times(b.n, powersOfTen[scale-b.scale])
 	return x, y, scale, xFits && yFits && !a.isJSON && !b.isJSON
 }
 
-// The functions below take what datum.number returns.
-
-func add(a, b datum) datum {
+// Add returns a + b. Like all arithmetic here, it takes what Value.Number returns.
+func Add(a, b Value) Value {
 	if x, y, scale, ok := align(a, b); ok {
-		return fixed(x+y, scale)
+		return Fixed(x+y, scale)
 	}
 	return viaDecimal(exact.Add, a, b)
 }
 
-func subtract(a, b datum) datum { return add(a, negate(b)) }
+// Subtract returns a - b.
+func Subtract(a, b Value) Value { return Add(a, Negate(b)) }
 
-func negate(a datum) datum { return multiply(a, integer(-1)) }
+// Negate returns -a.
+func Negate(a Value) Value { return Multiply(a, Int(-1)) }
 
-func multiply(a, b datum) datum {
-	if n, ok := times(a.n, b.n); ok && !a.isJSON && !b.isJSON && a.scale+b.scale <= maxFixedDigits {
-		return fixed(n, a.scale+b.scale)
+// Multiply returns a × b, with the places of both.
+func Multiply(a, b Value) Value {
+	if n, ok := times(a.n, b.n); ok && !a.isJSON && !b.isJSON && a.scale+b.scale <= MaxFixedDigits {
+		return Fixed(n, a.scale+b.scale)
 	}
 	return viaDecimal(exact.Mul, a, b)
 }
 
-func compareNumbers(a, b datum) int {
+// CompareNumbers returns -1, 0 or +1.
+func CompareNumbers(a, b Value) int {
 	if x, y, _, ok := align(a, b); ok {
 		return cmp.Compare(x, y)
 	}
 	return a.decimal().Cmp(b.decimal())
 }
 
-func sign(a datum) int { return compareNumbers(a, integer(0)) }
+// Sign returns -1, 0 or +1.
+func Sign(a Value) int { return CompareNumbers(a, Int(0)) }
 
-func checkDivisor(a, b datum) {
-	if sign(b) == 0 {
-		failf("cannot divide %v by zero", a)
+func checkDivisor(a, b Value) {
+	if Sign(b) == 0 {
+		Failf("cannot divide %v by zero", a)
 	}
 }
 
-// divide rounds half to even. It keeps the dividend's scale less the divisor's, and more only if needed.
-func divide(a, b datum) datum {
+// Divide rounds half to even. It keeps the dividend's scale less the divisor's, and more only if needed.
+func Divide(a, b Value) Value {
 	checkDivisor(a, b)
 	if _, _, _, ok := align(a, b); ok && a.scale >= b.scale && a.n%b.n == 0 {
-		return fixed(a.n/b.n, a.scale-b.scale)
+		return Fixed(a.n/b.n, a.scale-b.scale)
 	}
 	x, y := a.decimal(), b.decimal()
 	context := apd.BaseContext.WithPrecision(uint32(max(quotientDigits, x.NumDigits())))
 	context.Rounding = apd.RoundHalfEven
 	var quotient apd.Decimal
-	must(context.Quo(&quotient, x, y))
+	Must(context.Quo(&quotient, x, y))
 	quotient.Reduce(&quotient)
 	if ideal := x.Exponent - y.Exponent; quotient.Exponent > ideal {
-		must(exact.Quantize(&quotient, &quotient, ideal))
+		Must(exact.Quantize(&quotient, &quotient, ideal))
 	}
 	return fromDecimal(&quotient)
 }
 
-func remainder(a, b datum) datum {
+// Remainder returns a % b, with the sign of a.
+func Remainder(a, b Value) Value {
 	checkDivisor(a, b)
 	if x, y, scale, ok := align(a, b); ok {
-		return fixed(x%y, scale)
+		return Fixed(x%y, scale)
 	}
 	return viaDecimal(exact.Rem, a, b)
 }
 
-func power(base, exponent datum) datum {
-	n, result := int64(exponent.whole()), integer(1)
+// Power raises base to a whole exponent.
+func Power(base, exponent Value) Value {
+	n, result := int64(exponent.Whole()), Int(1)
 	for rest := magnitude(n); rest > 0; rest >>= 1 {
 		if rest&1 == 1 {
-			result = multiply(result, base)
+			result = Multiply(result, base)
 		}
 		if rest > 1 {
-			base = multiply(base, base)
+			base = Multiply(base, base)
 		}
 	}
 	if n < 0 {
-		return divide(integer(1), result)
+		return Divide(Int(1), result)
 	}
 	return result
 }
 
-// round gives a exactly this many places after the point.
-func round(a datum, places int, rounding apd.Rounder) datum {
+// Round gives a exactly this many places after the point.
+func Round(a Value, places int, rounding apd.Rounder) Value {
 	if places < -maxDigits || places > maxDigits {
-		failRange(public{"the number of places"})
+		failRange(Public("the number of places"))
 	}
 	x, exponent := a.decimal(), int32(-places)
 	// Quantize ignores the rounding mode when every digit is cut off. Moving the number away from zero
@@ -122,8 +128,16 @@ func round(a datum, places int, rounding apd.Rounder) datum {
 	unit.Negative = x.Negative
 	context := *exact
 	context.Rounding = rounding
-	must(context.Add(x, x, unit))
-	must(context.Quantize(x, x, exponent))
-	must(context.Sub(x, x, unit))
+	Must(context.Add(x, x, unit))
+	Must(context.Quantize(x, x, exponent))
+	Must(context.Sub(x, x, unit))
 	return fromDecimal(x)
+}
+
+// Abs returns d without its sign.
+func Abs(d Value) Value {
+	if Sign(d) < 0 {
+		return Negate(d)
+	}
+	return d
 }

@@ -1,4 +1,4 @@
-package expression
+package jsondoc
 
 import (
 	"bytes"
@@ -7,16 +7,32 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/go-faster/jx"
+
+	"github.com/eosproc/eosproc/internal/nocopy"
 )
 
-// unquote decodes a valid JSON string, and never gives two different strings the same text.
-func unquote(quoted string) string {
+// AppendQuoted appends s as a JSON string. Bytes that are not UTF-8 stay as they are.
+func AppendQuoted(dst []byte, s string) []byte {
+	for _, c := range nocopy.Bytes(s) {
+		if c < ' ' || c == '"' || c == '\\' {
+			w := jx.Writer{Buf: dst} // It allocates, so only text with escapes pays for it.
+			w.Str(s)
+			return w.Buf
+		}
+	}
+	return append(append(append(dst, '"'), s...), '"')
+}
+
+// Unquote decodes a valid JSON string, and never gives two different strings the same text.
+func Unquote(quoted string) string {
 	inner := quoted[1 : len(quoted)-1]
 	if strings.IndexByte(inner, '\\') < 0 {
 		return inner
 	}
-	plain, _ := appendUnquoted(make([]byte, 0, len(quoted)+8), asBytes(quoted), 0)
-	return asString(plain)
+	plain, _ := appendUnquoted(make([]byte, 0, len(quoted)+8), nocopy.Bytes(quoted), 0)
+	return nocopy.String(plain)
 }
 
 // stopsIn looks at eight bytes of a string. The lowest bit of its result is the top bit of the first that
@@ -32,7 +48,7 @@ var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 
 // appendUnquoted checks and decodes the string whose quote is at start. It returns the offset after it, or invalid.
 func appendUnquoted(dst, json []byte, start int) (_ []byte, end int) {
 	for i := start + 1; i < len(json); {
-		if i+8 <= len(json) { // copy eight bytes, and keep those that are plain
+		if i+8 <= len(json) { // Copy eight bytes, and keep those that are plain.
 			w := binary.LittleEndian.Uint64(json[i:])
 			plain := bits.TrailingZeros64(stopsIn(w)) / 8
 			dst = binary.LittleEndian.AppendUint64(dst, w)

@@ -1,22 +1,18 @@
-package expression
+package position
 
 import (
 	"bytes"
 	"cmp"
 	"strings"
 	"unicode"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
 
-// Compare returns -1, 0 or +1 as the position next, of the record in s, is older than last, the same, or
-// newer. Where their bytes have an order only by accident, it returns an error that names the cure: the
-// wrong guess would drop a newer event, or let an older one overwrite it.
-func (p *Program) Compare(s *Scope, next, last Position) (_ int, err error) {
-	defer p.catch(s, &err)
-	return comparePositions(next, last), nil
-}
-
-// comparePositions wants the same shape throughout. Beyond that, only the first field that differs matters.
-func comparePositions(next, last Position) int {
+// Compare returns -1, 0 or +1 as next is older than last, the same, or newer. It fails, and names the cure,
+// where their bytes sort only by accident: a wrong guess would drop a newer event, or let an older one overwrite
+// it. The two must have the same shape throughout. Beyond that, only the first field that differs is checked.
+func Compare(next, last Position) int {
 	age := bytes.Compare(next.Order, last.Order)
 	var decided, asIs bool
 	for len(next.Order) > 0 || len(last.Order) > 0 {
@@ -34,20 +30,21 @@ func comparePositions(next, last Position) int {
 	return age
 }
 
-const doubt = "%v and the key's last, %v, cannot be compared for certain: "
+const doubt = "the position %v and the key's last, %v, cannot be compared for certain: "
 
-// checkShapes judges two fields of different kinds. afterAsIs tells of the field before them.
+// checkShapes judges two fields of different kinds. afterAsIs says that the author vouched for the field
+// before them, which allows one list to end early.
 func checkShapes(a, b field, afterAsIs bool) {
 	const shapes = "this position and the key's last cannot be compared: "
 	switch {
-	case a.kind() == kindNull || b.kind() == kindNull:
+	case a.kind() == datum.KindNull || b.kind() == datum.KindNull:
 		if !afterAsIs {
-			failf(shapes + "they are lists of different lengths. If the shorter comes first where they match so far, write asIs(x)")
+			datum.Failf(shapes + "they are lists of different lengths. If the shorter comes first where they match so far, write asIs(x)")
 		}
-	case a.kind() == kindList || b.kind() == kindList:
-		failf(shapes + "one has a list where the other has none. Make order.latest give one shape")
+	case a.kind() == datum.KindList || b.kind() == datum.KindList:
+		datum.Failf(shapes + "one has a list where the other has none. Make order.latest give one shape for every record")
 	default:
-		failf(doubt+"one is text, the other a number or time. Read hexadecimal with fromHex(x), "+
+		datum.Failf(doubt+"one is text, the other a number or time. Read hexadecimal with fromHex(x), "+
 			"and the numbers within text with numbersIn(x)", a.value(), b.value())
 	}
 }
@@ -57,36 +54,38 @@ func checkFields(a, b field, same bool) {
 	case a.dotted() && (b.dotted() || b.form == formUnknown && !same) && a.form != b.form:
 		checkDotted(a, b)
 	case same:
-	case a.kind() == kindText:
+	case a.kind() == datum.KindText:
 		checkTexts(a.value(), b.value())
 	default:
 		checkUnits(a, b)
 	}
 }
 
-// checkDotted refuses "1.10" beside "1.9", which is the older decimal and the newer version.
+// checkDotted fails on "1.10" beside "1.9", which is the older decimal and the newer version.
 func checkDotted(a, b field) {
 	x, y := a.value(), b.value()
-	xWhole, xPart, _ := strings.Cut(x.text(), ".")
-	yWhole, yPart, _ := strings.Cut(y.text(), ".")
-	if xWhole == yWhole && compareNumbers(text(xPart).number(), text(cmp.Or(yPart, "0")).number()) != bytes.Compare(a.order, b.order) {
-		failf(doubt+"decimals and versions have different orders. Write number(x) for a decimal, or numbersIn(x) for a version", x, y)
+	xWhole, xPart, _ := strings.Cut(x.Text(), ".")
+	yWhole, yPart, _ := strings.Cut(y.Text(), ".")
+	minor := func(part string) datum.Value { return datum.Text(cmp.Or(part, "0")).Number() }
+	if xWhole == yWhole && datum.CompareNumbers(minor(xPart), minor(yPart)) != bytes.Compare(a.order, b.order) {
+		datum.Failf(doubt+"decimals and versions have different orders. Write number(x) for a decimal, or numbersIn(x) for a version", x, y)
 	}
 }
 
 // checkTexts allows texts of one fixed layout, such as ULIDs or padded file names.
-func checkTexts(a, b datum) {
+func checkTexts(a, b datum.Value) {
 	const cure = ". Write numbersIn(x) to compare the numbers within text, fromHex(x) for hexadecimal, or asIs(x) if the order of the bytes is right"
-	switch x, y := a.s, b.s; {
+	switch x, y := a.Text(), b.Text(); {
 	case len(x) != len(y):
-		failf(doubt+"they are texts of different lengths"+cure, a, b)
+		datum.Failf(doubt+"they are texts of different lengths"+cure, a, b)
 	case strings.Map(layoutOf, x) != strings.Map(layoutOf, y):
-		failf(doubt+"their punctuation differs"+cure, a, b)
-	case (x < y) != (strings.ToLower(x) < strings.ToLower(y)) && hexSyntax.MatchString(x) && hexSyntax.MatchString(y):
-		failf(doubt+"they look like hexadecimal in different cases"+cure, a, b)
+		datum.Failf(doubt+"their punctuation differs"+cure, a, b)
+	case (x < y) != (strings.ToLower(x) < strings.ToLower(y)) && datum.HexSyntax.MatchString(x) && datum.HexSyntax.MatchString(y):
+		datum.Failf(doubt+"they look like hexadecimal in different cases"+cure, a, b)
 	}
 }
 
+// layoutOf makes all letters and digits alike, so that only punctuation differs.
 func layoutOf(r rune) rune {
 	if unicode.IsLetter(r) || unicode.IsDigit(r) {
 		return '0'
@@ -112,7 +111,7 @@ func (f field) unit() string {
 	return ""
 }
 
-// checkUnits refuses times in two units, and an ISO 8601 time beside a number that is no epoch milliseconds.
+// checkUnits fails on times in two units, and an ISO 8601 time beside a number that is no epoch milliseconds.
 func checkUnits(a, b field) {
 	if b.form == formUnknown {
 		b.form = guessForm(b, a)
@@ -129,8 +128,8 @@ func checkUnits(a, b field) {
 	case aUnit == "" || bUnit == "" || aUnit == bUnit:
 		return
 	}
-	failf(doubt+"the first looks like %s, the second like %s. Bring times to one unit with seconds(x), millis(x) or micros(x), "+
-		"or write asIs(x) for a counter", a.value(), b.value(), public{aUnit}, public{bUnit})
+	datum.Failf(doubt+"the first looks like %s, the second like %s. Bring times to one unit with seconds(x), millis(x) or micros(x), "+
+		"or write asIs(x) for a counter", a.value(), b.value(), datum.Public(aUnit), datum.Public(bUnit))
 }
 
 func (f field) mayBeMillis() bool { return f.wholeDigits() == 12 || f.wholeDigits() == 13 }

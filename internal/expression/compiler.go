@@ -1,0 +1,65 @@
+package expression
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/eosproc/eosproc/internal/expression/internal/datum"
+	"github.com/eosproc/eosproc/internal/jsondoc"
+)
+
+const (
+	maxSourceBytes = 1 << 16
+	maxNodes       = 10_000
+)
+
+// Compiler compiles one stage's expressions, and collects the paths that they read so that a record
+// is parsed once for all of them. Finish compiling before other goroutines run its programs.
+type Compiler struct {
+	paths      jsondoc.Paths
+	stateReads Paths
+	writes     []write
+}
+
+// NewCompiler returns a compiler for one stage.
+func NewCompiler() *Compiler { return &Compiler{} }
+
+// ReadsState reports whether an expression compiled so far may read this field of the state.
+func (c *Compiler) ReadsState(field string) bool { return c.stateReads.Overlap(field) }
+
+// Names says what an expression may mention beyond the record.
+type Names struct {
+	// State lists the state's fields. With none and no AnyState, `state` is not available.
+	State []string
+	// AnyState allows every field.
+	AnyState bool
+	// Bound lists the names that Scope.Bind may give a value.
+	Bound []string
+	// InTurn says that the program runs in the record's turn, where steps may have changed the value.
+	InTurn bool
+}
+
+// Compile compiles one expression. An error is one line, and gives the column.
+func (c *Compiler) Compile(source string, names Names) (*Program, error) {
+	return c.compile("", source, names)
+}
+
+// compile counts columns from the start of before, the text that precedes source.
+func (c *Compiler) compile(before, source string, names Names) (_ *Program, err error) {
+	if strings.TrimSpace(source) == "" {
+		return nil, located(before, "the expression is empty; write one such as value.id")
+	}
+	if len(source) > maxSourceBytes {
+		return nil, fmt.Errorf("the expression is longer than %d bytes", maxSourceBytes)
+	}
+	b := newBuilder(c, source, names)
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = located(before+string(b.runes[:min(b.at, len(b.runes))]), datum.Recovered(cause, datum.ShowAll).Error())
+		}
+	}()
+	tree := b.parse()
+	b.program.root = b.build(tree)
+	b.program.canonical = b.canonical(tree)
+	return b.program, nil
+}
