@@ -23,7 +23,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench pgo chaos help
+.PHONY: build demo generate test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench pgo chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -32,6 +32,9 @@ build: ## Build bin/eosproc
 demo: ## Run the demo on an embedded broker
 	$(GO_BUILD) -pgo=off -o bin/eosproc-demo ./cmd/eosproc
 	@bin/eosproc-demo demo
+
+generate: ## Rewrite topology.schema.json and the reference in docs/steps.md from the code
+	go test -count=1 ./topology ./processor/steps -run IsCurrent -update
 
 test: ## Run the unit tests, and the integration tests on kfake (needs only Go)
 	EOSPROC_KAFKA= go test $(TEST_FLAGS) $(UNIT_PACKAGES)

@@ -6,8 +6,9 @@ import (
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
-// linkStages tells each stage that keeps time which earlier stages it must wait for, and those stages
-// where to mark their outputs. They keep time from then on, so the links run back through a chain.
+// linkStages connects each stage that keeps time to the earlier stages that write its sources. Its clock must not
+// pass theirs, so they mark their progress in those topics. That makes them keep time too, so the links run back
+// through a whole chain of stages.
 func linkStages(stages []*plan.Stage) {
 	readers, writers := map[string][]*plan.Stage{}, map[string][]*plan.Stage{}
 	var timed []*plan.Stage
@@ -24,10 +25,10 @@ func linkStages(stages []*plan.Stage) {
 	}
 	for i := 0; i < len(timed); i++ {
 		s := timed[i]
-		later := reachedFrom(s, readers)
+		later := downstreamOf(s, readers)
 		for _, topic := range s.Sources {
 			for _, writer := range writers[topic] {
-				if later[writer] { // two stages that waited for each other would wait for ever
+				if later[writer] { // Two stages that waited for each other would wait for ever.
 					continue
 				}
 				if !writer.Rules.KeepsTime() {
@@ -52,17 +53,37 @@ func link(writer *plan.Stage, topic string, reader *plan.Stage) {
 	}
 }
 
-// reachedFrom returns first, and every stage that its records can reach.
-func reachedFrom(first *plan.Stage, readers map[string][]*plan.Stage) map[*plan.Stage]bool {
-	reached := map[*plan.Stage]bool{first: true}
+// downstreamOf returns first, and every stage that its records can get to.
+func downstreamOf(first *plan.Stage, readers map[string][]*plan.Stage) map[*plan.Stage]bool {
+	found := map[*plan.Stage]bool{first: true}
 	for queue := []*plan.Stage{first}; len(queue) > 0; queue = queue[1:] {
 		for _, topic := range queue[0].Rules.Written() {
 			for _, s := range readers[topic] {
-				if !reached[s] {
-					reached[s], queue = true, append(queue, s)
+				if !found[s] {
+					found[s], queue = true, append(queue, s)
 				}
 			}
 		}
 	}
-	return reached
+	return found
+}
+
+// findFedTopics tells each stage which of its outputs stay within the topology.
+func findFedTopics(stages []*plan.Stage) {
+	isRead := map[string]bool{}
+	for _, stage := range stages {
+		for _, topic := range stage.Sources {
+			isRead[topic] = true
+		}
+	}
+	for _, stage := range stages {
+		for _, sink := range stage.Rules.AllSinks() {
+			if isRead[sink.Topic] && !slices.Contains(stage.FedTopics, sink.Topic) {
+				stage.FedTopics = append(stage.FedTopics, sink.Topic)
+			}
+		}
+		if len(stage.FedTopics) == 0 {
+			stage.Logic = ""
+		}
+	}
 }

@@ -3,72 +3,59 @@ package topology
 import (
 	"net"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/topology/internal/yamlfile"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
 const (
-	defaultStateDir = "data"
-	defaultHTTP     = "127.0.0.1:9464"
-	defaultMemory   = 1 << 30
-	minMemory       = 128 << 20
-	anchorKeyPrefix = "x-"
+	defaultHTTP = "127.0.0.1:9464"
+	minMemory   = 128 << 20
 )
 
 // builder fills in a plan as the file is read.
 type builder struct {
-	opts   Options
-	dir    string // where relative paths start
+	opts Options
+	// dir is the folder where relative paths start.
+	dir    string
 	plan   *plan.Plan
 	topics []topicUse
-	stages map[string]*node // by name
+	// stageNames holds the place where each name was first given to a stage.
+	stageNames map[string]*setting.Node
 }
 
 // topicUse is a place where the file names a topic.
 type topicUse struct {
 	topic string
-	at    *node
+	at    *setting.Node
 }
 
 func newBuilder(dir string, opts Options) *builder {
-	return &builder{opts: opts, dir: dir, stages: map[string]*node{}, plan: &plan.Plan{
-		Cluster:  connection.Cluster{CreateTopics: true},
-		StateDir: filepath.Join(dir, defaultStateDir),
-		Memory:   defaultMemory,
-		HTTP:     defaultHTTP,
-	}}
+	return &builder{opts: opts, dir: dir, plan: new(plan.Plan), stageNames: map[string]*setting.Node{}}
 }
 
-func (b *builder) topology() shape {
-	return object(
-		required("name", kafkaName(&b.plan.Name),
+func (b *builder) topology() setting.Shape {
+	return yamlfile.Root(
+		setting.Required("name", setting.KafkaName(&b.plan.Name),
 			"The topology's name. Its groups, transactional ids and internal topics start with it."),
-		required("kafka", b.cluster(), "The cluster to connect to, as {brokers: HOST:PORT}."),
-		optional("state_dir", b.path(&b.plan.StateDir),
-			"The folder for local state, relative to this file. Default: ./data."),
-		optional("memory", b.memory(), "The memory budget of the whole process. Default: 1GiB. At least 128MiB."),
-		optional("http", b.listenAddress(),
-			"The address of the metrics, health checks and status page, or off. Default: "+defaultHTTP+"."),
-		required("stages", nonEmpty(listOf("a list of stages, each starting with a dash", b.stage)),
+		setting.Required("kafka", b.cluster(), "The cluster to connect to, as {brokers: HOST:PORT}."),
+		setting.Optional("state_dir", b.path(&b.plan.StateDir), "The folder for local state, relative to this file.").Default("./data"),
+		setting.Optional("memory", b.memory(), "The memory budget of the whole process, which must be at least 128MiB.").Default("1GiB"),
+		setting.Optional("http", b.listenAddress(), "The address of the metrics, health checks and status page, or off.").Default(defaultHTTP),
+		setting.Required("stages", setting.NonEmpty(setting.ListOf("a list of stages, each starting with a dash", b.stage)),
 			"A list of stages, each with a name, a source and sinks."),
-	).first(dropAnchorKeys).then(b.checkTopics).then(func(*node) {
+	).Then(func(*setting.Node) {
+		b.checkTopics()
 		linkStages(b.plan.Stages)
 		findFedTopics(b.plan.Stages)
-	}).with("patternProperties", schema{
-		"^" + anchorKeyPrefix: schema{"description": "Ignored: a place for YAML anchors."},
 	})
 }
 
-func dropAnchorKeys(n *node) {
-	n.children = slices.DeleteFunc(n.children, func(child *node) bool { return strings.HasPrefix(child.name, anchorKeyPrefix) })
-}
-
-func (b *builder) path(dst *string) shape {
-	return scalar(anyText, "a path", func(text string) bool {
+func (b *builder) path(dst *string) setting.Shape {
+	return setting.Value("text", setting.AnyText, "a path", func(text string) bool {
 		if *dst = text; text != "" && !filepath.IsAbs(text) {
 			*dst = filepath.Join(b.dir, text)
 		}
@@ -76,16 +63,16 @@ func (b *builder) path(dst *string) shape {
 	})
 }
 
-func (b *builder) memory() shape {
-	return scalar(anyText, "a size of at least 128MiB, such as 512MB, 256Mi or 2GiB", func(text string) (ok bool) {
-		b.plan.Memory, ok = ParseSize(text)
+func (b *builder) memory() setting.Shape {
+	return setting.Value("text", setting.AnyText, "a size of at least 128MiB, such as 512MB, 256Mi or 2GiB", func(text string) (ok bool) {
+		b.plan.Memory, ok = setting.ParseSize(text)
 		return ok && b.plan.Memory >= minMemory
 	})
 }
 
-func (b *builder) listenAddress() shape {
+func (b *builder) listenAddress() setting.Shape {
 	want := "HOST:PORT such as " + defaultHTTP + ", :PORT for every interface, or off"
-	return scalar(ofType("string", "boolean"), want, func(text string) bool {
+	return setting.Value("text", setting.OfType("string", "boolean"), want, func(text string) bool {
 		if strings.EqualFold(text, "off") || strings.EqualFold(text, "false") {
 			b.plan.HTTP = ""
 			return true
@@ -105,22 +92,19 @@ func isHostPort(address string) bool {
 }
 
 // topic is the name of a topic that must not be an internal one.
-func (b *builder) topic(dst *string) shape {
-	name := kafkaName(dst)
-	return shape{name.schema, func(n *node) {
-		name.read(n)
-		b.topics = append(b.topics, topicUse{*dst, n})
-	}}
+func (b *builder) topic(dst *string) setting.Shape {
+	return setting.KafkaName(dst).Then(func(n *setting.Node) { b.topics = append(b.topics, topicUse{*dst, n}) })
 }
 
-func (b *builder) checkTopics(*node) {
+// checkTopics runs last, because the names of the internal topics follow from those of all the stages.
+func (b *builder) checkTopics() {
 	internal := map[string]bool{"__consumer_offsets": true, "__transaction_state": true}
 	for _, stage := range b.plan.Stages {
 		internal[stage.Rules.Changelog()], internal[stage.Rules.Inbox()], internal[stage.Rules.Journal()] = true, true, true
 	}
 	for _, use := range b.topics {
 		if internal[use.topic] {
-			use.at.problem(use.at.shown()+" is an internal topic", "name a topic of your own")
+			use.at.Problem(use.at.Shown()+" is an internal topic of eosproc or Kafka", "name a topic of your own")
 		}
 	}
 }

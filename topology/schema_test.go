@@ -27,7 +27,7 @@ func TestSchemaFileIsCurrent(t *testing.T) {
 		}
 	}
 	if readText(t, path) != string(topology.Schema()) {
-		t.Error("topology.schema.json is out of date: run go test ./topology -update")
+		t.Error("topology.schema.json is out of date: run make generate")
 	}
 }
 

@@ -2,56 +2,61 @@ package topology
 
 import (
 	"math"
+	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
-func (s *stageBuilder) stageSink() shape {
+func (s *stageBuilder) stageSink() setting.Shape {
 	var sink core.Sink
-	when := optional("when", s.expression(&sink.When),
-		"An expression: the sink takes the record only if it is true. With false, it takes only what handlers emit.")
-	return s.sink(&sink, when).then(func(*node) {
+	when := setting.Optional("when", s.expressions.Expression(&sink.When),
+		"The sink takes a record only if this expression is true. With false, it takes only what handlers emit.")
+	return s.sink(&sink, when).Then(func(*setting.Node) {
 		s.rules.Sinks = append(s.rules.Sinks, sink)
-		reads := []*expression.Program{sink.Key}
-		if sink.Value != nil && !sink.Value.IsValue() {
-			reads = append(reads, sink.Value)
-		}
-		for _, header := range sink.Headers {
-			reads = append(reads, header.Value)
-		}
-		s.noteReads(sink.When, usesValue(reads...))
+		s.steps.NoteReader(sink.When, parsesValue(&sink))
 	})
 }
 
-func (s *stageBuilder) sink(sink *core.Sink, more ...field) shape {
-	return object(append([]field{
-		required("topic", notList(s.topic(&sink.Topic), "give each topic a sink of its own"), "The topic to write to."),
-		optional("key", s.expression(&sink.Key), "An expression for the Kafka key. Default: the stage's key."),
-		optional("value", s.tree(&sink.Value),
-			"An expression, a mapping or list of expressions, or null for a tombstone. Default: the record's value."),
-		optional("headers", s.sinkHeaders(sink), "Headers to set, each an expression; null removes one. The others are kept."),
-		optional("tombstones", choice(&sink.DropsTombstones, map[string]bool{"pass": false, "drop": true}),
-			"drop leaves this sink out when the input is a tombstone. Default: pass."),
-		optional("partitions", integer(&sink.Partitions, 1, math.MaxInt32),
-			"How many partitions to spread keys over. Default: as many as the topic had when the stage first saw it."),
-	}, more...)...).then(func(n *node) { s.checkPartitions(sink, n.get("partitions")) })
+// parsesValue is false for `value: value`, which passes the bytes on as they are.
+func parsesValue(sink *core.Sink) bool {
+	reads := func(p *expression.Program) bool { return p.Reads().Value.Any() }
+	return reads(sink.Key) || reads(sink.Value) && !sink.Value.IsValue() ||
+		slices.ContainsFunc(sink.Headers, func(h core.SinkHeader) bool { return reads(h.Value) })
 }
 
-func (s *stageBuilder) sinkHeaders(sink *core.Sink) shape {
-	return mapOf("a mapping from header names to expressions", func() shape {
-		return shape{anyValue, func(n *node) {
-			sink.Headers = append(sink.Headers, core.SinkHeader{Name: n.name, Value: s.compileTree(n)})
-		}}
+// sink has the keys of every sink. One that belongs to a step has no `when`.
+func (s *stageBuilder) sink(sink *core.Sink, more ...setting.Field) setting.Shape {
+	return setting.Object(append([]setting.Field{
+		setting.Required("topic", setting.NotList(s.topic(&sink.Topic), "give each topic a sink of its own"), "The topic to write to."),
+		setting.Optional("key", s.expressions.Expression(&sink.Key), "An expression for the Kafka key.").Otherwise("the stage's key"),
+		setting.Optional("value", s.expressions.Tree(&sink.Value),
+			"An expression, a mapping or list of expressions, or null for a tombstone.").Otherwise("the record's value"),
+		setting.Optional("headers", s.sinkHeaders(sink), "Headers to set, each as an expression. Null removes a header. The record's other headers are kept."),
+		setting.Optional("tombstones", setting.Choice(&sink.DropsTombstones, map[string]bool{"pass": false, "drop": true}),
+			"With drop, this sink gets nothing when the input is a tombstone.").Default("pass"),
+		setting.Optional("partitions", setting.Int(&sink.Partitions, 1, math.MaxInt32),
+			"How many partitions to spread keys over.").
+			Otherwise("as many as the topic had when the stage first saw it"),
+	}, more...)...).Then(func(n *setting.Node) { s.checkPartitions(sink, n.Get("partitions")) })
+}
+
+func (s *stageBuilder) sinkHeaders(sink *core.Sink) setting.Shape {
+	var headers []expression.Field
+	return s.expressions.NamedTrees("a mapping from header names to expressions", &headers).Then(func(*setting.Node) {
+		for _, header := range headers {
+			sink.Headers = append(sink.Headers, core.SinkHeader(header))
+		}
 	})
 }
 
-func (s *stageBuilder) checkPartitions(sink *core.Sink, at *node) {
+func (s *stageBuilder) checkPartitions(sink *core.Sink, at *setting.Node) {
 	if at == nil {
 		return
 	}
 	if earlier, ok := s.partitions[sink.Topic]; ok && earlier != sink.Partitions {
-		at.problem("another sink of the stage gives this topic a different partition count", "use one count, so that a key stays on one partition")
+		at.Problem("another sink of the stage gives this topic a different partition count", "use one count, so that a key stays on one partition")
 	}
 	s.partitions[sink.Topic] = sink.Partitions
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/steps"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -19,128 +19,109 @@ const deadLetterSuffix = ".dead-letters"
 // stageBuilder fills in one stage.
 type stageBuilder struct {
 	*builder
-	stage    *plan.Stage
-	rules    *core.Rules
-	compiler *expression.Compiler
-
-	names      expression.Names // what the next step or sink may read
-	stepNames  map[string]*node
-	stepCounts map[string]int // by kind
-	starts     []start        // of its transitions
+	stage       *plan.Stage
+	rules       *core.Rules
+	expressions *setting.Expressions
+	steps       *steps.Stage
+	// partitions holds the count that a sink has given for each topic.
 	partitions map[string]int32
-	firstCall  *node
-	hasEffect  bool // a step does something that is visible with no sink
-	diverted   bool // an earlier step may take records away, or give them another value
 }
 
-func (b *builder) stage() shape {
+func (b *builder) stage() setting.Shape {
 	rules := &core.Rules{
-		Partitioner: partition.Murmur2,
-		Order:       core.Order{First: 1},
-		Retry:       []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute},
+		Order: core.Order{First: 1},
+		Retry: []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute},
 	}
 	s := &stageBuilder{
-		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, compiler: expression.NewCompiler(),
-		names:     expression.Names{InTurn: true},
-		stepNames: map[string]*node{}, stepCounts: map[string]int{}, partitions: map[string]int32{},
+		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, expressions: setting.NewExpressions(), partitions: map[string]int32{},
 	}
-	return object(
-		required("name", kafkaName(&s.stage.Name), "The stage's name, unique in the topology. Renaming starts the stage afresh."),
-		required("source", s.source(), "The topics to read, as {topic: NAME}."),
-		optional("key", s.inputExpression(&rules.Key), "An expression for what order and state are kept for. Default: the Kafka key."),
-		optional("state", s.firstValues(), "The values that a new key's state starts with. They are literals, not expressions."),
-		optional("steps", listOf("a list of steps, each starting with a dash", s.step), "What to do with each released record, in order."),
-		optional("sinks", listOf("a list of sinks, each like `- topic: NAME`", s.stageSink), "The topics to write to."),
-		optional("order", s.order(), "The order rule. Default: arrival order."),
-		optional("retry", s.retry(), "The waits between a failing step's attempts; [] for none. Default: [1s, 5s, 10s, 30s, 60s]."),
-		optional("commit_interval", s.commitInterval(), "The time between commits, or auto, the default."),
-		optional("commit_records", integer(&s.stage.CommitRecords, 1, math.MaxInt32),
-			"The most input records in one transaction. Default: no such bound."),
-		optional("dead_letter", s.deadLetter(), "Where failed records go, and what happens to their keys."),
-	).first(s.findStateNames).then(s.finish)
+	env := steps.Environment{Handlers: b.opts.Handlers, Transport: b.opts.Transport, Logger: b.opts.Logger, Offline: b.opts.Offline}
+	s.steps = steps.NewStage(env, s.expressions, func(sink *core.Sink) setting.Shape { return s.sink(sink) })
+	// The order rule is read after the steps, because its last_when may read their replies.
+	return setting.Object(
+		setting.Required("name", setting.KafkaName(&s.stage.Name), "The stage's name, unique in the topology. Renaming starts the stage afresh."),
+		setting.Required("source", s.source(), "The topics to read, as {topic: NAME}."),
+		setting.Optional("key", s.expressions.BeforeTurn().Expression(&rules.Key),
+			"An expression for the key. Records with one key are kept in order, and share their state.").Otherwise("the Kafka key"),
+		setting.Optional("state", s.steps.ReadState(), "The values that a new key's state starts with. They are literals, not expressions."),
+		setting.Optional("steps", s.steps.ReadSteps(), "What to do with each record that the order rule releases."),
+		setting.Optional("sinks", setting.ListOf("a list of sinks, each like `- topic: NAME`", s.stageSink), "The topics to write to."),
+		setting.Optional("order", s.order(), "The order rule.").Otherwise("arrival order"),
+		setting.Optional("retry", s.retry(), "The waits between the attempts of a step that fails. With [], it is not retried.").
+			Otherwise("[1s, 5s, 10s, 30s, 60s]"),
+		setting.Optional("commit_interval", s.commitInterval(), "The time between commits, or auto.").Default("auto"),
+		setting.Optional("commit_records", setting.Int(&s.stage.CommitRecords, 1, math.MaxInt32),
+			"The most input records in one transaction.").Otherwise("no limit"),
+		setting.Optional("dead_letter", s.deadLetter(), "Where failed records go, and what happens to their keys."),
+	).First(s.steps.Begin).Then(s.finish)
 }
 
-func (s *stageBuilder) retry() shape {
-	return listOf("a list of durations such as [1s, 5s], or [] for no retries", func() shape {
-		return scalar(ofType("string"), wantDuration, func(text string) bool {
-			var wait time.Duration
-			ok := parseDuration(text, &wait)
-			s.rules.Retry = append(s.rules.Retry, wait)
-			return ok
-		})
-	}).first(func(*node) { s.rules.Retry = nil })
+func (s *stageBuilder) retry() setting.Shape {
+	return setting.ListOf("a list of durations such as [1s, 5s], or [] for no retries", func() setting.Shape {
+		var wait time.Duration
+		return setting.Duration(&wait).Then(func(*setting.Node) { s.rules.Retry = append(s.rules.Retry, wait) })
+	}).First(func(*setting.Node) { s.rules.Retry = nil })
 }
 
-func (s *stageBuilder) commitInterval() shape {
-	return scalar(ofType("string"), "auto, or "+wantDuration, func(text string) bool {
-		return strings.EqualFold(text, "auto") || parseDuration(text, &s.stage.CommitInterval)
+func (s *stageBuilder) commitInterval() setting.Shape {
+	return setting.Value("text", setting.OfType("string"), "auto, or "+setting.WantDuration, func(text string) bool {
+		return strings.EqualFold(text, "auto") || setting.ParseDuration(text, &s.stage.CommitInterval)
 	})
 }
 
-func (s *stageBuilder) deadLetter() shape {
+func (s *stageBuilder) deadLetter() setting.Shape {
 	letters := &s.rules.DeadLetter
-	return object(
-		optional("topic", s.topic(&letters.Topic), "The dead-letter topic. Default: <name>.<stage>"+deadLetterSuffix+"."),
-		optional("then", choice(&letters.Continue, map[string]bool{"park": false, "continue": true}),
-			"park, the default, holds the key's later records until an operator acts; continue moves on."),
-		optional("spring_headers", boolean(&letters.SpringHeaders), "Also write Spring Kafka's kafka_dlt-* headers. Default: false."),
+	return setting.Object(
+		setting.Optional("topic", s.topic(&letters.Topic), "The dead-letter topic.").Otherwise("<name>.<stage>"+deadLetterSuffix),
+		setting.Optional("then", setting.Choice(&letters.Continue, map[string]bool{"park": false, "continue": true}),
+			"With park, the key's later records are held until an operator acts. With continue, they go on.").Default("park"),
+		setting.Optional("spring_headers", setting.Bool(&letters.SpringHeaders), "Whether to also write Spring Kafka's kafka_dlt-* headers.").Default("false"),
 	)
 }
 
-func (s *stageBuilder) finish(n *node) {
+func (s *stageBuilder) finish(n *setting.Node) {
 	s.rules.ID = s.plan.Name + "." + s.stage.Name
 	if s.rules.DeadLetter.Topic == "" {
 		s.rules.DeadLetter.Topic = s.rules.ID + deadLetterSuffix
 	}
 	s.stage.Logic = logicOf(n)
 	s.plan.Stages = append(s.plan.Stages, s.stage)
-	s.settleStart(n)
-	s.noteSecrets(n)
-	s.checkName(n.get("name"))
-	s.checkStateNames(n)
+	s.steps.Finish()
+	s.rules.Steps, s.rules.Owners, s.rules.State, s.rules.NeedsJSON = s.steps.Steps, s.steps.Owners, s.steps.FirstState, s.steps.NeedsJSON
+	s.expressions.Compiler.NoteWrite(s.rules.Key, "key")
+	s.checkName(n.Get("name"))
 	s.checkLettersApart(n)
-	s.checkLoop(n, "dead letters", s.rules.DeadLetter.Topic, n.get("dead_letter").get("topic"))
-	s.checkLoop(n, "stale records", s.rules.Order.StaleTopic, n.get("order").get("stale_topic"))
-
-	if sinks := n.get("sinks"); !s.hasEffect && (sinks == nil || sinks.kind == listNode && len(sinks.children) == 0) {
-		n.keyProblem("the stage has no effect", "add sinks, or a call or handler step")
-	}
-	if source := n.get("source"); s.firstCall != nil && source != nil && source.get("start") == nil {
-		source.keyProblem(fmt.Sprintf("a stage with a call (line %d) must say where its source starts", s.firstCall.keyAt.line),
-			"add `start: latest`, or `start: earliest` to call the service for the topic's whole history")
-	}
+	s.checkLoop(n, "dead letters", s.rules.DeadLetter.Topic, n.Get("dead_letter").Get("topic"))
+	s.checkLoop(n, "stale records", s.rules.Order.StaleTopic, n.Get("order").Get("stale_topic"))
 }
 
-func (s *stageBuilder) checkName(name *node) {
+func (s *stageBuilder) checkName(name *setting.Node) {
 	if s.stage.Name == "" {
 		return
 	}
-	if first := s.stages[s.stage.Name]; first != nil {
-		name.problem(fmt.Sprintf("the stage on line %d is also named %s", first.at.line, name.shown()), "give each stage its own name")
+	if first := s.stageNames[s.stage.Name]; first != nil {
+		name.Problem(fmt.Sprintf("the stage on line %d is also named %s", first.At.Line, name.Shown()), "give each stage its own name")
 	} else {
-		s.stages[s.stage.Name] = name
+		s.stageNames[s.stage.Name] = name
 	}
-	if excess := len(s.rules.ID+deadLetterSuffix) - maxNameLength; excess > 0 {
-		name.problem("the stage's topics would have names too long for Kafka",
+	if excess := len(s.rules.ID+deadLetterSuffix) - setting.MaxKafkaName; excess > 0 {
+		name.Problem("the stage's topics would have names too long for Kafka",
 			fmt.Sprintf("shorten the topology's or the stage's name by %d characters", excess))
 	}
 }
 
-// checkLoop refuses to feed a stage the records that it has just turned away.
-func (s *stageBuilder) checkLoop(stage *node, what, topic string, at *node) {
-	if at == nil {
-		at = stage
-	}
+// checkLoop reports a stage that would read the records that it has just set aside.
+func (s *stageBuilder) checkLoop(stage *setting.Node, what, topic string, at *setting.Node) {
 	if topic != "" && slices.Contains(s.stage.Sources, topic) {
-		at.problem("the stage would read its own "+what+" for ever", "send them to a topic that is not its source")
+		cmp.Or(at, stage).Problem("the stage would read its own "+what+" for ever", "send them to a topic that is not its source")
 	}
 }
 
 // checkLettersApart keeps failed records from passing for output.
-func (s *stageBuilder) checkLettersApart(stage *node) {
+func (s *stageBuilder) checkLettersApart(stage *setting.Node) {
 	for _, sink := range s.rules.AllSinks() {
 		if sink.Topic == s.rules.DeadLetter.Topic {
-			cmp.Or(stage.get("dead_letter").get("topic"), stage).problem("the dead-letter topic is also a sink of the stage",
+			cmp.Or(stage.Get("dead_letter").Get("topic"), stage).Problem("the dead-letter topic is also a sink of the stage",
 				"give dead letters a topic of their own, or readers will take them for output")
 			return
 		}

@@ -1,23 +1,32 @@
 // Package topology reads a topology file, checks it, and compiles it into a plan.
 //
-// Each setting is defined once, as a shape: its description, its JSON Schema and the code that reads it.
-// docs/topology.md is the reference for the file.
+// A program that embeds eosproc needs only Problems, to tell what is wrong with a file. docs/topology.md is the
+// reference for the file.
+//
+// Each setting is described once, as a setting.Shape, which gives its help, its schema and the code that reads it.
+// Read root.go first, and then stage.go. Package steps describes the steps.
 package topology
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
 
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/topology/internal/yamlfile"
 	"github.com/eosproc/eosproc/topology/plan"
 )
+
+// Problem is one thing that is wrong with a file. It has the fields File, Line, Column, Message and Suggestion,
+// and never holds a password or a variable's value.
+type Problem = setting.Problem
+
+// Problems is the error that lists every Problem of a file, in the order of the file.
+type Problems = setting.Problems
 
 // Options adapt a topology to its surroundings. The zero value suits a plain run.
 type Options struct {
@@ -37,7 +46,7 @@ type Options struct {
 
 // Load reads and compiles the topology file at path. Its error is always Problems.
 func Load(path string, opts Options) (*plan.Plan, error) {
-	source, err := readFile(path)
+	source, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, Problems{{
 			File: path, Message: "cannot read the topology: " + err.Error(), Suggestion: "name a topology file with -f",
@@ -52,39 +61,27 @@ func Parse(name string, source []byte, opts Options) (*plan.Plan, error) {
 	if opts.Env == nil {
 		opts.Env = os.LookupEnv
 	}
-	doc := &document{name: name, kind: topologyFile, env: opts.Env}
+	file := &setting.File{Name: name, Env: opts.Env}
 	b := newBuilder(filepath.Dir(name), opts)
-	if root := doc.parse(source); root != nil {
-		b.topology().read(root)
+	if root := yamlfile.Parse(file, yamlfile.Subject{Noun: "topology", Plural: "topologies", Needs: "name, kafka and stages"}, source); root != nil {
+		b.topology().Read(root)
 	}
-	if len(doc.problems) > 0 {
-		return nil, doc.problems.sorted()
+	if err := file.Err(); err != nil {
+		return nil, err
 	}
 	return b.plan, nil
 }
 
-// maxFileSize bounds the topology and each file that it names.
-const maxFileSize = 1 << 20
-
-var errFileTooLarge = fmt.Errorf("the file is larger than %d MiB", maxFileSize>>20)
-
-// readFile's errors leave out the path, which may have come from a variable.
-func readFile(path string) (content []byte, err error) {
-	defer func() {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-	}()
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	content, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(content) > maxFileSize {
-		return nil, errFileTooLarge
-	}
-	return content, err
+// Schema returns the JSON Schema (draft 7) of a topology file, for editors. It checks keys and types. Only Parse
+// checks expressions, and how settings fit together.
+func Schema() []byte {
+	root := newBuilder("", Options{}).topology().
+		WithKeyword("$schema", "http://json-schema.org/draft-07/schema#").
+		WithKeyword("title", "eosproc topology")
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(root.Schema) // Maps, slices and scalars always encode.
+	return out.Bytes()
 }
-
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }

@@ -1,184 +1,149 @@
 package steps
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"net/http"
-	"net/http/httptrace"
+	"regexp"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/steps/internal/httpcall"
 )
 
-// Request describes a call step.
-type Request struct {
-	URL            URL
-	Headers        []Header
-	Body           *expression.Program // nil for the record's value
-	IdempotencyKey *expression.Program // nil for the processor's
-	Timeout        time.Duration
-	Accept         []int             // statuses beyond 2xx that succeed
-	As             string            // the name of the reply
-	Transport      http.RoundTripper // nil for the shared pool
-	Logger         *slog.Logger      // nil for the default
-	NeverWait      bool              // have no breaker: every retryable failure spends an attempt
+func init() {
+	register(kind{
+		name:    "call",
+		summary: "POSTs to a service with an `Idempotency-Key`, and lets later steps and sinks read the reply.",
+		details: []string{
+			"The stage must give `source.start`, so that nobody calls a service for a topic's whole history by accident.",
+			"A crash can repeat a call, with the same `Idempotency-Key`. A retry or a correction never repeats a call that succeeded. " +
+				"[Calls that act once](calls.md) has the rules, and [When a call fails](#when-a-call-fails) says which failures are retried.",
+			"`reply.status` is the HTTP status. `reply.body` is the body as JSON, or as text if it is not JSON, or null if it is empty. " +
+				"If the body is over 1 MiB, the record is rejected.",
+			"The result of a `{{ EXPR }}` is escaped for its place in the URL, which includes a `/` in the path. " +
+				"The record is rejected if a result in the URL is null, if one in the path is empty, `.` or `..`, " +
+				"or if one in a header has a control character. If a result in a header is null, that header is left out. " +
+				"`lint` reports a name in single braces, such as `{key}`; to send braces in a URL, write `%7B` and `%7D`.",
+			"Errors and logs show only the scheme, host and status, and never a path, query, password, header or reply. " +
+				"Calls honour `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.",
+		},
+		example: example{stage: `
+steps:
+  - name: charge
+    call:
+      url: https://pay.example.com/orders/{{ key }}/charges
+      headers:
+        Authorization: Bearer ${PAY_TOKEN}
+      body: {amount: value.amount}
+      accept: [402]
+  - filter: reply.status != 402
+  - map: {charge: reply.body.id}`,
+		},
+		takes:  []string{replacesKey},
+		define: defineCall,
+	})
 }
 
-// sharedPool keeps a connection for each call slot, where Go's default of two a host would redial for most calls.
-var sharedPool = sync.OnceValue(func() http.RoundTripper {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 4096,
-		IdleConnTimeout:     90 * time.Second,
-		TLSHandshakeTimeout: 10 * time.Second,
-	}
-})
+// call leaves the requests, and the handling of outages, to package httpcall.
+type call struct{ httpcall.Caller }
 
-type call struct {
-	Request
-	breaker *breaker
+func defineCall(b *builder) (core.Runner, setting.Shape) {
+	c := new(call)
+	status := func() setting.Shape { return acceptedStatus(&c.Accept) }
+	return c, setting.Object(
+		setting.Required("url", callURL(b, &c.URL),
+			"The http or https address to POST to. Its path and query may hold `{{ EXPR }}`, but its scheme and host may not."),
+		setting.Optional("headers", callHeaders(b, &c.Headers), "Request headers, as text that may hold `{{ EXPR }}`.").
+			Otherwise("`Content-Type: application/json`"),
+		setting.Optional("body", b.Tree(&c.Body), "The body, which is sent as JSON.").Otherwise("the record's value, byte for byte"),
+		setting.Optional("timeout", setting.Duration(&c.Timeout), "How long one request and its reply may take.").Default("10s"),
+		setting.Optional(concurrencyKey, setting.Int(&b.step.Concurrency, 1, maxConcurrency),
+			"How many keys of a task may call at once. One key never has two calls open.").Default(defaultConcurrency),
+		setting.Optional("idempotency_key", b.Expression(&c.IdempotencyKey), "An expression for the `Idempotency-Key` header.").
+			Otherwise("made from the stage, step, key and event"),
+		setting.Optional("accept", setting.Either(status(), setting.List, setting.ListOf("", status)).Called("status, or list of them"),
+			"The statuses other than 2xx that count as success."),
+		setting.Optional("as", resultName(&c.As), "The name under which later steps and sinks see the reply.").Default("reply"),
+	).Then(func(n *setting.Node) {
+		env := b.stage.env
+		c.Init(env.Transport, env.Logger, env.Offline && env.Transport != nil)
+		b.identity = &identity{loginOrQuery.ReplaceAllString(asWritten(n.Get("url")), "//"), asWritten(n.Get("body"))}
+		checkSourceStart(b.stage.node)
+	})
 }
 
-// Call POSTs each record to a service, and binds the reply for later steps and sinks.
-func Call(request Request) Run {
-	if request.Transport == nil {
-		request.Transport = sharedPool()
-	}
-	return (&call{request, newBreaker(request.URL.origin, cmp.Or(request.Logger, slog.Default()))}).run
+func (c *call) Effects() core.Effects {
+	return core.Effects{CallsOut: true, OwnKey: c.IdempotencyKey != nil, Reply: c.As}
 }
 
-func (c *call) run(ctx context.Context, tx *core.Tx) error {
-	if reply, succeeded := tx.KeptReply(); succeeded {
-		tx.Scope().Bind(c.As, reply)
-		return nil
+// loginOrQuery matches the parts of an address that are most likely to hold a secret.
+var loginOrQuery = regexp.MustCompile(`//[^/]*@|\?.*`)
+
+// checkSourceStart always names the stage's first call, so that several calls make one problem.
+func checkSourceStart(stage *setting.Node) {
+	if source := stage.Get("source"); source != nil && !source.Has("start") {
+		all := stage.Get("steps").Items()
+		first := all[slices.IndexFunc(all, func(step *setting.Node) bool { return step.Has("call") })]
+		source.KeyProblem(fmt.Sprintf("a stage with a call (line %d) must say where its source starts", first.Get("call").KeyAt.Line),
+			"add `start: latest`, or `start: earliest` to call the service for the topic's whole history")
 	}
-	request, err := c.build(tx)
-	if err != nil {
-		return err
-	}
-	ticket, err := c.breaker.admit(ctx, tx.Scope().Key)
-	if err != nil {
-		return err
-	}
-	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
-	result := c.send(ctx, request.Request)
-	if result.err != nil && ctx.Err() != nil {
-		return ctx.Err() // the task is stopping, which says nothing about the service
-	}
-	excused := !c.NeverWait && c.breaker.settle(ticket, result.blame, result.err)
-	if result.err == nil {
-		tx.Scope().Bind(c.As, result.reply)
-	}
-	return tx.EndCall(result.outcome, result.reply, result.verdict(excused))
 }
 
-// prepared is a request that lacks only its idempotency key.
-type prepared struct {
-	*http.Request
-	ownKey string // from `idempotency_key`
-	// asks is its address, its body and the headers that depend on the record. A fixed header is left out,
-	// since a new token makes no new request.
-	asks []byte
-}
-
-func (c *call) build(tx *core.Tx) (request prepared, err error) {
-	address, err := c.URL.render(tx)
-	if err != nil {
-		return request, err
-	}
-	body := tx.Value()
-	if c.Body != nil {
-		if body, err = c.Body.AppendJSON(nil, tx.Scope()); err != nil {
-			return request, core.BadExpression(c.Body, err)
+func callURL(b *builder, dst *httpcall.URL) setting.Shape {
+	return setting.Custom("text", setting.OfType("string"), func(n *setting.Node) {
+		if parts, ok := b.Template(n, "an http or https address, in single quotes if it starts with {{"); ok {
+			var err error
+			if *dst, err = httpcall.NewURL(parts); err != nil {
+				n.Problem(setting.SplitAdvice(err))
+			}
 		}
-	}
-	request.Request, err = http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
-	if err != nil { // not passed on, as it quotes the address
-		return request, core.Reject(errors.New("the record makes the call's url invalid"))
-	}
-	request.asks = record.AppendBytes(record.AppendString(nil, address), body)
-	if request.ownKey, err = c.ownKey(tx); err != nil {
-		return request, err
-	}
-	return request, c.setHeaders(&request, tx)
+	})
 }
 
-func (c *call) setHeaders(request *prepared, tx *core.Tx) error {
-	request.Header["Content-Type"] = []string{"application/json"}
-	request.Header["User-Agent"] = []string{"eosproc"}
-	if user := c.URL.user; user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-	}
-	for _, header := range c.Headers {
-		value, present, err := header.render(tx)
-		switch {
-		case err != nil:
-			return err
-		case present && header.name == "Host":
-			request.Host = value
-		case present:
-			request.Header[header.name] = []string{value}
+func callHeaders(b *builder, dst *[]httpcall.Header) setting.Shape {
+	seen := map[string]bool{}
+	header := setting.Custom("text", setting.AnyScalar, func(n *setting.Node) {
+		name := http.CanonicalHeaderKey(n.Name)
+		if seen[name] {
+			n.KeyProblem("the header "+setting.Quote(name)+" is given twice", "keep one, since header names ignore case")
 		}
-		if header.readsRecord() {
-			request.asks = record.AppendString(request.asks, value)
+		seen[name] = true
+		var parts []expression.Part
+		if httpcall.IsHeaderName(name) { // Otherwise a message could show the secret in `Name:secret`.
+			parts, _ = b.Template(n, "text, in single quotes if it starts with {{")
 		}
-	}
-	return nil
+		header, err := httpcall.NewHeader(name, parts)
+		if err != nil {
+			n.KeyProblem(setting.SplitAdvice(err))
+		}
+		*dst = append(*dst, header)
+	})
+	return setting.MapOf("a mapping from header names to text", func() setting.Shape { return header })
 }
 
-func (c *call) ownKey(tx *core.Tx) (string, error) {
-	if c.IdempotencyKey == nil {
-		return "", nil
-	}
-	key, err := tx.OwnKey(c.IdempotencyKey)
-	if err != nil {
-		return "", err
-	}
-	return key, checkHeaderValue(idempotencyHeader, key)
+func acceptedStatus(dst *[]int) setting.Shape {
+	var code int
+	return setting.Int(&code, http.StatusOK, 599).Then(func(*setting.Node) { *dst = append(*dst, code) })
 }
 
-// send uses the transport directly: an http.Client would follow redirects and put the URL in its errors.
-func (c *call) send(ctx context.Context, request *http.Request) result {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	var connecting, connected atomic.Bool
-	response, err := c.Transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { connecting.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false); connected.Store(true) },
-	})))
-	if err != nil {
-		if connected.Load() && !connecting.Load() {
-			err = withoutAnswer(err)
+var (
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	takenNames = []string{
+		"key", "value", "headers", "timestamp", "topic", "partition", "offset", "state",
+		"true", "false", "nil", "null", "not", "and", "or", "in", "let", "if", "else", "matches", "contains", "startsWith", "endsWith",
+	}
+)
+
+// resultName is the name under which a step's result is bound, for Effects.Reply.
+func resultName(dst *string) setting.Shape {
+	const want = "a name of letters, digits and underscores that expressions do not use already"
+	return setting.Value("name", setting.OfType("string"), want, func(text string) bool {
+		if !identifier.MatchString(text) || slices.Contains(takenNames, text) {
+			return false
 		}
-		failed := c.broken(ctx, err, connecting.Load())
-		if connecting.Load() && !connected.Load() { // the transport may try a second connection after a first
-			failed.outcome = core.NotMade
-		}
-		return failed
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
-		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // lets the connection be used again
-		return c.refused(response)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	switch {
-	case err != nil:
-		return c.broken(ctx, withoutAnswer(err), false)
-	case len(body) > maxReply:
-		return result{outcome: core.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
-	}
-	return result{outcome: core.Succeeded, reply: replyJSON(response.StatusCode, body)}
+		*dst = text
+		return true
+	})
 }

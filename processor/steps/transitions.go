@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,90 +10,192 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
-// StatusField is the state field in which Transitions keeps a key's state.
-const StatusField = "status"
-
-// Machine is a state machine that runs for each key.
-type Machine struct {
-	Event       *expression.Program
-	Status      *expression.Program // reads StatusField; it only tells whether that may be secret
-	Start       string
-	States      map[string]map[string]string // state, event, next state
-	PassUnknown bool                         // let through events that no state names
+func init() {
+	register(kind{
+		name:    "transitions",
+		summary: "Runs a state machine for each key, and refuses an event that the key's state does not allow.",
+		details: []string{
+			"The key's state is `state.status`. A state that has no entry under `states` is final.",
+			"`lint` reports a target that has no entry and looks like a misspelling of a state that has one, such as `CRAETED`. " +
+				"If it really is a final state, list it with no events.",
+			"A refusal reads: `the state \"NEW\" does not allow the event \"SHIP\"; it allows PAY`.",
+		},
+		example: example{
+			stage: `
+steps:
+  - transitions:
+      event: value.type
+      start: NEW
+      states:
+        NEW: {PAY: PAID}
+        PAID: {SHIP: SHIPPED}
+    else: {topic: refused}`,
+			records: []outcome{
+				{`{"type":"SHIP"}`, refused},
+				{`{"type":"PAY"}`, `{"type":"PAY"}`},
+				{`{"type":"SHIP"}`, `{"type":"SHIP"}`},
+			},
+		},
+		takes:        []string{elseKey},
+		define:       defineTransitions,
+		declareState: func(_ *setting.Node, names *expression.Names) { names.State = append(names.State, statusField) },
+	})
 }
 
-// status is one state of a machine.
-type status struct {
-	name    string
-	next    map[string][]byte // by event, the next state's name as JSON
-	allowed string            // the events, for messages
-}
+// statusField is the state field that holds where a key is in the machine.
+const statusField = "status"
 
 type transitions struct {
-	Machine
-	byName, byJSON map[string]*status
+	event       *expression.Program
+	start       string
+	passUnknown bool
+	// byJSON finds a state by the bytes that this step stores for it, so that most records need no decoding.
+	byName, byJSON map[string]*machineState
 	events         map[string]bool
+	// status reads statusField. It is only asked whether that field may hold a secret.
+	status *expression.Program
 }
 
-// Transitions moves the key's status on, or refuses an event that the status does not allow.
-func Transitions(machine Machine) Run {
-	t := &transitions{Machine: machine, byName: map[string]*status{}, byJSON: map[string]*status{}, events: map[string]bool{}}
-	for name, moves := range machine.States {
-		s := &status{name: name, next: map[string][]byte{}, allowed: strings.Join(slices.Sorted(maps.Keys(moves)), ", ")}
-		for event, next := range moves {
-			s.next[event], t.events[event] = AppendString(nil, next), true
+// machineState is one state of the machine.
+type machineState struct {
+	name string
+	// next holds, for each event that the state allows, the name of the state that it leads to.
+	next map[string]string
+	// nextJSON is next with the names as they are stored.
+	nextJSON map[string][]byte
+	// allowed lists the events, for messages.
+	allowed string
+}
+
+func defineTransitions(b *builder) (core.Runner, setting.Shape) {
+	t := &transitions{byName: map[string]*machineState{}, byJSON: map[string]*machineState{}, events: map[string]bool{}}
+	return t, setting.Object(
+		setting.Required("event", b.Expression(&t.event), "An expression for the event's name."),
+		setting.Required("start", setting.Text("the name of a state", &t.start), "The state of a new key. It must be under `states`."),
+		setting.Required("states", setting.NonEmpty(setting.MapOf("a mapping from states to their events", t.readState)).Called("mapping"),
+			"For each state, the events that it allows and the state that each leads to."),
+		setting.Optional("unknown", setting.Choice(&t.passUnknown, map[string]bool{"reject": false, "pass": true}),
+			"What to do with an event that no state names. `reject` refuses it, and `pass` lets it through.").Default("reject"),
+	).Then(func(n *setting.Node) {
+		t.status = b.Builtin(n, "state."+statusField)
+		if n.Get("states").HasVariables() {
+			b.Compiler.NoteSecret("state", statusField)
 		}
-		t.byName[name], t.byJSON[string(AppendString(nil, name))] = s, s
-	}
-	return t.run
+		if t.start != "" && len(t.byName) > 0 {
+			b.stage.proposed = append(b.stage.proposed, firstValue{statusField, record.AppendQuoted(nil, t.start), n.Get("start")})
+			t.checkStates(n.Get("start"), n.Get("states"))
+		}
+	})
 }
 
-func (t *transitions) run(_ context.Context, tx *core.Tx) error {
-	event, err := t.Event.Text(tx.Scope())
-	if err != nil {
-		return core.BadExpression(t.Event, err)
+// readState is the shape of one state's events. A final state has none.
+func (t *transitions) readState() setting.Shape {
+	s := &machineState{next: map[string]string{}, nextJSON: map[string][]byte{}}
+	events := setting.MapOf("a mapping from events to the states that they lead to", func() setting.Shape {
+		var target string
+		name := setting.Text("the name of a state", &target)
+		return setting.Custom(name.Type, name.Schema, func(event *setting.Node) {
+			name.Read(event) // The event counts even if its target is faulty, so that the state does not also seem final.
+			s.next[event.Name], s.nextJSON[event.Name], t.events[event.Name] = target, record.AppendQuoted(nil, target), true
+		})
+	}).Then(func(*setting.Node) { s.allowed = strings.Join(slices.Sorted(maps.Keys(s.next)), ", ") })
+	final := setting.Custom("null", setting.OfType("null"), func(*setting.Node) {})
+	return setting.Either(events, setting.Null, final).First(func(n *setting.Node) {
+		s.name = n.Name
+		t.byName[s.name], t.byJSON[string(record.AppendQuoted(nil, s.name))] = s, s
+	})
+}
+
+func (t *transitions) checkStates(start, states *setting.Node) {
+	names := slices.Sorted(maps.Keys(t.byName))
+	switch first := t.byName[t.start]; {
+	case first == nil:
+		start.Problem("start names "+start.Shown()+", which is not under states", start.Suggest(t.start, names))
+	case len(first.next) == 0:
+		start.Problem("the start state allows no event", "list its events under states")
+	default:
+		t.checkTargets(states, names)
 	}
-	current := t.status(tx.StateJSON(StatusField))
-	if next, ok := current.next[string(event)]; ok {
-		tx.SetStateJSON(StatusField, next)
+}
+
+// checkTargets finds a misspelt target, which would pass for a final state. A state that nothing leads to is not
+// a problem by itself, because keys may be in it from an earlier topology, or another step may set it.
+func (t *transitions) checkTargets(states *setting.Node, names []string) {
+	reachable := map[string]bool{}
+	t.markReachable(t.start, reachable)
+	for _, state := range states.Children {
+		for _, event := range state.Entries() {
+			target := t.byName[state.Name].next[event.Name]
+			if t.byName[target] != nil {
+				continue
+			}
+			meant := slices.IndexFunc(names, func(name string) bool {
+				return isMisspelling(target, name) && (!reachable[name] || isRearranged(target, name))
+			})
+			if meant >= 0 {
+				event.Problem(event.Shown()+" is not under states, so a key would end there",
+					setting.DidYouMean(names[meant])+" If it is a final state, list it with no events")
+			}
+		}
+	}
+}
+
+func (t *transitions) markReachable(name string, reachable map[string]bool) {
+	if s := t.byName[name]; s != nil && !reachable[name] {
+		reachable[name] = true
+		for _, next := range s.next {
+			t.markReachable(next, reachable)
+		}
+	}
+}
+
+func (t *transitions) Effects() core.Effects { return core.Effects{ChangesState: true} }
+
+func (t *transitions) Run(_ context.Context, tx *core.Tx) error {
+	event, err := t.event.Text(tx.Scope())
+	if err != nil {
+		return core.BadExpression(t.event, err)
+	}
+	current := t.stateOf(tx.StateJSON(statusField))
+	if next, ok := current.nextJSON[string(event)]; ok {
+		tx.SetStateJSON(statusField, next)
 		return nil
 	}
-	if t.PassUnknown && !t.events[string(event)] {
+	if t.passUnknown && !t.events[string(event)] {
 		return nil
 	}
 	return core.Refuse(t.refusal(current, event))
 }
 
-func (t *transitions) status(stored []byte) *status {
+func (t *transitions) stateOf(stored []byte) *machineState {
 	if s := t.byJSON[string(stored)]; s != nil {
 		return s
 	}
-	// A new key, a final state, or a status that another step wrote in its own spelling.
-	name := t.Start
+	// The key is new, or its state is final, or another step wrote the state in another spelling.
+	name := t.start
 	if stored != nil && json.Unmarshal(stored, &name) != nil {
 		name = string(stored)
 	}
 	if s := t.byName[name]; s != nil {
 		return s
 	}
-	return &status{name: name}
+	return &machineState{name: name}
 }
 
-func (t *transitions) refusal(s *status, event []byte) error {
-	name, what, allowed := fmt.Sprintf("%.100q", s.name), fmt.Sprintf("the event %.100q", event), s.allowed
-	if t.byName[s.name] == nil && t.Status.Secret() {
+func (t *transitions) refusal(s *machineState, event []byte) error {
+	name, what := fmt.Sprintf("%.100q", s.name), fmt.Sprintf("the event %.100q", event)
+	if t.byName[s.name] == nil && t.status.Secret() {
 		name = expression.NotShown
 	}
 	if event == nil {
 		what = "a record with no event"
-	} else if t.Event.Secret() {
+	} else if t.event.Secret() {
 		what = "the event " + expression.NotShown
 	}
-	if allowed == "" {
-		allowed = "no more events"
-	}
-	return fmt.Errorf("the state %s does not allow %s; it allows %s", name, what, allowed)
+	return fmt.Errorf("the state %s does not allow %s; it allows %s", name, what, cmp.Or(s.allowed, "no more events"))
 }

@@ -1,0 +1,67 @@
+package steps
+
+import (
+	"context"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+func init() {
+	register(kind{
+		name:    "handler",
+		summary: "Runs a Go function that your binary registered under this name.",
+		details: []string{
+			"The step's default name is the handler's name. In a stage that has a handler, expressions may read any state field. " +
+				"[The Go API](go-api.md) shows how to write one.",
+		},
+		example: example{stage: `
+steps:
+  - handler: debit
+    concurrency: 0`,
+		},
+		takes:        []string{elseKey, replacesKey, concurrencyKey},
+		define:       defineHandler,
+		declareState: func(_ *setting.Node, names *expression.Names) { names.AnyState = true },
+	})
+}
+
+type handler struct {
+	run func(context.Context, *core.Tx) error
+}
+
+func defineHandler(b *builder) (core.Runner, setting.Shape) {
+	h := new(handler)
+	return h, setting.Text("a handler's name", &b.namedAfter).Then(func(n *setting.Node) {
+		b.identity = &identity{target: b.namedAfter}
+		// A handler may call a service, and keep the reply anywhere.
+		b.Compiler.NoteSecret("state")
+		b.Compiler.NoteSecret("value")
+		h.find(b.stage.env.Handlers, b.namedAfter, n)
+	})
+}
+
+func (h *handler) find(registered []processor.Handler, name string, at *setting.Node) {
+	var names []string
+	for _, candidate := range registered {
+		if candidate.Name == name {
+			h.run = candidate.Run
+			return
+		}
+		names = append(names, candidate.Name)
+	}
+	suggestion := "build your own binary, and pass the handler to cli.Main"
+	if len(names) > 0 {
+		suggestion = at.Suggest(name, names)
+	}
+	at.Problem("this binary has no handler named "+at.Shown(), suggestion)
+}
+
+// Effects are all that a step can have, because nobody knows what the function does.
+func (h *handler) Effects() core.Effects {
+	return core.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true}
+}
+
+func (h *handler) Run(ctx context.Context, tx *core.Tx) error { return h.run(ctx, tx) }

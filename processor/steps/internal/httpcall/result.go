@@ -1,0 +1,134 @@
+package httpcall
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+const (
+	maxReply      = 1 << 20
+	maxDiscarded  = 64 << 10
+	maxRetryAfter = time.Hour
+)
+
+// result is how one request ended.
+type result struct {
+	outcome    core.Outcome
+	reply      []byte // JSON, if err is nil
+	err        error
+	retry      bool
+	retryAfter time.Duration
+	blame      blame
+}
+
+// verdict is the step's error. excused says that a failure is not the record's fault.
+func (r result) verdict(excused bool) error {
+	switch {
+	case r.err == nil:
+		return nil
+	case !r.retry:
+		return core.Reject(r.err)
+	case excused:
+		return core.Postpone(r.err, max(r.retryAfter, outagePause))
+	}
+	return core.RetryAfter(r.err, r.retryAfter)
+}
+
+// broken is the result of a request that got no whole reply.
+func (c *Caller) broken(ctx context.Context, err error, connecting bool) result {
+	r := result{outcome: core.Unknown, retry: true, blame: likelyService}
+	switch {
+	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
+		r.err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
+	case connecting:
+		r.err = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)
+	default:
+		r.blame, r.err = likelyKey, fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
+	}
+	return r
+}
+
+var errBadAnswer = errors.New("the connection ended, or the answer is not valid HTTP")
+
+// withoutAnswer is for an error on a connection that was made. Go's own quote whatever they could not parse,
+// which may be the reply, so only those of the network are passed on.
+func withoutAnswer(err error) error {
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network
+	}
+	for _, plain := range []error{context.DeadlineExceeded, io.ErrUnexpectedEOF, io.EOF} {
+		if errors.Is(err, plain) {
+			return plain
+		}
+	}
+	return errBadAnswer
+}
+
+// refused is the result of a status that is no success. The reply's text stays out of the error, because
+// services echo what they were sent, credentials included.
+func (c *Caller) refused(response *http.Response) result {
+	code := response.StatusCode
+	r := result{
+		outcome:    core.Unknown,
+		err:        fmt.Errorf("%s answered %s", c.URL.origin, strings.TrimSpace(strconv.Itoa(code)+" "+http.StatusText(code))),
+		retry:      true,
+		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
+	}
+	switch code {
+	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		r.blame = likelyService
+	case http.StatusForbidden, http.StatusRequestTimeout:
+		r.blame = likelyKey
+	case http.StatusConflict:
+	default:
+		if r.retry = code >= http.StatusInternalServerError; r.retry {
+			r.blame = likelyKey
+		} else if code/100 == 3 {
+			r.err = fmt.Errorf("%w; calls follow no redirect, so give the final address as url", r.err)
+		}
+	}
+	// A service may answer a POST that succeeded with one of these two.
+	if !r.retry && code != http.StatusFound && code != http.StatusSeeOther {
+		r.outcome = core.Declined
+	}
+	return r
+}
+
+// parseRetryAfter reads seconds or a date. Anything else is no wait.
+func parseRetryAfter(header string, now time.Time) time.Duration {
+	header = strings.TrimSpace(header)
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(date.Sub(now), 0), maxRetryAfter)
+	}
+	return 0
+}
+
+// replyJSON holds the body as it came if it is JSON, as null if it is empty, and else as text.
+func replyJSON(status int, body []byte) []byte {
+	reply := fmt.Appendf(make([]byte, 0, len(body)+32), `{"status":%d,"body":`, status)
+	switch body = bytes.TrimPrefix(body, []byte("\ufeff")); {
+	case len(body) == 0:
+		reply = append(reply, "null"...)
+	case json.Valid(body) && utf8.Valid(body):
+		reply = append(reply, bytes.TrimSpace(body)...)
+	default:
+		reply = record.AppendQuoted(reply, string(body))
+	}
+	return append(reply, '}')
+}

@@ -1,0 +1,100 @@
+package steps
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+func init() {
+	register(kind{
+		name:    "set",
+		summary: "Writes fields of the key's state.",
+		details: []string{
+			"Every expression sees the state as it was before the step. A field's name has no dot: write `balance`, not `state.balance`.",
+			"`lint` reports a field that nothing reads if its name looks like a misspelling of one under the stage's `state`. " +
+				"If you mean both, list both there. It does not check this in a stage that has a handler.",
+		},
+		example: example{
+			stage: `
+state: {balance: 0}
+steps:
+  - set: {balance: state.balance + value.amount}
+  - map: {balance: state.balance}`,
+			records: []outcome{
+				{`{"amount":5}`, `{"amount":5,"balance":5}`},
+				{`{"amount":2}`, `{"amount":2,"balance":7}`},
+			},
+		},
+		define: defineSet,
+		declareState: func(settings *setting.Node, names *expression.Names) {
+			for _, field := range settings.Entries() {
+				names.State = append(names.State, field.Name)
+			}
+		},
+	})
+}
+
+type set struct{ fields []expression.Field }
+
+func defineSet(b *builder) (core.Runner, setting.Shape) {
+	s := new(set)
+	return s, setting.NonEmpty(b.NamedTrees("a mapping from names to expressions", &s.fields)).Then(func(n *setting.Node) {
+		for _, field := range s.fields {
+			b.Compiler.NoteWrite(field.Value, "state", field.Name)
+		}
+		b.stage.checkLast(func() { checkSetNames(b.stage, n) })
+	})
+}
+
+// checkSetNames finds a field that would be written in place of the one that was meant.
+func checkSetNames(stage *Stage, settings *setting.Node) {
+	declared := stage.fieldsWithFirstValue()
+	for _, field := range settings.Entries() {
+		checkNotReserved(field)
+		if strings.Contains(field.Name, ".") {
+			reportPath(field)
+		} else if stage.neverReads(field.Name) && !slices.Contains(declared, field.Name) {
+			meant := slices.IndexFunc(declared, func(name string) bool { return isMisspelling(field.Name, name) && !settings.Has(name) })
+			if meant >= 0 {
+				field.KeyProblem("the state field "+setting.Quote(field.Name)+" is set but never read",
+					setting.DidYouMean(declared[meant])+" If not, list it under state")
+			}
+		}
+	}
+}
+
+func (s *set) Effects() core.Effects { return core.Effects{ChangesState: true, StoresResults: true} }
+
+// setResults holds the results of all fields, one after another, until they are written. It is pooled because
+// all of a stage's tasks share the step, and a record should cost no allocation.
+type setResults struct {
+	json []byte
+	ends []int
+}
+
+var setResultsPool = sync.Pool{New: func() any { return new(setResults) }}
+
+func (s *set) Run(_ context.Context, tx *core.Tx) error {
+	results := setResultsPool.Get().(*setResults)
+	defer setResultsPool.Put(results)
+	results.json, results.ends = results.json[:0], results.ends[:0]
+	for _, field := range s.fields {
+		extended, err := field.Value.AppendJSON(results.json, tx.Scope())
+		if err != nil {
+			return core.BadExpression(field.Value, err)
+		}
+		results.json, results.ends = extended, append(results.ends, len(extended))
+	}
+	start := 0
+	for i, end := range results.ends {
+		tx.SetStateJSON(s.fields[i].Name, results.json[start:end])
+		start = end
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package steps
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+// Environment is what steps need from the program that runs them. Its fields are as in topology.Options.
+type Environment struct {
+	Handlers  []processor.Handler
+	Transport http.RoundTripper
+	Logger    *slog.Logger
+	Offline   bool
+}
+
+// Stage reads the `state` and `steps` of one stage.
+//
+// It is used in three phases. Begin looks ahead for the state fields that steps write, because a step may read
+// what a later step wrote for an earlier record. Then the stage's settings are read, steps before sinks.
+// Finish makes the checks that need the whole stage, and only after it are the exported fields complete.
+type Stage struct {
+	Steps  core.Steps
+	Owners []core.OwningStep
+	// FirstState is the state of a new key.
+	FirstState record.State
+	// NeedsJSON is set if a step or sink parses the value of every record that the order rule releases.
+	NeedsJSON bool
+
+	env         Environment
+	expressions *setting.Expressions
+	sink        func(*core.Sink) setting.Shape
+	node        *setting.Node
+
+	named map[string]*setting.Node
+	ranks map[rankGroup]int
+	// diverted is set once a step may take records away from those after it, or give them another value.
+	diverted bool
+	proposed []firstValue
+	// lastChecks are what steps could not check until the whole stage was read.
+	lastChecks []func()
+}
+
+// NewStage starts a stage. The function sink returns the shape of a sink that belongs to a step.
+func NewStage(env Environment, expressions *setting.Expressions, sink func(*core.Sink) setting.Shape) *Stage {
+	return &Stage{env: env, expressions: expressions, sink: sink, named: map[string]*setting.Node{}, ranks: map[rankGroup]int{}}
+}
+
+// Begin must be called with the stage's node before any of it is read.
+func (s *Stage) Begin(stage *setting.Node) {
+	s.node = stage
+	s.declareState()
+}
+
+// ReadSteps is the shape of the stage's `steps`.
+func (s *Stage) ReadSteps() setting.Shape {
+	return setting.ListOf("a list of steps, each starting with a dash", s.readStep)
+}
+
+func (s *Stage) add(step core.Step, readsValue bool) {
+	s.Steps = append(s.Steps, step)
+	s.NoteReader(step.When, readsValue)
+	effects, names := step.Effects(), s.expressions.Names
+	s.diverted = s.diverted || effects.Filters || step.Else != nil
+	if effects.Reply != "" && !slices.Contains(names.Bound, effects.Reply) {
+		names.Bound = append(names.Bound, effects.Reply)
+	}
+}
+
+// NoteReader is told of each step and sink in turn: when it applies, and whether it then parses the value.
+func (s *Stage) NoteReader(when *expression.Program, readsValue bool) {
+	if !s.diverted && (when.Reads().Value.Any() || when == nil && readsValue) {
+		s.NeedsJSON = true
+	}
+}
+
+// checkLast puts off a check until all of the stage has been read.
+func (s *Stage) checkLast(check func()) { s.lastChecks = append(s.lastChecks, check) }
+
+// Finish must be called after all of the stage has been read.
+func (s *Stage) Finish() {
+	s.finishState()
+	for _, check := range s.lastChecks {
+		check()
+	}
+	sinks := s.node.Get("sinks")
+	hasNoSink := sinks == nil || sinks.Kind == setting.List && len(sinks.Children) == 0
+	if hasNoSink && !slices.ContainsFunc(s.Steps, func(step core.Step) bool { return step.Else != nil || step.Effects().CallsOut }) {
+		s.node.KeyProblem("the stage has no effect", "add sinks, or a call or handler step")
+	}
+}
