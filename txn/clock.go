@@ -73,7 +73,7 @@ func (s *session) moveClock() {
 			continue
 		}
 		before := s.processor.Clock()
-		s.processor.SetClock(in.times.ReadTo(in.next))
+		s.processor.SetClock(in.times.Advance(in.next))
 		if now := s.processor.Clock(); now != before || !s.clockShown {
 			s.clockShown = true
 			s.update(func(status *TaskStatus) { status.Clock = &ClockStatus{Time: ClockTime(now)} })

@@ -153,7 +153,7 @@ func (r *round) surveyStage(ctx context.Context, f *followed) clock.Bound {
 					r.noticeFor(p.Number).add(topic, clock.Mark{Offset: end, Time: r.began, Answered: answered})
 				}
 			}
-			sourcesRead = clock.Earlier(sourcesRead, r.waivers.apply(f.ReadTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
+			sourcesRead = clock.Earlier(sourcesRead, r.waivers.apply(f.ReadUpTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
 		}
 		if !r.knowsAllOf(topic) {
 			sourcesRead = clock.Earlier(sourcesRead, clock.Bound{Partition: clock.Partition{Topic: topic}})
@@ -185,7 +185,7 @@ func (r *round) surveyInbox(ctx context.Context, f *followed, sourcesRead clock.
 		if known {
 			f.Mark(p, sourcesRead.Time, end)
 		}
-		homesRead = clock.Earlier(homesRead, r.waivers.apply(f.ReadTo(p, sourcesRead, false), p.String(), sourcesRead))
+		homesRead = clock.Earlier(homesRead, r.waivers.apply(f.ReadUpTo(p, sourcesRead, false), p.String(), sourcesRead))
 		owed = min(owed, f.Owes(p))
 		switch {
 		case f.Stage != r.plan:

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/jsondoc"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
@@ -55,7 +55,7 @@ stages:
 var fixtureUpgrade = upgradeRecord{
 	Format: 2, MayHaveRead: []readSpan{{Topic: "in", ID: TopicID{3}, To: 5}},
 	Spellings: &spellingsRecord{
-		Members: expression.MemberOrders{`"a""b"`: {`"b"`, `"a"`}}, Key: "spellings-1", From: 1, To: 2, Count: 3, Merged: true, Cleared: 4,
+		Members: jsondoc.MemberOrders{`"a""b"`: {`"b"`, `"a"`}}, Key: "spellings-1", From: 1, To: 2, Count: 3, Merged: true, Cleared: 4,
 		UnrelatedKafkaKeys: true,
 	},
 }

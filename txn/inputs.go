@@ -148,8 +148,8 @@ func (in *inputs) mark(c *checkpoint) (offsets []kmsg.TxnOffsetCommitRequestTopi
 		if in.keepsTime && i.isInbox {
 			offset.Metadata = new(clock.Progress{Owes: c.Owes}.String())
 		} else if in.keepsTime {
-			at.Reached = i.times.Reached(i.next)
-			at.Mark, offset.Metadata = i.times.Passed, new(clock.Progress{Reached: at.Reached}.String())
+			at.Reached = i.times.ReadUpTo(i.next)
+			at.Mark, offset.Metadata = i.times.Passed, new(clock.Progress{ReadUpTo: at.Reached}.String())
 		}
 		c.Inputs[i.topic] = at
 		offsets = append(offsets, kmsg.TxnOffsetCommitRequestTopic{

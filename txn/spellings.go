@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/jsondoc"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
@@ -23,7 +23,7 @@ import (
 
 // spellingsRecord is core.Spellings as the journal holds it.
 type spellingsRecord struct {
-	Members expression.MemberOrders `json:"members,omitempty"`
+	Members jsondoc.MemberOrders `json:"members,omitempty"`
 	// The other spellings are Count entries, in the journal records that have this Key, from offset From
 	// up to To. Instances that upgrade at once each write their own, under their own key.
 	Key   string `json:"key,omitempty"`

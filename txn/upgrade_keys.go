@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/jsondoc"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
@@ -39,7 +40,7 @@ type keySurvey struct {
 	*upgrader
 	checkpoints map[int32]*Checkpoint
 	logs        map[string]Log
-	members     expression.MemberOrders
+	members     jsondoc.MemberOrders
 	table       *spellingTable // opened for its first entry
 	id          string
 
@@ -55,7 +56,7 @@ func (u *upgrader) findSpellings(ctx context.Context) (_ *spellingsRecord, err e
 	if u.rules.Key == nil {
 		return nil, nil
 	}
-	v := &keySurvey{upgrader: u, members: expression.MemberOrders{}, id: "spellings-" + rand.Text()}
+	v := &keySurvey{upgrader: u, members: jsondoc.MemberOrders{}, id: "spellings-" + rand.Text()}
 	defer func() {
 		if v.table != nil {
 			err = errors.Join(err, v.table.store.Destroy())

@@ -4,6 +4,9 @@
 // Kafka does not say when a record arrived, and a producer may stamp it with any time. What a reader can
 // know is where a partition ended at a given time. That is a Mark, and the marks around a record's offset
 // bound its arrival. A timestamp counts only within those bounds.
+//
+// Start with Marks, in clock.go. An Input follows a partition for the task that reads it, and a Watch follows
+// a whole stage from outside.
 package clock
 
 import (
@@ -33,8 +36,12 @@ type Mark struct {
 const mostAhead = 512
 
 // Marks follows one reader through the marks of one partition. The zero Marks knows none.
+//
+// A mark is ahead until the reader has read every record below its offset, and is then passed. The marks ahead
+// rise in offset, and Passed.Time never goes back. Waiting for the reader to get to the partition's present end
+// would not do, as a busy partition's end keeps moving.
 type Marks struct {
-	// Passed is the last mark that the reader has read up to. All that arrived before its Time is read.
+	// Passed is the last mark that the reader has read up to. All that arrived before its Time has been read.
 	Passed Mark
 	ahead  []Mark
 }
@@ -44,7 +51,7 @@ func (m *Marks) Add(mark Mark) {
 	last := len(m.ahead) - 1
 	switch {
 	case last >= 0 && mark.Offset <= m.ahead[last].Offset:
-		if mark.Offset == m.ahead[last].Offset { // nothing came meanwhile; a lower end is a lagging broker's
+		if mark.Offset == m.ahead[last].Offset { // Nothing came meanwhile. A lower end is a lagging broker's, and is ignored.
 			m.ahead[last].Time = max(m.ahead[last].Time, mark.Time)
 		}
 	case last+1 == mostAhead:
@@ -66,8 +73,8 @@ func (m *Marks) thin() {
 	m.ahead = m.ahead[:len(m.ahead)/2]
 }
 
-// ReadTo notes that every record below next has been read, and returns the time that this reaches.
-func (m *Marks) ReadTo(next int64) int64 {
+// Advance notes that every record below next has been read. It returns the time of the last mark passed.
+func (m *Marks) Advance(next int64) int64 {
 	passed := 0
 	for ; passed < len(m.ahead) && m.ahead[passed].Offset <= next; passed++ {
 		if mark := m.ahead[passed]; mark.Time > m.Passed.Time {

@@ -30,7 +30,7 @@ func TestASilentPartitionFollowsItsMarks(t *testing.T) {
 	m.Add(Mark{Offset: 90, Time: 3000})
 	m.Add(Mark{Offset: 80, Time: 4000}) // from a broker that lags
 	for _, step := range [][2]int64{{69, 0}, {70, 2000}, {89, 2000}, {90, 3000}} {
-		if got := m.ReadTo(step[0]); got != step[1] {
+		if got := m.Advance(step[0]); got != step[1] {
 			t.Errorf("offset %d reaches %d, want %d", step[0], got, step[1])
 		}
 	}
@@ -46,13 +46,13 @@ func TestHistoryMovesByTimestampsButNotByAWrongOne(t *testing.T) {
 		}
 		in.Place(offset, timestamp, now)
 	}
-	if got, want := in.Reached(3*stretch), int64(1000+2*stretch); got != want {
+	if got, want := in.ReadUpTo(3*stretch), int64(1000+2*stretch); got != want {
 		t.Errorf("history has reached %d, want %d", got, want)
 	}
 }
 
 // Whatever the reader's pace, each record's true arrival lies within what Place says, and nothing that is
-// unread arrived before what Reached says.
+// unread arrived before what ReadUpTo says.
 func TestBoundsHoldAtAnyPace(t *testing.T) {
 	for seed := range uint64(50) {
 		dice := rand.New(rand.NewPCG(seed, 0))
@@ -74,7 +74,7 @@ func TestBoundsHoldAtAnyPace(t *testing.T) {
 			default:
 				in.Add(Mark{Offset: int64(len(arrivals)), Time: now, Answered: now})
 			}
-			if reached := in.Reached(next); next < int64(len(arrivals)) && arrivals[next] < reached || len(in.ahead) > mostAhead {
+			if reached := in.ReadUpTo(next); next < int64(len(arrivals)) && arrivals[next] < reached || len(in.ahead) > mostAhead {
 				t.Fatalf("seed %d: the input reached %d, with %d marks ahead, before offset %d was read", seed, reached, len(in.ahead), next)
 			}
 		}
@@ -82,7 +82,7 @@ func TestBoundsHoldAtAnyPace(t *testing.T) {
 }
 
 func TestProgressSurvivesItsText(t *testing.T) {
-	want := Progress{Reached: 1767225600000, Owes: 7}
+	want := Progress{ReadUpTo: 1767225600000, Owes: 7}
 	if got := ParseProgress(want.String()); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}

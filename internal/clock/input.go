@@ -6,39 +6,42 @@ const stretch = 1024
 // Input places the records of one source partition in time, in the order of their offsets.
 //
 // Between two marks that lie far apart, as around an outage or before the first mark, only timestamps
-// tell how far the reader has come. It has reached the earliest arrival of its last stretch of records,
+// tell how far the reader has come. It has read up to the earliest arrival of its last stretch of records,
 // so a few timestamps that lie ahead move nothing.
 type Input struct {
 	Marks
-	reached int64 // by timestamps
-	count   int   // of the records in the present stretch
-	lowest  int64 // the earliest arrival among them
+	// byTimestamps is the time that the reader has read up to, going by the finished stretches.
+	byTimestamps int64
+	// count is the number of records in the present stretch, and lowest the earliest arrival among them.
+	count  int
+	lowest int64
 }
 
-// Resume returns an Input that had passed a mark, and reached a time.
-func Resume(passed Mark, reached int64) Input {
-	return Input{Marks: Marks{Passed: passed}, reached: reached}
+// Resume returns an Input that had passed a mark, and had read up to a time.
+func Resume(passed Mark, readUpTo int64) Input {
+	return Input{Marks: Marks{Passed: passed}, byTimestamps: readUpTo}
 }
 
-// Reached returns a time before which every record has been read, if those below next have.
-func (in *Input) Reached(next int64) int64 { return max(in.ReadTo(next), in.reached) }
+// ReadUpTo returns a time before which every record has been read, if those below next have.
+func (in *Input) ReadUpTo(next int64) int64 { return max(in.Advance(next), in.byTimestamps) }
 
-// Place returns the arrival of the next record, which was read no later than now.
+// Place returns the arrival of the next record, which was read no later than now. That is its timestamp if
+// the marks around its offset allow it, and otherwise the whole span between them.
 func (in *Input) Place(offset, timestamp, now int64) Arrival {
-	from, to := in.ReadTo(offset), now
+	from, to := in.Advance(offset), now
 	if len(in.ahead) > 0 {
 		to = in.ahead[0].Answered
 	}
-	arrival := Arrival{timestamp, max(timestamp, in.reached)}
+	arrival := Arrival{timestamp, max(timestamp, in.byTimestamps)}
 	if timestamp <= 0 || timestamp < from || timestamp > to {
-		arrival.Earliest = max(from, in.reached)
+		arrival.Earliest = max(from, in.byTimestamps)
 		arrival.Latest = max(arrival.Earliest, to)
 	}
 	if in.count++; in.count == 1 || arrival.Earliest < in.lowest {
 		in.lowest = arrival.Earliest
 	}
 	if in.count == stretch {
-		in.count, in.reached = 0, max(in.reached, in.lowest)
+		in.count, in.byTimestamps = 0, max(in.byTimestamps, in.lowest)
 	}
 	return arrival
 }

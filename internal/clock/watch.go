@@ -46,6 +46,7 @@ type Watch struct {
 	ids        map[string][16]byte
 }
 
+// watched is one partition: its marks, and the offset and Progress that its task last committed.
 type watched struct {
 	Marks
 	next     int64
@@ -87,13 +88,14 @@ func (w *Watch) Commit(p Partition, next int64, progress Progress) {
 // Next returns the group's offset for p, as last noted.
 func (w *Watch) Next(p Partition) int64 { return w.of(p).next }
 
-// ReadTo returns how far p has been read, given that its marks could go no further than limit. The task's
-// own word counts only where timestamps tell when records arrived, which an earlier stage's do not.
-func (w *Watch) ReadTo(p Partition, limit Bound, byTimestamps bool) Bound {
+// ReadUpTo returns the time that p has been read up to, but no later than limit. With byTimestamps the task's
+// own Progress counts too. That suits a source, but not the output of an earlier stage, whose timestamps do
+// not tell when its records arrived.
+func (w *Watch) ReadUpTo(p Partition, limit Bound, byTimestamps bool) Bound {
 	at := w.of(p)
-	read := at.ReadTo(at.next)
+	read := at.Advance(at.next)
 	if byTimestamps {
-		read = max(read, at.progress.Reached)
+		read = max(read, at.progress.ReadUpTo)
 	}
 	return Earlier(limit, Bound{Time: read, Partition: p})
 }

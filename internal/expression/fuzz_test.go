@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"reflect"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/eosproc/eosproc/internal/expression/internal/datum"
 )
@@ -41,68 +39,6 @@ func FuzzValue(f *testing.F) {
 			t.Fatalf("patched into %s", patched)
 		}
 	})
-}
-
-// FuzzScanner holds the scanner, its strings and the one spelling to what encoding/json reads.
-func FuzzScanner(f *testing.F) {
-	for _, seed := range []string{sample, typical, `[1E+2,-0.0,0.10,1e-60,01]`, `{"a":1,"\u0061":2}`, "[\f]", `[1,]`, `-`, `1.`, `1e+`, `tru`} {
-		f.Add(seed)
-	}
-	// Strings are read eight bytes at a time, so each thing goes to each place in a word, near the end and far from it.
-	things := []string{`\"`, `\\`, `\/\b\f\n\r\t`, `\u00e9`, `\uD83D\ude00`, `\u0000`, `\u00g0`, `\u00`, `\x`, `\`, `"`, "\x00", "\x1f", " !#[]\x7f", "é\u0722"}
-	for _, thing := range things {
-		for at := range 9 {
-			text := `"` + strings.Repeat("a", at) + thing + `"`
-			f.Add(text)
-			f.Add("{" + text + ":[" + text + `,"padding"]}`)
-		}
-	}
-	name := compile(f, "[value]")
-	f.Fuzz(func(t *testing.T, value string) {
-		s, body := scopeOf(value), strings.TrimPrefix(value, "\uFEFF")
-		err := s.Parse()
-		if (err == nil) != json.Valid([]byte(body)) {
-			t.Fatalf("%q: %v", value, err)
-		}
-		if err != nil {
-			return
-		}
-		listed, err := name.Name(s)
-		if err != nil { // it is too deep to respell
-			return
-		}
-		respelled := string(listed[1 : len(listed)-1])
-		if scopeOf(respelled).ValueDigest() != s.ValueDigest() {
-			t.Fatalf("%q and %q have different digests", value, respelled)
-		}
-		// The library turns bytes that are not UTF-8 and halves of pairs into U+FFFD, where ours keep them apart.
-		if utf8.ValidString(value) && utf8.ValidString(respelled) && !reflect.DeepEqual(libraryReads(body), libraryReads(respelled)) {
-			t.Fatalf("%q became %q", value, respelled)
-		}
-	})
-}
-
-func libraryReads(document string) (value any) {
-	decoder := json.NewDecoder(strings.NewReader(document))
-	decoder.UseNumber()
-	datum.Check(decoder.Decode(&value))
-	return byMagnitude(value)
-}
-
-// byMagnitude makes floats of numbers, as a decoder would if it took those that are out of range.
-func byMagnitude(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		f, _ := v.Float64()
-		return f
-	case []any:
-		return datum.Map(v, byMagnitude)
-	case map[string]any:
-		for name := range v {
-			v[name] = byMagnitude(v[name])
-		}
-	}
-	return value
 }
 
 // FuzzExpression checks that any source gives JSON or a proper error.

@@ -10,11 +10,14 @@ import (
 // Hash names a client's way of partitioning keys.
 type Hash string
 
-// The hashes, by the name that `source.partitioner` takes.
+// These are the names that `source.partitioner` takes.
 const (
-	Murmur2 Hash = "murmur2" // Java and franz-go
-	CRC32   Hash = "crc32"   // librdkafka, and so kcat and most Python and .NET clients
-	FNV1a   Hash = "fnv1a"   // sarama
+	// Murmur2 is used by the Java client and by franz-go.
+	Murmur2 Hash = "murmur2"
+	// CRC32 is used by librdkafka, and so by kcat and most Python and .NET clients.
+	CRC32 Hash = "crc32"
+	// FNV1a is used by sarama.
+	FNV1a Hash = "fnv1a"
 )
 
 // Of returns key's partition among n.

@@ -63,7 +63,7 @@ func Parse(s string) ([]byte, error) {
 func JSON(encoded []byte) []byte {
 	out := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
-		if r < ' ' || unicode.IsPrint(r) { // below the space there is only JSON's own white space
+		if r < ' ' || unicode.IsPrint(r) { // Below the space there is only JSON's own white space.
 			out = utf8.AppendRune(out, r)
 			continue
 		}

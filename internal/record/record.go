@@ -1,4 +1,5 @@
 // Package record holds the plain data that every layer passes around, and its stored encoding.
+// Start with Record, in record.go.
 package record
 
 // Header is one Kafka header. Names can repeat, and a nil value differs from an empty one.
@@ -12,10 +13,11 @@ type Header struct {
 // On an input, Topic, Partition and Offset are its origin, also after it passed through the inbox or
 // the stash. On an output, Topic and Partition are its destination. Its bytes are never modified.
 type Record struct {
-	Key       []byte
-	Value     []byte
-	Headers   []Header
-	Timestamp int64 // epoch milliseconds
+	Key     []byte
+	Value   []byte
+	Headers []Header
+	// Timestamp is in epoch milliseconds.
+	Timestamp int64
 	Topic     string
 	Partition int32
 	Offset    int64
@@ -50,6 +52,7 @@ func (r *Record) Fits(limit int) bool {
 	return len(r.Headers) == 0 && len(r.Key)+len(r.Value)+mostFraming <= limit || r.WireSize() <= limit
 }
 
+// prefixed is the size of n bytes together with their length.
 func prefixed(n int) int { return varintLen(n) + n }
 
 func varintLen(n int) int {

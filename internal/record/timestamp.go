@@ -6,7 +6,7 @@ import (
 )
 
 // OriginalTimestampHeader holds the timestamp, in epoch milliseconds as text, of an output that was
-// restamped because its topic would have expired it early or refused it. -1 means that it had none.
+// restamped because its topic would have expired it early or not accepted it. -1 means that it had none.
 const OriginalTimestampHeader = "eosproc.original-timestamp"
 
 // Restamp gives r another timestamp, and keeps the one it had in a header.

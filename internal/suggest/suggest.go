@@ -14,7 +14,7 @@ func Nearest(word string, choices []string) (string, bool) {
 	nearest, limit, found := "", tolerance(word), false
 	for _, choice := range choices {
 		if len(word) > 2*len(choice)+2 {
-			continue // cannot be close, and a huge word would be slow to measure
+			continue // It cannot be close, and a huge word would be slow to measure.
 		}
 		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance <= limit {
 			nearest, limit, found = choice, distance-1, true

@@ -72,7 +72,7 @@ func (s *Stage) moveClock() bool {
 		case unread && len(writers) > 0:
 			return false
 		case unread:
-			reached = min(reached, input.Reached(int64(s.read[topic])))
+			reached = min(reached, input.ReadUpTo(int64(s.read[topic])))
 		}
 		for _, earlier := range d.stages {
 			if slices.Contains(writers, earlier.plan.Rules.ID) {

@@ -54,7 +54,7 @@ func (s *Stage) batch(ctx context.Context) bool {
 	for _, topic := range s.plan.Sources {
 		if !s.driver.paused[topic] {
 			s.feed(ctx, topic, s.receive)
-			s.inputs[topic].ReadTo(int64(s.read[topic]))
+			s.inputs[topic].Advance(int64(s.read[topic]))
 		}
 	}
 	s.feed(ctx, s.plan.Rules.Inbox(), p.Deliver)

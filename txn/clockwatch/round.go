@@ -102,7 +102,7 @@ func (r *round) markSource(f *followed, topic string, ends map[clock.Partition]i
 				r.noticeFor(p.Number).Add(topic, clock.Mark{Offset: end, Time: r.began, Answered: answered})
 			}
 		}
-		read = clock.Earlier(read, r.waivers.apply(f.ReadTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
+		read = clock.Earlier(read, r.waivers.apply(f.ReadUpTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
 	}
 	if !r.knowsAllOf(topic) {
 		read = clock.Earlier(read, clock.Bound{Partition: clock.Partition{Topic: topic}})
@@ -142,7 +142,7 @@ func (r *round) markInbox(ctx context.Context, f *followed, sourcesRead clock.Bo
 		if known {
 			f.Mark(p, sourcesRead.Time, end)
 		}
-		homesRead = clock.Earlier(homesRead, r.waivers.apply(f.ReadTo(p, sourcesRead, false), p.String(), sourcesRead))
+		homesRead = clock.Earlier(homesRead, r.waivers.apply(f.ReadUpTo(p, sourcesRead, false), p.String(), sourcesRead))
 		owed = min(owed, f.Owes(p))
 		switch {
 		case !r.isOwn(f):

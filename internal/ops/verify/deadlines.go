@@ -67,7 +67,7 @@ func (a *audit) mayFinish(in *input) bool {
 
 // readsOnlyInput reports that a condition gives the same before the steps as after them.
 func (a *audit) readsOnlyInput(condition *expression.Program) bool {
-	return condition != nil && !mentions(condition, "state") && !a.readsReply(condition) &&
+	return condition != nil && !condition.Reads().State.Any() && !readsReply(condition) &&
 		!a.rules.Steps.Any(func(e core.Effects) bool { return e.ChangesValue })
 }
 

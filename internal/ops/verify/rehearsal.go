@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -82,7 +81,7 @@ func (r *rehearsal) run(t *turn, fates *Fates) *int64 {
 	if r.tombstones != core.DropTombstones {
 		r.rules.Tombstones = r.tombstones
 	}
-	if key := r.audit.rules.Key; t.Value == nil && key != nil && key.UsesValue() && r.rules.Tombstones != "" { // so that a sink with the stage's own key is known for one
+	if key := r.audit.rules.Key; t.Value == nil && key.Reads().Value.Any() && r.rules.Tombstones != "" { // so that a sink with the stage's own key is known for one
 		r.rules.Key = key
 		defer func() { r.rules.Key = nil }()
 	}
@@ -139,7 +138,7 @@ func (a *audit) rehearsalRules() core.Rules {
 
 func (a *audit) withoutReplies(sink core.Sink) core.Sink {
 	for _, part := range []**expression.Program{&sink.When, &sink.Key, &sink.Value} {
-		if a.readsReply(*part) {
+		if readsReply(*part) {
 			*part = nil
 		}
 	}
@@ -147,25 +146,14 @@ func (a *audit) withoutReplies(sink core.Sink) core.Sink {
 	return sink
 }
 
-func (a *audit) readsReply(program *expression.Program) bool {
-	return a.rules.Steps.Any(func(e core.Effects) bool {
-		return e.Reply != "" && mentions(program, regexp.QuoteMeta(e.Reply))
-	})
-}
-
-const placeNames = "headers|timestamp|topic|partition|offset"
+func readsReply(program *expression.Program) bool { return len(program.Reads().Bound) > 0 }
 
 // readsPlace reports that two records with one value could still have different outputs.
 func (a *audit) readsPlace() bool {
 	if a.placeMatters == nil {
 		a.placeMatters = new(slices.ContainsFunc(a.rules.AllSinks(), func(s core.Sink) bool {
-			return mentions(s.When, placeNames) || mentions(s.Key, placeNames) || mentions(s.Value, placeNames)
+			return s.When.Reads().Metadata() || s.Key.Reads().Metadata() || s.Value.Reads().Metadata()
 		}) || a.rules.Steps.Any(func(e core.Effects) bool { return e.StoresResults }))
 	}
 	return *a.placeMatters
-}
-
-// mentions may take a word inside a text for a name, which only makes the audit more careful.
-func mentions(program *expression.Program, names string) bool {
-	return program != nil && regexp.MustCompile(`(^|[^.\w"])(`+names+`)\b`).MatchString(program.Canonical())
 }

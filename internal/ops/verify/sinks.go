@@ -83,15 +83,15 @@ func (a *audit) hasOtherWriter(topic string) bool {
 }
 
 func (a *audit) allowForReplies(t *sinkTopic, sink core.Sink) {
-	if a.readsReply(sink.Key) {
+	if readsReply(sink.Key) {
 		t.open, t.mayLack = true, true
 		a.limitSink(t, "its keys come from a call's reply, so it is not audited")
 	}
-	if a.readsReply(sink.When) {
+	if readsReply(sink.When) {
 		t.mayLack = true
 		a.limitSink(t, "a call's reply decides what it takes, so a loss there would not be seen")
 	}
-	if a.readsReply(sink.Value) {
+	if readsReply(sink.Value) {
 		t.keysOnly = true
 		a.limitSink(t, "its values come from a call's reply, so only each key's count is audited")
 	}
