@@ -7,27 +7,41 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/test/kit/load"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
-// ErrWrongOutput marks the error of a run that broke a promise, and so has no speed.
-var ErrWrongOutput = errors.New("the output is wrong")
+// errWrongOutput marks the error of a run that broke a promise, and so has no speed.
+var errWrongOutput = errors.New("the output is wrong")
+
+// recordsBetweenReports keeps the cost of reporting progress out of the check.
+const recordsBetweenReports = 4096
 
 // sinkCheck holds one sink's committed records against its promises, and counts them.
+//
+// A run is timed by offsets alone, because reading the sink would take CPU from the system. But markers
+// and aborted records use offsets too. So the check notes where those lie, and count afterwards turns any
+// two samples of offsets into exact numbers of records and transactions.
 type sinkCheck struct {
 	Sink
 	input      *Input
-	checker    *orders.Checker
+	reader     *topic.Reader
+	checker    *load.Checker
 	partitions []partitionLog
 	records    int64
-	notCopied  int64 // records of a Copy that differ from the input's at their place
+	// notCopied counts the records of a Copy that differ from the input's at the same place.
+	notCopied int64
+
+	// The hooks are set only for the reads that need them.
+	onRecord   func(*kgo.Record)
+	onProgress func(records int64)
 }
 
-// partitionLog is what is needed to turn a partition's offsets into counts.
 type partitionLog struct {
 	next    int64
 	records int64
-	holes   []span // offsets that hold no committed record: markers and aborted data
+	// holes are the offsets that hold no committed record.
+	holes   []span
 	commits []marker
 }
 
@@ -35,62 +49,60 @@ type span struct{ from, to int64 }
 
 type marker struct{ offset, producer int64 }
 
-func newSinkCheck(sink Sink, input *Input) *sinkCheck {
-	return &sinkCheck{
-		Sink: sink, input: input,
-		checker:    orders.NewChecker(input.generator),
-		partitions: make([]partitionLog, input.Load.Partitions),
+func (h *Harness) newSinkCheck(sink Sink, input *Input) *sinkCheck {
+	wanted := load.Copy(input.generator.Payload())
+	if !sink.Unchanged {
+		wanted.Render = nil
+	}
+	c := &sinkCheck{Sink: sink, input: input, checker: load.NewChecker(wanted), partitions: make([]partitionLog, input.Load.Partitions)}
+	c.reader = h.newReader(sink.Topic, c.add)
+	c.reader.OnMarker = func(r *kgo.Record) { c.partitions[r.Partition].addMarker(r) }
+	return c
+}
+
+func (c *sinkCheck) add(r *kgo.Record) {
+	log := &c.partitions[r.Partition]
+	switch {
+	case c.Copy:
+		want := c.input.fingerprintsOf(r.Partition)
+		if log.records >= int64(len(want)) || want[log.records] != fingerprint(r.Key, r.Value) {
+			c.notCopied++
+		}
+	case c.Ordered:
+		_ = c.checker.Add(r.Key, r.Value) // The verdict has every fault.
+	}
+	log.skipTo(r.Offset)
+	log.next++
+	log.records++
+	c.records++
+	if c.onRecord != nil {
+		c.onRecord(r)
+	}
+	if c.onProgress != nil && c.records%recordsBetweenReports == 0 {
+		c.onProgress(c.records)
 	}
 }
 
-// add takes a partition's next records, markers included.
-func (c *sinkCheck) add(partition int32, records []*kgo.Record) {
-	log := &c.partitions[partition]
-	for _, r := range records {
-		if r.Offset > log.next {
-			log.holes = append(log.holes, span{log.next, r.Offset})
-		}
-		log.next = r.Offset + 1
-		if r.Attrs.IsControl() {
-			log.addMarker(r)
-			continue
-		}
-		switch {
-		case c.Copy:
-			want := c.input.fingerprintsOf(partition)
-			if log.records >= int64(len(want)) || want[log.records] != fingerprint(r.Key, r.Value) {
-				c.notCopied++
-			}
-		case c.Unchanged:
-			c.checker.Add(r.Key, r.Value)
-		case c.Ordered:
-			c.checker.AddReshaped(r.Value)
-		}
-		log.records++
-		c.records++
+// skipTo notes that no committed record lies between the last one and offset.
+func (l *partitionLog) skipTo(offset int64) {
+	if offset > l.next {
+		l.holes = append(l.holes, span{l.next, offset})
 	}
+	l.next = offset
 }
 
 func (l *partitionLog) addMarker(r *kgo.Record) {
-	l.holes = append(l.holes, span{r.Offset, r.Offset + 1})
+	l.skipTo(r.Offset + 1)
 	var key kmsg.ControlRecordKey
 	if key.ReadFrom(r.Key) == nil && key.Type == kmsg.ControlRecordKeyTypeCommit {
 		l.commits = append(l.commits, marker{r.Offset, r.ProducerID})
 	}
 }
 
-// readOf is the number of offsets below ends that were read.
-func (c *sinkCheck) readOf(ends offsets) (read int64) {
-	for p, end := range ends {
-		read += min(c.partitions[p].next, end)
-	}
-	return read
-}
-
 // count returns the committed records and transactions from one set of offsets up to another. A
 // transaction leaves a marker in each partition that it wrote, so a producer's are counted in the
 // partition that has the most.
-func (c *sinkCheck) count(from, to offsets) (records, transactions int64) {
+func (c *sinkCheck) count(from, to topic.Offsets) (records, transactions int64) {
 	most := map[int64]int64{}
 	for p, log := range c.partitions {
 		records += to[p] - from[p]
@@ -111,22 +123,23 @@ func (c *sinkCheck) count(from, to offsets) (records, transactions int64) {
 	return records, transactions
 }
 
+// verdict says what is wrong with the sink so far. Unless whole, each order's last events may be absent.
 func (c *sinkCheck) verdict(whole bool) error {
 	switch {
 	case c.Copy && (c.notCopied > 0 || whole && c.records != c.input.sent()):
 		return fmt.Errorf("%w: %s has %d of %d records, and %d differ from the input's",
-			ErrWrongOutput, c.Topic, c.records, c.input.sent(), c.notCopied)
+			errWrongOutput, c.Topic, c.records, c.input.sent(), c.notCopied)
 	case c.Copy || !c.Ordered:
 		return nil
 	}
-	report := c.checker.Report()
+	report := c.checker.Report(c.input.generator.Sent())
 	if !c.Complete {
 		report.Lost = 0
 	} else if !whole {
-		report.Lost = c.checker.Gaps()
+		report.Lost = report.Gaps
 	}
 	if !report.OK() {
-		return fmt.Errorf("%w: %s has %v", ErrWrongOutput, c.Topic, report)
+		return fmt.Errorf("%w: %s has %v", errWrongOutput, c.Topic, report)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 // Package bench measures a stream processor from outside: it loads Kafka with order events, runs the
 // processor as processes of its own, times what they commit, and checks that output. A run whose output
 // is wrong returns an error and no figures. docs/performance.md gives the method.
+//
+// Read system.go first, for what a system must provide, then measure.go and run.go.
 package bench
 
 import (
@@ -18,6 +20,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 const (
@@ -54,8 +57,8 @@ func Connect(ctx context.Context, cluster connection.Cluster) (*Harness, error) 
 // Close closes the harness's connections.
 func (h *Harness) Close() { h.client.Close() }
 
-func (h *Harness) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(kafka.Options(h.cluster), opts...)...)
+func (h *Harness) clientOptions(more ...kgo.Opt) []kgo.Opt {
+	return append(kafka.Options(h.cluster), more...)
 }
 
 func (h *Harness) report(phase string, done, total int64) {
@@ -65,49 +68,20 @@ func (h *Harness) report(phase string, done, total int64) {
 }
 
 // createTopic returns once every partition of the new topic has a leader that answers.
-func (h *Harness) createTopic(ctx context.Context, topic string, partitions int32) error {
+func (h *Harness) createTopic(ctx context.Context, name string, partitions int32) error {
 	const clusterDefault = -1
 	settings := map[string]*string{
 		"cleanup.policy":         kadm.StringPtr("delete"),
-		"message.timestamp.type": kadm.StringPtr("CreateTime"), // latency is read from timestamps
+		"message.timestamp.type": kadm.StringPtr("CreateTime"), // Latency is read from the timestamps.
 	}
-	if _, err := h.admin.CreateTopic(ctx, partitions, clusterDefault, settings, topic); err != nil {
+	if _, err := h.admin.CreateTopic(ctx, partitions, clusterDefault, settings, name); err != nil {
 		return fmt.Errorf("create topic %q: %w; the benchmark must be allowed to create and delete topics named %s*",
-			topic, err, namePrefix)
+			name, err, namePrefix)
 	}
 	return retry(ctx, func() error {
-		_, err := h.stableOffsets(ctx, topic)
+		_, err := topic.LastStableOffsets(ctx, h.admin, name)
 		return err
 	})
-}
-
-// offsets holds an offset for each partition of a topic.
-type offsets []int64
-
-func (o offsets) sum() (total int64) {
-	for _, offset := range o {
-		total += offset
-	}
-	return total
-}
-
-// stableOffsets says how far a read_committed reader can read each partition.
-func (h *Harness) stableOffsets(ctx context.Context, topic string) (offsets, error) {
-	listed, err := h.admin.ListCommittedOffsets(ctx, topic)
-	if err == nil {
-		err = listed.Error()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("list the offsets of %q: %w", topic, err)
-	}
-	stable := make(offsets, len(listed[topic]))
-	for partition, at := range listed[topic] {
-		if int(partition) >= len(stable) {
-			return nil, fmt.Errorf("list the offsets of %q: some partitions did not answer", topic)
-		}
-		stable[partition] = at.Offset
-	}
-	return stable, nil
 }
 
 // remove deletes the topics and groups whose names start with prefix, even if ctx has ended.
@@ -127,9 +101,9 @@ func (h *Harness) topics(ctx context.Context) (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, topic := range metadata.Topics {
-		if topic.Topic != nil && !topic.IsInternal {
-			names = append(names, *topic.Topic)
+	for _, t := range metadata.Topics {
+		if t.Topic != nil && !t.IsInternal {
+			names = append(names, *t.Topic)
 		}
 	}
 	return names, nil
@@ -141,9 +115,9 @@ func (h *Harness) removeTopics(ctx context.Context, foreign func(string) bool) e
 		return err
 	}
 	deleted, err := h.admin.DeleteTopics(ctx, slices.DeleteFunc(all, foreign)...)
-	for _, topic := range deleted {
-		if !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
-			err = errors.Join(err, topic.Err)
+	for _, t := range deleted {
+		if !errors.Is(t.Err, kerr.UnknownTopicOrPartition) {
+			err = errors.Join(err, t.Err)
 		}
 	}
 	return err
@@ -166,7 +140,7 @@ func (h *Harness) removeGroups(ctx context.Context, foreign func(string) bool) e
 	return err
 }
 
-// retry calls try until it succeeds or is refused for good, and otherwise returns its last error.
+// retry calls try until it succeeds or is denied for lack of rights, and otherwise returns its last error.
 func retry(ctx context.Context, try func() error) error {
 	for deadline := time.Now().Add(patience); ; {
 		err := try()

@@ -31,17 +31,19 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 		}
 		plan := schedule{start: time.Now().Truncate(time.Millisecond), rate: load.Rate, events: paced, warm: int64(warmUp * float64(paced))}
 		delays := delays{from: plan.due(plan.warm), lastDue: map[string]int64{}}
-		r.audit.observe = delays.add
+		sink := r.sinks[0]
+		sink.onRecord = func(record *kgo.Record) { delays.add(record, sink.reader.FetchedAt()) }
 		first, last, err := r.paceAndRead(ctx, plan)
 		if err != nil {
 			return err
 		}
-		if !r.job.timedBySink() { // only offsets can tell the end, and meanwhile no output may wait unread
+		if !r.job.timedBySink() {
+			// Only offsets can tell the end, and meanwhile no output may wait unread.
 			err = r.whileReading(ctx, func() error { return r.drain(ctx) })
 		} else {
-			err = r.audit.readRecords(ctx, r.goal())
+			err = r.readGoal(ctx)
 		}
-		r.audit.observe = nil
+		sink.onRecord = nil
 		if err != nil {
 			return err
 		}
@@ -110,16 +112,14 @@ func (r *run) paceAndRead(ctx context.Context, plan schedule) (first, last sampl
 	return first, last, err
 }
 
-// whileReading calls work while another goroutine reads the output.
+// whileReading calls work while another goroutine reads the first sink.
 func (r *run) whileReading(ctx context.Context, work func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for ctx.Err() == nil {
-			if err := r.audit.poll(ctx); err != nil && ctx.Err() == nil {
-				r.fail(err)
-			}
+		if err := r.sinks[0].reader.Follow(ctx); err != nil {
+			r.fail(err)
 		}
 	}()
 	defer func() { stop(); <-stopped }()
@@ -128,22 +128,19 @@ func (r *run) whileReading(ctx context.Context, work func() error) error {
 
 // delays gathers how long after it was due each record was seen.
 type delays struct {
-	from    time.Time        // records due earlier are the warm-up
-	lastDue map[string]int64 // by key, in epoch milliseconds
+	// from is the end of the warm-up. Records that were due earlier do not count.
+	from time.Time
+	// lastDue has, by key, when its latest record was due, in epoch milliseconds.
+	lastDue map[string]int64
 	millis  []float64
 }
 
-func (d *delays) add(records []*kgo.Record, seen time.Time) {
-	for _, r := range records {
-		if r.Attrs.IsControl() {
-			continue
-		}
-		// An event that came early is due when its predecessor is.
-		due := max(r.Timestamp.UnixMilli(), d.lastDue[string(r.Key)])
-		d.lastDue[string(r.Key)] = due
-		if due >= d.from.UnixMilli() {
-			d.millis = append(d.millis, float64(seen.UnixMicro())/1000-float64(due))
-		}
+func (d *delays) add(r *kgo.Record, seen time.Time) {
+	// An event that came early is due when its predecessor is.
+	due := max(r.Timestamp.UnixMilli(), d.lastDue[string(r.Key)])
+	d.lastDue[string(r.Key)] = due
+	if due >= d.from.UnixMilli() {
+		d.millis = append(d.millis, float64(seen.UnixMicro())/1000-float64(due))
 	}
 }
 

@@ -13,7 +13,9 @@ func TestAnEarlyEventIsDueWhenItsPredecessorIs(t *testing.T) {
 		return &kgo.Record{Key: []byte(key), Timestamp: time.UnixMilli(millis)}
 	}
 	d := delays{from: time.UnixMilli(100), lastDue: map[string]int64{}}
-	d.add([]*kgo.Record{due("warm-up", 99), due("a", 500), due("a", 50), due("b", 200)}, time.UnixMilli(510))
+	for _, r := range []*kgo.Record{due("warm-up", 99), due("a", 500), due("a", 50), due("b", 200)} {
+		d.add(r, time.UnixMilli(510))
+	}
 	if want := []float64{10, 10, 310}; !slices.Equal(d.millis, want) {
 		t.Errorf("got %v, want %v", d.millis, want)
 	}

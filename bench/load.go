@@ -12,28 +12,36 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/partition"
+	kit "github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 const (
 	maxPartitions = 1024
-	minSize       = 200       // an event's own fields take nearly as much
-	maxSize       = 512 << 10 // leaves room in a topic with Kafka's default limit
-	maxRate       = 1_000_000
+	// minSize is little more than an event's own fields take.
+	minSize = 200
+	// maxSize leaves room in a topic with Kafka's default size limit.
+	maxSize = 512 << 10
+	maxRate = 1_000_000
 )
 
 // Load is a stream of order events, and how it lies in Kafka. Equal loads give equal bytes.
 type Load struct {
-	Events     int64   `json:"events"`
-	Partitions int32   `json:"partitions"`
-	Keys       int     `json:"keys"` // orders open at once; the first events open them all
-	Size       int     `json:"size"` // bytes in a value
+	Events     int64 `json:"events"`
+	Partitions int32 `json:"partitions"`
+	// Keys is the number of orders that are open at once. The first events open them all.
+	Keys int `json:"keys"`
+	// Size is the length of a value in bytes.
+	Size       int     `json:"size"`
 	Disorder   float64 `json:"disorder"`
 	Duplicates float64 `json:"duplicates"`
-	Skew       float64 `json:"skew,omitempty"`    // the share of events that belong to one key
-	Keyless    bool    `json:"keyless,omitempty"` // no Kafka keys, so an order's events are scattered
-	Rate       int64   `json:"rate,omitempty"`    // events a second, for Latency
+	// Skew is the share of the events that belong to one key.
+	Skew float64 `json:"skew,omitempty"`
+	// Keyless sends no Kafka keys, so an order's events are scattered over the partitions.
+	Keyless bool `json:"keyless,omitempty"`
+	// Rate is the number of events a second that Latency sends.
+	Rate int64 `json:"rate,omitempty"`
 }
 
 // Base is the load that the headline figures are measured with.
@@ -57,20 +65,21 @@ func (l Load) Check() error {
 	return err
 }
 
-func (l Load) generator() (*orders.Generator, error) {
-	return orders.New(orders.Options{
-		Events: l.Events, Open: l.Keys, OpenFirst: true, Size: l.Size,
+func (l Load) generator() (*kit.Generator, error) {
+	return orders.New(orders.Options{Size: l.Size, Options: kit.Options{
+		Events: l.Events, Open: l.Keys, OpenFirst: true,
 		OutOfOrder: l.Disorder, Duplicated: l.Duplicates, Skew: l.Skew,
-	})
+	}})
 }
 
 // place returns the Kafka key and the partition of the load's nth event.
-func (l Load) place(n int64, event orders.Event) ([]byte, int32) {
+func (l Load) place(n int64, event kit.Record) ([]byte, int32) {
 	if l.Keyless {
-		const stickyRun = 64 // about what Java's producer sends to one partition before it moves on
+		// Java's producer sends about this many records to one partition before it moves on.
+		const stickyRun = 64
 		return nil, int32(n / stickyRun % int64(l.Partitions))
 	}
-	return event.Key, partition.Murmur2.Of(event.Key, l.Partitions)
+	return event.Key, topic.PartitionOf(event.Key, l.Partitions)
 }
 
 // Input is a topic that holds a load, or the part of it that was sent so far.
@@ -78,8 +87,9 @@ type Input struct {
 	Load  Load
 	topic string
 
-	generator    *orders.Generator
-	fingerprints [][]uint32 // by partition and offset; made when first needed
+	generator *kit.Generator
+	// fingerprints is indexed by partition and offset, and is made when it is first needed.
+	fingerprints [][]uint32
 }
 
 // Preload writes a load to a new topic, which any number of runs can then read. With reuse, the topic
@@ -94,7 +104,7 @@ func (h *Harness) Preload(ctx context.Context, load Load, reuse bool) (*Input, e
 		return nil, err
 	}
 	if reuse {
-		if stable, err := h.stableOffsets(ctx, input.topic); err == nil && stable.sum() == load.Events {
+		if stable, err := topic.LastStableOffsets(ctx, h.admin, input.topic); err == nil && stable.Sum() == load.Events {
 			for more := true; more; {
 				_, more = input.generator.Next()
 			}
@@ -132,7 +142,7 @@ func (in *Input) sent() int64 { return in.generator.Counts().Events }
 func (in *Input) fingerprintsOf(p int32) []uint32 {
 	if in.fingerprints == nil {
 		in.fingerprints = make([][]uint32, in.Load.Partitions)
-		generator, _ := in.Load.generator() // newInput checked the load
+		generator, _ := in.Load.generator() // newInput has checked the load.
 		for n := range in.Load.Events {
 			event, _ := generator.Next()
 			key, p := in.Load.place(n, event)
@@ -148,19 +158,20 @@ func fingerprint(key, value []byte) uint32 { return uint32(xxh3.HashSeed(value, 
 type sender struct {
 	input  *Input
 	client *kgo.Client
-	ctx    context.Context // ends with the first failure as its cause
-	done   func(*kgo.Record, error)
+	// ctx ends at the first failed write, which is then its cause.
+	ctx  context.Context
+	done func(*kgo.Record, error)
 }
 
 func (h *Harness) newSender(ctx context.Context, input *Input, linger time.Duration) (*sender, error) {
-	client, err := h.newClient(
+	client, err := kgo.NewClient(h.clientOptions(
 		kgo.DefaultProduceTopic(input.topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kafka.Snappy(),
 		kgo.ProducerLinger(linger),
 		kgo.MaxBufferedRecords(128<<20/(input.Load.Size+200)),
 		kgo.RecordDeliveryTimeout(patience),
-	)
+	)...)
 	ctx, fail := context.WithCancelCause(ctx)
 	return &sender{input: input, client: client, ctx: ctx, done: func(_ *kgo.Record, err error) {
 		if err != nil {
@@ -183,7 +194,7 @@ func (s *sender) send(n int64, due time.Time) {
 }
 
 func (s *sender) flush() error {
-	_ = s.client.Flush(s.ctx) // it fails only when ctx ends
+	_ = s.client.Flush(s.ctx) // It fails only when ctx ends.
 	return context.Cause(s.ctx)
 }
 

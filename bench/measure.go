@@ -95,7 +95,7 @@ func (r *run) restart(ctx context.Context, n int64) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := r.audit.readRecords(ctx, r.goal()); err != nil {
+	if err := r.readGoal(ctx); err != nil {
 		return Result{}, err
 	}
 	took := time.Since(began)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/embedded"
-	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
 var testLoad = Load{Events: 2000, Partitions: 3, Keys: 50, Size: 240, Disorder: 0.1, Duplicates: 0.02}
@@ -47,7 +47,7 @@ func must(t *testing.T, err error) {
 }
 
 // rightOutput is testLoad's events, order by order.
-func rightOutput(t *testing.T) (events []orders.Event) {
+func rightOutput(t *testing.T) (events []load.Record) {
 	generator, err := testLoad.generator()
 	must(t, err)
 	for event, more := generator.Next(); more; event, more = generator.Next() {
@@ -55,18 +55,18 @@ func rightOutput(t *testing.T) (events []orders.Event) {
 			events = append(events, event)
 		}
 	}
-	slices.SortFunc(events, func(a, b orders.Event) int {
-		return cmp.Or(bytes.Compare(a.Key, b.Key), cmp.Compare(a.Sequence, b.Sequence))
+	slices.SortFunc(events, func(a, b load.Record) int {
+		return cmp.Or(bytes.Compare(a.Key, b.Key), cmp.Compare(a.Number, b.Number))
 	})
 	return events
 }
 
 // commit writes events in transactions of 100, the first of which is aborted once before it commits.
-func commit(t *testing.T, h *Harness, topic string, events []orders.Event) {
-	client, err := h.newClient(kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic))
+func commit(t *testing.T, h *Harness, topic string, events []load.Record) {
+	client, err := kgo.NewClient(h.clientOptions(kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic))...)
 	must(t, err)
 	defer client.Close()
-	for i, batch := range append([][]orders.Event{events[:100]}, slices.Collect(slices.Chunk(events, 100))...) {
+	for i, batch := range append([][]load.Record{events[:100]}, slices.Collect(slices.Chunk(events, 100))...) {
 		must(t, client.BeginTransaction())
 		for _, event := range batch {
 			client.Produce(t.Context(), &kgo.Record{Key: event.Key, Value: event.Value}, nil)
@@ -101,17 +101,17 @@ func TestMarkersAndAbortedRecordsAreNotCounted(t *testing.T) {
 }
 
 func TestWrongOutputHasNoSpeed(t *testing.T) {
-	for fault, spoil := range map[string]func([]orders.Event) []orders.Event{
-		"1 lost":         func(e []orders.Event) []orders.Event { e[1] = e[0]; return e },
-		"1 doubled":      func(e []orders.Event) []orders.Event { return append(e, e[0]) },
-		"1 out of order": func(e []orders.Event) []orders.Event { e[0], e[1] = e[1], e[0]; return e },
-		"1 altered":      func(e []orders.Event) []orders.Event { e[0].Value = append(e[0].Value, ' '); return e },
+	for fault, spoil := range map[string]func([]load.Record) []load.Record{
+		"1 lost":         func(e []load.Record) []load.Record { e[1] = e[0]; return e },
+		"1 doubled":      func(e []load.Record) []load.Record { return append(e, e[0]) },
+		"1 out of order": func(e []load.Record) []load.Record { e[0], e[1] = e[1], e[0]; return e },
+		"1 altered":      func(e []load.Record) []load.Record { e[0].Value = append(e[0].Value, ' '); return e },
 	} {
 		t.Run(fault, func(t *testing.T) {
 			h, input := testInput(t)
 			system := scripted(func(topic string) { commit(t, h, topic, spoil(rightOutput(t))) }, "sleep", "600")
 			result, err := h.Throughput(t.Context(), system, input, Timing{})
-			if !errors.Is(err, ErrWrongOutput) || !strings.Contains(err.Error(), " "+fault) || result.Rate != 0 {
+			if !errors.Is(err, errWrongOutput) || !strings.Contains(err.Error(), " "+fault) || result.Rate != 0 {
 				t.Errorf("got %+v, %v", result, err)
 			}
 		})
@@ -119,12 +119,12 @@ func TestWrongOutputHasNoSpeed(t *testing.T) {
 }
 
 func TestAShortenedRunMustLeaveAPrefix(t *testing.T) {
-	_, input := testInput(t)
+	h, input := testInput(t)
 	events := rightOutput(t)
-	verdict := func(sink Sink, whole bool, events []orders.Event) error {
-		check := newSinkCheck(sink, input)
+	verdict := func(sink Sink, whole bool, events []load.Record) error {
+		check := h.newSinkCheck(sink, input)
 		for i, event := range events {
-			check.add(0, []*kgo.Record{{Offset: int64(i), Key: event.Key, Value: event.Value}})
+			check.add(&kgo.Record{Offset: int64(i), Key: event.Key, Value: event.Value})
 		}
 		return check.verdict(whole)
 	}

@@ -9,19 +9,28 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/eosproc/eosproc/test/kit/process"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // run is one system on one input, in topics of its own.
+//
+// A measurement calls start, then sample or watch while the system works, and then finish, which stops
+// the system and checks its output. Only after that may between turn two samples into figures, so a run
+// with wrong output never has any. A run may start again after finish.
 type run struct {
 	*Harness
 	input *Input
 	site  Site
 	job   Job
-	audit *audit
+	sinks []*sinkCheck
 
-	fail       context.CancelCauseFunc
-	processes  []*process
-	peakMemory int64 // of the processes that were stopped last
+	// fail ends the run's context, as when a process exits by itself.
+	fail      context.CancelCauseFunc
+	processes []*process.Process
+	// peakMemory is that of the processes that were stopped last.
+	peakMemory int64
 }
 
 // with sets a run up, calls measure, and removes all that the run made, whatever happens.
@@ -36,8 +45,8 @@ func (h *Harness) with(ctx context.Context, system System, input *Input, measure
 	defer func() {
 		fail(nil)
 		r.stop()
-		if r.audit != nil {
-			r.audit.close()
+		for _, sink := range r.sinks {
+			sink.reader.Close()
 		}
 		err = errors.Join(err, h.remove(ctx, site.Name), os.RemoveAll(dir))
 	}()
@@ -53,7 +62,7 @@ func (h *Harness) with(ctx context.Context, system System, input *Input, measure
 	case runCtx.Err() != nil:
 		err = context.Cause(runCtx)
 	}
-	if errors.Is(err, ErrWrongOutput) { // it explains itself
+	if errors.Is(err, errWrongOutput) {
 		return err
 	}
 	return r.withLogs(err)
@@ -79,14 +88,14 @@ func (r *run) prepare(ctx context.Context, system System) (err error) {
 		if err := r.createTopic(ctx, sink.Topic, r.input.Load.Partitions); err != nil {
 			return err
 		}
+		r.sinks = append(r.sinks, r.newSinkCheck(sink, r.input))
 	}
-	r.audit = newAudit(r.Harness, r.input, r.job.Sinks)
 	return nil
 }
 
 func (r *run) withLogs(err error) error {
 	for _, p := range r.processes {
-		if lines := p.lastLines(); len(lines) > 0 {
+		if lines := process.LastLines(p.Log(), 15); lines != "" {
 			err = fmt.Errorf("%w\nthe system's log ends:\n%s", err, lines)
 		}
 	}
@@ -111,7 +120,7 @@ func (r *run) start(ctx context.Context) (time.Time, error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return began, err
 		}
-		p, err := startProcess(r.job.Command(dir), dir+".log", r.fail)
+		p, err := process.Start(r.job.Command(dir), process.Options{Name: "the system", LogFile: dir + ".log", OnUnaskedExit: r.fail})
 		if err != nil {
 			return began, err
 		}
@@ -123,12 +132,10 @@ func (r *run) start(ctx context.Context) (time.Time, error) {
 func (r *run) stop() {
 	r.peakMemory = 0
 	for _, p := range r.processes {
-		if !p.stopping.Load() {
-			r.peakMemory += p.peakMemory()
-		}
+		r.peakMemory += p.PeakMemory()
 	}
 	for _, p := range r.processes {
-		p.stop()
+		_ = p.Stop(time.Minute) // A JVM does not exit with status 0 on SIGTERM.
 	}
 }
 
@@ -144,28 +151,25 @@ func (r *run) goal() int64 {
 func (r *run) sample(ctx context.Context) (s sample, err error) {
 	err = retry(ctx, func() (err error) {
 		if len(r.job.Sinks) > 0 {
-			s.stable, err = r.stableOffsets(ctx, r.job.Sinks[0].Topic)
+			s.stable, err = topic.LastStableOffsets(ctx, r.admin, r.job.Sinks[0].Topic)
 		}
-		if s.progress = s.stable.sum(); err == nil && !r.job.timedBySink() {
+		if s.progress = s.stable.Sum(); err == nil && !r.job.timedBySink() {
 			s.progress, err = r.consumed(ctx)
 		}
 		return err
 	})
 	s.at = time.Now()
 	for _, p := range r.processes {
-		s.cpuSeconds += p.cpuSeconds()
+		s.cpuSeconds += p.CPUSeconds()
 	}
 	return s, err
 }
 
 // consumed is the number of input records whose offsets the job's group has committed.
-func (r *run) consumed(ctx context.Context) (total int64, err error) {
-	committed, err := r.admin.FetchOffsets(ctx, r.job.Group)
+func (r *run) consumed(ctx context.Context) (int64, error) {
+	total, err := topic.Consumed(ctx, r.admin, r.job.Group, r.input.topic)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return 0, nil
-	}
-	for _, offset := range committed[r.input.topic] {
-		total += max(offset.At, 0)
 	}
 	return total, err
 }
@@ -204,7 +208,7 @@ func (r *run) drain(ctx context.Context) error {
 	if _, err := r.watch(ctx, r.goal(), nil); err != nil || !r.job.timedBySink() {
 		return err
 	}
-	return r.audit.readRecords(ctx, r.goal())
+	return r.readGoal(ctx)
 }
 
 // finish stops the system and checks all that it committed: the whole output if whole, else a prefix.
@@ -215,17 +219,21 @@ func (r *run) finish(ctx context.Context, whole bool) error {
 		}
 	}
 	r.stop()
-	if err := r.audit.readToEnd(ctx); err != nil {
+	if err := r.readToEnd(ctx); err != nil {
 		return err
 	}
-	return errors.Join(r.checkDeadLetters(ctx), r.audit.verdict(whole))
+	err := r.checkDeadLetters(ctx)
+	for _, sink := range r.sinks {
+		err = errors.Join(err, sink.verdict(whole))
+	}
+	return err
 }
 
 // between gives the figures for the time from a to b, once the run has finished.
 func (r *run) between(a, b sample) Result {
 	result := Result{Seconds: b.at.Sub(a.at).Seconds(), Records: b.progress - a.progress, PeakMemory: r.peakMemory, ByInput: !r.job.timedBySink()}
 	if len(r.job.Sinks) > 0 {
-		records, transactions := r.audit.sinks[0].count(a.stable, b.stable)
+		records, transactions := r.sinks[0].count(a.stable, b.stable)
 		result.Transactions = float64(transactions) / result.Seconds
 		if r.job.timedBySink() {
 			result.Records = records

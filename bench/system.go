@@ -12,31 +12,39 @@ type System func(context.Context, Site) (Job, error)
 type Site struct {
 	Brokers []string
 	// Name must start the name of every topic and group that the system makes, so that they are removed.
-	Name  string
-	Input string // the topic to read
+	Name string
+	// Input is the topic to read.
+	Input string
 	Load  Load
-	Dir   string // a folder that lasts as long as the run
+	// Dir is a folder that lasts as long as the run.
+	Dir string
 }
 
 // Job says how to start a system, and what its output must be.
 type Job struct {
 	// Command returns one instance's process, which must end on SIGTERM. Dir is empty and its own.
-	Command   func(dir string) *exec.Cmd
-	Instances int // zero for one
+	Command func(dir string) *exec.Cmd
+	// Instances is the number of processes. The default is one.
+	Instances int
 	// Sinks are created before the start. The first is timed if it is Complete or a Copy; otherwise the
 	// run is timed by the input offsets that Group commits.
-	Sinks       []Sink
-	Group       string
-	DeadLetters string // a topic that must stay empty, if any
+	Sinks []Sink
+	Group string
+	// DeadLetters, if set, is a topic that must stay empty.
+	DeadLetters string
 }
 
 // Sink is an output topic and what it promises. One that promises nothing is not checked.
 type Sink struct {
-	Topic     string
-	Ordered   bool // no event comes twice, or after a later one of its order
-	Complete  bool // and none is missing
-	Unchanged bool // and each is byte for byte the event, under its order number
-	Copy      bool // each partition repeats the input's, disorder and duplicates included
+	Topic string
+	// Ordered promises that no event comes twice, or after a later one of its order.
+	Ordered bool
+	// Complete adds to Ordered that no event is missing.
+	Complete bool
+	// Unchanged adds to Ordered that each record has the event's key and value, byte for byte.
+	Unchanged bool
+	// Copy promises instead that each partition repeats the input's, disorder and duplicates included.
+	Copy bool
 }
 
 // Sequenced is the sink of the job that all systems are compared on.

@@ -3,13 +3,17 @@ package bench
 import (
 	"runtime"
 	"time"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // sample is what a system had committed, and the CPU time that it had used, at one moment.
 type sample struct {
-	at         time.Time
-	stable     offsets // of the first sink
-	progress   int64   // about the number of records: a sink's offsets count markers too
+	at time.Time
+	// stable has the first sink's last stable offsets.
+	stable topic.Offsets
+	// progress is only about the number of records, because a sink's offsets count markers too.
+	progress   int64
 	cpuSeconds float64
 	// committer is, for a commit point, the first partition that has moved since the one before.
 	committer int
@@ -73,8 +77,9 @@ func (t Timing) full(points []sample) bool {
 // commitPoints returns the samples that saw a commit, leaving out those that caught one halfway through
 // its partitions. The last sample cannot be judged.
 func commitPoints(samples []sample) (points []sample) {
-	moving := 0 // samples in a row that saw progress
-	var before offsets
+	// moving counts the samples in a row that saw progress.
+	moving := 0
+	var before topic.Offsets
 	for i := 1; i < len(samples)-1; i++ {
 		if samples[i].progress == samples[i-1].progress {
 			moving = 0

@@ -4,6 +4,8 @@ import (
 	"math"
 	"testing"
 	"time"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // committing samples a system that starts after 3 s, and then commits 1,000 records a second in lumps. Each
@@ -36,8 +38,8 @@ func TestThreadsThatCommitOutOfStepDoNotBendTheRate(t *testing.T) {
 	var samples []sample
 	for at := time.Duration(0); at < 9*time.Second; at += tick {
 		const behind = 200 * time.Millisecond
-		stable := offsets{at.Truncate(time.Second).Milliseconds(), max(0, at-behind).Truncate(time.Second).Milliseconds()}
-		samples = append(samples, sample{at: time.Unix(0, 0).Add(at), stable: stable, progress: stable.sum()})
+		stable := topic.Offsets{at.Truncate(time.Second).Milliseconds(), max(0, at-behind).Truncate(time.Second).Milliseconds()}
+		samples = append(samples, sample{at: time.Unix(0, 0).Add(at), stable: stable, progress: stable.Sum()})
 	}
 	for _, warmUp := range []float64{0.03, 0.04} { // the window begins with one thread, or the other
 		points := Timing{WarmUp: warmUp}.window(samples, 100_000)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
@@ -61,7 +62,7 @@ func simulateCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (f *simulateFlags) generator(seeded bool) (*orders.Generator, error) {
+func (f *simulateFlags) generator(seeded bool) (*load.Generator, error) {
 	if !(f.rate == 0 || f.rate >= 0.001) {
 		return nil, usageErrorf("--rate is %g; use 0.001 or more, or 0 for flat out", f.rate)
 	}
@@ -83,9 +84,9 @@ func (f *simulateFlags) generator(seeded bool) (*orders.Generator, error) {
 	return generator, nil
 }
 
-func (f *simulateFlags) print(ctx context.Context, a *app, generator *orders.Generator) error {
+func (f *simulateFlags) print(ctx context.Context, a *app, generator *load.Generator) error {
 	out := bufio.NewWriterSize(a.stdout, 64<<10)
-	err := generator.Send(ctx, f.rate, func(e orders.Event) error {
+	err := generator.Send(ctx, f.rate, func(e load.Record) error {
 		_, _ = out.Write(e.Value) // a failure stays with out
 		if err := out.WriteByte('\n'); err != nil || f.rate == 0 {
 			return err
@@ -95,13 +96,13 @@ func (f *simulateFlags) print(ctx context.Context, a *app, generator *orders.Gen
 	return cmp.Or(err, out.Flush())
 }
 
-func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *orders.Generator) error {
+func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *load.Generator) error {
 	to, err := f.target(a)
 	if err != nil {
 		return err
 	}
 	if f.dryRun {
-		err = f.sendWithBar(ctx, a, generator, 0, func(orders.Event) error { return nil })
+		err = f.sendWithBar(ctx, a, generator, 0, func(load.Record) error { return nil })
 	} else {
 		err = f.send(ctx, a, to, generator)
 	}
@@ -113,31 +114,31 @@ func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *orders.
 		return printJSON(a.stdout, struct {
 			Topic  string `json:"topic"`
 			Prefix string `json:"prefix"`
-			orders.Counts
+			load.Counts
 			DryRun bool `json:"dry_run"`
 		}{to.topic, f.orders.Prefix, counts, f.dryRun})
 	}
 	printLine(a.stdout, "%s %s to %s: %d unique, %d duplicated, %d out of order, in %s whose keys start with %s",
 		f.verb(), count(counts.Events, "record"), to.topic, counts.Unique, counts.Duplicated, counts.OutOfOrder,
-		count(counts.Orders, "order"), f.orders.Prefix)
+		count(counts.Keys, "order"), f.orders.Prefix)
 	return nil
 }
 
-func (f *simulateFlags) send(ctx context.Context, a *app, to target, generator *orders.Generator) error {
+func (f *simulateFlags) send(ctx context.Context, a *app, to target, generator *load.Generator) error {
 	writer, err := f.open(ctx, a, to)
 	if err != nil {
 		return err
 	}
-	_, err = finish(writer, f.sendWithBar(ctx, a, generator, f.rate, func(e orders.Event) error {
+	_, err = finish(writer, f.sendWithBar(ctx, a, generator, f.rate, func(e load.Record) error {
 		return writer.Write(&record.Record{Key: e.Key, Value: e.Value})
 	}))
 	return err
 }
 
-func (f *simulateFlags) sendWithBar(ctx context.Context, a *app, generator *orders.Generator, rate float64, send func(orders.Event) error) error {
+func (f *simulateFlags) sendWithBar(ctx context.Context, a *app, generator *load.Generator, rate float64, send func(load.Record) error) error {
 	bar, sent := newProgress(a.stderr, "sending"), int64(0)
 	defer bar.clear()
-	return generator.Send(ctx, rate, func(e orders.Event) error {
+	return generator.Send(ctx, rate, func(e load.Record) error {
 		if sent++; rate > 0 || sent%1024 == 0 {
 			bar.set(sent, f.orders.Events)
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 const (
@@ -80,22 +82,18 @@ func (r *rig) moveLeaders(topics ...string) (moved int, err error) {
 	return moved, r.await("the leaders to move", func(ctx context.Context) error {
 		assigned, err := r.admin.AlterPartitionAssignments(ctx, wanted)
 		_, electErr := r.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
-		return cmp.Or(err, assigned.Error(), electErr, r.everyPartition(ctx, nobody, func(topic string, p partition) bool {
-			replicas := wanted[topic][p.Partition]
+		return cmp.Or(err, assigned.Error(), electErr, r.everyPartition(ctx, nobody, func(name string, p partition) bool {
+			replicas := wanted[name][p.Partition]
 			return replicas == nil || p.Leader == replicas[0]
 		}))
 	})
 }
 
 // lag is what a lag tool would show for the stage's group, on the source and the inbox.
-func (r *rig) lag(ctx context.Context) (lag int64, err error) {
-	committed, err := r.admin.FetchOffsets(ctx, group)
-	ends, endsErr := r.admin.ListEndOffsets(ctx, source, inbox)
-	ends.Each(func(end kadm.ListedOffset) {
-		at, _ := committed.Lookup(end.Topic, end.Partition)
-		lag += max(end.Offset-max(at.At, 0), at.At-end.Offset)
-	})
-	return lag, cmp.Or(err, committed.Error(), endsErr, ends.Error())
+func (r *rig) lag(ctx context.Context) (int64, error) {
+	onSource, sourceErr := topic.Lag(ctx, r.admin, group, source)
+	onInbox, inboxErr := topic.Lag(ctx, r.admin, group, inbox)
+	return onSource.Sum() + onInbox.Sum(), cmp.Or(sourceErr, inboxErr)
 }
 
 // openTransactions asks both the coordinators and the partitions, which can disagree: a transaction

@@ -52,11 +52,11 @@ func (in *instance) freeDisk() error {
 
 func (in *instance) limitFiles(bytes uint64) error {
 	var limit unix.Rlimit
-	if err := unix.Prlimit(in.process.Pid, unix.RLIMIT_FSIZE, nil, &limit); err != nil {
+	if err := unix.Prlimit(in.process.PID(), unix.RLIMIT_FSIZE, nil, &limit); err != nil {
 		return err
 	}
 	limit.Cur = min(bytes, limit.Max)
-	return unix.Prlimit(in.process.Pid, unix.RLIMIT_FSIZE, &limit, nil)
+	return unix.Prlimit(in.process.PID(), unix.RLIMIT_FSIZE, &limit, nil)
 }
 
 // wipe empties the state folder, which may be a mount point.

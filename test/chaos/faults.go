@@ -13,12 +13,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
-// A lane runs one fault at a time. The first three are the instances of those numbers.
+// A lane runs one fault at a time, which bounds how faults overlap. Lanes 0 to 2 are the instances of
+// those numbers, lane 3 is the brokers, and lanes 4 and 5 are for faults of single requests.
 const (
-	survivor   = 0 // is never killed, so that a leak has time to show
+	// survivor is the instance that is never killed, so that a leak has time to show.
+	survivor   = 0
 	brokerLane = 3
 )
 

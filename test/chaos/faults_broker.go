@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 // outage takes down the broker that a transaction's request is on its way to, until the cluster has
@@ -57,13 +57,7 @@ func wipeBroker(f *fault) (string, error) { return f.outage(f.kafka.Wipe, f.rest
 
 func freezeBroker(f *fault) (string, error) {
 	send := func(signal syscall.Signal) func(int) error {
-		return func(broker int) error {
-			pid := f.kafka.PID(broker)
-			if pid == 0 {
-				return fmt.Errorf("broker %d exited unasked", broker)
-			}
-			return syscall.Kill(pid, signal)
-		}
+		return func(broker int) error { return f.kafka.Signal(broker, signal) }
 	}
 	return f.outage(send(syscall.SIGSTOP), send(syscall.SIGCONT))
 }
@@ -94,7 +88,7 @@ func addPartition(f *fault) (string, error) {
 	err = f.await("a new partition", func(ctx context.Context) error {
 		grown, err := f.admin.UpdatePartitions(ctx, count+1, source)
 		if err = cmp.Or(err, grown.Error()); errors.Is(err, kerr.InvalidPartitions) {
-			return nil // an earlier try worked
+			return nil // An earlier try worked.
 		}
 		return err
 	})

@@ -7,10 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
-	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 const cutTime = 30 * time.Second
@@ -22,10 +23,10 @@ func (f *fault) catchInstance() (*instance, *proxy.Held, error) {
 	return f.instances[f.lane], held, err
 }
 
-// awaitLog waits for an instance to show that it met the fault.
-func (f *fault) awaitLog(in *instance, words string, meanwhile func() error) error {
+// awaitLog waits for an instance to show that it met the fault, in its log from a position on.
+func (f *fault) awaitLog(in *instance, from int, words string, meanwhile func() error) error {
 	return missed(f.awaitFor(chanceTime, fmt.Sprintf("%v to log %q", in, words), func(context.Context) error {
-		if in.log.says(words) {
+		if strings.Contains(in.process.Log()[from:], words) {
 			return nil
 		}
 		return cmp.Or(meanwhile(), errors.New("it did not"))
@@ -39,16 +40,15 @@ func (f *fault) crash(damage func(*instance) error, symptom string) (string, err
 	if err != nil {
 		return "", err
 	}
-	in.kill()
+	in.process.Kill()
 	if f.random.IntN(2) == 0 {
 		held.Pass()
 	}
 	held.Drop()
-	in.log.forget()
 	if err := cmp.Or(damage(in), in.start()); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%v died at its %v, and then logged %q", in, held, symptom), f.awaitLog(in, symptom, func() error { return nil })
+	return fmt.Sprintf("%v died at its %v, and then logged %q", in, held, symptom), f.awaitLog(in, 0, symptom, func() error { return nil })
 }
 
 func killInstance(f *fault) (string, error) {
@@ -94,9 +94,8 @@ func fillDisk(f *fault) (string, error) {
 		return "", err
 	}
 	held.Pass()
-	in.log.forget()
 	method, symptom := in.fullDisk()
-	err = f.awaitLog(in, symptom.Error(), in.fillDisk)
+	err = f.awaitLog(in, len(in.process.Log()), symptom.Error(), in.fillDisk)
 	f.sleep(f.between(time.Second, 4*time.Second))
 	return fmt.Sprintf("%v was committing, and logged %q (%s)", in, symptom.Error(), method), cmp.Or(in.freeDisk(), err)
 }

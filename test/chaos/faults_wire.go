@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 // withEndTxn hands the next EndTxn to meddle, and then drops its connection unless meddle passed it.
@@ -46,7 +46,8 @@ func lateEndTxn(deliver func(*proxy.Proxy, context.Context, *proxy.Held, kmsg.Ke
 		return f.withEndTxn(func(ctx context.Context, end *proxy.Held) (string, error) {
 			at := []kmsg.Key{kmsg.Produce, kmsg.TxnOffsetCommit}[f.random.IntN(2)]
 			answer, err := deliver(f.proxy, ctx, end, at)
-			if strings.Contains(answer, "COORDINATOR") { // it has moved, so nobody judged the request
+			if strings.Contains(answer, "COORDINATOR") {
+				// The coordinator has moved, so nobody judged the request.
 				err = fmt.Errorf("the broker answered %s", answer)
 			}
 			return fmt.Sprintf("arrived at a later transaction's %s, and got %s", at.Name(), answer), err

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/eosproc/eosproc/test/kit/metrics"
 )
 
 // judgedAfter is the shortest run whose trends mean anything: before it, the caches are still filling.
@@ -17,8 +19,9 @@ type trend struct {
 	Name   string  `json:"name"`
 	Middle float64 `json:"middle_third"`
 	Last   float64 `json:"last_third"`
-	Limit  float64 `json:"limit"` // for Last
-	Peak   float64 `json:"peak"`
+	// Limit is the most that Last may be.
+	Limit float64 `json:"limit"`
+	Peak  float64 `json:"peak"`
 
 	series      string
 	unit, slack float64
@@ -28,19 +31,19 @@ type trend struct {
 func newTrends() []*trend {
 	const mib = 1 << 20
 	return []*trend{
-		{Name: "goroutines", series: "go_goroutines ", unit: 1, slack: 10},
-		{Name: "open files", series: "process_open_fds ", unit: 1, slack: 10},
-		{Name: "heap, MiB", series: "go_memstats_heap_alloc_bytes ", unit: mib, slack: 8},
-		{Name: "resident, MiB", series: "process_resident_memory_bytes ", unit: mib, slack: 8},
+		{Name: "goroutines", series: "go_goroutines", unit: 1, slack: 10},
+		{Name: "open files", series: "process_open_fds", unit: 1, slack: 10},
+		{Name: "heap, MiB", series: "go_memstats_heap_alloc_bytes", unit: mib, slack: 8},
+		{Name: "resident, MiB", series: "process_resident_memory_bytes", unit: mib, slack: 8},
 	}
 }
 
 // watch samples the survivor every second in which it has tasks, until stop is called.
 func (r *rig) watch(trends []*trend) (stop func()) {
 	return r.every(time.Second, func(ctx context.Context) {
-		if page, err := r.instances[survivor].metrics(ctx); err == nil && len(page.runningTasks()) > 0 {
+		if page, err := metrics.Scrape(ctx, r.instances[survivor].http); err == nil && len(runningTasks(page)) > 0 {
 			for _, t := range trends {
-				t.samples = append(t.samples, page.sum(t.series)/t.unit)
+				t.samples = append(t.samples, page[t.series]/t.unit)
 			}
 		}
 	})

@@ -3,18 +3,18 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/eosproc/eosproc/test/kit/apache"
+	"github.com/eosproc/eosproc/test/kit/metrics"
+	"github.com/eosproc/eosproc/test/kit/process"
 )
 
 // An instance is a folder, and one eosproc process after another in it. One fault at a time uses it.
@@ -23,23 +23,16 @@ type instance struct {
 	number    int
 	dir, http string
 	onTmpfs   bool
-	log       instanceLog
-
-	process *os.Process
-	exited  chan struct{}
-	state   func() *os.ProcessState
-	mayExit *atomic.Bool
+	// process is the latest one, which may have ended.
+	process *process.Process
 }
 
 func (in *instance) String() string   { return fmt.Sprint("instance ", in.number) }
 func (in *instance) stateDir() string { return filepath.Join(in.dir, "state") }
 
-func (r *rig) newInstance(number int) (_ *instance, err error) {
+func (r *rig) newInstance(number int) (*instance, error) {
 	in := &instance{rig: r, number: number, dir: filepath.Join(r.dir, fmt.Sprint("instance-", number))}
 	if err := os.MkdirAll(in.stateDir(), 0o755); err != nil {
-		return nil, err
-	}
-	if in.log.file, err = os.Create(in.dir + ".log"); err != nil {
 		return nil, err
 	}
 	port, err := apache.Listen(0)
@@ -50,8 +43,9 @@ func (r *rig) newInstance(number int) (_ *instance, err error) {
 	in.http = port.Addr().String()
 	in.onTmpfs = number != survivor && !r.noMount && !r.recovery && in.mountTmpfs() == nil
 	r.onClose(func() {
-		in.kill()
-		in.log.file.Close()
+		if in.process != nil {
+			in.process.Kill()
+		}
 		if in.onTmpfs {
 			_ = syscall.Unmount(in.stateDir(), syscall.MNT_DETACH)
 		}
@@ -61,76 +55,27 @@ func (r *rig) newInstance(number int) (_ *instance, err error) {
 
 // start runs a process. If it exits unasked, the run fails.
 func (in *instance) start() error {
-	r, mayExit := in.rig, new(atomic.Bool)
+	r := in.rig
 	cmd := exec.Command(r.binary, "run", "--http", in.http)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = in.dir, &in.log, &in.log
+	cmd.Dir = in.dir
 	cmd.Env = append(os.Environ(), "KAFKA_BROKERS="+strings.Join(r.proxy.Addrs(in.number), ","),
 		"XDG_STATE_HOME="+in.dir, "SERVICE_URL="+r.service.URL, "COMMIT_INTERVAL="+r.commitInterval, fmt.Sprintf("MEMORY=%dMiB", memoryMiB))
-	exited, err := apache.StartChild(cmd)
-	if err != nil {
-		return err
+	started, err := process.Start(cmd, process.Options{Name: in.String(), LogFile: in.dir + ".log", PipeLog: true, OnUnaskedExit: r.fail})
+	if err == nil {
+		in.process = started
 	}
-	in.process, in.exited, in.mayExit, in.state = cmd.Process, exited, mayExit, func() *os.ProcessState { return cmd.ProcessState }
-	go func() {
-		if <-exited; !mayExit.Load() {
-			r.fail(fmt.Errorf("%v exited unasked (%v): %s", in, cmd.ProcessState, in.log.lastLine()))
+	return err
+}
+
+var runningTask = regexp.MustCompile(`^eosproc_task_phase\{phase="running",.*task="(\d+)"\}$`)
+
+// runningTasks lists the tasks that an instance's metrics show as running.
+func runningTasks(page metrics.Page) (tasks []int32) {
+	for series, value := range page {
+		if match := runningTask.FindStringSubmatch(series); match != nil && value == 1 {
+			number, _ := strconv.Atoi(match[1])
+			tasks = append(tasks, int32(number))
 		}
-	}()
-	return nil
-}
-
-func (in *instance) kill() {
-	if in.process != nil {
-		in.mayExit.Store(true)
-		_ = in.process.Kill()
-		<-in.exited
 	}
-}
-
-// stop sends SIGTERM, and demands a clean exit.
-func (in *instance) stop() error {
-	in.mayExit.Store(true)
-	_ = in.process.Signal(syscall.SIGTERM)
-	select {
-	case <-in.exited:
-	case <-time.After(patience):
-		return fmt.Errorf("%v still runs %v after SIGTERM", in, patience)
-	}
-	if !in.state().Success() {
-		return fmt.Errorf("%v ended with %v after SIGTERM: %s", in, in.state(), in.log.lastLine())
-	}
-	return nil
-}
-
-// instanceLog takes an instance's output through a pipe, which a limit on file sizes does not reach.
-type instanceLog struct {
-	file   *os.File
-	mu     sync.Mutex
-	recent []byte // since the last forget
-}
-
-func (l *instanceLog) Write(text []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.recent = append(l.recent, text...)
-	return l.file.Write(text)
-}
-
-func (l *instanceLog) forget() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.recent = nil
-}
-
-func (l *instanceLog) says(words string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return bytes.Contains(l.recent, []byte(words))
-}
-
-func (l *instanceLog) lastLine() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	text := bytes.TrimSpace(l.recent)
-	return string(text[bytes.LastIndexByte(text, '\n')+1:])
+	return tasks
 }

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command chaos runs eosproc on three Apache Kafka brokers under load, breaks things, and checks the
-// committed output. See docs/chaos.md.
+// committed output. docs/chaos.md is its manual. Read campaign.go first, then faults.go.
 package main
 
 import (

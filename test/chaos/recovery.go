@@ -12,22 +12,26 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/test/chaos/ledger"
-	"github.com/eosproc/eosproc/test/chaos/proxy"
+	"github.com/eosproc/eosproc/test/kit/metrics"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 const (
-	recoveryRate = 2000 // events a second
+	// recoveryRate is the number of events a second.
+	recoveryRate = 2000
 	settleTime   = 3 * time.Second
 )
 
 // A recoveryCase is one way for an instance's tasks to lose their owner.
 type recoveryCase struct {
-	Name   string    `json:"case"`
-	Target float64   `json:"target_seconds"`
-	Trials []float64 `json:"seconds"` // sorted
+	Name   string  `json:"case"`
+	Target float64 `json:"target_seconds"`
+	// Trials has the shortest time first.
+	Trials []float64 `json:"seconds"`
 
 	clean, restarts bool
 }
@@ -46,11 +50,8 @@ func runRecovery(ctx context.Context, o options) (result, error) {
 		return nil, err
 	}
 	defer r.close()
-	outputs, err := r.followOutputs()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := r.startLoad(recoveryRate, 10*time.Millisecond); err != nil {
+	outputs := r.followOutputs()
+	if _, err := r.startSender(recoveryRate, 10*time.Millisecond); err != nil {
 		return nil, err
 	}
 	report := &recoveryReport{Kafka: o.version, Cases: []*recoveryCase{
@@ -84,7 +85,7 @@ func (r *rig) trial(c *recoveryCase, outputs *outputs) (time.Duration, error) {
 		return 0, err
 	}
 	r.sleep(settleTime)
-	page, err := victim.metrics(r.ctx)
+	page, err := metrics.Scrape(r.ctx, victim.http)
 	if err != nil {
 		return 0, err
 	}
@@ -92,7 +93,7 @@ func (r *rig) trial(c *recoveryCase, outputs *outputs) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	outputs.expectAfter(time.Now(), page.runningTasks())
+	outputs.expectAfter(time.Now(), runningTasks(page))
 	if c.restarts {
 		if err := victim.start(); err != nil {
 			return 0, err
@@ -112,41 +113,37 @@ func (r *rig) trial(c *recoveryCase, outputs *outputs) (time.Duration, error) {
 // remove stops an instance, or kills it with a transaction open, which is the slowest case for readers.
 func (r *rig) remove(in *instance, clean bool) (at time.Time, err error) {
 	if clean {
-		return time.Now(), in.stop()
+		return time.Now(), in.process.Stop(patience)
 	}
 	end, err := (&fault{rig: r}).catch(func(q proxy.Request) bool { return q.Client == in.number && q.Key == kmsg.EndTxn })
 	if err != nil {
 		return at, err
 	}
 	defer end.Drop()
-	defer in.kill()
+	defer in.process.Kill()
 	return time.Now(), nil
 }
 
 // outputs follows the first sink, where each partition is written by the task of its number.
 type outputs struct {
-	mu      sync.Mutex
-	after   time.Time
+	mu sync.Mutex
+	// waiting lists the tasks that have yet to commit the output of an input sent later than after.
 	waiting []int32
-	last    time.Time // when a task last left waiting
+	after   time.Time
+	// last is when a task last left waiting.
+	last time.Time
 }
 
-func (r *rig) followOutputs() (*outputs, error) {
-	reader, err := r.newReader(ledger.Sinks[0].Topic)
-	if err != nil {
-		return nil, err
-	}
+func (r *rig) followOutputs() *outputs {
 	o := &outputs{}
+	reader := r.newReader(ledger.Sinks[0].Topic, func(record *kgo.Record) { o.see(record.Partition, record.Timestamp) })
 	go func() {
-		for r.ctx.Err() == nil {
-			for record := range reader.PollFetches(r.ctx).RecordsAll() {
-				if !record.Attrs.IsControl() {
-					o.see(record.Partition, record.Timestamp)
-				}
-			}
+		defer reader.Close()
+		if err := reader.Follow(r.ctx); err != nil {
+			r.fail(err)
 		}
 	}()
-	return o, nil
+	return o
 }
 
 func (o *outputs) see(task int32, sent time.Time) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/eosproc/eosproc/test/chaos/ledger"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
 // findings are the reasons why a run failed.
@@ -29,27 +29,32 @@ func (f *findings) require(holds bool, format string, args ...any) {
 }
 
 type report struct {
-	Kafka            string           `json:"kafka"`
-	Seed             uint64           `json:"seed"`
-	Seconds          float64          `json:"seconds"`
-	Events           int              `json:"events"`
-	DuplicatesSent   int              `json:"duplicates_sent"`
-	Strays           int              `json:"strays"`
-	FullDisk         string           `json:"full_disk"`
-	Faults           []tally          `json:"faults"`
-	Sinks            []ledger.Verdict `json:"sinks"`
-	DeadLetters      int              `json:"dead_letters"`
-	OpenTransactions int              `json:"open_transactions"`
-	Lag              int64            `json:"lag"`
-	Service          callCounts       `json:"service"`
-	Trends           []*trend         `json:"trends"`
-	TrendsJudged     bool             `json:"trends_judged"`
+	Kafka            string       `json:"kafka"`
+	Seed             uint64       `json:"seed"`
+	Seconds          float64      `json:"seconds"`
+	Events           int64        `json:"events"`
+	DuplicatesSent   int64        `json:"duplicates_sent"`
+	Strays           int          `json:"strays"`
+	FullDisk         string       `json:"full_disk"`
+	Faults           []tally      `json:"faults"`
+	Sinks            []sinkReport `json:"sinks"`
+	DeadLetters      int          `json:"dead_letters"`
+	OpenTransactions int          `json:"open_transactions"`
+	Lag              int64        `json:"lag"`
+	Service          callCounts   `json:"service"`
+	Trends           []*trend     `json:"trends"`
+	TrendsJudged     bool         `json:"trends_judged"`
 	findings
+}
+
+type sinkReport struct {
+	Sink string `json:"sink"`
+	load.Report
 }
 
 func (r *report) judge() {
 	for _, v := range r.Sinks {
-		r.require(v.Example == "", "the sink %s: %s", v.Sink, v.Example)
+		r.require(v.OK(), "the sink %s: %s", v.Sink, v.Example)
 	}
 	r.require(r.DeadLetters == 0, "%d dead letters", r.DeadLetters)
 	r.require(r.Service.ChangedKeys == 0, "%d calls changed their event's idempotency key", r.Service.ChangedKeys)
@@ -70,7 +75,7 @@ func (r *report) markdown(w io.Writer) {
 	row(w, r.Kafka, r.Seed, fmt.Sprintf("%.1f", r.Seconds/60), r.Events, r.DuplicatesSent, r.Strays, hits, r.DeadLetters, r.OpenTransactions, r.Lag)
 	table(w, "sink", "records", "lost", "duplicated", "out of order", "wrong")
 	for _, v := range r.Sinks {
-		row(w, v.Sink, v.Records, v.Lost, v.Duplicated, v.OutOfOrder, v.Wrong)
+		row(w, v.Sink, v.Seen, v.Lost, v.Doubled, v.OutOfOrder, v.Altered)
 	}
 	table(w, "fault", "hit", "missed", "last evidence")
 	for _, t := range r.Faults {

@@ -13,14 +13,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/test/chaos/proxy"
 	"github.com/eosproc/eosproc/test/kit/apache"
+	"github.com/eosproc/eosproc/test/kit/metrics"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 //go:embed topology.yaml
 var topology []byte
 
-// The names that topology.yaml gives.
+// These names come from topology.yaml.
 const (
 	source      = "movements"
 	group       = "chaos.ledger"
@@ -32,13 +33,14 @@ const (
 const (
 	brokerCount = 3
 	homes       = 6
-	memoryMiB   = 192 // of an instance
+	// memoryMiB is each instance's memory setting.
+	memoryMiB = 192
 
 	// patience bounds a wait for what must happen. The machine may be far overloaded.
 	patience = 5 * time.Minute
 )
 
-// Small brokers, which notice a dead peer and a timed-out transaction soon, and compact during a run.
+// brokerSettings make small brokers, which notice a dead peer and a timed-out transaction soon, and compact during a run.
 var brokerSettings = map[string]string{
 	"min.insync.replicas":                  "2",
 	"auto.create.topics.enable":            "false",
@@ -62,9 +64,10 @@ type rig struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	kafka     *apache.Cluster
-	proxy     *proxy.Proxy
-	client    *kgo.Client // not through the proxy
+	kafka *apache.Cluster
+	proxy *proxy.Proxy
+	// client goes straight to the brokers, so no fault of the proxy touches it.
+	client    *kgo.Client
 	admin     *kadm.Client
 	service   *service
 	instances []*instance
@@ -134,8 +137,12 @@ func (r *rig) startKafka(instances int) (err error) {
 	return err
 }
 
+func (r *rig) clientOptions() []kgo.Opt {
+	return []kgo.Opt{kgo.SeedBrokers(r.kafka.Addrs()...), kgo.MetadataMinAge(250 * time.Millisecond)}
+}
+
 func (r *rig) newClient(options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.kafka.Addrs()...), kgo.MetadataMinAge(250*time.Millisecond))...)
+	client, err := kgo.NewClient(append(options, r.clientOptions()...)...)
 	if err == nil {
 		r.onClose(client.Close)
 	}
@@ -158,7 +165,7 @@ func (r *rig) await(what string, check func(context.Context) error) error {
 
 func (r *rig) awaitFor(limit time.Duration, what string, check func(context.Context) error) error {
 	for deadline := time.Now().Add(limit); ; r.sleep(250 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second) // the broker asked may be frozen
+		ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second) // The broker that is asked may be frozen.
 		err := check(ctx)
 		cancel()
 		if err == nil || r.ctx.Err() != nil {
@@ -180,11 +187,11 @@ func (r *rig) sleep(d time.Duration) {
 // balanced checks that every instance runs its fair share of the tasks that the stage starts with.
 func (r *rig) balanced(ctx context.Context) error {
 	for _, in := range r.instances {
-		page, err := in.metrics(ctx)
+		page, err := metrics.Scrape(ctx, in.http)
 		if err != nil {
 			return err
 		}
-		if tasks := page.runningTasks(); len(tasks) != homes/len(r.instances) {
+		if tasks := runningTasks(page); len(tasks) != homes/len(r.instances) {
 			return fmt.Errorf("%v runs the tasks %v", in, tasks)
 		}
 	}

@@ -15,28 +15,34 @@ const (
 	growth = "partitions-added"
 	// growthRounds ends the source's growth early, as more tasks would look like a leak.
 	growthRounds = 3
-	// mostMisses in a row give a kind up.
+	// mostMisses is how often in a row a kind may miss before the run fails.
 	mostMisses = 5
 )
 
 // tally is one kind's part of the report.
 type tally struct {
-	Kind     string `json:"kind"`
-	Hit      int    `json:"hit"`
-	Missed   int    `json:"missed"`
-	Evidence string `json:"evidence"` // of the last hit
+	Kind   string `json:"kind"`
+	Hit    int    `json:"hit"`
+	Missed int    `json:"missed"`
+	// Evidence is that of the last hit.
+	Evidence string `json:"evidence"`
 
 	missesInARow int
 }
 
 // schedule deals the kinds in shuffled rounds, and starts each when it is due and has a free lane.
 // A fault that misses is dealt again.
+//
+// A dealt kind is pending, then has a busy lane, and then ends as a hit or a miss. Each fault runs in a
+// goroutine of its own and reports through ended, so only runFaults' goroutine touches the schedule.
+// Drawing each fault at random would be simpler, but could leave a kind untried in a whole run.
 type schedule struct {
 	*rig
 	random  *rand.Rand
 	pending []kind
 	rounds  int
-	busy    map[int]bool // by lane
+	// busy has the lanes in which a fault is under way.
+	busy    map[int]bool
 	ended   chan ending
 	tallies []tally
 	hits    int

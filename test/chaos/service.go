@@ -16,7 +16,7 @@ import (
 type service struct {
 	*httptest.Server
 	mu     sync.Mutex
-	events map[int]*called
+	events map[ledger.Movement]*called
 	counts callCounts
 }
 
@@ -33,38 +33,38 @@ type callCounts struct {
 }
 
 func startService() *service {
-	s := &service{events: map[int]*called{}}
+	s := &service{events: map[ledger.Movement]*called{}}
 	s.Server = httptest.NewServer(s)
 	return s
 }
 
 func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var body struct{ ID int }
-	if json.NewDecoder(r.Body).Decode(&body) != nil || !s.admits(ledger.At(body.ID), r.Header.Get("Idempotency-Key")) {
+	var body struct{ ID ledger.Movement }
+	if json.NewDecoder(r.Body).Decode(&body) != nil || !s.admits(body.ID, r.Header.Get("Idempotency-Key")) {
 		w.WriteHeader(http.StatusInternalServerError)
 		return
 	}
-	fmt.Fprintf(w, `{"receipt":%d}`, ledger.At(body.ID).Receipt())
+	fmt.Fprintf(w, `{"receipt":%d}`, body.ID.Receipt())
 }
 
-func (s *service) admits(e ledger.Event, idempotencyKey string) bool {
+func (s *service) admits(m ledger.Movement, idempotencyKey string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.events[e.ID] == nil {
-		s.events[e.ID] = &called{idempotencyKey: idempotencyKey}
+	if s.events[m] == nil {
+		s.events[m] = &called{idempotencyKey: idempotencyKey}
 	}
-	c := s.events[e.ID]
+	c := s.events[m]
 	c.times++
 	s.counts.Calls++
 	if idempotencyKey == "" || idempotencyKey != c.idempotencyKey {
 		s.counts.ChangedKeys++
 	}
-	if c.times <= e.Failures() {
+	if c.times <= m.Failures() {
 		s.counts.Failed++
-	} else if c.times > e.Failures()+1 {
+	} else if c.times > m.Failures()+1 {
 		s.counts.Repeated++
 	}
-	return c.times > e.Failures()
+	return c.times > m.Failures()
 }
 
 func (s *service) tally() callCounts {

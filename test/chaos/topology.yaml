@@ -1,4 +1,4 @@
-# The stage under test. ledger/event.go says what its sinks must hold.
+# The stage under test. ledger/ledger.go says what its sinks must hold.
 name: chaos
 kafka:
   brokers: ${KAFKA_BROKERS:-localhost:9092}

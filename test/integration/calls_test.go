@@ -147,7 +147,7 @@ func TestReplyWaitsOutTheNextServicesOutage(t *testing.T) {
 	s.send("in", ofKey("A", toHome))
 	first := s.start("a")
 	s.awaitRequests(p, "/ship", 2) // a retry starts only once the failure is committed
-	first.kill()
+	first.Kill()
 	p.setDown("")
 	s.start("a")
 	s.expect("out", receipt())
@@ -198,7 +198,7 @@ func TestCrashLetsNoOtherCopyCharge(t *testing.T) {
 	s.read("out", 1)
 	s.send("mirror", ofKey("A", toHome))
 	s.awaitRequests(p, "/charge", 2)
-	first.kill()
+	first.Kill()
 	s.send("in", ofKey("A", toHome))
 	s.start("a")
 	s.awaitNoLag("seq", "in", "mirror")

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // These tests sleep where the point is that a deadline passes. A slow machine only makes that longer.
@@ -119,7 +121,7 @@ func TestAnOperatorStopsWaitingForAnInput(t *testing.T) {
 	commit := s.fillGapInOpenTransaction()
 	addr := s.serveHTTP()
 	a := s.start("a").awaitTasks(2)
-	stuck := fmt.Sprint(s.full("in"), "/", 1-murmur2([]byte("a"), 2))
+	stuck := fmt.Sprint(s.full("in"), "/", 1-topic.PartitionOf([]byte("a"), 2))
 	s.awaitMetric(addr, "eosproc_clock_behind_seconds", 6)
 	s.operate(0, "status").says("It waits for "+stuck+": a producer has a transaction open there", "eosproc stop-waiting "+stuck)
 	s.operate(1, "stop-waiting", "nowhere/0").says("waits for no input", s.full("in"))
@@ -131,7 +133,7 @@ func TestAnOperatorStopsWaitingForAnInput(t *testing.T) {
 	commit()
 	s.read("seq.dead-letters", 1)
 	s.eventually(func() error {
-		if !strings.Contains(a.log(), "the clock waits again") {
+		if !strings.Contains(a.Log(), "the clock waits again") {
 			return errors.New("the input has not caught up")
 		}
 		return nil

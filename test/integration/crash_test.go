@@ -5,15 +5,13 @@ package integration
 import (
 	"syscall"
 	"testing"
-
-	"github.com/eosproc/eosproc/test/integration/audit"
 )
 
 func TestKillsWipeAndZombie(t *testing.T) {
 	s := newScene(t, orders)
 	s.create("in", 6)
-	events, kills := audit.Orders(scaled(10_000, 100_000)), scaled(6, 20)
-	st := s.newStorm(3, audit.Disorder(events), kills+3)
+	events, kills := disordered(scaled(10_000, 100_000)), scaled(6, 20)
+	st := s.newStorm(3, events, kills+3)
 
 	st.kills(kills / 2)
 	st.killThen(func(dead *instance) { s.wipe(dead.name) })
@@ -45,19 +43,19 @@ func TestChainedStagesSurviveKills(t *testing.T) {
       - topic: @out
 `)
 	s.create("in", 3)
-	events := audit.Orders(2000)
-	s.newStorm(1, audit.Disorder(events), 2).kills(2)
+	events := disordered(2000)
+	s.newStorm(1, events, 2).kills(2)
 	s.awaitNoLag("seq", "in")
 	s.awaitNoLag("copy", "ordered")
-	s.check("ordered", audit.Copies(events))
-	s.check("out", audit.Copies(events))
+	s.check("ordered", unchanged, events)
+	s.check("out", unchanged, events)
 }
 
 func TestSIGTERMHandsOver(t *testing.T) {
 	s := newScene(t, orders)
 	s.create("in", 4)
-	events := audit.Orders(2000)
-	st := s.newStorm(2, audit.Disorder(events), 1)
+	events := disordered(2000)
+	st := s.newStorm(2, events, 1)
 	st.round(func() {
 		st.instances[0].stop()
 		group, err := s.group("seq")
@@ -73,8 +71,8 @@ func TestSIGTERMHandsOver(t *testing.T) {
 func TestTasksThatStayRunThroughARebalance(t *testing.T) {
 	s := newScene(t, sequencer)
 	s.create("in", 6)
-	events := audit.Orders(2000)
-	st := s.newStorm(1, audit.Disorder(events), 2)
+	events := disordered(2000)
+	st := s.newStorm(1, events, 2)
 	first := st.instances[0].awaitTasks(6)
 
 	var second *instance
@@ -84,7 +82,7 @@ func TestTasksThatStayRunThroughARebalance(t *testing.T) {
 	first.awaitTasks(9)
 
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 	if count, _ := first.entries(); count != 9 {
 		t.Errorf("tasks came in %d times, want 6 at the start and the 3 that came back", count)
 	}

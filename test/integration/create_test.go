@@ -20,7 +20,7 @@ import (
 func (s *scene) awaitLog(in *instance, phrase string) {
 	s.Helper()
 	s.eventually(func() error {
-		if !strings.Contains(in.log(), phrase) {
+		if !strings.Contains(in.Log(), phrase) {
 			return fmt.Errorf("instance %s has not logged %q", in.name, phrase)
 		}
 		return nil
@@ -79,7 +79,7 @@ func TestCreatedTopicsDependOnNoBrokerDefault(t *testing.T) {
 
 	in := s.start("a")
 	s.eventually(func() error {
-		if log := in.log(); !strings.Contains(log, "waiting for brokers") && !strings.Contains(log, "created topic") {
+		if log := in.Log(); !strings.Contains(log, "waiting for brokers") && !strings.Contains(log, "created topic") {
 			return fmt.Errorf("the instance neither waits nor creates: %s", log)
 		}
 		return nil

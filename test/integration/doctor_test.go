@@ -18,12 +18,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/test/kit/apache"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 type examination struct {
@@ -87,7 +88,7 @@ func TestDoctorOnOneBroker(t *testing.T) {
 
 	in := s.start("a")
 	s.eventually(func() error {
-		if count := strings.Count(in.log(), `level=WARN msg="there is one broker`); count != 1 {
+		if count := strings.Count(in.Log(), `level=WARN msg="there is one broker`); count != 1 {
 			return fmt.Errorf("run warned of the single broker %d times, want 1", count)
 		}
 		return nil
@@ -293,9 +294,9 @@ func transactionalBatch(id int64, epoch int16) []byte {
 // spoilBrokers restarts broker 1 with too short a transaction timeout, and stops broker 2.
 func (s *scene) spoilBrokers(cluster *apache.Cluster) {
 	shutDown := func(broker int) {
-		s.must(syscall.Kill(cluster.PID(broker), syscall.SIGTERM))
+		s.must(cluster.Signal(broker, syscall.SIGTERM))
 		s.eventually(func() error {
-			if cluster.PID(broker) != 0 {
+			if cluster.Signal(broker, syscall.Signal(0)) == nil {
 				return fmt.Errorf("broker %d still runs", broker)
 			}
 			return nil

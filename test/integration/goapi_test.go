@@ -78,7 +78,7 @@ func TestEmbeddedStageLeavesTheProcessToItsService(t *testing.T) {
 	s.expect("out", events...)
 	second.signal(syscall.SIGUSR1)
 	second.awaitExit(0)
-	if strings.Contains(second.log(), "logger=default") {
+	if strings.Contains(second.Log(), "logger=default") {
 		t.Error("the engine wrote to the default logger")
 	}
 	if s.exists("copies") {

@@ -14,15 +14,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/kit/load"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 func TestSourceGrowsMidRun(t *testing.T) {
 	s := newScene(t, orders)
 	s.create("in", 3)
-	events, kills := audit.Orders(scaled(4000, 100_000)), scaled(2, 20)
-	st := s.newStorm(3, audit.Disorder(events), kills+1)
+	events, kills := disordered(scaled(4000, 100_000)), scaled(2, 20)
+	st := s.newStorm(3, events, kills+1)
 	st.kills(kills / 2)
 	st.round(func() { s.grow("in", 8) })
 	s.awaitNoLag("seq", "in") // the new partitions are found with no restart
@@ -38,12 +40,12 @@ func TestKeylessEventsFromKcat(t *testing.T) {
 	}
 	s := newScene(t, orders)
 	s.create("in", 6)
-	events, kills := audit.Orders(scaled(4000, 100_000)), scaled(2, 20)
-	st := s.newStorm(3, audit.Disorder(events), kills)
-	st.deliver = func(burst []audit.Event) {
+	events, kills := disordered(scaled(4000, 100_000)), scaled(2, 20)
+	st := s.newStorm(3, events, kills)
+	st.deliver = func(burst []load.Record) {
 		var lines bytes.Buffer
 		for _, e := range burst {
-			lines.Write(append(e.Value(), '\n'))
+			lines.Write(append(e.Value, '\n'))
 		}
 		kcat := exec.CommandContext(s.ctx, "kcat", "-P", "-b", strings.Join(brokers, ","), "-t", s.full("in"),
 			"-X", "sticky.partitioning.linger.ms=0")
@@ -60,15 +62,15 @@ func TestKeylessEventsFromKcat(t *testing.T) {
 
 func TestScatteredEventsMeetAgain(t *testing.T) {
 	const partitions = 4
-	for name, deliver := range map[string]func(*scene, []audit.Event){
-		"no key": func(s *scene, burst []audit.Event) {
+	for name, deliver := range map[string]func(*scene, []load.Record){
+		"no key": func(s *scene, burst []load.Record) {
 			records := recordsOf(burst)
 			for i, r := range records {
 				r.Key, r.Partition = nil, int32((i+burst[i].Number)%partitions)
 			}
 			s.sendAsIs("in", records...)
 		},
-		"CRC32": func(s *scene, burst []audit.Event) {
+		"CRC32": func(s *scene, burst []load.Record) {
 			records := recordsOf(burst)
 			for _, r := range records {
 				r.Partition = int32(crc32.ChecksumIEEE(r.Key) % partitions)
@@ -79,9 +81,9 @@ func TestScatteredEventsMeetAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, orders)
 			s.create("in", partitions)
-			events := audit.Orders(2000)
-			st := s.newStorm(2, audit.Disorder(events), 2)
-			st.deliver = func(burst []audit.Event) { deliver(s, burst) }
+			events := disordered(2000)
+			st := s.newStorm(2, events, 2)
+			st.deliver = func(burst []load.Record) { deliver(s, burst) }
 			st.kills(2)
 			s.awaitNoLag("seq", "in")
 			s.checkOrders(events)
@@ -95,10 +97,10 @@ func TestSeveralSourceTopics(t *testing.T) {
 	s.create("wider", 5)
 	s.create("narrower", 1)
 	topics := []string{"in", "wider", "narrower"}
-	events := audit.Orders(2000)
-	st := s.newStorm(2, audit.Disorder(events), 1)
-	st.deliver = func(burst []audit.Event) {
-		byTopic := map[string][]audit.Event{}
+	events := disordered(2000)
+	st := s.newStorm(2, events, 1)
+	st.deliver = func(burst []load.Record) {
+		byTopic := map[string][]load.Record{}
 		for _, e := range burst {
 			topic := topics[e.Number%len(topics)]
 			byTopic[topic] = append(byTopic[topic], e)
@@ -121,18 +123,18 @@ func TestAnInboxWiderThanTheSourcesLeavesTasksToSpare(t *testing.T) {
 	s.start("a")
 	s.eventually(func() error { return answers(addr, "/readyz", http.StatusOK) })
 	s.grow("other", 4)
-	events := audit.Orders(200)
+	events := inOrder(200)
 	s.sendEvents("other", events)
 	s.awaitNoLag("seq", "other")
 	s.checkOrders(events)
 }
 
 // sendAcrossGrowth leaves each order's first events on 3 partitions, and its last on 8.
-func (s *scene) sendAcrossGrowth(events []audit.Event) {
+func (s *scene) sendAcrossGrowth(events []load.Record) {
 	s.Helper()
-	var early, late []audit.Event
+	var early, late []load.Record
 	for _, e := range events {
-		if e.Number < audit.EventsPerOrder-1 {
+		if e.Number < eventsPerOrder-1 {
 			early = append(early, e)
 		} else {
 			late = append(late, e)
@@ -147,28 +149,28 @@ func TestArrivalOrderSurvivesGrowthBehindABacklog(t *testing.T) {
 	s := newScene(t, relay)
 	s.create("in", 3)
 	s.start("a").awaitTasks(3).stop()
-	events := audit.Orders(scaled(20_000, 100_000))
+	events := inOrder(scaled(20_000, 100_000))
 	s.sendAcrossGrowth(events)
 	s.start("a")
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 }
 
 func TestArrivalOrderSurvivesGrowthBeforeTheFirstStart(t *testing.T) {
 	s := newScene(t, relay)
 	s.create("in", 3)
-	events := audit.Orders(scaled(5000, 100_000))
+	events := inOrder(scaled(5000, 100_000))
 	s.sendAcrossGrowth(events)
 	s.start("a")
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 }
 
 // growThrough sends each order's next events after each growth. These counts move keys both ways.
-func (s *scene) growThrough(events []audit.Event, counts ...int) {
+func (s *scene) growThrough(events []load.Record, counts ...int) {
 	s.Helper()
 	for era := 0; era <= len(counts); era++ {
-		var now []audit.Event
+		var now []load.Record
 		for _, e := range events {
 			if min((e.Number-1)/2, len(counts)) == era {
 				now = append(now, e)
@@ -187,11 +189,11 @@ func TestArrivalOrderSurvivesSeveralGrowths(t *testing.T) {
 			if s.create("in", 2); ranBefore {
 				s.start("a").awaitTasks(2).stop()
 			}
-			events := audit.Orders(scaled(2000, 100_000))
+			events := inOrder(scaled(2000, 100_000))
 			s.growThrough(events, 3, 4, 7)
 			s.start("a")
 			s.start("b")
-			s.checkOn("out", map[bool]int{true: 2, false: 7}[ranBefore], audit.Copies(events))
+			s.checkOn("out", map[bool]int{true: 2, false: 7}[ranBefore], unchanged, events)
 		})
 	}
 }
@@ -200,9 +202,9 @@ func TestArrivalOrderSurvivesGrowthsInQuickSuccession(t *testing.T) {
 	s := newScene(t, relay)
 	s.create("in", 2)
 	s.start("a").awaitTasks(2)
-	events := audit.Orders(200)
+	events := inOrder(200)
 	s.growThrough(events, 3, 4)
-	s.checkOn("out", 2, audit.Copies(events))
+	s.checkOn("out", 2, unchanged, events)
 }
 
 func TestArrivalOrderSurvivesASecondGrowthBehindABacklog(t *testing.T) {
@@ -216,7 +218,7 @@ func TestArrivalOrderSurvivesASecondGrowthBehindABacklog(t *testing.T) {
 	defer blocker.Close()
 	s.must(blocker.BeginTransaction())
 	s.must(s.sendWith(blocker, "in", &kgo.Record{Partition: 2, Value: []byte("aborted")}))
-	events := audit.Orders(200)
+	events := inOrder(200)
 	s.growThrough(events, 5)
 	s.eventually(func() error {
 		committed, err := s.admin.FetchOffsets(s.ctx, s.full("seq"))
@@ -226,17 +228,17 @@ func TestArrivalOrderSurvivesASecondGrowthBehindABacklog(t *testing.T) {
 		return err
 	})
 	s.must(blocker.EndTransaction(s.ctx, kgo.TryAbort))
-	s.checkOn("out", 2, audit.Copies(events))
+	s.checkOn("out", 2, unchanged, events)
 }
 
 func TestOneMisplacedRecordLeavesAHomeForEachPartition(t *testing.T) {
 	s := newScene(t, relay)
 	s.create("in", 6)
-	events := audit.Orders(900)
-	first := slices.IndexFunc(events, func(e audit.Event) bool { return !slices.Contains([]int32{0, 1}, murmur2(e.Key(), 6)) })
+	events := inOrder(900)
+	first := slices.IndexFunc(events, func(e load.Record) bool { return !slices.Contains([]int32{0, 1}, topic.PartitionOf(e.Key, 6)) })
 	s.sendAsIs("in", recordsOf(events[first:first+1])...)
 	s.sendEvents("in", slices.Delete(slices.Clone(events), first, first+1))
 	s.start("a")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 	s.operate(0, "status", "--json").says(`"homes":6`)
 }

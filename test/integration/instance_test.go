@@ -4,66 +4,65 @@ package integration
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/eosproc/eosproc/test/kit/apache"
+	"github.com/eosproc/eosproc/test/kit/metrics"
+	"github.com/eosproc/eosproc/test/kit/process"
 )
 
 // An instance is one eosproc process. Those of one name share a folder, and so their state.
 type instance struct {
-	s       *scene
-	name    string
-	cmd     *exec.Cmd
-	logFile string
-	exited  chan struct{}
-	mayExit atomic.Bool
+	*process.Process
+	s    *scene
+	name string
 }
 
 // start runs the topology. If the process exits unasked, the test fails.
 func (s *scene) start(name string) *instance {
 	s.Helper()
-	in := s.launch(name, "run")
-	go func() {
-		if <-in.exited; !in.mayExit.Load() {
-			s.abort(fmt.Errorf("instance %s ended unasked (%v): %s", name, in.cmd.ProcessState, lastLines(in.log(), 1)))
-		}
-	}()
-	return in
+	return s.watch(name, s.command(name, "run"), s.abort)
 }
 
-// launch writes the topology into the instance's folder, and starts any command on it.
+// launch starts any command on the topology. The process may exit.
 func (s *scene) launch(name string, args ...string) *instance {
+	s.Helper()
+	return s.watch(name, s.command(name, args...), nil)
+}
+
+// command writes the topology into the instance's folder, and returns a command that runs there.
+func (s *scene) command(name string, args ...string) *exec.Cmd {
 	s.Helper()
 	dir := filepath.Join(s.dir, name)
 	s.must(os.MkdirAll(dir, 0o755))
 	s.must(os.WriteFile(filepath.Join(dir, "topology.yaml"), []byte(s.topology()), 0o600))
-	log, err := os.CreateTemp(s.dir, name+"-*.log")
-	s.must(err)
-	defer log.Close()
+	cmd := exec.Command(cmp.Or(s.program, binary), append(args, "-f", "topology.yaml")...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "KAFKA_PASSWORD="+password)
+	return cmd
+}
 
-	in := &instance{s: s, name: name, logFile: log.Name(), cmd: exec.Command(cmp.Or(s.program, binary), append(args, "-f", "topology.yaml")...)}
-	in.cmd.Dir, in.cmd.Stdout, in.cmd.Stderr = dir, log, log
-	in.cmd.Env = append(os.Environ(), "KAFKA_PASSWORD="+password)
-	in.exited, err = apache.StartChild(in.cmd)
+// watch starts cmd. When the test ends it kills the process, and after a failure shows its log.
+func (s *scene) watch(name string, cmd *exec.Cmd, onUnaskedExit func(error)) *instance {
+	s.Helper()
+	log := filepath.Join(s.dir, name+"-"+rand.Text()+".log")
+	p, err := process.Start(cmd, process.Options{Name: "instance " + name, LogFile: log, OnUnaskedExit: onUnaskedExit})
 	s.must(err)
 	s.Cleanup(func() {
-		in.kill()
+		p.Kill()
 		if s.Failed() || os.Getenv("EOSPROC_LOGS") != "" {
-			s.Logf("log of %s (pid %d):\n%s", name, in.cmd.Process.Pid, lastLines(in.log(), 40))
+			s.Logf("log of %s (pid %d):\n%s", name, p.PID(), process.LastLines(p.Log(), 40))
 		}
 	})
-	return in
+	return &instance{p, s, name}
 }
 
 func (s *scene) topology() string {
@@ -87,42 +86,26 @@ func (s *scene) wipe(instance string) {
 
 func (in *instance) signal(signal syscall.Signal) {
 	in.s.Helper()
-	in.s.must(in.cmd.Process.Signal(signal))
-}
-
-// kill is kill -9.
-func (in *instance) kill() {
-	in.mayExit.Store(true)
-	_ = in.cmd.Process.Kill()
-	<-in.exited
+	in.s.must(in.Signal(signal))
 }
 
 // stop sends SIGTERM, and demands a clean exit.
 func (in *instance) stop() {
 	in.s.Helper()
-	in.mayExit.Store(true)
-	in.signal(syscall.SIGTERM)
-	in.awaitExit(0)
+	in.s.must(in.Stop(patience))
 }
 
 func (in *instance) awaitExit(status int) {
 	in.s.Helper()
-	select {
-	case <-in.exited:
-	case <-time.After(patience):
-		in.s.Fatalf("instance %s still runs after %v, want exit status %d", in.name, patience, status)
-	}
-	if in.cmd.ProcessState.ExitCode() != status {
-		in.s.Fatalf("instance %s ended with %v, want exit status %d", in.name, in.cmd.ProcessState, status)
-	}
+	in.s.must(in.AwaitExit(status, patience))
 }
 
 // expectFailure demands exit status 1 and one message, at the end, that holds all these words.
 func (in *instance) expectFailure(words ...string) {
 	in.s.Helper()
 	in.awaitExit(1)
-	log := "\n" + in.log()
-	message := lastLines(log, 1)
+	log := "\n" + in.Log()
+	message := process.LastLines(log, 1)
 	if !strings.HasPrefix(message, "eosproc: ") || strings.Count(log, "\neosproc: ") != 1 {
 		in.s.Fatal("want one line that starts with `eosproc: `, and nothing after it")
 	}
@@ -134,21 +117,11 @@ func (in *instance) expectFailure(words ...string) {
 	}
 }
 
-func (in *instance) log() string {
-	log, _ := os.ReadFile(in.logFile)
-	return string(log)
-}
-
-func lastLines(text string, count int) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-count):], "\n")
-}
-
 var taskRunning = regexp.MustCompile(`msg="task running" .*\breplayed=(\d+)`)
 
 // entries counts the times that a task came in, and the changelog records that they replayed.
 func (in *instance) entries() (count, replayed int) {
-	for _, match := range taskRunning.FindAllStringSubmatch(in.log(), -1) {
+	for _, match := range taskRunning.FindAllStringSubmatch(in.Log(), -1) {
 		records, _ := strconv.Atoi(match[1])
 		count, replayed = count+1, replayed+records
 	}
@@ -179,19 +152,12 @@ func (s *scene) serveHTTP() (addr string) {
 
 // metric returns the value of a series, written as on the metrics page.
 func metric(addr, series string) (float64, error) {
-	response, err := (&http.Client{Timeout: patience}).Get("http://" + addr + "/metrics")
-	if err != nil {
-		return 0, err
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	page, err := metrics.Scrape(ctx, addr)
+	value, has := page[series]
+	if err == nil && !has {
+		err = fmt.Errorf("/metrics has no %s", series)
 	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err
-	}
-	for line := range strings.Lines(string(page)) {
-		if value, ok := strings.CutPrefix(line, series+" "); ok {
-			return strconv.ParseFloat(strings.TrimSpace(value), 64)
-		}
-	}
-	return 0, fmt.Errorf("/metrics has no %s", series)
+	return value, err
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
 // cents is an amount that JSON spells with exactly two places.
@@ -43,26 +43,31 @@ type movement struct {
 	Balance cents  `json:"balance,omitempty"`
 }
 
-// movements makes deposits and transfers, and their records with 2% sent twice.
-func movements(count int) (all []movement, records []*kgo.Record) {
-	random := rand.New(rand.NewPCG(1, 2))
+// movements is a payload of deposits and transfers. They have no numbers, so to the generator each is a
+// key with one event, and their output is judged by books.
+type movements struct{}
+
+func movementWithID(id int) movement {
+	random := rand.New(rand.NewPCG(1, uint64(id)))
 	account := func() string { return fmt.Sprint("account-", random.IntN(1000)) }
-	for id := range count {
-		m := movement{ID: id, Type: "deposit", Account: account(), Amount: 1 + cents(random.IntN(100_00))}
-		if random.IntN(3) > 0 {
-			m.Type, m.To, m.Amount = "transfer", account(), 1+cents(random.IntN(150_00))
-		}
-		all = append(all, m)
-		sent := []movement{m}
-		if random.IntN(50) == 0 {
-			sent = append(sent, all[random.IntN(len(all))])
-		}
-		for _, m := range sent {
-			value, _ := json.Marshal(m)
-			records = append(records, kgo.KeySliceRecord([]byte(m.Account), value))
-		}
+	m := movement{ID: id, Type: "deposit", Account: account(), Amount: 1 + cents(random.IntN(100_00))}
+	if random.IntN(3) > 0 {
+		m.Type, m.To, m.Amount = "transfer", account(), 1+cents(random.IntN(150_00))
 	}
-	return all, records
+	return m
+}
+
+func (movements) Length(int) int { return 1 }
+
+func (movements) Render(b []byte, e load.Event) (key, value []byte) {
+	m := movementWithID(e.KeyID)
+	value, _ = json.Marshal(m)
+	return []byte(m.Account), append(b, value...)
+}
+
+func (movements) Identify(value []byte) (load.Event, bool) {
+	id := int(load.NumberAfter(value, `"id":`))
+	return load.Event{KeyID: id, Number: 1}, id >= 0
 }
 
 func ledgerExample(t *testing.T) *scene {
@@ -100,17 +105,12 @@ func TestResetOfTheLedgerPaysThePayeeOnce(t *testing.T) {
 
 func TestLedgerConservesMoneyUnderKills(t *testing.T) {
 	s := ledgerExample(t)
-	all, records := movements(scaled(20_000, 200_000))
-	kills := scaled(4, 20)
-	st := s.newStorm(2, make([]audit.Event, len(records)), kills)
-	st.deliver = func(burst []audit.Event) {
-		s.send("in", records[:len(burst)]...)
-		records = records[len(burst):]
-	}
-	st.kills(kills)
+	count, kills := scaled(20_000, 200_000), scaled(4, 20)
+	sent := load.New(movements{}, load.Options{Events: load.MaxEvents, Keys: count, Duplicated: 0.02, RepeatWindow: count}).Rest()
+	s.newStorm(2, sent, kills).kills(kills)
 	s.awaitNoLag("seq", "in")
 
-	b := &books{scene: s, sent: all, fates: make([]string, len(all)), balances: map[string]cents{}}
+	b := &books{scene: s, fates: make([]string, count), balances: map[string]cents{}}
 	s.must(s.scan("entries", 0, b.enter))
 	s.must(s.scan("declined", 0, b.decline))
 	b.close()
@@ -121,14 +121,14 @@ func TestLedgerConservesMoneyUnderKills(t *testing.T) {
 // books replays the ledger's output in whole cents.
 type books struct {
 	*scene
-	sent     []movement
-	fates    []string // the kinds of output that each movement had
+	// fates has, by id, the kinds of output that each movement had.
+	fates    []string
 	balances map[string]cents
 }
 
 func (b *books) parse(r *kgo.Record) (out, in movement) {
 	b.must(json.Unmarshal(r.Value, &out))
-	if in = b.sent[out.ID]; out.Amount != in.Amount {
+	if in = movementWithID(out.ID); out.Amount != in.Amount {
 		b.Fatalf("%s came of %+v", r.Value, in)
 	}
 	return out, in
@@ -163,8 +163,8 @@ func (b *books) decline(r *kgo.Record) {
 func (b *books) close() {
 	var deposited, held cents
 	counts := map[string]int{}
-	for id, m := range b.sent {
-		switch fate := b.fates[id]; {
+	for id, fate := range b.fates {
+		switch m := movementWithID(id); {
 		case m.Type == "deposit" && fate == "deposit":
 			deposited += m.Amount
 		case m.Type != "transfer" || fate != "transfercredit" && fate != "declined":

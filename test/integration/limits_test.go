@@ -4,7 +4,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -45,14 +44,9 @@ func (in *instance) expectWithinBudget() {
 	if runtime.GOOS != "linux" {
 		return
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", in.cmd.Process.Pid))
-	in.s.must(err)
-	_, after, _ := strings.Cut(string(status), "VmHWM:")
-	var peakKiB int
-	_, err = fmt.Sscan(after, &peakKiB)
-	in.s.must(err)
-	if in.s.Logf("peak resident memory: %d MiB", peakKiB>>10); peakKiB>>10 > limitsBudgetMiB {
-		in.s.Errorf("the process took more than its %d MiB", limitsBudgetMiB)
+	peakMiB := in.PeakMemory() >> 20
+	if in.s.Logf("peak resident memory: %d MiB", peakMiB); peakMiB == 0 || peakMiB > limitsBudgetMiB {
+		in.s.Errorf("the process has ended, or took more than its %d MiB", limitsBudgetMiB)
 	}
 }
 

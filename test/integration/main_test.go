@@ -15,10 +15,11 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/eosproc/eosproc/internal/embedded"
-	"github.com/eosproc/eosproc/test/chaos/proxy"
-	"github.com/eosproc/eosproc/test/kit/apache"
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/eosproc/eosproc/internal/embedded"
+	"github.com/eosproc/eosproc/test/kit/apache"
+	"github.com/eosproc/eosproc/test/kit/proxy"
 )
 
 const (

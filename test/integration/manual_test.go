@@ -113,16 +113,9 @@ func (term *terminal) enter(command, shown string) {
 // serve leaves a command running, as in another terminal.
 func (term *terminal) serve(command, shown string) {
 	term.Helper()
-	log, err := os.CreateTemp(term.dir, "*.log")
-	term.must(err)
-	defer log.Close()
-	in := &instance{s: term.scene, name: command, logFile: log.Name(), cmd: term.shell(context.Background(), "exec "+command)}
-	in.cmd.Stdout, in.cmd.Stderr = log, log
-	in.exited, err = apache.StartChild(in.cmd)
-	term.must(err)
-	term.Cleanup(in.kill)
-	if term.server = in.awaitTasks(1); !resembles(in.log(), shown) {
-		term.Fatalf("%s\nprinted:\n%s\nand the page shows:\n%s", command, in.log(), shown)
+	in := term.watch("server", term.shell(context.Background(), "exec "+command), nil)
+	if term.server = in.awaitTasks(1); !resembles(in.Log(), shown) {
+		term.Fatalf("%s\nprinted:\n%s\nand the page shows:\n%s", command, in.Log(), shown)
 	}
 }
 

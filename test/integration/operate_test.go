@@ -73,7 +73,7 @@ func TestRetryTwiceAcrossAKillAndThenReplay(t *testing.T) {
 		}
 		return nil
 	})
-	instances[owner].kill()
+	instances[owner].Kill()
 	close(killed)
 	s.operate(0, "retry", "A1", "--timeout", "300ms")
 	s.start(owner) // on another port

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/eosproc/eosproc/test/kit/process"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // A reply is what an operator's command printed.
@@ -41,7 +44,7 @@ func (s *scene) runAsOperator(status int, cmd *exec.Cmd) reply {
 	began := time.Now()
 	err := cmd.Run()
 	if s.failIfAborted(); cmd.ProcessState.ExitCode() != status {
-		s.Fatalf("%q ended with %v, want exit status %d\n%s%s", cmd.Args[1:], err, status, lastLines(stdout.String(), 30), &stderr)
+		s.Fatalf("%q ended with %v, want exit status %d\n%s%s", cmd.Args[1:], err, status, process.LastLines(stdout.String(), 30), &stderr)
 	}
 	return reply{s, stdout.String(), stderr.String(), time.Since(began)}
 }
@@ -179,11 +182,11 @@ func (s *scene) startThree() map[string]*instance {
 // ownerOf returns the name of the instance that is a key's home.
 func (s *scene) ownerOf(key string, instances map[string]*instance) string {
 	s.Helper()
-	task := murmur2([]byte(key), s.partitions["in"])
+	task := topic.PartitionOf([]byte(key), s.partitions["in"])
 	var owner string
 	s.eventually(func() error {
 		for name, in := range instances {
-			log := in.log()
+			log := in.Log()
 			last := func(message string) int {
 				return strings.LastIndex(log, fmt.Sprintf(`msg=%q stage=seq task=%d`, message, task))
 			}

@@ -3,54 +3,49 @@
 package integration
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
-)
 
-// murmur2 is the partition that Java's producer picks.
-func murmur2(key []byte, partitions int) int32 {
-	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions))
-}
+	"github.com/eosproc/eosproc/test/kit/load"
+	"github.com/eosproc/eosproc/test/kit/topic"
+)
 
 // event is a small record for the sequencer stage.
 func event(key string, number int) *kgo.Record {
 	return kgo.KeyStringRecord(key, fmt.Sprintf(`{"orderNo":%q,"sequenceNo":%d}`, key, number))
 }
 
-func recordsOf(events []audit.Event) []*kgo.Record {
+func recordsOf(events []load.Record) []*kgo.Record {
 	records := make([]*kgo.Record, len(events))
 	for i, e := range events {
-		records[i] = kgo.KeySliceRecord(e.Key(), e.Value())
+		records[i] = kgo.KeySliceRecord(e.Key, e.Value)
 	}
 	return records
 }
 
 // send writes records to their keys' partitions.
-func (s *scene) send(topic string, records ...*kgo.Record) {
+func (s *scene) send(name string, records ...*kgo.Record) {
 	s.Helper()
 	for _, r := range records {
-		r.Partition = murmur2(r.Key, s.partitions[topic])
+		r.Partition = topic.PartitionOf(r.Key, s.partitions[name])
 	}
-	s.sendAsIs(topic, records...)
+	s.sendAsIs(name, records...)
 }
 
 // sendAstray writes records to partitions that are not their keys'.
-func (s *scene) sendAstray(topic string, records ...*kgo.Record) {
+func (s *scene) sendAstray(name string, records ...*kgo.Record) {
 	s.Helper()
-	s.sendAsIs(topic, s.astray(topic, records...)...)
+	s.sendAsIs(name, s.astray(name, records...)...)
 }
 
-func (s *scene) astray(topic string, records ...*kgo.Record) []*kgo.Record {
+func (s *scene) astray(name string, records ...*kgo.Record) []*kgo.Record {
 	for _, r := range records {
-		r.Partition = (murmur2(r.Key, s.partitions[topic]) + 1) % int32(s.partitions[topic])
+		r.Partition = (topic.PartitionOf(r.Key, s.partitions[name]) + 1) % int32(s.partitions[name])
 	}
 	return records
 }
@@ -68,46 +63,23 @@ func (s *scene) sendWith(client *kgo.Client, topic string, records ...*kgo.Recor
 	return client.ProduceSync(s.ctx, records...).FirstErr()
 }
 
-func (s *scene) sendEvents(topic string, events []audit.Event) {
+func (s *scene) sendEvents(topic string, events []load.Record) {
 	s.Helper()
 	s.send(topic, recordsOf(events)...)
 }
 
 // scan shows a read_committed reader's records to see. It waits for at least so many, and then goes on
 // to the topic's end, so that one too many is seen as well. It gives up when nothing more comes.
-func (s *scene) scan(topic string, atLeast int, see func(*kgo.Record)) error {
+func (s *scene) scan(name string, atLeast int, see func(*kgo.Record)) error {
 	s.Helper()
-	s.ends(topic)
-	reader := s.newClient(kgo.ConsumeTopics(s.full(topic)), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), kgo.FetchMaxWait(pause), kgo.FetchMaxBytes(8<<20))
+	s.ends(name)
+	reader := topic.Reader{Topic: s.full(name), Client: s.clientOptions(kgo.FetchMaxWait(pause)), Patience: patience, OnRecord: see}
 	defer reader.Close()
-	count, next := 0, map[int32]int64{}
-	poll := func() error {
-		ctx, cancel := context.WithTimeout(s.ctx, patience)
-		defer cancel()
-		fetches := reader.PollFetches(ctx)
-		s.failIfAborted()
-		for r := range fetches.RecordsAll() {
-			next[r.Partition] = r.Offset + 1
-			if !r.Attrs.IsControl() {
-				count++
-				see(r)
-			}
-		}
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("%s has %d committed records, want %d: %w", topic, count, atLeast, err)
-		}
-		return nil
+	err := reader.ReadCount(s.ctx, int64(atLeast))
+	if err == nil {
+		err = reader.ReadTo(s.ctx, s.ends(name))
 	}
-	var err error
-	for err == nil && count < atLeast {
-		err = poll()
-	}
-	for partition, end := range s.ends(topic) {
-		for err == nil && next[partition] < end {
-			err = poll()
-		}
-	}
+	s.failIfAborted()
 	return err
 }
 
@@ -118,25 +90,28 @@ func (s *scene) read(topic string, atLeast int) (records []*kgo.Record) {
 	return records
 }
 
-// check waits until a sink holds what the checker expects, each key on its murmur2 partition.
-func (s *scene) check(topic string, checker *audit.Checker) {
+// check waits until a topic holds what a sink makes of these events, each key on its murmur2 partition.
+func (s *scene) check(name string, sink load.Sink, events []load.Record) {
 	s.Helper()
-	s.checkOn(topic, len(s.ends(topic)), checker)
+	s.checkOn(name, len(s.ends(name)), sink, events)
 }
 
 // checkOn is check for a sink that uses only its first partitions.
-func (s *scene) checkOn(topic string, partitions int, checker *audit.Checker) {
+func (s *scene) checkOn(name string, partitions int, sink load.Sink, events []load.Record) {
 	s.Helper()
-	err := s.scan(topic, checker.Len(), func(r *kgo.Record) {
-		err := checker.See(r.Key, r.Value)
-		if want := murmur2(r.Key, partitions); err == nil && r.Partition != want {
+	checker, sent := load.NewChecker(sink), load.SentIn(events)
+	err := s.scan(name, int(checker.Report(sent).Expected), func(r *kgo.Record) {
+		err := checker.Add(r.Key, r.Value)
+		if want := topic.PartitionOf(r.Key, partitions); err == nil && r.Partition != want {
 			err = fmt.Errorf("key %s belongs on partition %d", r.Key, want)
 		}
 		if err != nil {
-			s.Fatalf("%s, partition %d, offset %d: %v", topic, r.Partition, r.Offset, err)
+			s.Fatalf("%s, partition %d, offset %d: %v", name, r.Partition, r.Offset, err)
 		}
 	})
-	s.must(errors.Join(err, checker.Missing()))
+	if report := checker.Report(sent); err != nil || !report.OK() {
+		s.Fatalf("%s has %v\nfirst fault: %s\nread error: %v", name, report, report.Example, err)
+	}
 }
 
 // content is what must survive of a record. Null and empty differ in it.

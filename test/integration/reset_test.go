@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // Of two partitions, these keys belong on 0 and on 1.
@@ -42,7 +44,7 @@ func (s *scene) expire(topic string, partition int32, below int64) {
 // Each case starts from a stopped stage that has released numbers 1 to 3 of onZero and of onOne. It returns
 // what the next run adds to the output.
 func TestReset(t *testing.T) {
-	if murmur2([]byte(onZero), 2) != 0 || murmur2([]byte(onOne), 2) != 1 {
+	if topic.PartitionOf([]byte(onZero), 2) != 0 || topic.PartitionOf([]byte(onOne), 2) != 1 {
 		t.Fatal("the keys are not on their partitions")
 	}
 	everything := func() []*kgo.Record { return slices.Concat(eventsOf(onZero, 1, 2, 3), eventsOf(onOne, 1, 2, 3)) }

@@ -7,29 +7,28 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
 const openOrders = 4000
 
 // stopHalfway leaves instance "a" stopped, with two stores that hold open orders and stashed events.
-func stopHalfway(t *testing.T) (s *scene, events, rest []audit.Event) {
+func stopHalfway(t *testing.T) (s *scene, events, rest []load.Record) {
 	s = newScene(t, sequencer)
 	s.create("in", 2)
-	events = audit.Orders(openOrders)
-	load := audit.Disorder(events)
-	s.sendEvents("in", load[:len(load)/2])
+	events = disordered(openOrders)
+	s.sendEvents("in", events[:len(events)/2])
 	in := s.start("a")
 	s.awaitNoLag("seq", "in")
 	in.stop()
-	return s, events, load[len(load)/2:]
+	return s, events, events[len(events)/2:]
 }
 
-func (s *scene) finish(events, rest []audit.Event) {
+func (s *scene) finish(events, rest []load.Record) {
 	s.Helper()
 	s.sendEvents("in", rest)
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 	s.expectLetters("seq", nil)
 }
 

@@ -32,7 +32,7 @@ func TestCancelledOutlastsALatePaid(t *testing.T) {
 			s.send("in", status(2, "CANCELLED"))
 			first := s.start("a")
 			s.awaitNoLag("seq", "in")
-			first.kill()
+			first.Kill()
 			s.start("a")
 			s.send("in", status(1, "PAID"))
 			s.awaitNoLag("seq", "in")
@@ -51,7 +51,7 @@ func TestGapIsSkippedOnAnIdleTopicAfterARestart(t *testing.T) {
 	s.send("in", event("a", 1), event("a", 3), event("a", 4))
 	s.awaitNoLag("seq", "in")
 	s.expect("out", event("a", 1))
-	first.kill()
+	first.Kill()
 
 	s.stages = orderedBy("sequence: value.sequenceNo, skip_gaps_after: 3s")
 	s.start("a")
@@ -70,7 +70,7 @@ func TestOnlyAFinishedKeyIsForgotten(t *testing.T) {
 	s.send("in", event("finished", 1), event("finished", 2), event("open", 1))
 	first := s.start("a")
 	s.awaitNoLag("seq", "in")
-	first.kill()
+	first.Kill()
 	s.start("a")
 
 	// A repeat is dropped for as long as its key is remembered.

@@ -26,21 +26,23 @@ type scene struct {
 	name string
 	dir  string
 
-	program string // what instances run; empty for the eosproc binary
+	// program is what instances run. It is empty for the eosproc binary.
+	program string
 
-	// The parts of the topology file. Each start writes it anew, with "@in" standing for topic "in".
-	kafka    string // the body of `kafka:`
-	settings string // further top-level lines
-	stages   string
+	// These are the parts of the topology file: the body of `kafka:`, further top-level lines, and the
+	// body of `stages:`. Each start writes the file anew, with "@in" standing for topic "in".
+	kafka, settings, stages string
 
 	// ctx ends when a process exits unasked, so that no wait outlasts the cause of its failure.
 	ctx   context.Context
 	abort context.CancelCauseFunc
 
-	brokers    []string // that the test's own clients use
-	client     *kgo.Client
-	admin      *kadm.Client
-	partitions map[string]int // of the topics that the test made
+	// brokers are the addresses that the test's own clients use.
+	brokers []string
+	client  *kgo.Client
+	admin   *kadm.Client
+	// partitions has the partition counts of the topics that the test made.
+	partitions map[string]int
 }
 
 // newScene makes the test parallel.
@@ -65,14 +67,18 @@ func (s *scene) connect() {
 	s.admin = kadm.NewClient(s.client)
 }
 
-func (s *scene) newClient(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append([]kgo.Opt{
+func (s *scene) clientOptions(more ...kgo.Opt) []kgo.Opt {
+	return append([]kgo.Opt{
 		kgo.SeedBrokers(s.brokers...),
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
 		kgo.RecordDeliveryTimeout(patience),
-	}, options...)...)
+	}, more...)
+}
+
+func (s *scene) newClient(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(s.clientOptions(options...)...)
 	s.must(err)
 	return client
 }

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eosproc/eosproc/test/kit/apache"
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 func (s *scene) connectThrough(addrs []string, settings ...string) {
@@ -23,7 +24,7 @@ func sasl(mechanism, passwordSetting string) string {
 
 func (in *instance) expectNoSecret(secret string) {
 	in.s.Helper()
-	if strings.Contains(in.log(), secret) {
+	if strings.Contains(in.Log(), secret) {
 		in.s.Error("the log holds the password")
 	}
 }

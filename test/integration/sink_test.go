@@ -5,8 +5,10 @@ package integration
 import (
 	"testing"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/kit/load"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 func withHeaders(r *kgo.Record, namesAndValues ...string) *kgo.Record {
@@ -55,7 +57,7 @@ func TestGrownSinkKeepsItsKeysPartitions(t *testing.T) {
 	s := newScene(t, sequencer)
 	s.create("in", 2)
 	s.create("out", 2)
-	events := audit.Orders(100)
+	events := inOrder(100)
 	s.sendEvents("in", events[:300])
 	first := s.start("a")
 	s.awaitNoLag("seq", "in")
@@ -67,21 +69,25 @@ func TestGrownSinkKeepsItsKeysPartitions(t *testing.T) {
 	second := s.start("b")
 	s.sendEvents("in", events[600:])
 	s.awaitNoLag("seq", "in")
-	s.checkOn("out", 2, audit.Copies(events))
+	s.checkOn("out", 2, unchanged, events)
 
 	second.stop()
 	s.stages += "        partitions: 5\n"
 	s.start("b")
-	var fresh []audit.Event
+	var fresh []load.Record
 	for order := range 50 {
-		fresh = append(fresh, audit.Event{Order: 1000 + order, Number: 1})
+		fresh = append(fresh, orderEvent(1000+order, 1))
 	}
 	s.sendEvents("in", fresh)
-	isFresh := audit.Copies(fresh)
+	onlyFresh := unchanged
+	onlyFresh.Takes = func(e load.Event) bool { return e.KeyID >= 1000 }
+	isFresh := load.NewChecker(onlyFresh)
 	for _, r := range s.read("out", len(events)+len(fresh)) {
-		if want := murmur2(r.Key, 5); isFresh.See(r.Key, r.Value) == nil && r.Partition != want {
+		if want := topic.PartitionOf(r.Key, 5); isFresh.Add(r.Key, r.Value) == nil && r.Partition != want {
 			t.Errorf("with `partitions: 5`, %s went to partition %d, want %d", r.Key, r.Partition, want)
 		}
 	}
-	s.must(isFresh.Missing())
+	if report := isFresh.Report(load.SentIn(fresh)); report.Lost > 0 {
+		t.Errorf("%d of the new keys are not in the sink", report.Lost)
+	}
 }

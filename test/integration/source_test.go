@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -19,7 +18,7 @@ func TestStartLatestIsDecidedOnce(t *testing.T) {
 	s := newScene(t, startingAt("latest"))
 	s.create("in", 1)
 	s.send("in", event("a", 1), event("a", 2))
-	s.start("a").awaitTasks(1).kill()
+	s.start("a").awaitTasks(1).Kill()
 
 	s.send("in", event("a", 3)) // while the stage is down, and before it has read anything
 	s.start("a")
@@ -64,15 +63,15 @@ func TestAbortedInputHasNoEffect(t *testing.T) {
 		s.must(s.sendWith(producer, "in", records...))
 		s.must(producer.EndTransaction(s.ctx, outcome))
 	}
-	events := audit.Orders(20)
+	events := inOrder(20)
 	for i, e := range events[:len(events)/2] {
 		if i%20 == 0 {
-			transact(kgo.TryAbort, event(string(e.Key()), e.Number))
+			transact(kgo.TryAbort, event(string(e.Key), e.Number))
 			transact(kgo.TryCommit, recordsOf(events[2*i:2*i+40])...)
 		}
 	}
 	transact(kgo.TryAbort, event("never", 1)) // a log that ends like this must still show a lag of 0
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 	s.expectLetters("seq", nil)
 }

@@ -11,18 +11,25 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
-// bulky is an event of 2 KiB that compresses about as well as real JSON.
-func bulky(e audit.Event) *kgo.Record {
+// waitingOrder is the order whose first event comes last.
+const waitingOrder = 1_000_000
+
+// renderBulky gives the waiting order events of 2 KiB, which compress about as well as real JSON.
+func renderBulky(b []byte, e load.Event) (key, value []byte) {
+	if e.KeyID != waitingOrder {
+		return unchanged.Render(b, e)
+	}
 	random := rand.New(rand.NewPCG(1, uint64(e.Number)))
-	value := fmt.Appendf(nil, `{"orderNo":"%s","sequenceNo":%d,"notes":"`, e.Key(), e.Number)
+	value = fmt.Appendf(b, `{"orderNo":"%s","sequenceNo":%d,"notes":"`, orderKey(e), e.Number)
 	for len(value) < 2048 {
 		value = fmt.Appendf(value, "%08x, as on the line before this one; ", random.Uint32())
 	}
-	return kgo.KeySliceRecord(e.Key(), append(value, `"}`...))
+	return orderKey(e), append(value, `"}`...)
 }
 
 // watchMemory samples a process's resident memory until peak is called.
@@ -60,27 +67,23 @@ func TestLongGapKeepsMemoryFlatAndOtherKeysFlowing(t *testing.T) {
 	s.start("a").awaitTasks(1)
 	peak := watchMemory(addr)
 
-	others := audit.Orders(successors / burst)
-	waiting := func(number int) audit.Event { return audit.Event{Order: -1, Number: number} }
-	all := audit.Copies(others)
+	others := inOrder(successors / burst)
 	sendWaiting := func(first, count int) {
 		var records []*kgo.Record
 		for number := first; number < first+count; number++ {
-			r := bulky(waiting(number))
-			all.Expect(waiting(number), r.Key, r.Value)
-			records = append(records, r)
+			records = append(records, kgo.KeySliceRecord(renderBulky(nil, load.Event{KeyID: waitingOrder, Number: number})))
 		}
 		s.send("in", records...)
 	}
-	for i, some := range slices.Collect(slices.Chunk(others, audit.EventsPerOrder)) {
+	for i, some := range slices.Collect(slices.Chunk(others, eventsPerOrder)) {
 		sendWaiting(2+i*burst, burst)
 		s.sendEvents("in", some)
 	}
 	s.awaitNoLag("seq", "in")
-	s.check("out", audit.Copies(others))
+	s.check("out", unchanged, others)
 
 	sendWaiting(1, 1)
-	s.check("out", all)
+	s.check("out", load.Sink{Identify: unchanged.Identify, Render: renderBulky}, append(others, orderEvent(waitingOrder, 1+successors)))
 
 	if resident, err := peak(); runtime.GOOS == "linux" { // elsewhere the metric needs cgo
 		s.must(err)

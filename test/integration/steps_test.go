@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eosproc/eosproc/test/integration/audit"
 )
 
 // life is an order's events 1 to 4.
@@ -54,7 +52,7 @@ func TestEventThatFailsTwiceKeepsItsPlace(t *testing.T) {
 			first := s.start("a")
 			if kill {
 				s.awaitMetric(addr, "eosproc_retries_total", 1)
-				first.kill()
+				first.Kill()
 				t.Logf("killed after %d of 3 attempts", len(sv.callsAbout(secondOfA)))
 				s.start("a")
 			}
@@ -103,7 +101,7 @@ func TestAttemptsAndDueTimesSurviveAKillAndAHandover(t *testing.T) {
 
 	// An attempt that is under way when its instance ends is made again, so a slow machine may add some.
 	s.awaitMetric(addr, "eosproc_retries_total", 1)
-	first.kill()
+	first.Kill()
 	mayRepeat := len(sv.callsAbout(secondOfA)) - 1
 	first = s.start("a")
 	s.awaitMetric(addr, "eosproc_lifetime_retries", 2)
@@ -163,10 +161,10 @@ func TestServiceOutageLosesNothing(t *testing.T) {
 		return answer
 	})
 	s.create("in", 3)
-	outage, events := time.Duration(scaled(6, 300))*time.Second, audit.Orders(scaled(300, 3000))
-	load := audit.Disorder(events)
+	outage, count := time.Duration(scaled(6, 300))*time.Second, scaled(300, 3000)
+	events, unique := disordered(count), count*eventsPerOrder
 	in := s.start("a").awaitTasks(3)
-	before, during := load[:len(load)/10], load[len(load)/10:]
+	before, during := events[:len(events)/10], events[len(events)/10:]
 	s.sendEvents("in", before)
 	s.read("out", 1)
 
@@ -176,7 +174,7 @@ func TestServiceOutageLosesNothing(t *testing.T) {
 	for i := range bursts {
 		if i == bursts/2 {
 			status.Store(http.StatusServiceUnavailable)
-			in.kill()
+			in.Kill()
 			in = s.start("a")
 		}
 		s.sendEvents("in", during[len(during)*i/bursts:len(during)*(i+1)/bursts])
@@ -185,13 +183,13 @@ func TestServiceOutageLosesNothing(t *testing.T) {
 	status.Store(http.StatusOK)
 	ended := time.Now()
 
-	s.check("out", audit.Copies(events))
+	s.check("out", unchanged, events)
 	s.expectLetters("seq", nil)
 	keys, repeats := sv.tally()
 	t.Logf("%d events, down for %v, all committed and checked %v later; %d repeated requests",
-		len(events), ended.Sub(began).Round(time.Second), time.Since(ended).Round(time.Millisecond), repeats)
-	if keys != len(events) || repeats == 0 {
-		t.Errorf("the service saw %d idempotency keys and %d repeats, want %d keys and some repeats", keys, repeats, len(events))
+		unique, ended.Sub(began).Round(time.Second), time.Since(ended).Round(time.Millisecond), repeats)
+	if keys != unique || repeats == 0 {
+		t.Errorf("the service saw %d idempotency keys and %d repeats, want %d keys and some repeats", keys, repeats, unique)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
 // pause separates the bursts of a paced load.
@@ -40,20 +40,23 @@ const orders = `
 `
 
 // checkOrders checks every sink of the orders stage.
-func (s *scene) checkOrders(events []audit.Event) {
+func (s *scene) checkOrders(events []load.Record) {
 	s.Helper()
-	payments, merchants := audit.NewChecker(), audit.NewChecker()
-	for _, e := range events {
-		if strings.HasPrefix(e.Type(), "PAYMENT_") {
-			payments.Expect(e, e.Key(), e.Value())
-		}
-		if e.Type() == "PAYMENT_SUCCESS" {
-			merchants.Expect(e, []byte(e.Merchant()), fmt.Appendf(nil, `{"order":"%s","amount":%s}`, e.Key(), e.Amount()))
-		}
+	payments := unchanged
+	payments.Takes = func(e load.Event) bool { return strings.HasPrefix(eventType(e), "PAYMENT_") }
+	merchants := load.Sink{
+		Takes: func(e load.Event) bool { return e.Number == paymentNumber },
+		Identify: func(value []byte) (load.Event, bool) {
+			e, ok := unchanged.Identify(value)
+			return load.Event{KeyID: e.KeyID, Number: paymentNumber}, ok
+		},
+		Render: func(b []byte, e load.Event) (key, value []byte) {
+			return merchantOf(e), fmt.Appendf(b, `{"order":"%s","amount":%s}`, orderKey(e), amountOf(e))
+		},
 	}
-	s.check("out", audit.Copies(events))
-	s.check("payments", payments)
-	s.check("merchants", merchants)
+	s.check("out", unchanged, events)
+	s.check("payments", payments, events)
+	s.check("merchants", merchants, events)
 	s.expectLetters("seq", nil)
 }
 
@@ -61,17 +64,18 @@ func (s *scene) checkOrders(events []audit.Event) {
 type storm struct {
 	*scene
 	instances []*instance
-	victim    int // the next instance to kill
-	deliver   func([]audit.Event)
-	unsent    []audit.Event
-	rounds    int // still to come
+	// victim is the next instance to kill.
+	victim     int
+	deliver    func([]load.Record)
+	unsent     []load.Record
+	roundsLeft int
 }
 
 // newStorm starts instances of a topology with a stage "seq" and a source "in". The test must then
 // play exactly so many rounds.
-func (s *scene) newStorm(instances int, load []audit.Event, rounds int) *storm {
+func (s *scene) newStorm(instances int, events []load.Record, rounds int) *storm {
 	s.Helper()
-	st := &storm{scene: s, unsent: load, rounds: rounds, deliver: func(events []audit.Event) { s.sendEvents("in", events) }}
+	st := &storm{scene: s, unsent: events, roundsLeft: rounds, deliver: func(burst []load.Record) { s.sendEvents("in", burst) }}
 	for i := range instances {
 		st.instances = append(st.instances, s.start(fmt.Sprint("instance-", i)))
 	}
@@ -92,8 +96,8 @@ func (st *storm) awaitAll() {
 func (st *storm) round(fault func()) {
 	st.Helper()
 	const bursts = 12
-	share := st.unsent[:len(st.unsent)/st.rounds]
-	st.unsent, st.rounds = st.unsent[len(share):], st.rounds-1
+	share := st.unsent[:len(st.unsent)/st.roundsLeft]
+	st.unsent, st.roundsLeft = st.unsent[len(share):], st.roundsLeft-1
 	for i := range bursts {
 		st.deliver(share[len(share)*i/bursts : len(share)*(i+1)/bursts])
 		if i == bursts*2/3 {
@@ -116,7 +120,7 @@ func (st *storm) killThen(meddle func(dead *instance)) {
 	st.Helper()
 	in := st.instances[st.victim].awaitTasks(1)
 	st.round(func() {
-		in.kill()
+		in.Kill()
 		meddle(in)
 		st.instances[st.victim] = st.start(in.name)
 	})

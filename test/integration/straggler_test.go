@@ -23,7 +23,7 @@ func TestHandlerThatIgnoresItsContextNeverRunsTwiceAtOnce(t *testing.T) {
 	in.awaitTasks(2)
 	s.send("in", event("after", 1))
 	s.expect("out", event("before", 1), event("after", 1))
-	if runs := strings.Count(in.log(), "stuck until"); runs != 1 {
+	if runs := strings.Count(in.Log(), "stuck until"); runs != 1 {
 		t.Errorf("the handler runs %d times at once", runs)
 	}
 	s.must(os.WriteFile(filepath.Join(s.dir, "a", "unstuck"), nil, 0o600))

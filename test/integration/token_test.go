@@ -83,7 +83,7 @@ func TestRecordsNeedTheTokenOnLoopbackToo(t *testing.T) {
 		}
 	}
 
-	open := in.log() + s.operate(0, "status", "--json").stdout
+	open := in.Log() + s.operate(0, "status", "--json").stdout
 	for _, path := range []string{"/metrics", "/page/overview", "/api/stages/seq/tasks"} {
 		open += s.fetch(http.StatusOK, site+path, "")
 	}

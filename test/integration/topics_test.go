@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 // create makes a topic, with settings written as name=value.
@@ -70,16 +72,11 @@ func (s *scene) awaitPartitions(topic string, partitions int) {
 }
 
 // ends waits for a topic, and returns each partition's high watermark.
-func (s *scene) ends(topic string) map[int32]int64 {
+func (s *scene) ends(name string) (ends topic.Offsets) {
 	s.Helper()
-	ends := map[int32]int64{}
-	s.eventually(func() error {
-		listed, err := s.admin.ListEndOffsets(s.ctx, s.full(topic))
-		if err := cmp.Or(err, listed.Error()); err != nil {
-			return fmt.Errorf("the end of %s: %w", topic, err)
-		}
-		listed.Each(func(o kadm.ListedOffset) { ends[o.Partition] = o.Offset })
-		return nil
+	s.eventually(func() (err error) {
+		ends, err = topic.HighWatermarks(s.ctx, s.admin, s.full(name))
+		return err
 	})
 	return ends
 }
@@ -104,18 +101,12 @@ func (s *scene) awaitNoLag(stage string, topics ...string) {
 	}
 }
 
-func (s *scene) lag(stage, topic string) error {
-	s.Helper()
-	committed, err := s.admin.FetchOffsets(s.ctx, s.full(stage))
-	if err != nil {
-		return err
+func (s *scene) lag(stage, name string) error {
+	lag, err := topic.Lag(s.ctx, s.admin, s.full(stage), s.full(name))
+	if err == nil && lag.Sum() != 0 {
+		return fmt.Errorf("group %s has the lag %v on the partitions of %s", stage, lag, name)
 	}
-	for partition, end := range s.ends(topic) {
-		if offset, _ := committed.Lookup(s.full(topic), partition); max(offset.At, 0) != end {
-			return fmt.Errorf("group %s is at %d of %d on partition %d of %s", stage, offset.At, end, partition, topic)
-		}
-	}
-	return nil
+	return err
 }
 
 func (s *scene) group(stage string) (kadm.DescribedGroup, error) {

@@ -102,7 +102,7 @@ func TestTrapUncleanElectionStopsLoudly(t *testing.T) {
 	for nth := 2; nth <= 4; nth++ {
 		s.count(nth)
 	}
-	in.mayExit.Store(true)
+	in.AllowExit()
 	cluster.Kill(int(ahead))
 	s.must(cluster.Restart(s.ctx, int(behind)))
 	s.awaitChangelog(func(p kadm.PartitionDetail) bool {

@@ -44,7 +44,7 @@ func TestTrapTopicRecreatedWhileRunning(t *testing.T) {
 		t.Run(topic, func(t *testing.T) {
 			s := newScene(t, counter)
 			in := s.startCounting()
-			in.mayExit.Store(true)
+			in.AllowExit()
 			s.recreate(topic, 1, settingsOf[topic]...)
 			if topic == "in" { // so that the old offset exists again
 				s.send("in", event("b", 1), event("b", 2), event("b", 3))
@@ -60,15 +60,13 @@ func TestTrapRecreatedSinkGetsEveryLaterOutput(t *testing.T) {
 	needApache(t)
 	s := newScene(t, counter)
 	in := s.startCounting()
-	in.mayExit.Store(true)
+	in.AllowExit()
 	s.recreate("out", 1)
 	s.send("in", event("a", 2))
 	s.eventually(func() error {
-		select {
-		case <-in.exited:
+		if !in.Running() {
 			in.expectFailure(s.full("out"), "deleted")
 			in = s.start("a")
-		default:
 		}
 		return s.lag("seq", "in")
 	})

@@ -147,12 +147,12 @@ func TestTrapStaticMemberFindsItsPlaceTaken(t *testing.T) {
 	}
 	t.Run("for a moment", func(t *testing.T) {
 		s, _, rival := withRival(t)
-		rival.kill()
+		rival.Kill()
 		s.count(2)
 	})
 	t.Run("for good", func(t *testing.T) {
 		s, first, _ := withRival(t)
-		first.mayExit.Store(true)
+		first.AllowExit()
 		first.expectFailure("copy of this state folder")
 		s.count(2)
 	})

@@ -14,7 +14,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
+	"github.com/eosproc/eosproc/test/kit/load"
+	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
 const runANewer = "run a newer eosproc"
@@ -22,7 +23,7 @@ const runANewer = "run a newer eosproc"
 func (in *instance) awaitSaying(words string) *instance {
 	in.s.Helper()
 	in.s.eventually(func() error {
-		if !strings.Contains(in.log(), words) {
+		if !strings.Contains(in.Log(), words) {
 			return fmt.Errorf("instance %s has not logged %q", in.name, words)
 		}
 		return nil
@@ -49,9 +50,9 @@ func (s *scene) awaitReady(addr string) {
 func TestUpgradeRollsUnderLoad(t *testing.T) {
 	s := newReleaseScene(t, orders)
 	s.create("in", 6)
-	events := audit.Orders(scaled(3000, 50_000))
-	st := s.newStorm(3, audit.Disorder(events), 6)
-	st.deliver = func(events []audit.Event) { s.sendAstray("in", recordsOf(events)...) } // so that the inbox is in use
+	events := disordered(scaled(3000, 50_000))
+	st := s.newStorm(3, events, 6)
+	st.deliver = func(events []load.Record) { s.sendAstray("in", recordsOf(events)...) } // so that the inbox is in use
 	stopped, killed, zombie := st.instances[0], st.instances[1], st.instances[2]
 	s.upgrade()
 
@@ -63,7 +64,7 @@ func TestUpgradeRollsUnderLoad(t *testing.T) {
 		s.awaitReady(addr)
 	})
 	st.round(func() {
-		killed.kill()
+		killed.Kill()
 		s.start(killed.name).awaitSaying("waiting to upgrade")
 	})
 	s.awaitMembers("seq", 1)
@@ -71,7 +72,7 @@ func TestUpgradeRollsUnderLoad(t *testing.T) {
 	s.operate(0, "status").says("stored data is in format 1", "wait until the last of those has stopped")
 	s.operateRelease(0, "status")
 
-	zombie.mayExit.Store(true)
+	zombie.AllowExit()
 	st.round(func() { zombie.signal(syscall.SIGSTOP) })
 	st.round(func() {})
 	s.awaitNoLag("seq", "in")
@@ -120,7 +121,7 @@ func TestUpgradeOpensWhatTheReleaseStored(t *testing.T) {
 	open := s.newClient(kgo.TransactionalID(s.name))
 	defer open.Close()
 	aborted := event("stray", 0)
-	aborted.Partition = murmur2(aborted.Key, 2)
+	aborted.Partition = topic.PartitionOf(aborted.Key, 2)
 	s.must(open.BeginTransaction())
 	s.must(s.sendWith(open, "plain", aborted))
 	s.sendAstray("plain", event("stray", 1))
@@ -141,7 +142,7 @@ func TestUpgradeOpensWhatTheReleaseStored(t *testing.T) {
 	s.launch("operator", "skip", "--stage", "seq", "skipped").awaitSaying("queued")
 
 	s.upgrade()
-	s.start("a").awaitSaying("upgrading the stage").kill()
+	s.start("a").awaitSaying("upgrading the stage").Kill()
 	s.start("a").awaitTasks(6)
 	healed.Store(true)
 	s.operate(0, "retry", "--stage", "seq", "retrying")
@@ -195,7 +196,7 @@ func TestUpgradeKeepsIdempotencyKeys(t *testing.T) {
 			if interval == "auto" {
 				s.awaitNoLag("seq", "in")
 			}
-			release.kill()
+			release.Kill()
 
 			s.upgrade()
 			s.stages = usual

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/test/integration/audit"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -48,15 +47,15 @@ func TestVerifyCatchesADuplicateALossAndASwap(t *testing.T) {
 	s := newScene(t, orders)
 	s.create("in", 3)
 	s.operate(1, "verify").says("has not run on this cluster yet")
-	events := audit.Orders(50)
-	sent := recordsOf(audit.Disorder(events))
+	const events = 50 * eventsPerOrder
+	sent := recordsOf(disordered(50))
 	s.send("in", sent...)
 	s.runToTheEnd()
-	if v := s.verify(0); v.Verdict != "passed" || v.Input.Read != len(sent) || v.Input.Released != len(events) || v.Input.Duplicate != len(sent)-len(events) {
-		t.Fatalf("got %+v for %d events in %d records", v, len(events), len(sent))
+	if v := s.verify(0); v.Verdict != "passed" || v.Input.Read != len(sent) || v.Input.Released != events || v.Input.Duplicate != len(sent)-events {
+		t.Fatalf("got %+v for %d events in %d records", v, events, len(sent))
 	}
 
-	value := func(order, number int) string { return string(audit.Event{Order: order, Number: number}.Value()) }
+	value := func(order, number int) string { return string(orderEvent(order, number).Value) }
 	s.doctorSink("out", func(records []*kgo.Record) []*kgo.Record {
 		first, second := indexOf(records, value(7, 2)), indexOf(records, value(7, 3))
 		records[first], records[second] = records[second], records[first]
@@ -86,9 +85,9 @@ func TestVerifyWhileTheStageRuns(t *testing.T) {
 	go func() {
 		var err error
 		for first := 0; ctx.Err() == nil && err == nil; first += 5 {
-			events := audit.Disorder(audit.Orders(5))
-			for i := range events {
-				events[i].Order += first
+			events := disordered(5)
+			for i, e := range events {
+				events[i] = orderEvent(first+e.KeyID, e.Number)
 			}
 			records := recordsOf(events)
 			for i, r := range records {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -179,7 +180,7 @@ func (r *timedRun) note(record *kgo.Record) {
 		outcomes = r.fed
 	}
 	o := outcomes[key]
-	switch reason := header(record, "eosproc.reason"); {
+	switch reason := topic.Header(record, "eosproc.reason"); {
 	case key == "decoy":
 		r.fail("broken promise (%s): an aborted record reached %s", model.Once, record.Topic)
 	case reason == "":
@@ -188,7 +189,7 @@ func (r *timedRun) note(record *kgo.Record) {
 		o.Late = append(o.Late, input)
 		slices.Sort(o.Late)
 	default:
-		r.fail("broken promise (%s): input %d was dead-lettered without cause: %s", model.Accounted, input, header(record, "eosproc.error"))
+		r.fail("broken promise (%s): input %d was dead-lettered without cause: %s", model.Accounted, input, topic.Header(record, "eosproc.error"))
 	}
 	outcomes[key] = o
 }

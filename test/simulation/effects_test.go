@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -254,7 +255,7 @@ func (r *shopRun) note(record *kgo.Record) {
 	case "booked":
 		r.shop.Booked = append(r.shop.Booked, order)
 	case deadLetters:
-		l := shopLetter{id: header(record, "eosproc.id"), reason: header(record, "eosproc.reason"), problem: header(record, "eosproc.error")}
+		l := shopLetter{id: topic.Header(record, "eosproc.id"), reason: topic.Header(record, "eosproc.reason"), problem: topic.Header(record, "eosproc.error")}
 		r.must(json.Unmarshal(record.Value, &l.Order))
 		r.log.Info("simulator: a letter", "letter", l.id, "order", l.Order, "error", l.problem)
 		if l.reason != "rejected" && l.reason != "exhausted" {

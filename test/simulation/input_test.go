@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -110,10 +111,7 @@ func (p *producer) addPartition() {
 	p.growTo(p.partitions)
 }
 
-// hash is the client library's murmur2, not the engine's.
-func hash(key string, partitions int32) int32 {
-	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: []byte(key)}, int(partitions)))
-}
+func hash(key string, partitions int32) int32 { return topic.PartitionOf([]byte(key), partitions) }
 
 func encode(e model.Event) []byte {
 	value, _ := json.Marshal(e) // has no type that can fail

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -55,7 +56,7 @@ func (o *observer) note(r *kgo.Record) {
 		out := model.Output{Input: input, Key: key, Partition: r.Partition, Count: number(r, "count"), Sum: number(r, "sum")}
 		*sinks[r.Topic] = append(*sinks[r.Topic], out)
 	case r.Topic == deadLetters:
-		h.Letters = append(h.Letters, model.Letter{Input: input, ID: header(r, "eosproc.id"), Key: header(r, "eosproc.key"), Reason: header(r, "eosproc.reason")})
+		h.Letters = append(h.Letters, model.Letter{Input: input, ID: topic.Header(r, "eosproc.id"), Key: topic.Header(r, "eosproc.key"), Reason: topic.Header(r, "eosproc.reason")})
 	case r.Topic == changelog:
 		if checkpoint, is := o.checkpointIn(r); is {
 			h.Checkpoints[r.Partition] = checkpoint

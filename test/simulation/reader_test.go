@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -113,17 +114,8 @@ func (w *world) readPartition(topic string, p *kfake.PartitionInfo, note func(*k
 	}
 }
 
-func header(r *kgo.Record, name string) string {
-	for _, h := range r.Headers {
-		if h.Key == name {
-			return string(h.Value)
-		}
-	}
-	return ""
-}
-
 // number is zero for a header that is missing.
 func number(r *kgo.Record, name string) int64 {
-	n, _ := strconv.ParseInt(header(r, name), 10, 64)
+	n, _ := strconv.ParseInt(topic.Header(r, name), 10, 64)
 	return n
 }

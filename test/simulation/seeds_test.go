@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	child "github.com/eosproc/eosproc/test/kit/process"
 )
 
 var (
@@ -122,9 +125,14 @@ func runWorker(t *testing.T, worker string, seeds []string, until string) worker
 			"-worker.seeds="+strings.Join(batch, ","), "-worker.until="+until)
 		// One thread with no preemption leaves the least to chance, and is the cheapest.
 		run.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
-		output, err := run.CombinedOutput()
-		if result.read(string(output)); err != nil {
+		p, err := child.Start(run, child.Options{Name: "the simulator's worker", LogFile: filepath.Join(t.TempDir(), "worker.log")})
+		if err != nil {
 			result.err = err
+			break
+		}
+		state := p.Wait()
+		if result.read(p.Log()); !state.Success() {
+			result.err = errors.New(state.String())
 			break
 		}
 	}

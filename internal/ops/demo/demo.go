@@ -1,5 +1,5 @@
 // Package demo shows the promise at work: shuffled events go in, a worker is killed, and the committed
-// output is checked against what was sent.
+// output is checked against what was sent. Read demo.go first; narrator.go prints, and stay.go is --stay.
 package demo
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"time"
@@ -21,7 +22,10 @@ import (
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/test/kit/process"
+	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -30,16 +34,19 @@ const (
 	partitions  = 4
 	totalEvents = 100_000
 	perSecond   = 40_000
-	patience    = time.Minute // for any one wait, on a very busy machine
+	// patience bounds any one wait, and allows for a very busy machine.
+	patience = time.Minute
 )
 
 // Options change how the demo ends.
 type Options struct {
-	Stay bool   // go on, with a steady load and some stuck keys, until the context ends
-	HTTP string // with Stay, where the worker listens; empty for the example's address
+	// Stay goes on, with a steady load and some stuck keys, until the context ends.
+	Stay bool
+	// HTTP is where the worker listens if Stay is set. The default is the example's address.
+	HTTP string
 }
 
-// demo is the stage on which the story plays.
+// demo is one run of the example topology, whose only stage works in a process of its own.
 type demo struct {
 	narrator
 	options Options
@@ -48,10 +55,11 @@ type demo struct {
 	cluster connection.Cluster
 	stage   *plan.Stage
 	admin   *kadm.Client
-	worker  *worker
+	worker  *process.Process
+	fail    context.CancelCauseFunc
 }
 
-// Run tells the story on out. It fails if the output is wrong, and leaves no process or file behind.
+// Run plays the demo, and prints what happens on out. It fails if the output is wrong, and leaves no process or file behind.
 func Run(ctx context.Context, out io.Writer, options Options) error {
 	dir, err := os.MkdirTemp("", "eosproc-demo-")
 	if err != nil {
@@ -73,7 +81,17 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	}
 	defer client.Close()
 	d.admin = kadm.NewClient(client)
-	return d.play(ctx)
+	// A worker that ends by itself ends every wait, with its last log line as the cause.
+	playing, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	d.fail = fail
+	if err := d.play(playing); err != nil {
+		return cmp.Or(ctx.Err(), context.Cause(playing), err)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(playing)
 }
 
 func (d *demo) topologyFile() string { return filepath.Join(d.dir, "topology.yaml") }
@@ -95,14 +113,14 @@ func (d *demo) loadExample(brokers string) error {
 }
 
 func (d *demo) play(ctx context.Context) error {
-	generator, err := orders.New(orders.Options{Events: totalEvents, OutOfOrder: 0.1, Duplicated: 0.02, Seed: uint64(time.Now().UnixNano())})
+	generator, err := orders.New(orders.Options{Options: load.Options{
+		Events: totalEvents, OutOfOrder: 0.1, Duplicated: 0.02, Seed: uint64(time.Now().UnixNano()),
+	}})
 	if err != nil {
 		return err
 	}
-	var events []orders.Event
-	for e, ok := generator.Next(); ok; e, ok = generator.Next() {
-		events = append(events, e)
-	}
+	events := generator.Rest()
+	shown := exhibit(events)
 	writer, err := d.newWriter(ctx)
 	if err != nil {
 		return err
@@ -110,15 +128,15 @@ func (d *demo) play(ctx context.Context) error {
 	d.step("Started an embedded broker on %s, standing in for Kafka.", d.cluster.Brokers[0])
 	err = d.startWorker()
 	if err == nil {
-		defer func() { d.worker.kill() }()
-		d.step("Started a worker (pid %d) on the example topology.", d.worker.process.Pid)
-		d.input(d.stage.Sources[0], generator.Counts(), events)
+		defer func() { d.worker.Kill() }()
+		d.step("Started a worker (pid %d) on the example topology.", d.worker.PID())
+		d.input(d.stage.Sources[0], shown, generator.Counts(), events)
 		err = d.flowThroughCrash(ctx, writer, events)
 	}
 	if _, closeErr := writer.Close(); cmp.Or(err, closeErr) != nil {
 		return cmp.Or(err, closeErr)
 	}
-	if err := d.audit(ctx, generator, exhibit(events)); err != nil || !d.options.Stay {
+	if err := d.check(ctx, generator, shown); err != nil || !d.options.Stay {
 		return err
 	}
 	return d.stay(ctx)
@@ -129,21 +147,31 @@ func (d *demo) newWriter(ctx context.Context) (*kafka.Writer, error) {
 		kafka.Destination{Topic: d.stage.Sources[0], Partitioner: d.stage.Rules.Partitioner, CreateWith: partitions})
 }
 
+// startWorker starts this program again, as `eosproc run`.
 func (d *demo) startWorker() error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find this program, to start it as a worker: %w", err)
+	}
 	address := "off"
 	if d.options.Stay {
 		address = d.options.HTTP
 	}
-	w, err := startWorker(d.topologyFile(), filepath.Join(d.dir, "state"), address)
+	cmd := exec.Command(self, "run", "-f", d.topologyFile(), "--state-dir", filepath.Join(d.dir, "state"), "--http="+address, "--for-demo")
+	// The pipe closes when this process ends, however it ends, and the worker then stops, on any OS.
+	if _, err := cmd.StdinPipe(); err != nil {
+		return fmt.Errorf("make a pipe to the worker: %w", err)
+	}
+	worker, err := process.Start(cmd, process.Options{Name: "the worker", LogFile: filepath.Join(d.dir, "worker.log"), OnUnaskedExit: d.fail})
 	if err == nil {
-		d.worker = w
+		d.worker = worker
 	}
 	return err
 }
 
 // flowThroughCrash sends the events in three parts. The worker is killed as the second part ends, once
 // it has committed the first, so the crash falls in mid-flow however slow the machine is.
-func (d *demo) flowThroughCrash(ctx context.Context, writer *kafka.Writer, events []orders.Event) error {
+func (d *demo) flowThroughCrash(ctx context.Context, writer *kafka.Writer, events []load.Record) error {
 	third := len(events) / 3
 	if err := send(ctx, writer, events[:third]); err != nil {
 		return err
@@ -154,16 +182,16 @@ func (d *demo) flowThroughCrash(ctx context.Context, writer *kafka.Writer, event
 	if err := send(ctx, writer, events[third:2*third]); err != nil {
 		return err
 	}
-	d.worker.kill()
+	d.worker.Kill()
 	d.step("Killed the worker with SIGKILL: %d records were sent, and it had committed %d.", 2*third, d.committed(ctx))
 	if err := d.startWorker(); err != nil {
 		return err
 	}
-	d.step("Started it again (pid %d). The events keep coming.", d.worker.process.Pid)
+	d.step("Started it again (pid %d). The events keep coming.", d.worker.PID())
 	return send(ctx, writer, events[2*third:])
 }
 
-func send(ctx context.Context, writer *kafka.Writer, events []orders.Event) error {
+func send(ctx context.Context, writer *kafka.Writer, events []load.Record) error {
 	const burst = perSecond / 100
 	for i, e := range events {
 		if i%burst == 0 {
@@ -177,11 +205,8 @@ func send(ctx context.Context, writer *kafka.Writer, events []orders.Event) erro
 }
 
 // committed is the number of source records that the stage has committed, or zero if that is not known.
-func (d *demo) committed(ctx context.Context) (records int64) {
-	offsets, _ := d.admin.FetchOffsets(ctx, d.stage.Rules.ID)
-	for _, offset := range offsets[d.stage.Sources[0]] {
-		records += max(offset.At, 0)
-	}
+func (d *demo) committed(ctx context.Context) int64 {
+	records, _ := topic.Consumed(ctx, d.admin, d.stage.Rules.ID, d.stage.Sources[0])
 	return records
 }
 
@@ -191,46 +216,50 @@ func (d *demo) awaitOffsets(ctx context.Context, records int) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-d.worker.exited:
-			return cmp.Or(ctx.Err(), d.worker.stoppedError())
 		case <-timeout:
-			d.worker.kill()
 			return fmt.Errorf("the worker committed %d of %d records in %s; its last line was: %s",
-				d.committed(ctx), records, patience, d.worker.lastWords())
+				d.committed(ctx), records, patience, process.LastLines(d.worker.Log(), 1))
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
 	return nil
 }
 
-// audit waits until all input is committed, and then checks the sink as any read_committed client would.
-func (d *demo) audit(ctx context.Context, generator *orders.Generator, shown string) error {
+// check waits until all input is committed, and then checks the sink as any read_committed client would.
+func (d *demo) check(ctx context.Context, generator *load.Generator, shown string) error {
 	if err := d.awaitOffsets(ctx, totalEvents); err != nil {
 		return err
 	}
-	sink := d.stage.Rules.Sinks[0].Topic
-	// Held records may follow in a later transaction than the offsets, so a shortfall is read again.
-	for deadline := time.Now().Add(5 * time.Second); ; {
-		checker := orders.NewChecker(generator)
-		var values [][]byte
-		err := kafka.ReadCommitted(ctx, d.cluster, []string{sink}, false, func(r *kgo.Record) error {
-			checker.Add(r.Key, r.Value)
-			if string(r.Key) == shown {
-				values = append(values, r.Value)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+	sink, checker := d.stage.Rules.Sinks[0].Topic, load.NewChecker(load.Copy(generator.Payload()))
+	var values [][]byte
+	err := d.read(ctx, sink, generator.Counts().Unique, func(r *kgo.Record) {
+		_ = checker.Add(r.Key, r.Value) // The report has every fault.
+		if string(r.Key) == shown {
+			values = append(values, r.Value)
 		}
-		report := checker.Report()
-		if report.Lost > 0 && time.Now().Before(deadline) {
-			continue
-		}
-		d.output(sink, shown, values, report)
-		if !report.OK() {
-			return errors.New("the demo's output is wrong: " + report.String())
-		}
-		return nil
+	})
+	if err != nil {
+		return err
 	}
+	report := checker.Report(generator.Sent())
+	d.output(sink, shown, values, report)
+	if !report.OK() {
+		return errors.New("the demo's output is wrong: " + report.String())
+	}
+	return nil
+}
+
+// read waits for the expected records, because held ones may be committed later than the offsets. Then it
+// reads to the end, so that one too many is seen as well. A shortfall is for the checker to report.
+func (d *demo) read(ctx context.Context, sink string, expected int64, onRecord func(*kgo.Record)) error {
+	reader := topic.Reader{Topic: sink, Client: kafka.Options(d.cluster), Patience: patience, OnRecord: onRecord}
+	defer reader.Close()
+	if err := reader.ReadCount(ctx, expected); err != nil && !errors.Is(err, topic.ErrSilent) {
+		return err
+	}
+	ends, err := topic.LastStableOffsets(ctx, d.admin, sink)
+	if err != nil {
+		return err
+	}
+	return reader.ReadTo(ctx, ends)
 }

@@ -1,16 +1,17 @@
 package demo
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/printable"
-	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/test/kit/load"
 )
 
-// narrator prints the story. Every figure in it is counted, none is assumed.
+// narrator prints what happens. Every figure that it prints was counted, not assumed.
 type narrator struct {
 	out   io.Writer
 	start time.Time
@@ -24,51 +25,57 @@ func (n narrator) detail(format string, args ...any) {
 	fmt.Fprintf(n.out, "       "+format+"\n", args...)
 }
 
-func (n narrator) input(topic string, counts orders.Counts, events []orders.Event) {
+func (n narrator) input(topic, shown string, counts load.Counts, events []load.Record) {
 	n.step("Sending %d records of %d orders to %s: %d out of order, %d duplicates.",
-		counts.Events, counts.Orders, topic, counts.OutOfOrder, counts.Duplicated)
-	shown := exhibit(events)
+		counts.Events, counts.Keys, topic, counts.OutOfOrder, counts.Duplicated)
 	n.detail("%s goes in like this:\n", shown)
 	for _, e := range events {
 		switch {
 		case string(e.Key) != shown:
 		case e.Duplicate:
-			n.detail("  %d  %-16s duplicate", e.Sequence, e.Type)
+			n.detail("  %d  %-16s duplicate", e.Number, parse(e.Value).EventType)
 		case e.OutOfOrder:
-			n.detail("  %d  %-16s out of order", e.Sequence, e.Type)
+			n.detail("  %d  %-16s out of order", e.Number, parse(e.Value).EventType)
 		default:
-			n.detail("  %d  %s", e.Sequence, e.Type)
+			n.detail("  %d  %s", e.Number, parse(e.Value).EventType)
 		}
 	}
 	fmt.Fprintln(n.out)
 }
 
-// exhibit picks a key whose story is worth showing: a delivered order with a late event and a duplicate.
-func exhibit(events []orders.Event) string {
-	type story struct{ late, duplicate, delivered bool }
-	stories := map[string]story{}
+// exhibit picks a key that is worth showing: a delivered order with a late event and a duplicate.
+func exhibit(events []load.Record) string {
+	type traits struct{ late, duplicate, delivered bool }
+	byKey := map[int]traits{}
 	for _, e := range events {
-		s := stories[string(e.Key)]
-		s = story{s.late || e.OutOfOrder, s.duplicate || e.Duplicate, s.delivered || e.Type == "ORDER_DELIVERED"}
-		if s == (story{true, true, true}) {
+		t := byKey[e.KeyID]
+		t = traits{t.late || e.OutOfOrder, t.duplicate || e.Duplicate, t.delivered || bytes.Contains(e.Value, []byte("ORDER_DELIVERED"))}
+		if t == (traits{true, true, true}) {
 			return string(e.Key)
 		}
-		stories[string(e.Key)] = s
+		byKey[e.KeyID] = t
 	}
 	return string(events[0].Key)
 }
 
-func (n narrator) output(topic, shown string, values [][]byte, report orders.Report) {
+type event struct {
+	SequenceNo int64
+	EventType  string
+}
+
+// parse gives a value that is not JSON as the event's type, so that it is still shown.
+func parse(value []byte) (e event) {
+	if json.Unmarshal(value, &e) != nil {
+		e.EventType = string(value)
+	}
+	return e
+}
+
+func (n narrator) output(topic, shown string, values [][]byte, report load.Report) {
 	n.step("Read %s with read_committed.", topic)
 	n.detail("%s came out like this:\n", shown)
 	for _, value := range values {
-		var event struct {
-			SequenceNo int64
-			EventType  string
-		}
-		if json.Unmarshal(value, &event) != nil {
-			event.EventType = string(value)
-		}
+		event := parse(value)
 		n.detail("  %d  %s", event.SequenceNo, printable.Text([]byte(event.EventType)))
 	}
 	fmt.Fprintln(n.out)

@@ -14,11 +14,13 @@ import (
 	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
 )
 
 const (
-	steadyRate = 200 // records a second, on average
+	// steadyRate is the average number of records a second.
+	steadyRate = 200
 	// steadyTime ends the load, since the embedded broker keeps every record in memory.
 	steadyTime = time.Hour
 	steadyTick = 100 * time.Millisecond
@@ -47,7 +49,7 @@ func (d *demo) stay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = writer.Close() }() // Write has reported what matters
+	defer func() { _, _ = writer.Close() }() // Write has already reported any failure.
 	for _, e := range stuckEvents {
 		if err := writer.Write(&record.Record{Key: []byte(e.key), Value: eventJSON(e.key, e.number, e.kind)}); err != nil {
 			return err
@@ -83,10 +85,10 @@ func (d *demo) workerAddress(ctx context.Context) (string, error) {
 }
 
 func (d *demo) sendSteadily(ctx context.Context, writer *kafka.Writer) error {
-	generator, err := orders.New(orders.Options{
-		Events: steadyRate * int64(steadyTime/time.Second), Open: 30, OutOfOrder: 0.1, Duplicated: 0.02, Prefix: "live-",
+	generator, err := orders.New(orders.Options{Prefix: "live-", Options: load.Options{
+		Events: steadyRate * int64(steadyTime/time.Second), Open: 30, OutOfOrder: 0.1, Duplicated: 0.02,
 		Now: func() int64 { return time.Now().UnixMilli() },
-	})
+	}})
 	if err != nil {
 		return err
 	}
@@ -94,11 +96,10 @@ func (d *demo) sendSteadily(ctx context.Context, writer *kafka.Writer) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-d.worker.exited:
-			return d.worker.stoppedError()
 		case <-ticks:
 		}
-		swell := 1 + 0.3*math.Sin(time.Since(start).Seconds()/4) // so that the charts are seen to be live
+		// The rate rises and falls, so that the status page's charts are seen to be live.
+		swell := 1 + 0.3*math.Sin(time.Since(start).Seconds()/4)
 		for range int(swell * steadyRate * steadyTick.Seconds()) {
 			e, ok := generator.Next()
 			if !ok {

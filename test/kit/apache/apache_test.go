@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -68,15 +69,10 @@ func TestRestartedBrokerKeepsItsRecords(t *testing.T) {
 	}
 	must(connect(kgo.AllowAutoTopicCreation()).ProduceSync(ctx, &kgo.Record{Topic: "t", Value: []byte("kept")}).FirstErr())
 
-	before := cluster.PID(0)
 	cluster.Kill(0)
-	if pid := cluster.PID(0); pid != 0 {
-		t.Errorf("a killed broker has process id %d", pid)
-	}
+	expectError(t, cluster.Signal(0, syscall.Signal(0)), "already finished")
 	must(cluster.Restart(ctx, 0))
-	if pid := cluster.PID(0); pid == 0 || pid == before {
-		t.Errorf("a restarted broker has process id %d, and had %d", pid, before)
-	}
+	must(cluster.Signal(0, syscall.Signal(0)))
 	fetches := connect(kgo.ConsumeTopics("t")).PollFetches(ctx)
 	must(fetches.Err())
 	if records := fetches.Records(); len(records) != 1 || string(records[0].Value) != "kept" {

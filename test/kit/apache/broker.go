@@ -6,12 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/test/kit/process"
 )
 
 const startTimeout = 3 * time.Minute
@@ -23,14 +24,13 @@ type broker struct {
 
 	proxied []proxiedListener
 
-	process *os.Process
-	exited  chan struct{}
+	// process is nil until the first start.
+	process *process.Process
 }
 
 type proxiedListener struct{ bound, advertised string }
 
 func (b *broker) settingsFile() string { return filepath.Join(b.dir, "server.properties") }
-func (b *broker) logFile() string      { return filepath.Join(b.dir, "broker.log") }
 func (b *broker) dataDir() string      { return filepath.Join(b.dir, "data") }
 
 // format writes the broker's settings, and prepares its data folder unless an earlier run did.
@@ -48,61 +48,34 @@ func (c *Cluster) format(ctx context.Context, b *broker, clusterID string) error
 		"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", b.settingsFile()}
 	args = append(args, scramFlags(c.options.Users)...)
 	if out, err := exec.CommandContext(ctx, c.java, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("formatting %s: %w\n%s", b.dataDir(), err, lastLines(out))
+		return fmt.Errorf("formatting %s: %w\n%s", b.dataDir(), err, lastLines(string(out)))
 	}
 	return nil
 }
 
 // launch starts the broker and waits until it knows itself among at least so many live brokers.
 func (c *Cluster) launch(ctx context.Context, b *broker, live int) error {
-	log, err := os.OpenFile(b.logFile(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	cmd := exec.Command(c.java, slices.Concat(
 		[]string{"-Xmx" + c.options.Heap, "-Dorg.slf4j.simpleLogger.showDateTime=true"},
 		c.options.JavaFlags,
 		[]string{"-cp", c.classPath, "kafka.Kafka", b.settingsFile()})...)
-	cmd.Stdout, cmd.Stderr = log, log
-	exited, err := StartChild(cmd)
+	started, err := process.Start(cmd, process.Options{Name: fmt.Sprint("broker ", b.id), LogFile: filepath.Join(b.dir, "broker.log")})
 	if err != nil {
 		return err
 	}
-	b.process, b.exited = cmd.Process, exited
+	b.process = started
 	return b.awaitReady(ctx, live)
-}
-
-// StartChild starts cmd so that on Linux it cannot outlive this process. The channel is closed once
-// cmd has exited and cmd.ProcessState is set.
-func StartChild(cmd *exec.Cmd) (exited chan struct{}, err error) {
-	cmd.SysProcAttr = dieWithParent()
-	started := make(chan error)
-	exited = make(chan struct{})
-	go func() {
-		// Linux sends the signal when the starting thread ends, so that thread has to stay.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(exited)
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait()
-		}
-	}()
-	return exited, <-started
 }
 
 func (b *broker) awaitReady(ctx context.Context, live int) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for !b.ready(ctx, live) {
-		select {
-		case <-b.exited:
-			return fmt.Errorf("broker %d exited:\n%s", b.id, b.logTail())
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for broker %d: %w\n%s", b.id, ctx.Err(), b.logTail())
-		case <-time.After(100 * time.Millisecond):
+	for ; !b.ready(ctx, live); time.Sleep(100 * time.Millisecond) {
+		if !b.process.Running() {
+			return fmt.Errorf("broker %d exited:\n%s", b.id, lastLines(b.process.Log()))
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("waiting for broker %d: %w\n%s", b.id, ctx.Err(), lastLines(b.process.Log()))
 		}
 	}
 	return nil
@@ -123,26 +96,8 @@ func (b *broker) ready(ctx context.Context, live int) bool {
 		slices.ContainsFunc(metadata.Brokers, func(m kmsg.MetadataResponseBroker) bool { return int(m.NodeID) == b.id })
 }
 
-func (b *broker) logTail() string {
-	out, _ := os.ReadFile(b.logFile())
-	return lastLines(out)
-}
-
-func (b *broker) pid() int {
-	if b.process == nil {
-		return 0
-	}
-	select {
-	case <-b.exited:
-		return 0
-	default:
-		return b.process.Pid
-	}
-}
-
 func (b *broker) kill() {
 	if b.process != nil {
-		_ = b.process.Kill()
-		<-b.exited
+		b.process.Kill()
 	}
 }

@@ -1,5 +1,5 @@
 // Package apache runs Apache Kafka on loopback, for tests, benchmarks and `make kafka`.
-// It needs Java 17 or later, and Maven for the first use of each version.
+// It needs Java 17 or later, and Maven for the first use of each version. Read cluster.go first.
 package apache
 
 import (
@@ -20,14 +20,20 @@ const DefaultVersion = "4.4.0"
 
 // Options describe a cluster. The zero value is one broker of DefaultVersion on a free port.
 type Options struct {
-	Version    string            // 3.9.0 or later
-	Brokers    int               // how many
-	Voters     int               // how many of them, from the first, are controllers too; default all
-	Dir        string            // for data and logs; empty for a temporary folder that Stop removes
-	Port       int               // of the first broker, the others counting up; 0 for free ports
-	Heap       string            // of each broker, as for -Xmx; default 1g
-	JavaFlags  []string          // further flags for each broker's JVM
-	Properties map[string]string // broker settings, over the defaults
+	// Version must be 3.9.0 or later.
+	Version string
+	Brokers int
+	// Voters is how many of the brokers, from the first, are controllers too. The default is all.
+	Voters int
+	// Dir takes the data and logs. The default is a temporary folder, which Stop removes.
+	Dir string
+	// Port is the first broker's, and the others count up from it. The default is free ports.
+	Port int
+	// Heap is each broker's, written as for -Xmx. The default is 1g.
+	Heap      string
+	JavaFlags []string
+	// Properties are broker settings, which win over the defaults.
+	Properties map[string]string
 
 	// Users, if not empty, opens the TLS, MutualTLS and SASL listeners too. It maps names to
 	// passwords, which work with PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
@@ -133,8 +139,13 @@ func (c *Cluster) AddrsOf(listener Listener) []string {
 // Dir is the folder that holds each broker's settings, data and log.
 func (c *Cluster) Dir() string { return c.options.Dir }
 
-// PID is the process id of a broker, or 0 if it is down. Brokers count from 0, as their node ids do.
-func (c *Cluster) PID(broker int) int { return c.brokers[broker].pid() }
+// Signal sends a signal to a broker, and fails if it is down. Brokers count from 0, as their node ids do.
+func (c *Cluster) Signal(broker int, signal os.Signal) error {
+	if err := c.brokers[broker].process.Signal(signal); err != nil {
+		return fmt.Errorf("signal broker %d: %w", broker, err)
+	}
+	return nil
+}
 
 // Kill ends a broker as a crash would, and waits until it is gone.
 func (c *Cluster) Kill(broker int) { c.brokers[broker].kill() }

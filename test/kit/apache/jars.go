@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/eosproc/eosproc/test/kit/process"
 )
 
 const copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
@@ -56,7 +58,7 @@ func resolve(ctx context.Context, pom []byte, dir string) error {
 		"-DincludeScope=runtime", "-DoutputDirectory=jars")
 	cmd.Dir = work
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("mvn: %w\n%s", err, lastLines(out))
+		return fmt.Errorf("mvn: %w\n%s", err, lastLines(string(out)))
 	}
 	if err := os.Rename(filepath.Join(work, "jars"), dir); err != nil && !exists(dir) {
 		return err
@@ -99,8 +101,5 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// lastLines keeps the end of a Java program's output, where the cause of a failure is.
-func lastLines(out []byte) string {
-	lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-	return strings.Join(lines[max(0, len(lines)-25):], "\n")
-}
+// lastLines keeps enough of a Java program's output for a stack trace and its cause.
+func lastLines(output string) string { return process.LastLines(output, 25) }

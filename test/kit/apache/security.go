@@ -19,11 +19,12 @@ import (
 
 // Certificates names PEM files made for one cluster.
 type Certificates struct {
-	CAFile   string // signed the brokers' certificate and the client's
-	CertFile string // a client certificate for the MutualTLS listener
-	KeyFile  string
-
-	brokerFile string // the brokers' key and certificate
+	// CAFile has the authority that signed the brokers' certificate and the client's.
+	CAFile string
+	// CertFile and KeyFile are a client's, for the MutualTLS listener.
+	CertFile, KeyFile string
+	// brokerFile has the brokers' key and certificate.
+	brokerFile string
 }
 
 func (c *Cluster) securitySettings() map[string]string {

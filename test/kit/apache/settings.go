@@ -14,13 +14,13 @@ import (
 // Listener is a kind of connection that brokers accept.
 type Listener string
 
-// All but Plain need Options.Users.
+// All but Plain need Options.Users. MutualTLS demands a client certificate, and the last two a password.
 const (
 	Plain     Listener = "PLAIN"
 	TLS       Listener = "TLS"
-	MutualTLS Listener = "MTLS"    // TLS that demands a client certificate
-	SASL      Listener = "SASL"    // passwords, without TLS
-	SASLOnTLS Listener = "SASLTLS" // passwords, over TLS
+	MutualTLS Listener = "MTLS"
+	SASL      Listener = "SASL"
+	SASLOnTLS Listener = "SASLTLS"
 
 	controller Listener = "CONTROLLER"
 )

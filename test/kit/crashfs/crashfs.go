@@ -9,8 +9,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// FS is Pebble's crashable filesystem. There Link and Lock take one read lock twice, so a crash between
-// the two would deadlock.
+// FS is Pebble's crashable filesystem, with a lock that keeps a crash out of Link and Lock. Each of those
+// takes one of Pebble's read locks twice, and a crash between the two would deadlock.
 type FS struct {
 	*vfs.MemFS
 	mu sync.Mutex

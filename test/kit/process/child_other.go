@@ -1,6 +1,6 @@
 //go:build !linux
 
-package apache
+package process
 
 import "syscall"
 

@@ -1,5 +1,6 @@
 // Package proxy stands between Kafka clients and brokers on loopback. It reads each request, so that a
 // test can stop one at a chosen point of a transaction, and then lose it, delay it or send it again.
+// Read proxy.go first, then trap.go.
 package proxy
 
 import (
@@ -17,8 +18,9 @@ type Proxy struct {
 	ctx   context.Context
 	close context.CancelFunc
 
-	mu     sync.Mutex
-	addrs  map[int][]string // by client
+	mu sync.Mutex
+	// addrs has the addresses that were opened for each client.
+	addrs  map[int][]string
 	traps  []*Trap
 	stalls []*stall
 }

@@ -23,7 +23,8 @@ type Request struct {
 	Client, Broker int
 	Key            kmsg.Key
 	Version        int16
-	Transaction    string // the transactional id, if the request has one
+	// Transaction is the transactional id, if the request has one.
+	Transaction string
 }
 
 func (r Request) String() string {
@@ -52,8 +53,9 @@ func (r Request) describe(frame []byte) Request {
 	if !slices.Contains([]kmsg.Key{kmsg.Produce, kmsg.InitProducerID, kmsg.TxnOffsetCommit, kmsg.EndTxn}, r.Key) {
 		return r
 	}
-	header.Int32()          // the correlation id
-	header.NullableString() // the client id
+	// The correlation id and the client id are skipped.
+	header.Int32()
+	header.NullableString()
 	body := r.Key.Request()
 	if body.SetVersion(r.Version); body.IsFlexible() {
 		kmsg.SkipTags(&header)
