@@ -13,13 +13,17 @@ import (
 	"github.com/eosproc/eosproc/internal/suggest"
 )
 
-var recordFields = map[string]func(*Scope) datum.Value{
-	"key":       func(s *Scope) datum.Value { return datum.TextOrNull(s.Key) },
-	"headers":   (*Scope).allHeaders,
-	"timestamp": func(s *Scope) datum.Value { return datum.Int(s.Record.Timestamp) },
-	"topic":     func(s *Scope) datum.Value { return datum.Text(s.Record.Topic) },
-	"partition": func(s *Scope) datum.Value { return datum.Int(s.Record.Partition) },
-	"offset":    func(s *Scope) datum.Value { return datum.Int(s.Record.Offset) },
+// recordFields holds the names that every expression has, other than value and state.
+var recordFields = map[string]struct {
+	reads Reads
+	eval  func(*Scope) datum.Value
+}{
+	"key":       {Reads{Key: true}, func(s *Scope) datum.Value { return datum.TextOrNull(s.Key) }},
+	"headers":   {Reads{Headers: true}, (*Scope).allHeaders},
+	"timestamp": {Reads{Timestamp: true}, func(s *Scope) datum.Value { return datum.Int(s.Record.Timestamp) }},
+	"topic":     {Reads{Origin: true}, func(s *Scope) datum.Value { return datum.Text(s.Record.Topic) }},
+	"partition": {Reads{Origin: true}, func(s *Scope) datum.Value { return datum.Int(s.Record.Partition) }},
+	"offset":    {Reads{Origin: true}, func(s *Scope) datum.Value { return datum.Int(s.Record.Offset) }},
 }
 
 // splitAccess takes a.b[c] apart into a and its steps.
@@ -37,7 +41,7 @@ func splitAccess(tree ast.Node) (base ast.Node, steps []ast.Node) {
 	}
 }
 
-// fixedNames is the leading steps that are known when compiling.
+// fixedNames returns the leading steps that are names known when compiling.
 func fixedNames(steps []ast.Node) (names []string) {
 	for _, step := range steps {
 		name, ok := step.(*ast.StringNode)
@@ -49,15 +53,15 @@ func fixedNames(steps []ast.Node) (names []string) {
 	return names
 }
 
+// access builds a path such as value.items[0].price. The fixed names at the start of a path in the value are
+// found by the record's one parse, and only the steps after them search the JSON.
 func (b *builder) access(tree ast.Node) node {
 	var n node
 	base, steps := splitAccess(tree)
 	if name, ok := base.(*ast.IdentifierNode); ok && name.Value != "null" {
 		n.eval, steps = b.name(name, steps)
 	} else {
-		done := b.inspect()
-		n = b.build(base)
-		done()
+		n = b.inspected(base)
 	}
 	for _, step := range steps {
 		from, at := n.eval, b.build(step).eval
@@ -67,7 +71,7 @@ func (b *builder) access(tree ast.Node) node {
 	return n
 }
 
-// shown is a part of the expression as an error names it, unless that could give a secret away.
+// shown returns a part of the expression as an error names it, unless that could give a secret away.
 func (b *builder) shown(tree ast.Node) string {
 	own := b.sourceText // Printing writes to it, and goroutines share b by now.
 	part := own.canonical(tree)
@@ -84,49 +88,30 @@ func (b *builder) name(n *ast.IdentifierNode, steps []ast.Node) (func(*Scope) da
 		return local, steps
 	}
 	reads := &b.program.reads
-	switch {
+	field, isField := recordFields[name]
+	reads.add(&field.reads)
+	switch names := fixedNames(steps); {
 	case name == "value":
-		names, tree := fixedNames(steps), &b.compiler.paths
-		slot := tree.Want(names)
+		paths := &b.compiler.paths
+		slot := paths.Want(names)
 		reads.Value = append(reads.Value, names)
-		return func(s *Scope) datum.Value { return datum.FromJSON(s.span(tree, slot)) }, steps[len(names):]
+		return func(s *Scope) datum.Value { return datum.FromJSON(s.span(paths, slot)) }, steps[len(names):]
 	case name == "state":
 		return b.state(n, steps)
 	case name == "headers" && len(steps) > 0:
-		reads.Headers = true
 		header := b.build(steps[0]).eval
 		return func(s *Scope) datum.Value { return s.header(header(s).Text()) }, steps[1:]
-	case recordFields[name] != nil:
-		if len(fixedNames(steps)) > 0 {
-			b.failAt(steps[0], "%s has no fields%s", name, fieldsHint(name))
-		}
-		reads.noteRecordField(name)
-		return recordFields[name], steps
+	case name == "key" && len(names) > 0:
+		b.failAt(steps[0], "key has no fields; for a key that is JSON, write fromJSON(key).field")
+	case isField && len(names) > 0:
+		b.failAt(steps[0], "%s has no fields", name)
+	case isField:
+		return field.eval, steps
 	case !slices.Contains(b.names.Bound, name):
 		b.failAt(n, "%s", b.unknownName(n, len(steps) == 0))
 	}
 	reads.Bound = append(reads.Bound, name)
 	return func(s *Scope) datum.Value { return s.bound(name) }, steps
-}
-
-func (r *Reads) noteRecordField(name string) {
-	switch name {
-	case "key":
-		r.Key = true
-	case "headers":
-		r.Headers = true
-	case "timestamp":
-		r.Timestamp = true
-	default:
-		r.Origin = true
-	}
-}
-
-func fieldsHint(name string) string {
-	if name == "key" {
-		return "; for a key that is JSON, write fromJSON(key).field"
-	}
-	return ""
 }
 
 func (b *builder) hasState() bool { return b.names.AnyState || b.names.State != nil }
@@ -149,6 +134,7 @@ func (b *builder) state(n ast.Node, steps []ast.Node) (func(*Scope) datum.Value,
 	return func(s *Scope) datum.Value { return s.stateField(field) }, steps[1:]
 }
 
+// unknownName words the error for a name, with the likeliest cure. A bare name has no steps after it.
 func (b *builder) unknownName(n *ast.IdentifierNode, bare bool) string {
 	name := n.Value
 	if at := n.Location().From; at > 1 && b.runes[at-1] == '-' && unicode.IsLetter(b.runes[at-2]) {

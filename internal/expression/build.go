@@ -82,9 +82,7 @@ func (b *builder) conditional(n *ast.ConditionalNode) node {
 	if n.Cond == n.Exp1 {
 		b.failAt(n.Cond, "write a ?? b for a default, in place of a ?: b")
 	}
-	done := b.inspect()
-	condition := b.build(n.Cond).eval
-	done()
+	condition := b.inspected(n.Cond).eval
 	then, otherwise := b.build(n.Exp1), b.build(n.Exp2)
 	return node{isText: then.isText && otherwise.isText, asIs: then.asIs && otherwise.asIs, eval: func(s *Scope) datum.Value {
 		if condition(s).Truth() {

@@ -58,17 +58,12 @@ func (b *builder) loop(name string, run func(*Scope, *loop) datum.Value, argumen
 
 // loopList builds the list of a loop. A name cannot be made from the elements of a list that is absent.
 func (b *builder) loopList(name string, tree ast.Node) func(*Scope) datum.Value {
-	var list node
-	switch name {
-	case "map", "sortBy", "groupBy", "reduce":
-		list = b.part(tree)
-	default:
-		done := b.inspect()
-		list = b.build(tree)
-		done()
-		if name == "filter" {
-			list = b.asPart(list, tree)
-		}
+	if name == "map" || name == "sortBy" || name == "groupBy" || name == "reduce" {
+		return new(b.part(tree)).operand
+	}
+	list := b.inspected(tree)
+	if name == "filter" {
+		list = b.asPart(list, tree)
 	}
 	return list.operand
 }

@@ -1,6 +1,8 @@
 package expression
 
 import (
+	"fmt"
+
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/eosproc/eosproc/internal/expression/internal/datum"
@@ -75,13 +77,8 @@ func (n *node) forName(s *Scope, d datum.Value) datum.Value {
 	return s.meter.Respelled(d)
 }
 
-// errAbsent is an ErrMissing for places where null would do.
-var errAbsent error = absentError{}
-
-type absentError struct{}
-
-func (absentError) Error() string { return "missing" }
-func (absentError) Unwrap() error { return datum.ErrMissing }
+// errAbsent is an ErrMissing for places where null would do, so it leaves out the text of ErrMissing.
+var errAbsent = fmt.Errorf("missing%.0w", ErrMissing)
 
 // part builds something that is combined with others, and so must be present if the whole is a name.
 func (b *builder) part(tree ast.Node) node { return b.asPart(b.build(tree), tree) }
@@ -99,4 +96,10 @@ func (b *builder) inspect() (done func()) {
 	before := b.inspecting
 	b.inspecting = true
 	return func() { b.inspecting = before }
+}
+
+// inspected builds one tree under inspect.
+func (b *builder) inspected(tree ast.Node) node {
+	defer b.inspect()()
+	return b.build(tree)
 }

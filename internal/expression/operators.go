@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"regexp/syntax"
@@ -14,12 +15,7 @@ import (
 
 var synonyms = map[string]string{"&&": "and", "||": "or", "!": "not", "^": "**"}
 
-func operatorName(operator string) string {
-	if name, ok := synonyms[operator]; ok {
-		return name
-	}
-	return operator
-}
+func operatorName(operator string) string { return cmp.Or(synonyms[operator], operator) }
 
 func unaryNode(operator string, operand node) node {
 	x := operand.eval
@@ -169,7 +165,8 @@ func compilePattern(pattern string) *regexp.Regexp {
 	}
 	compiled, err := regexp.Compile(pattern)
 	if wrong, ok := errors.AsType[*syntax.Error](err); ok {
-		datum.Failf("the pattern is not a valid regular expression: %s: `%s`", datum.Public(wrong.Code), printable.Text([]byte(datum.Shorten(wrong.Expr, 80))))
+		datum.Failf("the pattern is not a valid regular expression: %s: `%s`",
+			datum.Public(wrong.Code), printable.Text([]byte(datum.Shorten(wrong.Expr, 80))))
 	}
 	return datum.Must(compiled, err)
 }

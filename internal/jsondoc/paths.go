@@ -28,9 +28,10 @@ type path struct {
 func (t *Paths) Want(names []string) (slot int) {
 	at := &t.root
 	for _, name := range names {
-		next := at.child(name)
+		digest := stirText(ofMember^ofText, nocopy.Bytes(name))
+		next := at.childByDigest(digest)
 		if next == nil {
-			next = &path{name: name, digest: stirText(ofMember^ofText, nocopy.Bytes(name))}
+			next = &path{name: name, digest: digest}
 			at.children = append(at.children, next)
 		}
 		at = next
@@ -43,15 +44,6 @@ func (t *Paths) Want(names []string) (slot int) {
 }
 
 func (p *path) wanted() bool { return p.slot != Whole }
-
-func (p *path) child(name string) *path {
-	for _, child := range p.children {
-		if child.name == name {
-			return child
-		}
-	}
-	return nil
-}
 
 // childByDigest finds the only child that a name with this digest can be. p may be nil.
 func (p *path) childByDigest(digest uint64) *path {

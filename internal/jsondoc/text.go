@@ -3,6 +3,7 @@ package jsondoc
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"strings"
 	"unicode/utf16"
@@ -95,19 +96,13 @@ func appendCodePoint(dst, json []byte) (_ []byte, length int) {
 const codeUnitBytes = len(`\u0000`)
 
 // codeUnit reads the escape that json starts with, or returns -1.
-func codeUnit(json []byte) (r rune) {
+func codeUnit(json []byte) rune {
 	if len(json) < codeUnitBytes || !bytes.HasPrefix(json, []byte(`\u`)) {
 		return -1
 	}
-	for _, c := range json[2:codeUnitBytes] {
-		switch {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case c|0x20-'a' < 6:
-			r = r<<4 | rune(c|0x20-'a'+10)
-		default:
-			return -1
-		}
+	var unit [2]byte
+	if _, err := hex.Decode(unit[:], json[2:codeUnitBytes]); err != nil {
+		return -1
 	}
-	return r
+	return rune(binary.BigEndian.Uint16(unit[:]))
 }

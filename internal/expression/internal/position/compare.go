@@ -95,21 +95,13 @@ func layoutOf(r rune) rune {
 
 // unit says what a number looks like as an epoch time from 2001 to 2096, or is empty.
 func (f field) unit() string {
-	if f.order[0] != tagPositive || f.order[3] > '3' {
+	if f.order[0] != tagPositive || f.order[3] > '3' || f.wholeDigits() < 0 || f.wholeDigits() >= len(unitsByDigits) {
 		return ""
 	}
-	switch f.wholeDigits() {
-	case 10:
-		return "seconds"
-	case 13:
-		return "milliseconds"
-	case 16:
-		return "microseconds"
-	case 19:
-		return "nanoseconds"
-	}
-	return ""
+	return unitsByDigits[f.wholeDigits()]
 }
+
+var unitsByDigits = [...]string{10: "seconds", 13: "milliseconds", 16: "microseconds", 19: "nanoseconds"}
 
 // checkUnits fails on times in two units, and an ISO 8601 time beside a number that is no epoch milliseconds.
 func checkUnits(a, b field) {
