@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -117,5 +117,5 @@ func parseMoment(text string) (time.Time, bool) {
 	if age, err := time.ParseDuration(text); err == nil {
 		return time.Now().Add(-age), age >= 0
 	}
-	return topology.ParseTime(text)
+	return setting.ParseTime(text)
 }

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/internal/setting"
 )
 
 // sizeFlag takes bytes as a topology does, with or without a unit.
@@ -20,7 +20,7 @@ func (f sizeFlag) String() string { return strconv.Itoa(*f.bytes) }
 func (sizeFlag) Type() string     { return "size" }
 
 func (f sizeFlag) Set(text string) error {
-	size, ok := topology.ParseSize(text)
+	size, ok := setting.ParseSize(text)
 	if !ok {
 		return errors.New("use a size such as 240 or 4KiB")
 	}

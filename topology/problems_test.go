@@ -98,6 +98,7 @@ var faulty = []struct {
 	{withStage("retry: [" + strings.Repeat("1s, ", 1001) + "]"), 7, "more than 1,000"},
 	{withSteps("when: true"), 8, "does nothing"},
 	{withSteps("{filter: true, require: true}"), 8, "both filter and require"},
+	{withSteps("{filter: true, call: {url: 'http://h'}}", "filter: reply.status == 200"), 8, "both filter and call"},
 	{withSteps("filter: ! value.ok"), 8, "leading !"},
 	{withSteps("filter: !value.ok"), 8, "leading !"},
 	{withSteps("{filter: true, else: {topic: no}}"), 8, "else means nothing"},

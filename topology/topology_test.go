@@ -17,6 +17,7 @@ import (
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/topology/script"
 )
 
 // options has the handler "debit", and the given names and values as its only variables.
@@ -217,7 +218,7 @@ func TestCasesReadTrueInAnyCase(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	file, err := topology.LoadCases(filepath.Join(dir, "cases.yaml"), filepath.Join(dir, "t.yaml"), options())
+	file, err := script.Load(filepath.Join(dir, "cases.yaml"), filepath.Join(dir, "t.yaml"), options())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,7 @@ func (p *resetPlanner) explainCallHistory(ctx context.Context, r *Reset, oldest 
 			"Any other correction is a new request.", a.Time.Format(time.RFC3339), a.Command.Key)
 	}
 	for _, step := range p.rules.Owners {
-		if step.Kind != "dedupe" && h.ranThen != nil && h.ranThen.named(step.Name) == nil {
+		if step.CallsOut && h.ranThen != nil && h.ranThen.named(step.Name) == nil {
 			r.hazard("The step %s was added later than some of the records that are read again, and would now run for them too.", step.Name)
 		}
 	}

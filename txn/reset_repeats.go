@@ -28,12 +28,12 @@ func (p *resetPlanner) planRepeats(ctx context.Context, r *Reset, sum reach) err
 		r.next.Withheld = nil
 	}
 	fed := slices.DeleteFunc(slices.Clone(p.plan.FedTopics), func(topic string) bool { return p.earlier.Sinks[topic] == 0 })
-	if sum.skipped > 0 && slices.Contains(p.engine.plan.Reached(fed), p.plan) {
+	if sum.skipped > 0 && slices.Contains(p.engine.plan.Downstream(fed), p.plan) {
 		r.hazard("The stage's outputs come back to it, so those that are skipped never finish what an earlier record began.")
 	}
 	if p.ClearState && len(fed) > 0 && p.stateIsLost() && !p.Resend {
 		r.hazard("It is no longer known which records had their turn, so they may write to %s again, and take effect twice in %s. "+
-			"To have that, use --resend.", listed(fed), stageNames(p.engine.plan.Reached(fed)))
+			"To have that, use --resend.", listed(fed), stageNames(p.engine.plan.Downstream(fed)))
 	}
 	if len(again) == 0 {
 		return nil
@@ -71,7 +71,7 @@ func (p *resetPlanner) readAgain(moves []Move, done []readSpan) (again []kafka.R
 
 func (p *resetPlanner) explainWithholding(r *Reset, fed []string, was past) {
 	r.effect("Records that had their turn write nothing more to %s: what they wrote stays there, and counts once in %s. "+
-		"To write it again, use --resend.", listed(fed), stageNames(p.engine.plan.Reached(fed)))
+		"To write it again, use --resend.", listed(fed), stageNames(p.engine.plan.Downstream(fed)))
 	if why := p.whyReplayMayDiffer(r, was); why != "" {
 		r.hazard("The outputs that stay in %s may not be those that the records give now: %s. "+
 			"Keep them with --force, or write them again with --resend.", listed(fed), why)
@@ -102,7 +102,7 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 			repeated = repeated || c.Totals.Duplicate > 0
 		}
 	}
-	remembers := p.rules.KeepsState() || p.rules.HasStep("dedupe") || p.rules.Order.Latest != nil
+	remembers := p.rules.KeepsState() || p.rules.Steps.Any(core.Effects.DropsRepeats) || p.rules.Order.Latest != nil
 	startsMidway := slices.ContainsFunc(r.Moves, func(m Move) bool {
 		spans := inPartition(was.done, m.Topic, p.logs[m.Topic].ID, m.Partition)
 		return len(spans) > 0 && spans[0].From < m.To || p.logs[m.Topic].Compacted
@@ -128,7 +128,7 @@ func (p *resetPlanner) whyReplayMayDiffer(r *Reset, was past) string {
 
 func (p *resetPlanner) explainResending(r *Reset, fed []string) {
 	r.effect("Records write to %s again, after what they wrote before.", listed(fed))
-	for _, stage := range p.engine.plan.Reached(fed) {
+	for _, stage := range p.engine.plan.Downstream(fed) {
 		switch {
 		case stage == p.plan:
 			r.hazard("The stage reads both its old outputs and the new ones, and each takes effect: first add a step that drops the old ones.")

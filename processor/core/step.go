@@ -111,8 +111,3 @@ type OwningStep struct {
 	// RankedByTarget is set if the step's default name counts only the steps that have the same Target.
 	RankedByTarget bool `json:"-"`
 }
-
-// HasStep answers for a dedupe step only.
-//
-// MOVED: use Steps.Any(Effects.DropsRepeats).
-func (r *Rules) HasStep(string) bool { return r.Steps.Any(Effects.DropsRepeats) }

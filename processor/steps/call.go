@@ -19,7 +19,8 @@ func init() {
 		details: []string{
 			"The stage must give `source.start`, so that nobody calls a service for a topic's whole history by accident.",
 			"A crash can repeat a call, with the same `Idempotency-Key`. A retry or a correction never repeats a call that succeeded. " +
-				"[Calls that act once](calls.md) has the rules, and [When a call fails](#when-a-call-fails) says which failures are retried.",
+				"[Calls that act once](calls.md) has the rules and says [how the key is made](calls.md#the-key). " +
+				"[When a call fails](#when-a-call-fails) says which failures are retried.",
 			"`reply.status` is the HTTP status. `reply.body` is the body as JSON, or as text if it is not JSON, or null if it is empty. " +
 				"If the body is over 1 MiB, the record is rejected.",
 			"The result of a `{{ EXPR }}` is escaped for its place in the URL, which includes a `/` in the path. " +

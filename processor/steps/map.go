@@ -31,9 +31,12 @@ func defineMap(b *builder) (core.Runner, setting.Shape) {
 	m := new(mapStep)
 	var fields []expression.Field
 	return m, setting.NonEmpty(b.NamedTrees("a mapping from names to expressions", &fields)).Then(func(n *setting.Node) {
-		valid := true
+		valid, paths := true, map[string]bool{}
+		for _, field := range fields {
+			paths[field.Name] = true
+		}
 		for _, field := range n.Children {
-			valid = checkPath(field.Name, field) && checkNotNested(field, n) && valid
+			valid = checkPath(field.Name, field) && checkNotNested(field, paths) && valid
 		}
 		if valid {
 			m.patch = b.Patch(fields)
@@ -55,9 +58,9 @@ func checkPath(path string, at *setting.Node) bool {
 }
 
 // checkNotNested reports a field that lies inside another that the step sets.
-func checkNotNested(field, settings *setting.Node) bool {
+func checkNotNested(field *setting.Node, paths map[string]bool) bool {
 	for i, c := range field.Name {
-		if outer := field.Name[:i]; c == '.' && settings.Has(outer) {
+		if outer := field.Name[:i]; c == '.' && paths[outer] {
 			field.KeyProblem(setting.Quote(field.Name)+" lies inside "+setting.Quote(outer)+", which the step also sets", "keep one of them")
 			return false
 		}

@@ -66,14 +66,17 @@ func (s *Stage) ReadSteps() setting.Shape {
 func (s *Stage) add(step core.Step, readsValue bool) {
 	s.Steps = append(s.Steps, step)
 	s.NoteReader(step.When, readsValue)
-	effects, names := step.Effects(), s.expressions.Names
-	s.diverted = s.diverted || effects.Filters || step.Else != nil
-	if effects.Reply != "" && !slices.Contains(names.Bound, effects.Reply) {
-		names.Bound = append(names.Bound, effects.Reply)
+	s.diverted = s.diverted || step.Effects().Filters || step.Else != nil
+}
+
+// bind lets later steps and sinks read a step's result.
+func (s *Stage) bind(name string) {
+	if names := s.expressions.Names; name != "" && !slices.Contains(names.Bound, name) {
+		names.Bound = append(names.Bound, name)
 	}
 }
 
-// NoteReader is told of each step and sink in turn: when it applies, and whether it then parses the value.
+// NoteReader is told of each step and sink, one after another: when it applies, and whether it then parses the value.
 func (s *Stage) NoteReader(when *expression.Program, readsValue bool) {
 	if !s.diverted && (when.Reads().Value.Any() || when == nil && readsValue) {
 		s.NeedsJSON = true

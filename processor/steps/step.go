@@ -66,6 +66,12 @@ func (s *Stage) readStep() setting.Shape {
 		} else if hasOnly(n, setting.Keys(common)) { // Any other key was reported as unknown.
 			n.Problem("the step does nothing", "add one of: "+strings.Join(setting.Keys(kindFields), ", "))
 		}
+		// A step that is wrongly of two kinds binds the results of both, so that it causes no further problems.
+		for _, child := range n.Children {
+			if c, isKind := candidates[child.Name]; isKind {
+				s.bind(c.runner.Effects().Reply)
+			}
+		}
 	})
 }
 

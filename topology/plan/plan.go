@@ -1,4 +1,5 @@
-// Package plan is a checked topology, ready to run: what topology/ produces and txn/ consumes.
+// Package plan is a checked topology that is ready to run. Package topology makes it, and the engine and the tools
+// read it, so that they need not know the file. It is all in plan.go.
 package plan
 
 import (
@@ -16,8 +17,10 @@ type Plan struct {
 	Name     string
 	Cluster  connection.Cluster
 	StateDir string
-	Memory   int64  // bytes, for the whole process
-	HTTP     string // listen address; empty for none
+	// Memory is the budget of the whole process, in bytes.
+	Memory int64
+	// HTTP is the address to listen on. It is empty to serve nothing.
+	HTTP string
 	// OpenHTTP says that keys and records are served with no token, as they are on an embedded broker.
 	OpenHTTP bool
 	Stages   []*Stage
@@ -37,20 +40,23 @@ func (p *Plan) Stage(name string) (*Stage, error) {
 
 // Stage is one stage: where its records come from, and the rules that they pass through.
 type Stage struct {
-	Name    string // as in the file; Rules.ID is the name in Kafka
+	// Name is as in the file. The name in Kafka is Rules.ID.
+	Name    string
 	Sources []string
 	Start   Start
 	Rules   *core.Rules
 
-	// Earlier lists the stages that Rules.FedBy names, also in a process that does not run them.
+	// Earlier lists the stages that Rules.FedBy names, even in a process that does not run them.
 	Earlier []*Stage
 	// FedTopics lists the sinks that a stage of the topology reads, this one included.
 	FedTopics []string
-	// Logic is a digest of the settings that decide the stage's outputs. It is empty with no FedTopics.
+	// Logic is a digest of the settings that decide the stage's outputs. It is empty if FedTopics is.
 	Logic string
 
-	CommitInterval time.Duration // zero paces commits automatically
-	CommitRecords  int           // the most input records in a transaction; zero for no such bound
+	// CommitInterval is zero to let the engine pace commits.
+	CommitInterval time.Duration
+	// CommitRecords is the most input records that one transaction may hold, or zero for no limit.
+	CommitRecords int
 }
 
 // InputTopics returns the topics that the stage's tasks read: its sources, and then its inbox.
@@ -70,8 +76,11 @@ func (s *Stage) appendChain(chain []*Stage) []*Stage {
 	return append(chain, s)
 }
 
-// Reached lists the stages that records in these topics get to, directly or through others.
-func (p *Plan) Reached(topics []string) (stages []*Stage) {
+// MOVED: use Downstream.
+func (p *Plan) Reached(topics []string) []*Stage { return p.Downstream(topics) }
+
+// Downstream lists the stages that records in these topics get to, directly or through others.
+func (p *Plan) Downstream(topics []string) (stages []*Stage) {
 	for topics = slices.Clone(topics); len(topics) > 0; topics = topics[1:] {
 		for _, stage := range p.Stages {
 			if slices.Contains(stage.Sources, topics[0]) && !slices.Contains(stages, stage) {
@@ -86,5 +95,6 @@ func (p *Plan) Reached(topics []string) (stages []*Stage) {
 type Start struct {
 	Latest bool
 	Time   time.Time
-	Group  string // take over this consumer group's offsets
+	// Group names a consumer group whose offsets the stage takes over.
+	Group string
 }

@@ -16,8 +16,8 @@ func (b *builder) expect(dst **Expect) setting.Shape {
 	e := new(Expect)
 	letters := each(&e.Letters, b.letter).First(func(n *setting.Node) { e.LettersLine = n.KeyAt.Line })
 	return setting.NonEmpty(setting.Object(
-		setting.Optional("outputs", setting.NonEmpty(setting.MapOf("a mapping from topics to lists of records", func() setting.Shape { return b.outputs(e) })), "What sinks got."),
-		setting.Optional("keys", setting.NonEmpty(each(&e.Keys, b.key)), "Where keys stand."),
+		setting.Optional("outputs", setting.NonEmpty(setting.MapOf("a mapping from topics to lists of records", func() setting.Shape { return b.outputs(e) })), "The records that each sink got."),
+		setting.Optional("keys", setting.NonEmpty(each(&e.Keys, b.key)), "The state of some keys, and what they wait for."),
 		setting.Optional("dead_letters", letters, "The new dead letters."),
 	)).First(func(n *setting.Node) { *dst, e.LettersLine = e, n.KeyAt.Line })
 }
@@ -49,7 +49,7 @@ func output(p *Pattern, at *setting.Node) setting.Shape {
 	)
 }
 
-// pattern describes a record, or with the value under "body", a request.
+// pattern describes a record or a request. The argument value is the key for its content, "value" or "body".
 func pattern(p *Pattern, at *setting.Node, value string, more ...setting.Field) setting.Shape {
 	p.Line = at.At.Line
 	var binary []byte
@@ -72,7 +72,7 @@ func pattern(p *Pattern, at *setting.Node, value string, more ...setting.Field) 
 }
 
 func (b *builder) letter(p *Pattern, at *setting.Node) setting.Shape {
-	// These are all short for headers of the letter.
+	// Most of a letter's keys are short for one of its headers.
 	header := func(name string, as func(*string) setting.Shape) setting.Field {
 		var text string
 		return setting.Optional(name, reader(func(n *setting.Node) {
@@ -99,7 +99,7 @@ func (b *builder) key(k *Key, at *setting.Node) setting.Shape {
 	k.Line, k.Held, k.Attempts = at.At.Line, -1, -1
 	var waits []string
 	for wait := core.NotWaiting; wait <= core.Clock; wait++ {
-		if wait != core.Busy { // a case never sees a step under way
+		if wait != core.Busy { // A case never sees a step that is still running.
 			waits = append(waits, wait.String())
 		}
 	}
@@ -145,7 +145,7 @@ func mockedCall(c *Call, at *setting.Node) setting.Shape {
 	).Then(func(n *setting.Node) { setting.Exclusive(n, "reply", "error") })
 }
 
-// verbatim is text with its spaces.
+// verbatim is text that keeps the spaces around it.
 func verbatim(dst *string) setting.Shape {
 	return reader(func(n *setting.Node) { *dst, _ = n.Text("text") })
 }

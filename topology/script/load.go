@@ -9,27 +9,26 @@ import (
 
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/internal/yamlfile"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
-// Env looks up a variable, as os.LookupEnv does.
-type Env = func(string) (string, bool)
-
-// Load reads a file of test cases, and checks the topics and stages that they name against the plan that compile
-// returns. The cases may set variables, so compile gets env with those added. The error is always setting.Problems.
-func Load(path string, env Env, compile func(Env) (*plan.Plan, error)) (*File, error) {
+// Load reads a file of test cases for the topology at topologyPath, and checks the topics and stages that they
+// name. The error is always topology.Problems, of one of the two files.
+func Load(path, topologyPath string, opts topology.Options) (*File, error) {
 	source, err := yamlfile.Read(path)
 	if err != nil {
-		return nil, setting.Problems{{File: path, Message: "cannot read the cases: " + err.Error(), Suggestion: "write that file, or name another"}}
+		return nil, topology.Problems{{File: path, Message: "cannot read the cases: " + err.Error(), Suggestion: "write that file, or name another"}}
 	}
 	file := &setting.File{Name: path}
 	root := yamlfile.Parse(file, yamlfile.Subject{Noun: "list of cases", Plural: "files", Needs: "cases"}, source)
-	b := &builder{file: &File{Path: path, Env: readEnv(root.Get("env"), env)}, caseLines: map[string]int{}}
+	b := &builder{file: &File{Path: path, Env: readEnv(root.Get("env"), opts.Env)}, caseLines: map[string]int{}}
 	if err := file.Err(); err != nil {
 		return nil, err
 	}
-	if b.plan, err = compile(b.file.Env); err != nil {
+	opts.Env, opts.Offline = b.file.Env, true
+	if b.plan, err = topology.Load(topologyPath, opts); err != nil {
 		return nil, err
 	}
 	b.cases().Read(root)
@@ -39,7 +38,8 @@ func Load(path string, env Env, compile func(Env) (*plan.Plan, error)) (*File, e
 	return b.file, nil
 }
 
-func readEnv(n *setting.Node, fallback Env) Env {
+// readEnv returns a lookup that tries the variables under n first, and then fallback.
+func readEnv(n *setting.Node, fallback func(string) (string, bool)) func(string) (string, bool) {
 	if fallback == nil {
 		fallback = os.LookupEnv
 	}
@@ -81,7 +81,7 @@ func each[T any](dst *[]*T, item func(*T, *setting.Node) setting.Shape) setting.
 	})
 }
 
-// named is one of some names.
+// named is a name that must be one of names.
 func named(dst *string, names []string) setting.Shape {
 	return reader(func(n *setting.Node) {
 		var ok bool

@@ -42,7 +42,7 @@ type Suite struct {
 func Load(path, topologyPath string, handlers []processor.Handler) (*Suite, error) {
 	s := &Suite{topology: topologyPath, handlers: handlers, borrowed: map[string]string{}}
 	var err error
-	if s.File, err = topology.LoadCases(path, topologyPath, topology.Options{Handlers: handlers, Env: s.borrow}); err != nil {
+	if s.File, err = script.Load(path, topologyPath, topology.Options{Handlers: handlers, Env: s.borrow}); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -9,25 +9,36 @@ import (
 	"time"
 )
 
-// blame is what a result suggests when seen alone.
+// blame is whose fault a result suggests when it is seen alone.
 type blame int
 
 const (
-	serviceUp     blame = iota // the service judged the request, whether yes or no
-	likelyKey                  // 500, 403, a timeout: one bad record can cause these
-	likelyService              // no connection, 401, 429, 502 to 504
+	// serviceUp means that the service judged the request, whether it said yes or no.
+	serviceUp blame = iota
+	// likelyKey is a failure that one bad record can cause, such as 500, 403 or a timeout.
+	likelyKey
+	// likelyService is a failed connection, 401, 429, or 502 to 504.
+	likelyService
 )
 
 const (
-	outageKeys    = 8                      // this many keys failing, with no answer since, are an outage
-	probeInterval = 250 * time.Millisecond // between calls during an outage
-	outagePause   = time.Second            // before an excused key tries again
-	healthyRatio  = 4                      // answers for each failure of another key, for the service to count as well
-	maxFailing    = 1 << 16                // bounds the keys remembered
+	// outageKeys is how many keys must fail, with no answer since, for the service to count as down.
+	outageKeys = 8
+	// probeInterval is the time between calls during an outage.
+	probeInterval = 250 * time.Millisecond
+	// outagePause is how long an excused key waits before it tries again.
+	outagePause = time.Second
+	// healthyRatio is how many answers the service must give for each failure to count as doing well.
+	healthyRatio = 4
+	// maxFailing bounds the failing keys that are remembered.
+	maxFailing = 1 << 16
 )
 
 // breaker decides whether a failed call spends one of its key's attempts, and holds calls back during an
 // outage. All tasks share it. docs/steps.md gives the rule as users see it.
+//
+// It has two states. While it is closed, every call goes out at once. It is open while outageKeys first failures
+// are unexplained, and then calls wait and go out one at a time as probes. An answer closes it again.
 //
 // Calls are numbered as they start, and an answer vouches for the service only against calls that started
 // before it, so a slow reply from before an outage does not end it.
@@ -39,16 +50,19 @@ type breaker struct {
 	log     *slog.Logger
 	seed    maphash.Seed
 
-	mu           sync.Mutex
-	started      uint64   // the number of the last call
-	vouched      uint64   // the highest number of a call that was answered
-	unexplained  []uint64 // the highest numbers above vouched of first failures; outageKeys of them open the breaker
-	lastOfOutage uint64   // the last call that started before an outage ended; it may still time out
-	failing      map[uint64]failure
-	tally        tally
+	mu sync.Mutex
+	// started is the number of the last call, and vouched is the highest number of a call that was answered.
+	started, vouched uint64
+	// unexplained holds the highest numbers of first failures that are above vouched, at most outageKeys of them.
+	unexplained []uint64
+	// lastOfOutage is the last call that started before an outage ended. It may still time out.
+	lastOfOutage uint64
+	// failing is indexed by the hash of a key.
+	failing map[uint64]failure
+	tally   tally
 
-	// Callers that wait for their turn to probe. Keys that have not failed go first: if the outage is
-	// only a run of bad keys, they end it.
+	// These callers wait to be a probe. Keys that have not failed go first, because they end an outage that is
+	// only a run of bad keys.
 	untried, tried []chan struct{}
 	probeTimer     *time.Timer
 	nextProbe      time.Time
@@ -72,7 +86,7 @@ func newBreaker(service string, log *slog.Logger) *breaker {
 
 func (b *breaker) open() bool { return len(b.unexplained) >= outageKeys }
 
-// admit returns at once, except in an outage, when it waits for its turn to probe or for the end.
+// admit returns at once, except in an outage, when it waits until the call may be a probe or the outage ends.
 func (b *breaker) admit(ctx context.Context, key []byte) (ticket, error) {
 	hash := maphash.Bytes(b.seed, key)
 	b.mu.Lock()
@@ -88,20 +102,20 @@ func (b *breaker) admit(ctx context.Context, key []byte) (ticket, error) {
 
 // wait is called with mu held, and lets go of it meanwhile.
 func (b *breaker) wait(ctx context.Context, key uint64) error {
-	turn, queue := make(chan struct{}), &b.untried
+	admitted, queue := make(chan struct{}), &b.untried
 	if _, failed := b.failing[key]; failed {
 		queue = &b.tried
 	}
-	*queue = append(*queue, turn)
+	*queue = append(*queue, admitted)
 	b.scheduleProbe()
 	b.mu.Unlock()
 	select {
-	case <-turn:
+	case <-admitted:
 		b.mu.Lock()
 		return nil
 	case <-ctx.Done():
 		b.mu.Lock()
-		*queue = slices.DeleteFunc(*queue, func(other chan struct{}) bool { return other == turn })
+		*queue = slices.DeleteFunc(*queue, func(other chan struct{}) bool { return other == admitted })
 		return ctx.Err()
 	}
 }
@@ -162,16 +176,16 @@ func (b *breaker) answered(t ticket) {
 		return
 	}
 	b.lastOfOutage = b.started
-	b.log.Info("the service answers again; calls resume", "service", b.service, "after", time.Since(b.openedAt).Round(time.Millisecond))
-	for _, turn := range slices.Concat(b.untried, b.tried) {
-		close(turn)
+	b.log.Info("the service answers again, so calls resume", "service", b.service, "after", time.Since(b.openedAt).Round(time.Millisecond))
+	for _, admitted := range slices.Concat(b.untried, b.tried) {
+		close(admitted)
 	}
 	b.untried, b.tried = nil, nil
 }
 
 func (b *breaker) firstFailure(t ticket, cause error) {
 	if len(b.failing) >= maxFailing {
-		for key := range b.failing { // any one: at worst it is excused once more
+		for key := range b.failing { // Any key will do, since at worst it is excused once more.
 			delete(b.failing, key)
 			break
 		}
@@ -186,6 +200,6 @@ func (b *breaker) firstFailure(t ticket, cause error) {
 		b.unexplained = slices.Delete(b.unexplained, 0, 1)
 	} else if b.open() {
 		b.openedAt, b.nextProbe = time.Now(), time.Now().Add(probeInterval)
-		b.log.Warn("the service is down; calls wait, and spend no retries, until it answers a probe", "service", b.service, "error", cause)
+		b.log.Warn("the service is down, so calls wait and use up no retries until it answers again", "service", b.service, "error", cause)
 	}
 }

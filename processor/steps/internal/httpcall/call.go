@@ -79,7 +79,7 @@ func (c *Caller) Run(ctx context.Context, tx *core.Tx) error {
 	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
 	result := c.send(ctx, request.Request)
 	if result.err != nil && ctx.Err() != nil {
-		return ctx.Err() // the task is stopping, which says nothing about the service
+		return ctx.Err() // The task is stopping, which says nothing about the service.
 	}
 	excused := !c.neverWait && c.breaker.settle(ticket, result.blame, result.err)
 	if result.err == nil {
@@ -91,7 +91,8 @@ func (c *Caller) Run(ctx context.Context, tx *core.Tx) error {
 // prepared is a request that lacks only its idempotency key.
 type prepared struct {
 	*http.Request
-	ownKey string // from `idempotency_key`
+	// ownKey is the result of `idempotency_key`, if the step has one.
+	ownKey string
 	// asks is its address, its body and the headers that depend on the record. A fixed header is left out,
 	// since a new token makes no new request.
 	asks []byte
@@ -109,7 +110,7 @@ func (c *Caller) build(tx *core.Tx) (request prepared, err error) {
 		}
 	}
 	request.Request, err = http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
-	if err != nil { // not passed on, as it quotes the address
+	if err != nil { // The error is not passed on, because it quotes the address.
 		return request, core.Reject(errors.New("the record makes the call's url invalid"))
 	}
 	request.asks = record.AppendBytes(record.AppendString(nil, address), body)
@@ -168,15 +169,15 @@ func (c *Caller) send(ctx context.Context, request *http.Request) result {
 			err = withoutAnswer(err)
 		}
 		failed := c.broken(ctx, err, connecting.Load())
-		if connecting.Load() && !connected.Load() { // the transport may try a second connection after a first
+		if connecting.Load() && !connected.Load() { // The request may have gone out on an earlier connection otherwise.
 			failed.outcome = core.NotMade
 		}
 		return failed
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
-		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // lets the connection be used again
-		return c.refused(response)
+		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // This lets the connection be used again.
+		return c.failedStatus(response)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	switch {

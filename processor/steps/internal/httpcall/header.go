@@ -29,7 +29,7 @@ func NewHeader(name string, parts []expression.Part) (Header, error) {
 		return Header{}, fmt.Errorf("%s follows from the body; remove it", name)
 	}
 	for i := range parts {
-		if i == len(parts)-1 { // a token from a file or a YAML block often ends in a line break
+		if i == len(parts)-1 { // A token from a file or a YAML block often ends in a line break.
 			parts[i].Text = strings.TrimRight(parts[i].Text, space)
 		}
 		if bracedExpression.MatchString(parts[i].Text) {

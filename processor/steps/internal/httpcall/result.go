@@ -26,15 +26,16 @@ const (
 
 // result is how one request ended.
 type result struct {
-	outcome    core.Outcome
-	reply      []byte // JSON, if err is nil
+	outcome core.Outcome
+	// reply is JSON, and is set only if err is nil.
+	reply      []byte
 	err        error
 	retry      bool
 	retryAfter time.Duration
 	blame      blame
 }
 
-// verdict is the step's error. excused says that a failure is not the record's fault.
+// verdict is the step's error. A failure that is excused spends none of the key's attempts.
 func (r result) verdict(excused bool) error {
 	switch {
 	case r.err == nil:
@@ -77,9 +78,9 @@ func withoutAnswer(err error) error {
 	return errBadAnswer
 }
 
-// refused is the result of a status that is no success. The reply's text stays out of the error, because
+// failedStatus is the result of a status that is no success. The reply's text stays out of the error, because
 // services echo what they were sent, credentials included.
-func (c *Caller) refused(response *http.Response) result {
+func (c *Caller) failedStatus(response *http.Response) result {
 	code := response.StatusCode
 	r := result{
 		outcome:    core.Unknown,

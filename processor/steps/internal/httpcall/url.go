@@ -13,7 +13,8 @@ import (
 
 // URL is a call's address. Records can fill in its path and query, but never choose its host.
 type URL struct {
-	origin string // scheme and host: the only part that may appear in errors and logs
+	// origin is the scheme and host, which are all that may appear in errors and logs.
+	origin string
 	user   *url.Userinfo
 	parts  []urlPart
 }
@@ -52,7 +53,7 @@ const space = " \t\r\n"
 var errNoOrigin = errors.New("url must start with http:// or https:// and a fixed host; " +
 	"use {{ }} only in the path or query, and percent-encode a password")
 
-// A query or header may hold braces of its own, so there only a name of the record's is taken for a slip.
+// A query or header may hold braces of its own, so there only the name of a part of the record counts as a mistake.
 var (
 	bracedName       = regexp.MustCompile(`\{ *[A-Za-z_][\w.-]* *\}`)
 	bracedExpression = regexp.MustCompile(`\{ *(key|(value|headers|state|reply)[.\[][^{}]*) *\}`)
@@ -114,7 +115,7 @@ func (u *URL) render(tx *core.Tx) (string, error) {
 		}
 		value, err := part.Program.Text(tx.Scope())
 		if err == nil && (value == nil || len(value) == 0 && !part.inQuery) {
-			err = errNoText // /orders//cancel is another resource
+			err = errNoText // The path /orders//cancel would name another resource.
 		}
 		if !part.inQuery && (string(value) == "." || string(value) == "..") {
 			err = errDotSegment
