@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/doctor"
-	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
 )
 
 func doctorCommand(a *app) *cobra.Command {
@@ -56,22 +52,12 @@ func examine(ctx context.Context, a *app, only string, asJSON bool) error {
 	return err
 }
 
-// namedOrAll returns the stage that --stage names, or all if it was not given.
-func namedOrAll(p *plan.Plan, name string) ([]*plan.Stage, error) {
-	if name == "" {
-		return p.Stages, nil
-	}
-	stage, err := pickStage(p, name)
-	return []*plan.Stage{stage}, err
-}
-
 func printExamination(w io.Writer, report *doctor.Report) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CHECK\tRESULT")
+	t := newTable(w, "CHECK", "RESULT")
 	for _, result := range report.Checks {
-		fmt.Fprintf(table, "%s\t%s\n", result.Check, result.Status)
+		t.row(result.Check, result.Status)
 	}
-	if err := table.Flush(); err != nil {
+	if err := t.end(); err != nil {
 		return err
 	}
 	for _, f := range report.Findings {
@@ -89,20 +75,4 @@ func printExamination(w io.Writer, report *doctor.Report) error {
 	}
 	printLine(w, "%s, %s", count(report.Count(doctor.Fault), "fault"), count(report.Count(doctor.Warning), "warning"))
 	return nil
-}
-
-// warnOnceRunning makes the cheap checks when the engine is at work, so that they delay nothing.
-func warnOnceRunning(ctx context.Context, a *app, p *plan.Plan, engine *txn.Engine) {
-	const longestWait = 20 // seconds: a faulty cluster may be why it never gets ready
-	for range longestWait {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		if engine.Ready() {
-			break
-		}
-	}
-	doctor.Warn(ctx, p, a.log)
 }

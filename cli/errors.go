@@ -16,9 +16,8 @@ const (
 	exitUsage  = 2
 )
 
-var errInterrupted = errors.New("interrupted")
-
-// exitError is an error with its exit status. Commands return plain errors, or usageErrorf's.
+// exitError is an error with its exit status. A command returns a plain error to exit with 1, or one from
+// usageErrorf to exit with 2.
 type exitError struct {
 	status int
 	err    error
@@ -31,7 +30,8 @@ func usageErrorf(format string, args ...any) error {
 	return &exitError{exitUsage, fmt.Errorf(format, args...)}
 }
 
-// markFailures gives every error from a command a status, so that one with none is cobra's, about usage.
+// markFailures gives an exit status to every error that a command's body returns. An error that has none
+// must then be cobra's, about the command line.
 func markFailures(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		markFailures(sub)
@@ -46,7 +46,7 @@ func markFailures(cmd *cobra.Command) {
 			return err
 		}
 		if stopped := cmd.Context().Err(); stopped != nil && errors.Is(err, stopped) {
-			err = errInterrupted
+			err = errors.New("interrupted")
 		}
 		return &exitError{exitFailed, err}
 	}

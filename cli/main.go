@@ -1,5 +1,9 @@
 // Package cli is the eosproc command line. A program that calls Main with its own handlers gets every
 // command.
+//
+// The package only reads flags and prints results; the work is done under internal/ops. Read main.go first.
+// Each subcommand has a file with its name, and is listed in helpSections. The flags_*.go files hold flags that
+// several commands share, and errors.go turns an error into a message and an exit status.
 package cli
 
 import (
@@ -19,7 +23,7 @@ import (
 	"github.com/eosproc/eosproc/processor"
 )
 
-// helpSections lists the subcommands as help shows them. Each has a file of its own.
+// helpSections lists the subcommands as help shows them.
 var helpSections = []struct {
 	title    string
 	commands []func(*app) *cobra.Command
@@ -53,7 +57,7 @@ func Main(handlers ...processor.Handler) {
 	os.Exit(a.execute(untilSignal(), os.Args[1:]))
 }
 
-// untilSignal returns a context that ends at the first SIGINT or SIGTERM. The second ends the process.
+// untilSignal returns a context that ends at the first SIGINT or SIGTERM. A second signal ends the process.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -23,3 +23,12 @@ func pickStage(p *plan.Plan, name string) (*plan.Stage, error) {
 	}
 	return stage, nil
 }
+
+// namedOrAll returns the stage that --stage names, or all stages if it was not given.
+func namedOrAll(p *plan.Plan, name string) ([]*plan.Stage, error) {
+	if name == "" {
+		return p.Stages, nil
+	}
+	stage, err := pickStage(p, name)
+	return []*plan.Stage{stage}, err
+}

@@ -3,16 +3,15 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/ops/feed"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 type produceFlags struct {
@@ -46,21 +45,15 @@ func (f *produceFlags) produce(ctx context.Context, a *app, paths []string) erro
 	if err != nil {
 		return err
 	}
-	maker, err := f.recordMaker(to)
+	lines, err := f.lines(to)
 	if err != nil {
 		return err
 	}
-	inputs, closeInputs, err := a.openInputs(paths)
-	if err != nil {
+	defer lines.Close()
+	if err := lines.Open(paths, a.stdin); err != nil {
 		return err
 	}
-	defer closeInputs()
-	var records int64
-	if f.dryRun {
-		err = maker.each(ctx, inputs, newProgress(a.stderr, "checking"), func(*record.Record) error { records++; return nil })
-	} else {
-		records, err = f.send(ctx, a, to, maker, inputs)
-	}
+	records, err := f.send(ctx, a, to, lines)
 	if err != nil {
 		return err
 	}
@@ -71,110 +64,51 @@ func (f *produceFlags) produce(ctx context.Context, a *app, paths []string) erro
 	return nil
 }
 
-func (f *produceFlags) send(ctx context.Context, a *app, to target, maker *recordMaker, inputs []input) (int64, error) {
+// send returns how many records were sent, or in a dry run how many would be.
+func (f *produceFlags) send(ctx context.Context, a *app, to target, lines *feed.Lines) (records int64, err error) {
+	if f.dryRun {
+		err := lines.Each(ctx, newProgress(a.stderr, "checking").set, func(*record.Record) error { records++; return nil })
+		return records, err
+	}
 	writer, err := f.open(ctx, a, to)
 	if err != nil {
 		return 0, err
 	}
-	var files []input
-	for _, in := range inputs {
-		if in.whole != nil {
-			files = append(files, in)
-		}
-	}
-	if err := maker.each(ctx, files, newProgress(a.stderr, "checking"), writer.Fits); err != nil {
+	if err := lines.Preview(ctx, newProgress(a.stderr, "checking").set, writer.Fits); err != nil {
 		return finish(writer, err)
 	}
-	return finish(writer, maker.each(ctx, inputs, newProgress(a.stderr, "sending"), func(r *record.Record) error {
+	return finish(writer, lines.Each(ctx, newProgress(a.stderr, "sending").set, func(r *record.Record) error {
 		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
 		return writer.Write(r)
 	}))
 }
 
-// recordMaker turns lines into records.
-type recordMaker struct {
-	key   *expression.Program // nil for no key
-	blank record.Record       // what all the records share
-	scope expression.Scope
-}
-
-func (f *produceFlags) recordMaker(to target) (*recordMaker, error) {
-	m := &recordMaker{blank: record.Record{Topic: to.topic, Timestamp: time.Now().UnixMilli()}}
+func (f *produceFlags) lines(to target) (lines *feed.Lines, err error) {
+	lines = &feed.Lines{Template: record.Record{Topic: to.topic, Timestamp: time.Now().UnixMilli()}}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, "=")
 		if !ok || name == "" {
 			return nil, usageErrorf("a --header has no name or no =; write it as NAME=VALUE")
 		}
-		m.blank.Headers = append(m.blank.Headers, record.Header{Key: name, Value: []byte(value)})
+		lines.Template.Headers = append(lines.Template.Headers, record.Header{Key: name, Value: []byte(value)})
 	}
-	var err error
+	lines.Key, err = f.keyExpression(to.stage)
+	return lines, err
+}
+
+// keyExpression returns nil for --no-key.
+func (f *produceFlags) keyExpression(stage *plan.Stage) (*expression.Program, error) {
 	switch {
 	case f.noKey:
+		return nil, nil
 	case f.key != "":
-		if m.key, err = expression.NewCompiler().Compile(f.key, expression.Names{}); err != nil {
+		key, err := expression.NewCompiler().Compile(f.key, expression.Names{})
+		if err != nil {
 			return nil, usageErrorf("--key: %w", err)
 		}
-	case to.stage.Rules.Key == nil:
-		return nil, usageErrorf("stage %s has no key expression, so the lines need a Kafka key; say which field holds it, as in --key value.id", to.stage.Name)
-	default:
-		m.key = to.stage.Rules.Key
+		return key, nil
+	case stage.Rules.Key == nil:
+		return nil, usageErrorf("stage %s has no key expression, so the lines need a Kafka key; say which field holds it, as in --key value.id", stage.Name)
 	}
-	return m, nil
-}
-
-// each calls use for every line's record, whose bytes are valid only during the call. The bar counts the
-// bytes of files, since a pipe's end is unknown.
-func (m *recordMaker) each(ctx context.Context, inputs []input, bar *progress, use func(*record.Record) error) error {
-	defer bar.clear()
-	var r record.Record
-	var lines, done, total int64
-	for _, in := range inputs {
-		if in.whole != nil {
-			total += in.whole.Size()
-		}
-	}
-	for _, in := range inputs {
-		err := in.eachLine(ctx, func(line []byte) error {
-			if in.whole != nil {
-				if lines, done = lines+1, done+int64(len(line))+1; lines%256 == 0 {
-					bar.set(done, total)
-				}
-			}
-			if err := m.fill(&r, line); err != nil {
-				return err
-			}
-			return use(&r)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *recordMaker) fill(r *record.Record, line []byte) error {
-	if !utf8.Valid(line) {
-		return errors.New("the line is not UTF-8; save the file as UTF-8")
-	}
-	*r = m.blank
-	r.Value = line
-	m.scope.Reset(r)
-	if err := m.scope.Parse(); err != nil {
-		return fmt.Errorf("%w; each line must be one whole JSON value, as `jq -c` writes them", err)
-	}
-	if m.key == nil {
-		return nil
-	}
-	key, err := m.key.Name(&m.scope)
-	if err == nil && key == nil {
-		err = fmt.Errorf("%s is %w", m.key.Source(), expression.ErrMissing)
-	}
-	if err == nil && len(key) == 0 {
-		err = fmt.Errorf("%s is empty", m.key.Source())
-	}
-	if err != nil {
-		return fmt.Errorf("no key: %w; correct the line, or choose another key with --key", err)
-	}
-	r.Key = key
-	return nil
+	return stage.Rules.Key, nil
 }

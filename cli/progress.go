@@ -9,9 +9,10 @@ import (
 	"golang.org/x/term"
 )
 
-// progress is a bar that shows only in a terminal, and only once the work has proved long.
+// progress is a bar that shows only in a terminal, and only if the work takes more than a moment.
 type progress struct {
-	out   io.Writer // nil if it is no terminal
+	// out is nil if the output is not a terminal.
+	out   io.Writer
 	label string
 	began time.Time
 	bar   *progressbar.ProgressBar

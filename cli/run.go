@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/doctor"
 	"github.com/eosproc/eosproc/internal/ops/monitor"
 	"github.com/eosproc/eosproc/internal/ops/page"
 	"github.com/eosproc/eosproc/topology"
@@ -61,7 +66,7 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if f.forDemo { // so as not to outlive it
+	if f.forDemo { // The demo holds the other end of the pipe, so its worker cannot outlive it.
 		go func() {
 			_, _ = io.Copy(io.Discard, a.stdin)
 			cancel()
@@ -74,28 +79,22 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 		}
 		defer stop()
 	}
-	onEmbeddedBroker := f.embedded || f.forDemo
 	txn.TuneRuntime(p.Memory)
 	engine := txn.New(p, a.log)
 	if p.HTTP != "" {
-		listener, err := f.listen(a, p.HTTP)
+		stop, err := f.serve(a, p, engine)
 		if err != nil {
 			return err
 		}
-		a.log.Info("serving metrics and health", "address", listener.Addr().String())
-		p.HTTP = listener.Addr().String() // what the engine advertises
-		token := a.instanceToken(p, onEmbeddedBroker)
-		p.OpenHTTP = token == ""
-		shown := page.Options{Plan: p, File: a.file, Token: token, ManyStages: len(p.Stages) > 1 || f.stage != ""}
-		defer monitor.Serve(listener, engine, shown, a.log)()
+		defer stop()
 	}
-	if !onEmbeddedBroker {
+	if !f.onEmbeddedBroker() {
 		go warnOnceRunning(ctx, a, p, engine)
 	}
 	if err := engine.Run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}
-	return nil // stopped while it was starting
+	return nil // A signal stopped the engine while it was starting.
 }
 
 // plan loads the topology and applies the flags to it.
@@ -104,16 +103,10 @@ func (f *runFlags) plan(a *app) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.stage != "" {
-		stage, err := pickStage(p, f.stage)
-		if err != nil {
-			return nil, err
-		}
-		p.Stages = []*plan.Stage{stage}
+	if p.Stages, err = namedOrAll(p, f.stage); err != nil {
+		return nil, err
 	}
-	if f.stateDir != "" {
-		p.StateDir = f.stateDir
-	}
+	p.StateDir = cmp.Or(f.stateDir, p.StateDir)
 	switch f.http {
 	case "":
 	case "off":
@@ -127,7 +120,26 @@ func (f *runFlags) plan(a *app) (*plan.Plan, error) {
 	return p, nil
 }
 
-// listen gives way on the default address, so that a second copy on one machine just works.
+func (f *runFlags) onEmbeddedBroker() bool { return f.embedded || f.forDemo }
+
+// serve starts the HTTP server, and notes in p the address and the access that the engine then advertises.
+func (f *runFlags) serve(a *app, p *plan.Plan, engine *txn.Engine) (stop func(), err error) {
+	listener, err := f.listen(a, p.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	p.HTTP = listener.Addr().String()
+	a.log.Info("serving metrics and health", "address", p.HTTP)
+	token := access.Given(os.LookupEnv)
+	// The embedded broker shows its records to the whole machine anyway, so a token would protect nothing there.
+	if p.OpenHTTP = token == "" && f.onEmbeddedBroker() && access.IsLoopback(p.HTTP); token == "" && !p.OpenHTTP {
+		token = access.Keep(p.Name, a.log)
+	}
+	shown := page.Options{Plan: p, File: a.file, Token: token, ManyStages: len(p.Stages) > 1 || f.stage != ""}
+	return monitor.Serve(listener, engine, shown, a.log), nil
+}
+
+// listen takes a free port if the default address is in use, so that a second instance on one machine needs no flag.
 func (f *runFlags) listen(a *app, addr string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil && addr == defaultHTTP && f.http == "" {
@@ -138,4 +150,21 @@ func (f *runFlags) listen(a *app, addr string) (net.Listener, error) {
 		return nil, fmt.Errorf("cannot serve HTTP (%w); choose another address with --http, or --http off", err)
 	}
 	return listener, nil
+}
+
+// warnOnceRunning makes doctor's cheap checks once the engine is ready, so that they do not delay the start.
+// It does not wait for ever, because a faulty cluster may be why the engine is not ready.
+func warnOnceRunning(ctx context.Context, a *app, p *plan.Plan, engine *txn.Engine) {
+	const mostSeconds = 20
+	for range mostSeconds {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if engine.Ready() {
+			break
+		}
+	}
+	doctor.Warn(ctx, p, a.log)
 }

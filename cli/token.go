@@ -28,14 +28,6 @@ func (a *app) operatorToken(p *plan.Plan) string {
 	return token
 }
 
-// instanceToken is the token that `run` demands. It is empty only if mayBeOpen, for a loopback listener.
-func (a *app) instanceToken(p *plan.Plan, mayBeOpen bool) string {
-	if token := givenToken(); token != "" || mayBeOpen && access.IsLoopback(p.HTTP) {
-		return token
-	}
-	return access.Keep(p.Name, a.log)
-}
-
 // pageLink words the way to the status page of one of a stage's instances, or is empty if none serves it.
 // Those who gave a token know it, and often run commands where the output is logged, so they get no pass.
 func pageLink(ctx context.Context, stage *operate.Stage, instances []operate.Instance) string {

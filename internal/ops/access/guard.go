@@ -11,7 +11,10 @@ import (
 	"strings"
 )
 
-// Guard judges the requests that one process gets.
+// Guard decides which HTTP requests to one process may see keys, errors and records.
+//
+// A guard from NewGuard admits a request that carries the token or the guard's pass. A guard from OpenGuard
+// has neither, and admits a request that is addressed to localhost.
 type Guard struct {
 	open  bool
 	token string
@@ -19,7 +22,7 @@ type Guard struct {
 	seal  *Seal
 }
 
-// NewGuard admits those who know token. An empty one admits nobody.
+// NewGuard admits those who know token. With an empty token it admits nobody.
 func NewGuard(token string) *Guard {
 	token = cmp.Or(token, rand.Text())
 	return &Guard{token: token, pass: rand.Text(), seal: NewSeal(token)}
@@ -28,8 +31,8 @@ func NewGuard(token string) *Guard {
 // OpenGuard needs no token. It is for a loopback listener whose broker is open to the whole machine anyway.
 func OpenGuard() *Guard { return &Guard{open: true} }
 
-// Pass stands in for the token at this process alone. Links carry it, because a link outlives the process
-// in terminals and browser tabs, and by then anyone may be listening at its address.
+// Pass stands in for the token at this process alone. Links carry the pass and not the token, because a link
+// outlives the process in terminals and browser tabs, and by then anyone may be listening at its address.
 func (g *Guard) Pass() string { return g.pass }
 
 // Admits reports that r may see keys, errors and records. Where it comes from counts for nothing, since a
@@ -43,7 +46,7 @@ func (g *Guard) Admits(r *http.Request) bool {
 	return isBearer && (sameSecret(given, g.token) || sameSecret(given, g.pass))
 }
 
-// sameSecret compares hashes, so that the time it takes does not tell the length either.
+// sameSecret compares hashes, so that the time it takes does not reveal the secret's length either.
 func sameSecret(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
@@ -56,18 +59,18 @@ func (g *Guard) Protect(next http.HandlerFunc) http.HandlerFunc {
 		case g.Admits(r):
 			next(w, r)
 		case g.open:
-			refuse(w, "Keys and records are shown only at localhost. To show them at other addresses, start the instance with "+TokenVariable+" set.")
+			deny(w, "Keys and records are shown only at localhost. To show them at other addresses, start the instance with "+TokenVariable+" set.")
 		case r.Header.Get("Authorization") == "":
-			refuse(w, "Keys and records need the token. "+howToEnter)
+			deny(w, "Keys and records need the token. "+howToEnter)
 		default:
-			refuse(w, "The token is wrong, or the link was made before this instance last started. "+howToEnter)
+			deny(w, "The token is wrong, or the link was made before this instance last started. "+howToEnter)
 		}
 	}
 }
 
 const howToEnter = "Open the link that `eosproc status` prints, or enter the value of this instance's " + TokenVariable + "."
 
-func refuse(w http.ResponseWriter, why string) {
+func deny(w http.ResponseWriter, why string) {
 	w.Header().Set("WWW-Authenticate", "Bearer")
 	http.Error(w, why, http.StatusUnauthorized)
 }

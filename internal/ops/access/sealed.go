@@ -14,16 +14,17 @@ import (
 	"sync"
 )
 
-// SealedPath takes sealed questions.
+// SealedPath is where an instance accepts the requests that a Seal has encrypted.
 const SealedPath = "/api/sealed"
 
 const (
 	maxQuestionBytes = 1 << 20
 	// MaxAnswerBytes bounds what is read of an instance's answer.
 	MaxAnswerBytes = 256 << 20
-	// stretching slows down guesses at a weak token by someone who holds a sealed question.
-	stretching = 20_000
-	// asQuestion is a question's additional data. An answer's is its sealed question, so neither passes for another.
+	// pbkdf2Rounds slows down guesses at a weak token by someone who has captured an encrypted request.
+	pbkdf2Rounds = 20_000
+	// asQuestion is the additional data that authenticates a question. An answer is authenticated with its encrypted
+	// question instead, so it can pass neither for a question nor for the answer to another one.
 	asQuestion = "question"
 )
 
@@ -37,10 +38,10 @@ const (
 // A question is a path and query. An answer is a status of two bytes, and a body. Both use AES-256-GCM.
 type Seal struct{ cipher func() (cipher.AEAD, error) }
 
-// NewSeal derives its key at the first use.
+// NewSeal derives the key only when it is first used, because that is slow on purpose.
 func NewSeal(token string) *Seal {
 	return &Seal{sync.OnceValues(func() (cipher.AEAD, error) {
-		key, err := pbkdf2.Key(sha256.New, token, []byte("eosproc sealed questions"), stretching, 32)
+		key, err := pbkdf2.Key(sha256.New, token, []byte("eosproc sealed questions"), pbkdf2Rounds, 32)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +53,7 @@ func NewSeal(token string) *Seal {
 	})}
 }
 
-// Do sends a GET request sealed, and returns the reply to it.
+// Do encrypts and sends a GET request, and returns the decrypted reply.
 func (s *Seal) Do(client *http.Client, request *http.Request) (*http.Response, error) {
 	aead, err := s.cipher()
 	if err != nil {
@@ -86,7 +87,7 @@ func (s *Seal) Do(client *http.Client, request *http.Request) (*http.Response, e
 	return &http.Response{StatusCode: int(binary.BigEndian.Uint16(answer)), Body: io.NopCloser(bytes.NewReader(answer[2:]))}, nil
 }
 
-// Unseal serves SealedPath. It puts each question to next, as a request that g admits.
+// Unseal serves SealedPath. It decrypts each question, and hands it to next as a request that g admits.
 func (g *Guard) Unseal(next http.Handler) http.HandlerFunc {
 	if g.open {
 		return http.NotFound
@@ -100,7 +101,7 @@ func (g *Guard) Unseal(next http.Handler) http.HandlerFunc {
 		sealed, readErr := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
 		question, err := aead.Open(nil, nil, sealed, []byte(asQuestion))
 		if readErr != nil || err != nil {
-			refuse(w, "The request is not encrypted with this instance's token.")
+			deny(w, "The request is not encrypted with this instance's token.")
 			return
 		}
 		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, string(question), nil)

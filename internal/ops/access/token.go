@@ -3,6 +3,7 @@
 // A topology's instances and operators share a token. Commands and instances never send it: they encrypt
 // their questions and answers with it (sealed.go). Browsers and scripts send it as a bearer token, or
 // else send a pass, which only one process takes and which is worthless once that process ends (guard.go).
+// Read token.go first: it finds the token, or makes and stores one.
 package access
 
 import (
@@ -77,7 +78,7 @@ func Kept(topology string) (string, error) {
 	return token, nil
 }
 
-// tokenFile is not under the configuration folder, which people copy into repositories.
+// tokenFile avoids the configuration folder, which people copy into repositories.
 func tokenFile(topology string) (string, error) {
 	folder := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(folder) {
@@ -90,7 +91,7 @@ func tokenFile(topology string) (string, error) {
 	return filepath.Join(folder, "eosproc", topology+".token"), nil
 }
 
-// create links a finished file into place. Unlike a rename, a link fails if the name is taken, so copies
+// create links a finished file into place. Unlike a rename, a link fails if the name is taken, so instances
 // that start together all end up with the first one's token.
 func create(topology string) error {
 	path, err := tokenFile(topology)

@@ -14,14 +14,14 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-// Inspected is the part of *txn.Engine that the API asks.
+// Inspected is the part of *txn.Engine that the API reads.
 type Inspected interface {
 	Engine
 	MemberID(stage string) string
 	Inspect(ctx context.Context, stage string, task int32, read func(*core.Processor)) error
 }
 
-// withAPI serves the read-only API under /api/stages/, and leaves all else to rest.
+// withAPI serves the read-only API under /api/stages/, and passes all other requests to rest.
 func withAPI(rest http.Handler, engine Inspected, guard *access.Guard) http.Handler {
 	a, mux := api{engine, guard}, http.NewServeMux()
 	mux.Handle("/", rest)
@@ -41,7 +41,7 @@ func (a api) pass(w http.ResponseWriter, r *http.Request) {
 	a.reply(w, r, operate.Answer{Pass: a.guard.Pass()})
 }
 
-// tasks shows no more than /metrics does.
+// tasks needs no token, because it shows no more than /metrics does.
 func (a api) tasks(w http.ResponseWriter, r *http.Request) {
 	var answer operate.Answer
 	for _, t := range a.engine.Tasks() {

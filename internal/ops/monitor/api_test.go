@@ -20,7 +20,7 @@ func (idleEngine) Inspect(context.Context, string, int32, func(*core.Processor))
 }
 
 func TestWhoMaySeeKeys(t *testing.T) {
-	const admitted, refused = http.StatusNotFound, http.StatusUnauthorized
+	const admitted, denied = http.StatusNotFound, http.StatusUnauthorized
 	const story = "/api/stages/s/tasks/0/story?key=a"
 	guard, open := access.NewGuard("secret"), access.OpenGuard()
 	for name, c := range map[string]struct {
@@ -28,16 +28,16 @@ func TestWhoMaySeeKeys(t *testing.T) {
 		host, authorization, path string
 		want                      int
 	}{
-		"loopback":                  {guard, "127.0.0.1:9464", "", story, refused},
-		"an empty token":            {access.NewGuard(""), "localhost", "Bearer ", story, refused},
-		"a wrong token":             {guard, "localhost", "Bearer secre", story, refused},
-		"the token in the URL":      {guard, "localhost", "", story + "&token=secret", refused},
+		"loopback":                  {guard, "127.0.0.1:9464", "", story, denied},
+		"an empty token":            {access.NewGuard(""), "localhost", "Bearer ", story, denied},
+		"a wrong token":             {guard, "localhost", "Bearer secre", story, denied},
+		"the token in the URL":      {guard, "localhost", "", story + "&token=secret", denied},
 		"the token":                 {guard, "example.test", "Bearer secret", story, admitted},
 		"the pass":                  {guard, "example.test", "Bearer " + guard.Pass(), story, admitted},
-		"an earlier process's pass": {access.NewGuard("secret"), "localhost", "Bearer " + guard.Pass(), story, refused},
-		"the pass is guarded":       {guard, "localhost", "", "/api/stages/s/pass", refused},
+		"an earlier process's pass": {access.NewGuard("secret"), "localhost", "Bearer " + guard.Pass(), story, denied},
+		"the pass is guarded":       {guard, "localhost", "", "/api/stages/s/pass", denied},
 		"open on loopback":          {open, "[::1]:9464", "", story, admitted},
-		"open, by a rebound name":   {open, "127.0.0.1.example.test:9464", "Bearer ", story, refused},
+		"open, by a rebound name":   {open, "127.0.0.1.example.test:9464", "Bearer ", story, denied},
 		"tasks show no keys":        {guard, "example.test", "", "/api/stages/s/tasks", http.StatusOK},
 		"a story with no key":       {open, "localhost", "", "/api/stages/s/tasks/0/story", http.StatusBadRequest},
 		"a cursor that is not one":  {open, "localhost", "", "/api/stages/s/tasks/0/waiters?after=x", http.StatusBadRequest},

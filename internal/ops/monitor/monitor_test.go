@@ -27,7 +27,7 @@ func (fixedEngine) Collector() prometheus.Collector {
 
 func request(engine Engine, method, path string) *httptest.ResponseRecorder {
 	response := httptest.NewRecorder()
-	Handler(engine).ServeHTTP(response, httptest.NewRequest(method, path, nil))
+	healthAndMetrics(engine).ServeHTTP(response, httptest.NewRequest(method, path, nil))
 	return response
 }
 

@@ -1,4 +1,6 @@
-// Package monitor serves a running engine's metrics, health and status page over HTTP. Nothing here changes anything.
+// Package monitor serves a running engine's metrics, health and status page over HTTP. All of it is read-only.
+//
+// Read server.go first. metrics.go defines the metrics of each task, and api.go answers the operator's commands.
 package monitor
 
 import (
@@ -18,15 +20,15 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-// Engine is the part of *txn.Engine that is watched.
+// Engine is the part of *txn.Engine that metrics and health checks read.
 type Engine interface {
 	Ready() bool
 	Tasks() []txn.TaskStatus
 	Collector() prometheus.Collector
 }
 
-// Handler answers GET and HEAD for /metrics, /livez and /readyz.
-func Handler(engine Engine) http.Handler {
+// healthAndMetrics answers GET and HEAD for /metrics, /livez and /readyz.
+func healthAndMetrics(engine Engine) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
@@ -46,14 +48,14 @@ func Handler(engine Engine) http.Handler {
 	return mux
 }
 
-// Site serves Handler, the API and the status page. Call release after the last request.
+// Site serves metrics, health checks, the API and the status page. Call release after the last request.
 func Site(engine Inspected, options page.Options) (site http.Handler, release func()) {
 	guard := access.NewGuard(options.Token)
 	if options.Plan.OpenHTTP {
 		guard = access.OpenGuard()
 	}
 	statusPage, mux := page.New(options, guard), http.NewServeMux()
-	mux.Handle("/", Handler(engine))
+	mux.Handle("/", healthAndMetrics(engine))
 	statusPage.Register(mux)
 	return withAPI(mux, engine, guard), statusPage.Close
 }

@@ -48,7 +48,14 @@ var (
 	phase       = define(gauge, "task_phase", "1 for the phase that the task is in, 0 for the others.", "phase")
 )
 
-// taskCollector reads the engine's snapshots at each scrape, so metrics cost the hot path nothing.
+// Collector returns all of an engine's metrics, and none of the process's.
+func Collector(engine Engine) prometheus.Collector {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(taskCollector{engine}, engine.Collector())
+	return registry
+}
+
+// taskCollector reads the engine's snapshots at each scrape, so that metrics add no work for each record.
 type taskCollector struct{ engine Engine }
 
 func (taskCollector) Describe(out chan<- *prometheus.Desc) {
@@ -98,8 +105,8 @@ func (s taskSeries) progress(task txn.TaskStatus) {
 	}
 }
 
-// counters count from the task's last start. Its totals would not do: when a task comes back to an
-// instance, rate() would take all that others did meanwhile for a burst.
+// counters emits counts since the task last started on this instance. Its lifetime totals would not do: when
+// a task comes back to an instance, rate() would show all that other instances did meanwhile as one burst.
 func (s taskSeries) counters(now, start core.Totals) {
 	for m, read := range map[metric]func(core.Totals) map[string]int64{inputs: byOrigin, fates: byFate, letters: byReason} {
 		before := read(start)

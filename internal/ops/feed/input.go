@@ -1,4 +1,4 @@
-package cli
+package feed
 
 import (
 	"bufio"
@@ -19,40 +19,9 @@ import (
 type input struct {
 	name   string
 	stream io.Reader
-	// whole is set for a regular file, which can be read twice. It ends where the file did when it was
+	// whole is set only for a regular file, which can be read twice. It ends where the file did when it was
 	// opened, so that lines added after the check are not sent unchecked.
 	whole *io.SectionReader
-}
-
-// openInputs opens each path, with "-" or no path at all for standard input.
-func (a *app) openInputs(paths []string) (inputs []input, closeAll func(), err error) {
-	var opened []*os.File
-	closeAll = func() {
-		for _, file := range opened {
-			file.Close()
-		}
-	}
-	if len(paths) == 0 {
-		paths = []string{"-"}
-	}
-	for _, path := range paths {
-		if path == "-" {
-			inputs = append(inputs, newInput("standard input", a.stdin))
-			continue
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			closeAll()
-			return nil, nil, err
-		}
-		opened = append(opened, file)
-		if info, err := file.Stat(); err == nil && info.IsDir() {
-			closeAll()
-			return nil, nil, fmt.Errorf("%s is a folder; name the files in it", path)
-		}
-		inputs = append(inputs, newInput(path, file))
-	}
-	return inputs, closeAll, nil
 }
 
 func newInput(name string, stream io.Reader) input {
@@ -81,7 +50,7 @@ func (in input) eachLine(ctx context.Context, each func(line []byte) error) erro
 	scanner.Buffer(make([]byte, 64<<10), kafka.MaxRecordBytes)
 	number := 1
 	for ; scanner.Scan() && ctx.Err() == nil; number++ {
-		line := bytes.Trim(scanner.Bytes(), " \t\r\ufeff") // files that were joined keep their marks
+		line := bytes.Trim(scanner.Bytes(), " \t\r\ufeff") // Files that were joined keep their byte-order marks.
 		if len(line) == 0 {
 			continue
 		}
@@ -91,7 +60,7 @@ func (in input) eachLine(ctx context.Context, each func(line []byte) error) erro
 	}
 	switch err := scanner.Err(); {
 	case ctx.Err() != nil:
-		return errInterrupted
+		return errors.New("interrupted")
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("%s, line %d: the line is longer than %d MiB; put each record on a line of its own", in.name, number, kafka.MaxRecordBytes>>20)
 	case err != nil:

@@ -16,12 +16,14 @@ type recordJSON struct {
 	Key       *string `json:"key"`
 	KeyBase64 []byte  `json:"key_base64,omitempty"`
 
+	// A value goes in the first of these fields that can hold it: as JSON, as text, or in Base64.
 	Value       json.RawMessage `json:"value"`
-	ValueText   *string         `json:"value_text,omitempty"` // UTF-8, but not JSON
+	ValueText   *string         `json:"value_text,omitempty"`
 	ValueBase64 []byte          `json:"value_base64,omitempty"`
 	Tombstone   bool            `json:"tombstone,omitempty"`
 
-	Headers []headerJSON `json:"headers"` // a list, as names can repeat
+	// Headers is a list and not an object, because names can repeat.
+	Headers []headerJSON `json:"headers"`
 }
 
 type headerJSON struct {

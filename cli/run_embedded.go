@@ -43,7 +43,8 @@ func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
 	}, nil
 }
 
-// loopbackPort is the first broker's port if the embedded broker can stand in for it, or else zero.
+// loopbackPort returns the first broker's port if that broker is on this machine, so that the embedded broker
+// can take its place. Otherwise it returns zero.
 func loopbackPort(brokers []string) int {
 	if len(brokers) == 0 {
 		return 0
