@@ -18,13 +18,6 @@ type testFlags struct {
 	only string
 }
 
-type testReport struct {
-	Passed   int               `json:"passed"`
-	Failed   int               `json:"failed"`
-	Cases    []cases.Result    `json:"cases"`
-	Problems topology.Problems `json:"problems"`
-}
-
 func testCommand(a *app) *cobra.Command {
 	var f testFlags
 	cmd := &cobra.Command{
@@ -45,13 +38,14 @@ func (f *testFlags) test(ctx context.Context, a *app, files []string) error {
 		extension := filepath.Ext(a.file)
 		files = []string{strings.TrimSuffix(a.file, extension) + "_test" + extension}
 	}
-	report := testReport{Cases: []cases.Result{}, Problems: topology.Problems{}}
+	report := cases.Report{Cases: []cases.Result{}}
 	err := f.run(ctx, a, files, &report)
-	if problems, ok := errors.AsType[topology.Problems](err); ok {
-		report.Problems = problems
-	}
 	if f.json {
-		if err := printJSON(a.stdout, report); err != nil {
+		problems, _ := errors.AsType[topology.Problems](err)
+		if err := printJSON(a.stdout, struct {
+			cases.Report
+			Problems topology.Problems `json:"problems"`
+		}{report, append(topology.Problems{}, problems...)}); err != nil {
 			return err
 		}
 	}
@@ -68,7 +62,8 @@ func (f *testFlags) test(ctx context.Context, a *app, files []string) error {
 	return nil
 }
 
-func (f *testFlags) run(ctx context.Context, a *app, files []string, report *testReport) error {
+// run loads all the files first, so that a mistake in any of them stops the command before a case runs.
+func (f *testFlags) run(ctx context.Context, a *app, files []string, report *cases.Report) error {
 	suites := make([]*cases.Suite, len(files))
 	for i, file := range files {
 		var err error
@@ -76,29 +71,11 @@ func (f *testFlags) run(ctx context.Context, a *app, files []string, report *tes
 			return err
 		}
 	}
-	for _, suite := range suites {
-		for _, c := range suite.Cases {
-			if !strings.Contains(c.Name, f.only) {
-				continue
-			}
-			result, err := suite.Run(c)
-			if err := errors.Join(err, ctx.Err()); err != nil {
-				return err
-			}
-			if report.add(result); !f.json {
-				a.printResult(result)
-			}
+	return report.Run(ctx, suites, f.only, func(result cases.Result) {
+		if !f.json {
+			a.printResult(result)
 		}
-	}
-	return nil
-}
-
-func (r *testReport) add(result cases.Result) {
-	if r.Cases = append(r.Cases, result); result.Passed {
-		r.Passed++
-	} else {
-		r.Failed++
-	}
+	})
 }
 
 func (a *app) printResult(result cases.Result) {

@@ -63,7 +63,7 @@ func diffKey(got core.Story, want *script.Key) (d diff) {
 	return d
 }
 
-// outcomeOf tells of a step's call for the record that waits for a retry, or else for the first open dead letter.
+// outcomeOf returns the outcome of a step's call for the record that waits for a retry, or else for the first open dead letter.
 func outcomeOf(story core.Story, step string) core.Outcome {
 	var calls []core.Call
 	if story.Wait == core.Retrying {
@@ -112,7 +112,7 @@ func (d *diff) json(path string, got, want any, partial bool) {
 			return
 		}
 	case json.Number:
-		if got, ok := got.(json.Number); ok && sameSize(got, want) {
+		if got, ok := got.(json.Number); ok && sameNumber(got, want) {
 			return
 		}
 	}
@@ -136,7 +136,7 @@ func (d *diff) object(path string, got, want map[string]any, partial bool) {
 	}
 }
 
-func sameSize(a, b json.Number) bool {
+func sameNumber(a, b json.Number) bool {
 	x, _, errX := apd.NewFromString(string(a))
 	y, _, errY := apd.NewFromString(string(b))
 	return errX == nil && errY == nil && x.Cmp(y) == 0
@@ -155,7 +155,7 @@ func header(r processortest.Record, name string) (value []byte) {
 func showRecord(r processortest.Record) string { return showBytes(r.Key) + " " + showBytes(r.Value) }
 
 func showLetter(r processortest.Record) string {
-	problem, _, _ := bytes.Cut(header(r, "eosproc.error"), []byte("\n")) // a panic's stack follows
+	problem, _, _ := bytes.Cut(header(r, "eosproc.error"), []byte("\n")) // A panic's stack follows the first line.
 	return fmt.Sprintf("%s %s (%s) %s", showBytes(header(r, "eosproc.key")), header(r, "eosproc.reason"), problem, showBytes(r.Value))
 }
 
@@ -163,7 +163,7 @@ func showJSON(value any) string {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
+	_ = encoder.Encode(value) // The value came from JSON, so this cannot fail.
 	return showBytes(bytes.TrimSpace(out.Bytes()))
 }
 

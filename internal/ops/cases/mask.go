@@ -12,7 +12,7 @@ const shortestSecret = 6
 // mask keeps a real token in a call's url, headers or body out of a CI log.
 func (s *Suite) mask(failures []Failure) {
 	for name, value := range s.borrowed {
-		for _, spelling := range spellingsOf(strings.TrimSpace(value)) { // a header drops the line end of a secret from a file
+		for _, spelling := range spellingsOf(strings.TrimSpace(value)) { // A header drops the line end of a secret from a file.
 			hide := func(text string) string { return conceal(text, spelling, "${"+name+"}") }
 			for i := range failures {
 				failures[i].Message = hide(failures[i].Message)
