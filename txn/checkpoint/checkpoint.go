@@ -121,3 +121,12 @@ func (c *Checkpoint) BeginGeneration(journal offsets.TopicID, generation int64) 
 	c.Journal, c.Generation, c.Inputs = journal, generation, map[string]Position{}
 	c.Growth.Settles = 0
 }
+
+// GroupOffset is the copy of a Position that is committed as the group's offset.
+type GroupOffset struct {
+	Topic string
+	ID    offsets.TopicID
+	Next  int64
+	// Progress goes in the offset's metadata. It is nil if the stage keeps no time.
+	Progress *clock.Progress
+}

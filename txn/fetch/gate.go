@@ -1,0 +1,106 @@
+package fetch
+
+import (
+	"context"
+	"math"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/limits"
+)
+
+// gate keeps a stray from overtaking its home's backlog. After a source grows, a key's older records are in its
+// home's own partition, and its newer ones come as strays through the inbox. So the home first reads its own
+// partitions to the end that they had when the strays came.
+//
+// The gate repeats three steps. It lets the inbox through below openBelow. When a pending record lies beyond
+// that, it asks where the sources end now, which covers every inbox record below askedBelow. Once the sources
+// have been read that far, it opens up to askedBelow.
+//
+// To wait until the sources have no backlog at all would be simpler, but on a busy topic the strays would starve.
+type gate struct {
+	fetcher *Fetcher
+	// commandsPass is set if records carry numbers, which make it safe for an operator's command to go ahead.
+	commandsPass bool
+
+	openBelow, askedBelow int64
+	// sourceEnds holds the answers for askedBelow.
+	sourceEnds map[*input]int64
+	// paused is set while the client does not fetch the inbox.
+	paused bool
+}
+
+// openForHarmless lets through the pending records that need not wait, which is all unless sourceGoesFirst.
+func (g *gate) openForHarmless(sourceGoesFirst bool) {
+	if !sourceGoesFirst {
+		g.openBelow = math.MaxInt64
+	} else if g.commandsPass {
+		g.openBelow = max(g.openBelow, firstStray(g.fetcher.inbox))
+	}
+}
+
+// firstStray returns the offset of the first pending stray, or the one after all that is pending.
+func firstStray(inbox *input) int64 {
+	for _, r := range inbox.pending {
+		if _, isStray := core.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
+			return r.Offset
+		}
+	}
+	return inbox.fetchedTo()
+}
+
+// blocks reports that the inbox's next record has to wait.
+func (g *gate) blocks() bool {
+	pending := g.fetcher.inbox.pending
+	return len(pending) > 0 && pending[0].Offset >= g.openBelow
+}
+
+// tryToOpen reports whether the gate blocked a record, and has opened further.
+func (g *gate) tryToOpen(ctx context.Context) (opened bool, err error) {
+	if !g.blocks() {
+		return false, nil
+	}
+	if g.askedBelow <= g.openBelow {
+		if err := g.askSourceEnds(ctx); err != nil {
+			return false, err
+		}
+	}
+	for source, end := range g.sourceEnds {
+		if source.next < end {
+			return false, nil
+		}
+	}
+	g.openBelow = g.askedBelow
+	return true, nil
+}
+
+func (g *gate) askSourceEnds(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, limits.TransactionTimeout)
+	defer cancel()
+	f := g.fetcher
+	g.askedBelow, g.sourceEnds = max(f.inbox.end, f.inbox.fetchedTo()), map[*input]int64{}
+	for _, in := range f.inputs {
+		if in != f.inbox {
+			if g.sourceEnds[in], err = kafka.ListOffset(ctx, f.client, in.topic, f.task, kafka.LogEnd); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// throttle stops fetching a blocked inbox, whose records would pile up in memory. To resume can take a fetch's
+// whole wait, so it does that only for an inbox with a backlog.
+func (g *gate) throttle() {
+	const backlog = 1000
+	f := g.fetcher
+	pause := g.blocks() && f.inbox.end > f.inbox.next+backlog
+	if pause == g.paused {
+		return
+	}
+	if g.paused = pause; pause {
+		f.client.PauseFetchPartitions(map[string][]int32{f.inbox.topic: {f.task}})
+	} else {
+		f.client.ResumeFetchPartitions(map[string][]int32{f.inbox.topic: {f.task}})
+	}
+}
