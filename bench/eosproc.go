@@ -16,21 +16,26 @@ import (
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
-// ErrCalls refuses a stage that would send made-up orders to a real service.
+// ErrCalls is the error for a stage that would send made-up orders to a real service.
 var ErrCalls = errors.New("the stage has a call step or a handler, which could send made-up orders to a real service")
 
 // Eosproc is one stage of a topology, run by `eosproc run`. The stage reads the generated load in place
 // of its sources, and its topics and group get names of the run's own, so it can be measured on a cluster
 // where it is also at work.
 type Eosproc struct {
-	Binary   string // eosproc, or a program that calls cli.Main
+	// Binary is eosproc, or a program that calls cli.Main.
+	Binary   string
 	Topology []byte
-	File     string // names the topology in errors; its relative paths start from this file's folder
-	Stage    string // empty for the first
+	// File names the topology in errors, and relative paths start from its folder.
+	File string
+	// Stage is the stage's name. The default is the first stage.
+	Stage string
 	// Handlers are those that Binary registers. Only their names are used.
-	Handlers  []processor.Handler
-	Instances int      // zero for one
-	Env       []string // NAME=VALUE, added to this process's
+	Handlers []processor.Handler
+	// Instances is the number of processes. The default is one.
+	Instances int
+	// Env has NAME=VALUE pairs, which are added to this process's environment.
+	Env []string
 	// OwnCluster keeps the topology's `kafka:`, which must be the harness's cluster. Otherwise the
 	// harness's brokers take its place.
 	OwnCluster bool
@@ -46,7 +51,7 @@ func (e Eosproc) Check() error {
 	return err
 }
 
-// System is a System.
+// System is the stage as a System.
 func (e Eosproc) System(_ context.Context, site Site) (Job, error) {
 	source, job, err := e.isolate(site)
 	if err != nil {
@@ -56,10 +61,11 @@ func (e Eosproc) System(_ context.Context, site Site) (Job, error) {
 	job.Instances = e.Instances
 	job.Command = func(dir string) *exec.Cmd {
 		cmd := exec.Command(e.Binary, "run", "-f", file, "--state-dir", dir, "--http", "127.0.0.1:0")
-		cmd.Env = append(append(os.Environ(), "XDG_STATE_HOME="+site.Dir), e.Env...) // its token goes with the run
+		// The instance's token is kept in the run's folder, and removed with it.
+		cmd.Env = append(append(os.Environ(), "XDG_STATE_HOME="+site.Dir), e.Env...)
 		return cmd
 	}
-	return job, os.WriteFile(file, source, 0o600) // it may hold a password
+	return job, os.WriteFile(file, source, 0o600) // It may hold a password.
 }
 
 // isolate returns a topology of the one stage that names nothing outside the site, and its job.
@@ -97,7 +103,8 @@ func (e Eosproc) isolate(site Site) ([]byte, Job, error) {
 	return source, job, confined(job, site)
 }
 
-// confined is a last guard: a setting that names a topic may be added to topologies, and not to moveTo.
+// confined guards against a new setting that names a topic and that moveTo does not know of. Without
+// it, the benchmark could write to a topic that is in real use.
 func confined(job Job, site Site) error {
 	names := []string{job.Group, job.DeadLetters}
 	for _, sink := range job.Sinks {
@@ -117,7 +124,7 @@ func (e Eosproc) sinks(stage tree, rules *core.Rules, load Load) (sinks []Sink) 
 	passesAll := e.PassesAll || !stage.anyStep("filter", "dedupe", "else")
 	for i, sink := range rules.AllSinks() {
 		if earlier := slices.IndexFunc(sinks, func(s Sink) bool { return s.Topic == sink.Topic }); earlier >= 0 {
-			sinks[earlier] = Sink{Topic: sink.Topic} // two sinks may write one event
+			sinks[earlier] = Sink{Topic: sink.Topic} // Two sinks may write one event.
 			continue
 		}
 		promise := Sink{Topic: sink.Topic}

@@ -41,7 +41,8 @@ func TestThreadsThatCommitOutOfStepDoNotBendTheRate(t *testing.T) {
 		stable := topic.Offsets{at.Truncate(time.Second).Milliseconds(), max(0, at-behind).Truncate(time.Second).Milliseconds()}
 		samples = append(samples, sample{at: time.Unix(0, 0).Add(at), stable: stable, progress: stable.Sum()})
 	}
-	for _, warmUp := range []float64{0.03, 0.04} { // the window begins with one thread, or the other
+	// The window begins with one thread, or the other.
+	for _, warmUp := range []float64{0.03, 0.04} {
 		points := Timing{WarmUp: warmUp}.window(samples, 100_000)
 		first, last := points[0], points[len(points)-1]
 		if rate := float64(last.progress-first.progress) / last.at.Sub(first.at).Seconds(); math.Abs(rate-2000) > 1 {

@@ -161,10 +161,10 @@ func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Resu
 	if f.embedded {
 		where = "the embedded broker"
 	}
-	printLine(a.stdout, "%s of %d bytes on %s, %s, %s", bench.Count(f.load.Events, "event"), f.load.Size,
+	printLine(a.stdout, "%s of %d bytes on %s, %s, %s", countWithCommas(f.load.Events, "event"), f.load.Size,
 		count(f.load.Partitions, "partition"), count(f.stage.Instances, "instance"), where)
 	fmt.Fprintln(a.stdout)
-	if err := result.WriteTable(a.stdout); err != nil {
+	if err := printBenchTable(a.stdout, result); err != nil {
 		return err
 	}
 	fmt.Fprintln(a.stdout)
@@ -175,7 +175,7 @@ func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Resu
 		printLine(a.stdout, "No record reached the first sink, so latency could not be measured.")
 	}
 	if result.Behind {
-		printLine(a.stdout, "The stage did not keep up with %s a second, so this latency only measures a growing backlog. Use a lower --rate.", bench.Count(f.load.Rate, "event"))
+		printLine(a.stdout, "The stage did not keep up with %s a second, so this latency only measures a growing backlog. Use a lower --rate.", countWithCommas(f.load.Rate, "event"))
 	}
 	if f.embedded {
 		printLine(a.stdout, "The embedded broker is not real Kafka. For figures that you can rely on, pass --brokers.")

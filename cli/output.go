@@ -39,8 +39,12 @@ func tally(problems topology.Problems) error {
 
 // count spells "1 record" and "2 records".
 func count[N int | int32 | int64](n N, noun string) string {
+	return fmt.Sprintf("%d %s", n, plural(n, noun))
+}
+
+func plural[N int | int32 | int64](n N, noun string) string {
 	if n == 1 {
-		return "1 " + noun
+		return noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return noun + "s"
 }

@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/cli"
+	"github.com/eosproc/eosproc/test/kit/process"
 )
 
 const asCommand = "EOSPROC_TEST_AS_COMMAND"
@@ -30,23 +32,18 @@ func TestMain(m *testing.M) {
 // start runs a program until the test ends, which it must then do cleanly, and returns the file of its output.
 func start(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	output := filepath.Join(t.TempDir(), "output")
+	p, err := process.Start(exec.Command(program, args...), process.Options{Name: program, LogFile: output})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer out.Close()
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, out, time.Minute
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); !cmd.ProcessState.Success() {
-			t.Errorf("%s ended with %v:\n%s", program, cmd.ProcessState, read(t, out.Name()))
+		defer p.Kill()
+		if err := errors.Join(p.Signal(os.Interrupt), p.AwaitExit(0, time.Minute)); err != nil {
+			t.Errorf("%v\n%s", err, p.Log())
 		}
 	})
-	return out.Name()
+	return output
 }
 
 func eventually(t *testing.T, check func() error) {

@@ -152,7 +152,7 @@ func (o options) timingOf(r row) bench.Timing {
 	return timing
 }
 
-// measureRow runs the entries in turn, round after round, so that a drift of the machine meets all alike.
+// measureRow runs each entry once in every round, so that a drift of the machine meets all alike.
 func (c *comparison) measureRow(ctx context.Context, r row, systems []bench.System, all results) error {
 	fresh := make([]measurement, len(r.entries))
 	for i, e := range r.entries {
@@ -207,7 +207,7 @@ func (c *comparison) measure(ctx context.Context, kind kind, system bench.System
 			result, err = c.harness.Throughput(ctx, system, input, m.Timing)
 		}
 	}
-	result.Checked = nil // it is the same for every round, and the docs say it
+	result.Checked = nil // It is the same for every round, and the docs say it.
 	return []bench.Result{result}, err
 }
 

@@ -32,7 +32,7 @@ func settle(ctx context.Context, dir string) error {
 			break
 		}
 	}
-	_ = exec.CommandContext(ctx, "sync").Run() // without it, timings are only noisier
+	_ = exec.CommandContext(ctx, "sync").Run() // Without it, timings are only noisier.
 	return ctx.Err()
 }
 

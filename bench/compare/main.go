@@ -1,5 +1,6 @@
 // Command compare measures eosproc beside Kafka Streams and Flink on Apache Kafka, and writes the tables
 // and charts of docs/performance.md. Run it from the root of the repository, or with `make bench`.
+// Read rows.go first, for what is measured, and then comparison.go.
 package main
 
 import (
@@ -93,10 +94,10 @@ func parseFlags(args []string) (o options, err error) {
 	flags.BoolVar(&o.tiny, "tiny", false, "prove that every system works, with one very small round that is not saved")
 	flags.BoolVar(&o.render, "render", false, "measure nothing; rewrite the docs' tables and charts from "+resultsFile)
 	flags.BoolVar(&o.list, "list", false, "list the rows and their entries")
-	_ = flags.Parse(args) // it exits on an error
+	_ = flags.Parse(args) // It exits on an error.
 	if o.tiny {
 		o.rows, o.scale, o.rounds, o.noSave = "base", 0.005, 1, true
-		_ = flags.Parse(args) // flags that were given win
+		_ = flags.Parse(args) // Flags that were given win.
 	}
 	switch {
 	case flags.NArg() > 0:

@@ -85,43 +85,46 @@ func (s section) tables(all results) (text string) {
 				lines = append(lines, r.lines(all)...)
 			}
 		}
-		head := []string{"load", "system"}
-		for i, m := range metricsOf[kind] {
-			if head = append(head, m.name+", "+m.unit); i == 0 {
-				head = append(head, "range")
-			}
+		var head []string
+		for _, m := range metricsOf[kind] {
+			head = append(head, m.name+", "+m.unit)
 		}
-		text += table(append(head, "rounds"), lines)
+		text += table(slices.Concat([]string{"load", "system", head[0], "range"}, head[1:], []string{"rounds"}), lines)
 	}
 	return text
 }
 
+// lines has one line for each entry that was measured. Only the first shows the row's title.
 func (r row) lines(all results) (lines [][]string) {
 	title := r.title
 	for _, e := range r.entries {
-		m, measured := all[r.name][e.name]
-		if !measured {
-			continue
+		if m, measured := all[r.name][e.name]; measured {
+			lines, title = append(lines, append([]string{title, e.label}, m.cells(r.kind)...)), ""
 		}
-		line := []string{title, e.label}
-		for i, figure := range metricsOf[r.kind] {
-			if m.Failure != "" {
-				line = append(line, "failed")
-				break
-			}
-			if line = append(line, figure.number(m.median(figure))); i == 0 {
-				values := m.sorted(figure)
-				if line = append(line, ""); len(values) > 1 {
-					line[len(line)-1] = figure.number(values[0]) + "–" + figure.number(values[len(values)-1])
-				}
-			}
-		}
-		if m.Failure == "" {
-			line = append(line, m.extent(r.kind))
-		}
-		lines, title = append(lines, line), ""
 	}
 	return lines
+}
+
+// cells has the main figure and its range over the rounds, then the other figures, then the extent.
+func (m measurement) cells(kind kind) []string {
+	if m.Failure != "" {
+		return []string{"failed"}
+	}
+	main := metricsOf[kind][0]
+	cells := []string{main.number(m.median(main)), m.spread(main)}
+	for _, figure := range metricsOf[kind][1:] {
+		cells = append(cells, figure.number(m.median(figure)))
+	}
+	return append(cells, m.extent(kind))
+}
+
+// spread is the range of a figure over the rounds. A single round has none.
+func (m measurement) spread(figure metric) string {
+	values := m.sorted(figure)
+	if len(values) < 2 {
+		return ""
+	}
+	return figure.number(values[0]) + "–" + figure.number(values[len(values)-1])
 }
 
 // extent says how much was measured.

@@ -19,14 +19,16 @@ type results map[string]map[string]measurement
 
 // measurement is the rounds of one entry, and all that is needed to repeat them.
 type measurement struct {
-	Date     string         `json:"date"`
-	Machine  string         `json:"machine"`
-	Versions string         `json:"versions"`
-	Load     bench.Load     `json:"load"`
-	Scale    float64        `json:"scale"` // the load's share of the row's
-	Timing   bench.Timing   `json:"timing"`
-	Rounds   []bench.Result `json:"rounds"`
-	Failure  string         `json:"failure,omitempty"` // of any round; then there are no figures
+	Date     string     `json:"date"`
+	Machine  string     `json:"machine"`
+	Versions string     `json:"versions"`
+	Load     bench.Load `json:"load"`
+	// Scale is the share of the row's load that was used.
+	Scale  float64        `json:"scale"`
+	Timing bench.Timing   `json:"timing"`
+	Rounds []bench.Result `json:"rounds"`
+	// Failure is the error of any round. If it is set, there are no figures.
+	Failure string `json:"failure,omitempty"`
 }
 
 func readResults(file string) (results, error) {

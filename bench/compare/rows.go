@@ -19,15 +19,17 @@ const (
 	idle
 )
 
-// row is one load, the systems that run on it in turn, and what eosproc aims for there.
+// row is one load, the systems that run on it one at a time, and what eosproc aims for there.
 type row struct {
 	name, title string
 	kind        kind
 	load        bench.Load
-	timing      bench.Timing // its Window, if set, wins over -window
-	whole       bool         // no window would be like the rest of the run, so -window does not apply
-	entries     []entry
-	targets     []target
+	// If timing has a Window, that wins over -window.
+	timing bench.Timing
+	// whole ignores -window, for a load of which no part would be like the rest.
+	whole   bool
+	entries []entry
+	targets []target
 }
 
 // entry is a peer, or else eosproc with a topology.
@@ -38,7 +40,8 @@ type entry struct {
 	// program is the main package of a binary with Go handlers, built in place of -bin; handlers names them.
 	program  string
 	handlers []string
-	load     bench.Load // zero for the row's
+	// load, if set, takes the place of the row's.
+	load bench.Load
 }
 
 var (

@@ -48,10 +48,13 @@ func (m metric) withUnit(value float64) string {
 
 // target bounds a figure of one entry: by itself, or as a multiple of another entry's.
 type target struct {
-	of              string // empty for eosproc
-	metric          metric
-	atLeast, atMost float64 // one of them is set
-	over            string  // an entry of the row, or ROW/ENTRY; empty for an absolute bound
+	// of names the entry. The default is eosproc.
+	of     string
+	metric metric
+	// Exactly one of the bounds is set.
+	atLeast, atMost float64
+	// over is an entry of the row, or ROW/ENTRY. It is empty for an absolute bound.
+	over string
 }
 
 // outcome is a target in words, beside what was measured.

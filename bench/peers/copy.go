@@ -26,7 +26,8 @@ const (
 	transactional = "transactional"
 	atLeastOnce   = "at-least-once"
 
-	commitEvery = time.Second // as for the other peers
+	// commitEvery is the same as for the other peers.
+	commitEvery = time.Second
 	// A poll of fewer records than this means that the copy has caught up, and should not linger.
 	caughtUp = 1000
 )
@@ -60,7 +61,7 @@ func RunCopy(ctx context.Context, args []string) error {
 	defer fail(nil)
 	c := copier{group: args[2], input: args[3], output: args[4], done: func(_ *kgo.Record, err error) {
 		if err != nil {
-			fail(err) // a commit does not notice a failed write by itself
+			fail(err) // A commit does not notice a failed write by itself.
 		}
 	}}
 	opts := []kgo.Opt{
@@ -90,8 +91,9 @@ func RunCopy(ctx context.Context, args []string) error {
 
 type copier struct {
 	group, input, output string
-	changelog            string // empty for none
-	done                 func(*kgo.Record, error)
+	// changelog is empty for a copy that writes none.
+	changelog string
+	done      func(*kgo.Record, error)
 }
 
 // forward produces what one poll gives, reusing the fetched records.

@@ -43,7 +43,7 @@ func Flink(store Store) bench.System {
 				"execution.checkpointing.mode=EXACTLY_ONCE",
 				"execution.checkpointing.interval=1s",
 				"execution.checkpointing.dir=" + checkpoints.String(),
-				"restart-strategy.type=none", // a failure must end the run, not slow it
+				"restart-strategy.type=none", // A failure must end the run, not slow it.
 				"rest.bind-address=127.0.0.1",
 				"jobmanager.bind-host=127.0.0.1",
 				"taskmanager.bind-host=127.0.0.1",

@@ -1,5 +1,6 @@
 // Package embedded runs a Kafka-compatible broker (franz-go's kfake) inside the process, for the demo,
-// for trying a topology and for quick tests. It is not Kafka, and its timings say nothing.
+// for trying a topology and for quick tests. It keeps every record in memory. It is not Kafka, and its
+// timings say nothing about Kafka.
 package embedded
 
 import (
@@ -14,19 +15,21 @@ import (
 )
 
 const (
-	sizeLimit     = "max.message.bytes"
-	maxBatchBytes = 9 << 20 // an 8 MiB record, with room for its key and headers
+	sizeLimit = "max.message.bytes"
+	// maxBatchBytes takes an 8 MiB record, with room for its key and headers.
+	maxBatchBytes = 9 << 20
 
 	// kfake loses a committed value if it compacts during a transaction that later aborts, so its
 	// cleaner must never wake.
 	cleanerInterval = 100 * 365 * 24 * time.Hour
 )
 
-// Options configure a broker. The zero value is an empty broker, in memory, on a free port.
+// Options configure a broker. The zero value is an empty broker on a free port.
 type Options struct {
-	Port    int              // on 127.0.0.1; zero picks a free one
-	DataDir string           // empty keeps everything in memory
-	Topics  map[string]int32 // topics to create, with their partition counts
+	// Port is on 127.0.0.1. Zero picks a free one.
+	Port int
+	// Topics are created at the start, with these partition counts.
+	Topics map[string]int32
 }
 
 // Broker is a running broker.
@@ -36,27 +39,20 @@ type Broker struct {
 
 // Start starts a broker on the loopback interface.
 func Start(o Options) (*Broker, error) {
-	opts := []kfake.Opt{
+	cluster, err := kfake.NewCluster(
 		kfake.NumBrokers(1),
 		kfake.Ports(o.Port),
 		kfake.BrokerConfigs(map[string]string{
 			"log.cleaner.backoff.ms":       strconv.FormatInt(cleanerInterval.Milliseconds(), 10),
 			"group.min.session.timeout.ms": "1000",
 		}),
-	}
-	if o.DataDir != "" {
-		opts = append(opts, kfake.DataDir(o.DataDir))
-	}
-	cluster, err := kfake.NewCluster(opts...)
+	)
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
-	cluster.ControlKey(kmsg.CreateTopics.Int16(), stateSizeLimit)
+	cluster.ControlKey(kmsg.CreateTopics.Int16(), addSizeLimit)
 	HideAborted(cluster)
 	for topic, partitions := range o.Topics {
-		if cluster.TopicInfo(topic) != nil {
-			continue // from DataDir
-		}
 		if err := cluster.CreateTopic(topic, partitions, map[string]string{sizeLimit: strconv.Itoa(maxBatchBytes)}); err != nil {
 			cluster.Close()
 			return nil, fmt.Errorf("create topic %q on the embedded broker: %w", topic, err)
@@ -65,9 +61,9 @@ func Start(o Options) (*Broker, error) {
 	return &Broker{cluster: cluster}, nil
 }
 
-// stateSizeLimit gives each new topic a size limit of its own, and leaves the request to kfake. A limit
+// addSizeLimit gives each new topic a size limit of its own, and leaves the request to kfake. A limit
 // for the whole broker would not do: kfake would still describe Kafka's default, and clients believe that.
-func stateSizeLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:staticcheck // kfake's signature
+func addSizeLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:staticcheck // kfake's signature
 	topics := req.(*kmsg.CreateTopicsRequest).Topics
 	for i, topic := range topics {
 		if !slices.ContainsFunc(topic.Configs, func(c kmsg.CreateTopicsRequestTopicConfig) bool { return c.Name == sizeLimit }) {

@@ -50,21 +50,19 @@ func TestFullFetchHidesAbortedRecords(t *testing.T) {
 	}
 }
 
-func TestLargeRecordSurvivesARestartAndReachesAGroup(t *testing.T) {
+func TestLargeRecordReachesAGroup(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	options := Options{DataDir: t.TempDir(), Topics: map[string]int32{"in": 2}}
 	value := make([]byte, 8<<20)
 	_, _ = rand.Read(value)
 
-	first := start(t, options)
-	producer := connect(t, first, kgo.ProducerBatchMaxBytes(maxBatchBytes))
+	broker := start(t, Options{Topics: map[string]int32{"in": 2}})
+	producer := connect(t, broker, kgo.ProducerBatchMaxBytes(maxBatchBytes))
 	if err := producer.ProduceSync(ctx, &kgo.Record{Topic: "in", Value: value}).FirstErr(); err != nil {
 		t.Fatal(err)
 	}
-	first.Close()
 
-	consumer := connect(t, start(t, options), kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"), kgo.SessionTimeout(8*time.Second))
+	consumer := connect(t, broker, kgo.ConsumerGroup("g"), kgo.ConsumeTopics("in"), kgo.SessionTimeout(8*time.Second))
 	fetches := consumer.PollFetches(ctx)
 	if records := fetches.Records(); len(records) != 1 || !bytes.Equal(records[0].Value, value) {
 		t.Errorf("%d records, %v", len(records), fetches.Err())

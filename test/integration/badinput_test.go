@@ -60,7 +60,8 @@ func TestUnreadableRecordsInArrivalOrder(t *testing.T) {
 	s.start("a")
 	s.awaitNoLag("seq", "in")
 	s.expectLetters("seq", map[*kgo.Record]string{keyless: "unreadable", broken: "unreadable"})
-	s.expect("out", event("a", 1), event("b", 1), event("b", 2)) // with no number to hold it, a is parked
+	// With no number to hold it by, key a is parked.
+	s.expect("out", event("a", 1), event("b", 1), event("b", 2))
 }
 
 // defaultLimit is the broker's message.max.bytes.
@@ -68,7 +69,8 @@ const defaultLimit = 1_048_588
 
 // sized is an event that fills a batch of exactly so many bytes, and that snappy cannot shrink.
 func sized(key string, number, batchBytes int) *kgo.Record {
-	const batchHeader, recordFraming = 61, 11 // for a short key and a value of 8 KiB to 1 MiB
+	// These sizes hold for a short key and a value of 8 KiB to 1 MiB.
+	const batchHeader, recordFraming = 61, 11
 	start, end := fmt.Sprintf(`{"orderNo":%q,"sequenceNo":%d,"scan":"`, key, number), `"}`
 	noise := make([]byte, batchBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)

@@ -16,22 +16,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A provider acts once for each idempotency key, and refuses a used key with another body.
-// Its /ship also refuses an address that is "nowhere".
+// A provider acts once for each idempotency key, and declines a used key with another body.
+// Its /ship also declines an address that is "nowhere".
 type provider struct {
 	url string
 
-	mu       sync.Mutex
-	bodies   map[string]string // by key
-	requests map[string]int    // by path
+	mu sync.Mutex
+	// bodies is indexed by idempotency key.
+	bodies map[string]string
+	// requests counts the requests to each path.
+	requests map[string]int
 	effects  []string
-	down     string // a path that answers 503
+	// down is a path that answers 503.
+	down string
 }
 
 func (s *scene) newProvider() *provider {
 	p := &provider{bodies: map[string]string{}, requests: map[string]int{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if body, err := io.ReadAll(r.Body); err == nil { // or else the caller was killed
+		// The read fails if the caller was killed.
+		if body, err := io.ReadAll(r.Body); err == nil {
 			w.WriteHeader(p.answer(r.URL.Path, r.Header.Get("Idempotency-Key"), string(body)))
 			fmt.Fprint(w, `{"id":"secret-receipt"}`)
 		}
@@ -146,7 +150,7 @@ func TestReplyWaitsOutTheNextServicesOutage(t *testing.T) {
 	p.setDown("/ship")
 	s.send("in", ofKey("A", toHome))
 	first := s.start("a")
-	s.awaitRequests(p, "/ship", 2) // a retry starts only once the failure is committed
+	s.awaitRequests(p, "/ship", 2) // A retry starts only once the failure is committed.
 	first.Kill()
 	p.setDown("")
 	s.start("a")
@@ -194,7 +198,7 @@ func TestCrashLetsNoOtherCopyCharge(t *testing.T) {
 	s.create("in", 1)
 	s.create("mirror", 1)
 	first := s.start("a").awaitTasks(1)
-	s.send("in", ofKey("early", "{\"n\":0}")) // its commit starts the interval
+	s.send("in", ofKey("early", "{\"n\":0}")) // Its commit starts the interval.
 	s.read("out", 1)
 	s.send("mirror", ofKey("A", toHome))
 	s.awaitRequests(p, "/charge", 2)

@@ -111,7 +111,7 @@ func TestAnOpenTransactionInAnotherPartitionHoldsTheClock(t *testing.T) {
 	commit()
 	s.expect("out", event("a", 1), event("a", 2))
 
-	s.send("in", event("a", 4)) // on a topic that is silent from now on
+	s.send("in", event("a", 4)) // The topic is silent from here on.
 	s.expect("out", event("a", 1), event("a", 2), event("a", 4))
 }
 
@@ -209,7 +209,8 @@ func TestAStoppedEarlierStageHoldsTheClock(t *testing.T) {
 	s.launch("later", "run", "--stage", "seq").awaitTasks(2)
 	time.Sleep(2 * time.Second)
 	s.operate(0, "status", "--stage", "seq").says("It waits for first: that earlier stage is behind, or stopped")
-	s.send("raw", event("b", 1)) // two seconds after its successor, though the later stage gets both at once
+	// This comes two seconds after its successor, though the later stage gets both at once.
+	s.send("raw", event("b", 1))
 	s.launch("earlier", "run", "--stage", "first")
 	s.expect("out", event("a", 1), event("a", 2), event("b", 2))
 	s.read("seq.dead-letters", 1)

@@ -20,7 +20,7 @@ func TestKillsWipeAndZombie(t *testing.T) {
 	zombie := st.instances[st.victim]
 	st.round(func() { zombie.signal(syscall.SIGSTOP) })
 	s.awaitMembers("seq", 2)
-	s.awaitNoLag("seq", "in") // so the others have taken over its tasks
+	s.awaitNoLag("seq", "in") // The others have then taken over its tasks.
 	st.round(func() { zombie.signal(syscall.SIGCONT) })
 	st.awaitAll()
 	st.round(func() {})

@@ -48,7 +48,7 @@ func (s *scene) expectSettings(topic string, want ...string) {
 	}
 }
 
-// One broker of three is up, and every default of the cluster would lose or refuse records.
+// One broker of three is up, and every default of the cluster would lose records or fail their writes.
 func TestCreatedTopicsDependOnNoBrokerDefault(t *testing.T) {
 	needApache(t)
 	s := newScene(t, relay)
@@ -64,7 +64,8 @@ func TestCreatedTopicsDependOnNoBrokerDefault(t *testing.T) {
 	s.Cleanup(cluster.Stop)
 	s.brokers, s.kafka = cluster.Addrs()[:1], "brokers: "+cluster.Addrs()[0]
 	s.connect()
-	_, err = s.admin.CreateTopic(s.ctx, 1, 1, nil, s.full("in")) // so the count of replicas can only come from the cluster's default
+	// With one replica here, any higher count can only come from the cluster's default.
+	_, err = s.admin.CreateTopic(s.ctx, 1, 1, nil, s.full("in"))
 	s.must(err)
 	s.awaitPartitions("in", 1)
 	cluster.Kill(1)

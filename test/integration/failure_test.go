@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// refusingAddr is a loopback port that this test holds and on which nothing listens.
-func (s *scene) refusingAddr() string {
+// closedAddr is a loopback port that this test holds and on which nothing listens.
+func (s *scene) closedAddr() string {
 	s.Helper()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	s.must(err)
@@ -23,7 +23,7 @@ func (s *scene) refusingAddr() string {
 
 func TestUnreachableBroker(t *testing.T) {
 	s := newScene(t, sequencer)
-	addr := s.refusingAddr()
+	addr := s.closedAddr()
 	s.kafka = "brokers: " + addr
 	s.launch("a", "run").expectFailure(addr, "kafka.brokers")
 }
@@ -64,7 +64,7 @@ func TestLockedStateFolder(t *testing.T) {
 	s.send("in", event("a", 1))
 	s.expect("out", event("a", 1))
 	if count, _ := owner.entries(); count != 1 {
-		t.Errorf("the refused process disturbed the folder's owner, whose task came in %d times", count)
+		t.Errorf("the second process disturbed the folder's owner, whose task came in %d times", count)
 	}
 }
 
@@ -110,7 +110,7 @@ func TestMeddlingWithAStoppedStageIsRefused(t *testing.T) {
 
 			words := meddle(s)
 			s.launch("a", "run").expectFailure(words...)
-			s.launch("a", "run").expectFailure(words...) // a supervisor's restart must not get past it
+			s.launch("a", "run").expectFailure(words...) // A supervisor's restart must not get past it.
 			s.expect("out", event("a", 1), event("a", 2), event("a", 3))
 		})
 	}

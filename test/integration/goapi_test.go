@@ -65,13 +65,13 @@ func TestEmbeddedStageLeavesTheProcessToItsService(t *testing.T) {
     sinks:
       - topic: @copies
 `)
-	addr, events := s.serveHTTP(), life("a") // the service listens there, and the engine must not
+	addr, events := s.serveHTTP(), life("a") // The service listens there, and the engine must not.
 	s.send("in", events[:2]...)
 	first := s.launch("a", "serve", addr)
 	s.expect("out", events[:2]...)
 	s.awaitMetric(addr, "eosproc_last_commit_timestamp_seconds", 1)
 	first.signal(syscall.SIGTERM)
-	first.awaitExit(-1) // by the signal, as nothing catches it
+	first.awaitExit(-1) // The signal ends it, as nothing catches that.
 
 	second := s.launch("a", "serve", addr).awaitTasks(1)
 	s.send("in", events[2:]...)

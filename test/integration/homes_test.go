@@ -27,7 +27,7 @@ func TestSourceGrowsMidRun(t *testing.T) {
 	st := s.newStorm(3, events, kills+1)
 	st.kills(kills / 2)
 	st.round(func() { s.grow("in", 8) })
-	s.awaitNoLag("seq", "in") // the new partitions are found with no restart
+	s.awaitNoLag("seq", "in") // The new partitions are found with no restart.
 	st.kills(kills / 2)
 	s.awaitNoLag("seq", "in")
 	s.checkOrders(events)

@@ -96,7 +96,7 @@ func TestResetOfTheLedgerPaysThePayeeOnce(t *testing.T) {
 	s.operate(0, "reset", "--clear-state", "--to", "start")
 	s.start("a")
 	s.read("entries", 6)
-	move(movement{ID: 3, Type: "transfer", Account: "payee", To: "payer", Amount: 1000_00}) // its refusal tells the balance
+	move(movement{ID: 3, Type: "transfer", Account: "payee", To: "payer", Amount: 1000_00}) // Its refusal tells the balance.
 	var declined movement
 	if s.must(json.Unmarshal(s.read("declined", 1)[0].Value, &declined)); declined.Balance != 40_00 {
 		t.Errorf("the payee has %d cents, want 4000", declined.Balance)
@@ -140,7 +140,7 @@ func (b *books) enter(r *kgo.Record) {
 	switch out.Type {
 	case "transfer":
 		change = -change
-		b.fates[out.ID] = out.Type + b.fates[out.ID] // its credit may have been read first
+		b.fates[out.ID] = out.Type + b.fates[out.ID] // Its credit may have been read first.
 	case "credit":
 		account = in.To
 		fallthrough

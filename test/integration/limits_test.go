@@ -53,7 +53,8 @@ func (in *instance) expectWithinBudget() {
 func TestLimitsOfARecord(t *testing.T) {
 	nested := func(levels int) string { return strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) }
 	for name, c := range map[string]struct {
-		key, field       string // of a record just within the limit
+		// key and field make a record that is just within the limit.
+		key, field       string
 		farKey, farField string
 		reason, words    string
 	}{
@@ -68,7 +69,7 @@ func TestLimitsOfARecord(t *testing.T) {
 			within, far, first := carrying(c.key, 2, c.field), carrying(c.farKey, 1, c.farField), event(c.key, 1)
 			s.sendSqueezed("in", within, far, event("other", 1))
 			in := s.start("a")
-			s.awaitNoLag("seq", "in") // so that the early record goes through the stash
+			s.awaitNoLag("seq", "in") // The early record must go through the stash.
 			s.send("in", first)
 			s.expect("out", first, kgo.KeySliceRecord(first.Key, within.Value), event("other", 1))
 
@@ -104,6 +105,6 @@ func TestLimitOfPartitions(t *testing.T) {
 	defer s.remove("in")
 	s.launch("a", "run").expectFailure(s.full("in"), fmt.Sprint("at most ", mostPartitions))
 	if s.exists("seq.changelog") || s.exists("out") {
-		t.Error("the refused stage created topics")
+		t.Error("the stage did not start, but created topics")
 	}
 }

@@ -30,8 +30,10 @@ const (
 var (
 	binary  string
 	brokers []string
-	kafka   *apache.Cluster // nil on kfake
-	wire    = proxy.New()   // a second way to Apache Kafka
+	// kafka is nil on kfake.
+	kafka *apache.Cluster
+	// wire is a second way to Apache Kafka, on which a test can hold requests back.
+	wire = proxy.New()
 )
 
 func TestMain(m *testing.M) {
@@ -78,7 +80,7 @@ func startBroker(version string) (stop func(), err error) {
 	}
 	kafka, err = apache.Start(context.Background(), apache.Options{
 		Version:   version,
-		JavaFlags: []string{"-XX:TieredStopAtLevel=1"}, // a run is too short for the optimizing compiler to pay
+		JavaFlags: []string{"-XX:TieredStopAtLevel=1"}, // A run is too short for the optimizing compiler to pay.
 		Users:     map[string]string{user: password},
 		Proxies:   []func(int, string) (string, error){wire.For(0)},
 		// Compaction starts soon enough for a test to wait for it.

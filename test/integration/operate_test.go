@@ -76,7 +76,7 @@ func TestRetryTwiceAcrossAKillAndThenReplay(t *testing.T) {
 	instances[owner].Kill()
 	close(killed)
 	s.operate(0, "retry", "A1", "--timeout", "300ms")
-	s.start(owner) // on another port
+	s.start(owner) // It listens on another port.
 	s.operate(0, "dlq", "replay")
 
 	s.expect("out", event("A1", 1), event("A1", 2), event("A1", 3), event("A1", 4))

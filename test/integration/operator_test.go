@@ -137,7 +137,7 @@ func (s *scene) awaitStatus(what string, want int, of func(taskDocument) int) {
 			got += of(task)
 		}
 		if got != want {
-			time.Sleep(200 * time.Millisecond) // each look costs a process
+			time.Sleep(200 * time.Millisecond) // Each look costs a process.
 			return fmt.Errorf("status shows %d %s, want %d", got, what, want)
 		}
 		return nil

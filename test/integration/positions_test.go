@@ -33,7 +33,8 @@ func TestLatestIsEditedAndPositionsAreCleared(t *testing.T) {
 	in.stop()
 
 	s.stages = strings.Replace(byFile, "value.file", "numbersIn(value.file)", 1)
-	s.operate(0, "reset", "--keep-state", "--to", "end") // after which the journal must still tell the first expression
+	// Even after a reset, the journal must tell the first expression.
+	s.operate(0, "reset", "--keep-state", "--to", "end")
 	s.operate(0, "key", "a").says(`position "log.999999", by an earlier order.latest`)
 	in = s.start("a")
 	s.operate(0, "retry", "--all", "--reason", "unreadable").says("1 done")

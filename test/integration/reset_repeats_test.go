@@ -57,14 +57,14 @@ func TestResetOfALoopPaysOnce(t *testing.T) {
 			in := s.start("a")
 			s.send("in", deposit(onZero, 100), transfer(onZero, onOne, 40))
 			s.read("out", 3)
-			s.send("in", transfer(onOne, onZero, 30)) // which only the credit before it can pay for
+			s.send("in", transfer(onOne, onZero, 30)) // Only the credit before it can pay for this.
 			s.read("out", 5)
 			in.stop()
 
 			s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
 			in = s.start("a")
 			s.read("out", 10)
-			s.send("in", transfer(onZero, onOne, 1)) // a new record still writes its credit
+			s.send("in", transfer(onZero, onOne, 1)) // A new record still writes its credit.
 			s.expect("out", append(balances(onZero, 100, 60, 90, 100, 60, 90, 89), balances(onOne, 40, 10, 40, 10, 11)...)...)
 			s.expect("declined")
 			in.stop()
@@ -136,7 +136,7 @@ func TestResetOfAnEditedStageAsksWhatALaterOneGets(t *testing.T) {
 	s.operate(1, "reset", "--stage", "seq", "--clear-state").says("was edited", "--resend")
 	s.operate(0, "reset", "--stage", "seq", "--clear-state", "--resend").says("eosproc reset --stage sum --clear-state --to end")
 	s.operate(0, "reset", "--stage", "sum", "--clear-state", "--to", "end")
-	s.operate(0, "reset", "--stage", "seq") // a repair keeps the choice
+	s.operate(0, "reset", "--stage", "seq") // A repair keeps the choice.
 	s.start("a")
 	s.expect("sums", balances("a", 10, 20)...)
 }

@@ -214,7 +214,7 @@ func TestKeptStateWritesNoSecondLetter(t *testing.T) {
 	expectLetters(5, 5)
 	s.operate(0, "skip", "--all", "--reason", "conflict")
 	s.operate(0, "reset", "--keep-state", "--to", "start").says("no second letter")
-	s.operate(0, "reset") // which must not forget what was read before the first
+	s.operate(0, "reset") // This must not forget what was read before the first reset.
 	expectLetters(5, 3)
 	s.operate(0, "keys").says("No key is waiting")
 	s.operate(0, "verify").says("no discrepancy")
@@ -263,7 +263,7 @@ func TestResetRefusesARunningStageAndStopsAFrozenOne(t *testing.T) {
 	s.awaitNoLag("seq", "in")
 	s.operate(1, "reset").says("is running on", "stop every instance")
 
-	frozen.signal(syscall.SIGSTOP) // to the group it is as good as killed
+	frozen.signal(syscall.SIGSTOP) // To the group it is as good as killed.
 	s.operate(0, "reset").says("is reset")
 	s.send("in", event("a", 2))
 	frozen.signal(syscall.SIGCONT)

@@ -44,7 +44,8 @@ func TestSecureConnections(t *testing.T) {
 	for name, c := range map[string]struct {
 		listener apache.Listener
 		settings []string
-		refusal  string // a word of the message; empty if the connection should work
+		// complaint is a word of the message. It is empty if the connection should work.
+		complaint string
 	}{
 		"TLS":                   {apache.TLS, []string{trust}, ""},
 		"mTLS":                  {apache.MutualTLS, []string{mutual}, ""},
@@ -60,8 +61,8 @@ func TestSecureConnections(t *testing.T) {
 			s := newScene(t, sequencer)
 			s.connectThrough(kafka.AddrsOf(c.listener), c.settings...)
 			s.create("in", 1)
-			if c.refusal != "" {
-				s.launch("a", "run").expectFailure(c.refusal)
+			if c.complaint != "" {
+				s.launch("a", "run").expectFailure(c.complaint)
 				return
 			}
 			s.send("in", event("a", 2), event("a", 1))

@@ -21,7 +21,8 @@ type service struct {
 	s     *scene
 	mu    sync.Mutex
 	calls map[subject][]call
-	last  map[string]int // the highest number seen of each order
+	// last has the highest number seen of each order.
+	last map[string]int
 }
 
 // subject is the event that a request is about.
@@ -42,7 +43,7 @@ func (s *scene) callService(retry string, answer func(ctx context.Context, about
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var about subject
 		if json.NewDecoder(r.Body).Decode(&about) != nil {
-			return // the caller was killed
+			return // The caller was killed.
 		}
 		status := answer(r.Context(), about, sv.note(about, r.Header.Get("Idempotency-Key")))
 		if status == hangUp {

@@ -20,7 +20,7 @@ func TestStartLatestIsDecidedOnce(t *testing.T) {
 	s.send("in", event("a", 1), event("a", 2))
 	s.start("a").awaitTasks(1).Kill()
 
-	s.send("in", event("a", 3)) // while the stage is down, and before it has read anything
+	s.send("in", event("a", 3)) // The stage is down, and has not read anything yet.
 	s.start("a")
 	s.send("in", event("a", 4))
 	s.awaitNoLag("seq", "in")
@@ -36,7 +36,7 @@ func TestStartAtATime(t *testing.T) {
 		return r
 	}
 	s.send("in", at(event("a", 1), -time.Millisecond), at(event("a", 2), 0), at(event("a", 3), time.Minute))
-	s.sendAstray("in", at(event("a", 0), -time.Minute)) // a partition with nothing after the time
+	s.sendAstray("in", at(event("a", 0), -time.Minute)) // This partition has nothing after the time.
 	s.start("a").awaitTasks(2)
 	s.awaitNoLag("seq", "in")
 	s.expect("out", event("a", 2), event("a", 3))
@@ -70,7 +70,7 @@ func TestAbortedInputHasNoEffect(t *testing.T) {
 			transact(kgo.TryCommit, recordsOf(events[2*i:2*i+40])...)
 		}
 	}
-	transact(kgo.TryAbort, event("never", 1)) // a log that ends like this must still show a lag of 0
+	transact(kgo.TryAbort, event("never", 1)) // A log that ends like this must still show a lag of 0.
 	s.awaitNoLag("seq", "in")
 	s.check("out", unchanged, events)
 	s.expectLetters("seq", nil)

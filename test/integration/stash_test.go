@@ -59,7 +59,7 @@ func watchMemory(addr string) (peak func() (float64, error)) {
 
 func TestLongGapKeepsMemoryFlatAndOtherKeysFlowing(t *testing.T) {
 	const budgetMiB, burst = 256, 10_000
-	successors := scaled(150_000, 500_000) // more bytes than the budget, in either case
+	successors := scaled(150_000, 500_000) // Both take more bytes than the budget.
 	s := newScene(t, sequencer)
 	s.settings = fmt.Sprintf("memory: %dMiB", budgetMiB)
 	addr := s.serveHTTP()
@@ -85,7 +85,8 @@ func TestLongGapKeepsMemoryFlatAndOtherKeysFlowing(t *testing.T) {
 	sendWaiting(1, 1)
 	s.check("out", load.Sink{Identify: unchanged.Identify, Render: renderBulky}, append(others, orderEvent(waitingOrder, 1+successors)))
 
-	if resident, err := peak(); runtime.GOOS == "linux" { // elsewhere the metric needs cgo
+	// Elsewhere the metric needs cgo.
+	if resident, err := peak(); runtime.GOOS == "linux" {
 		s.must(err)
 		t.Logf("peak resident memory: %.0f MiB, with %d MiB held", resident/(1<<20), successors*2048>>20)
 		if resident > budgetMiB<<20 {
@@ -103,7 +104,7 @@ func TestConflictParksOnlyItsKey(t *testing.T) {
 	s.awaitNoLag("seq", "in")
 
 	first.stop()
-	s.wipe("a") // the changelog alone must know that the key is parked
+	s.wipe("a") // The changelog alone must know that the key is parked.
 	s.send("in", event("a", 4), event("b", 3))
 	s.start("a")
 	s.awaitNoLag("seq", "in")
@@ -112,7 +113,7 @@ func TestConflictParksOnlyItsKey(t *testing.T) {
 }
 
 func TestRepeatTooOldToCompareIsLate(t *testing.T) {
-	const count = 10_000 // a key remembers about 4,096 events
+	const count = 10_000 // A key remembers about 4,096 events.
 	s := newScene(t, sequencer)
 	s.create("in", 1)
 	var want []*kgo.Record

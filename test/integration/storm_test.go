@@ -39,12 +39,13 @@ const orders = `
         value: {order: key, amount: value.data.amount}
 `
 
-// checkOrders checks every sink of the orders stage.
-func (s *scene) checkOrders(events []load.Record) {
-	s.Helper()
-	payments := unchanged
-	payments.Takes = func(e load.Event) bool { return strings.HasPrefix(eventType(e), "PAYMENT_") }
-	merchants := load.Sink{
+// paymentsSink and merchantsSink say what the orders stage writes to its second and third sinks.
+var (
+	paymentsSink = load.Sink{
+		Identify: unchanged.Identify, Render: unchanged.Render,
+		Takes: func(e load.Event) bool { return strings.HasPrefix(eventType(e), "PAYMENT_") },
+	}
+	merchantsSink = load.Sink{
 		Takes: func(e load.Event) bool { return e.Number == paymentNumber },
 		Identify: func(value []byte) (load.Event, bool) {
 			e, ok := unchanged.Identify(value)
@@ -54,9 +55,14 @@ func (s *scene) checkOrders(events []load.Record) {
 			return merchantOf(e), fmt.Appendf(b, `{"order":"%s","amount":%s}`, orderKey(e), amountOf(e))
 		},
 	}
+)
+
+// checkOrders checks every sink of the orders stage.
+func (s *scene) checkOrders(events []load.Record) {
+	s.Helper()
 	s.check("out", unchanged, events)
-	s.check("payments", payments, events)
-	s.check("merchants", merchants, events)
+	s.check("payments", paymentsSink, events)
+	s.check("merchants", merchantsSink, events)
 	s.expectLetters("seq", nil)
 }
 

@@ -72,7 +72,7 @@ func TestTimesThatASinkRefusesAreRestamped(t *testing.T) {
 	want := []*kgo.Record{restamped(old), restamped(ahead), restamped(absent), recent}
 	s.expect("out", want...)
 
-	// The stage learns of a new limit from the broker's refusal, if it has not read it by then.
+	// The stage learns of a new limit from the broker's error, if it has not read it by then.
 	s.configure("out", "message.timestamp.before.max.ms", "60000")
 	s.eventually(func() error {
 		if s.sendWith(s.client, "out", stamped(event("probe", 1), recent.Timestamp)) == nil {
@@ -81,7 +81,7 @@ func TestTimesThatASinkRefusesAreRestamped(t *testing.T) {
 		}
 		return nil
 	})
-	refused := stamped(event("a", 5), recent.Timestamp)
-	s.send("in", refused)
-	s.expect("out", append(want, restamped(refused))...)
+	tooOld := stamped(event("a", 5), recent.Timestamp)
+	s.send("in", tooOld)
+	s.expect("out", append(want, restamped(tooOld))...)
 }

@@ -63,7 +63,8 @@ func TestRecordsNeedTheTokenOnLoopbackToo(t *testing.T) {
 	site := "http://" + s.serveHTTP()
 	s.create("in", 1)
 	s.send("in", event("private-key", 2))
-	s.must(os.MkdirAll(filepath.Join(s.dir, "a", "state"), 0o755)) // as a mounted volume is
+	// The folder exists beforehand, as a mounted volume does.
+	s.must(os.MkdirAll(filepath.Join(s.dir, "a", "state"), 0o755))
 	in := s.start("a").awaitTasks(1)
 	s.awaitHeldAtInstance("private-key")
 

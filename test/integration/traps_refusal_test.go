@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// refuses demands that the stage does not start, twice over, and has written nothing more.
-func (s *scene) refuses(words ...string) {
+// expectNoStart demands that the stage does not start, twice over, and has written nothing more.
+func (s *scene) expectNoStart(words ...string) {
 	s.Helper()
 	s.launch("a", "run").expectFailure(words...)
 	s.launch("a", "run").expectFailure(words...)
@@ -33,7 +33,7 @@ func TestTrapTopicRecreatedWhileStopped(t *testing.T) {
 			s.startCounting().stop()
 			s.recreate(topic, 1, settingsOf[topic]...)
 			s.send("in", event("a", 2))
-			s.refuses(s.full(topic), "eosproc reset")
+			s.expectNoStart(s.full(topic), "eosproc reset")
 		})
 	}
 }
@@ -46,11 +46,12 @@ func TestTrapTopicRecreatedWhileRunning(t *testing.T) {
 			in := s.startCounting()
 			in.AllowExit()
 			s.recreate(topic, 1, settingsOf[topic]...)
-			if topic == "in" { // so that the old offset exists again
+			// These records make the old offset exist again.
+			if topic == "in" {
 				s.send("in", event("b", 1), event("b", 2), event("b", 3))
 			}
 			in.expectFailure(s.full(topic))
-			s.refuses(s.full(topic), "eosproc reset")
+			s.expectNoStart(s.full(topic), "eosproc reset")
 		})
 	}
 }
@@ -90,7 +91,7 @@ func TestTrapNewerFormatIsRefused(t *testing.T) {
 				s.sendAsIs(c.topic, kgo.KeyStringRecord(c.key, c.value))
 			}
 			s.send("in", event("a", 2))
-			s.refuses("format", "99", "this release reads")
+			s.expectNoStart("format", "99", "this release reads")
 		})
 	}
 }
@@ -107,7 +108,7 @@ func TestTrapChangedMeaningIsRefused(t *testing.T) {
 			s.startCounting().stop()
 			s.send("in", event("a", 2))
 			s.stages = strings.Replace(counter, "{topic: @in}", source, 1)
-			s.refuses(part+" was", "Change it back", "eosproc reset")
+			s.expectNoStart(part+" was", "Change it back", "eosproc reset")
 
 			s.stages = counter
 			s.start("a")

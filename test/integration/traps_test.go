@@ -79,7 +79,8 @@ func TestTrapFailedProduceCommitsNothing(t *testing.T) {
 	s.create("strict", 1, "message.timestamp.before.max.ms=2000")
 	s.startCounting().stop()
 	stages := s.stages
-	s.stages += "    commit_interval: 6s\n" // by the end of which even a restamped output is too old
+	// By the end of this interval even a restamped output is too old.
+	s.stages += "    commit_interval: 6s\n"
 	s.send("in", event("a", 2))
 	s.launch("a", "run").expectFailure(s.full("strict"), "message.timestamp.before.max.ms")
 
@@ -202,7 +203,8 @@ func TestTrapCommittedStateBehindTheLastStableOffset(t *testing.T) {
 		}
 		return nil
 	})
-	time.Sleep(time.Second) // in which a restore that stopped at the last stable offset would go on
+	// A restore that wrongly stopped at the last stable offset would go on during this pause.
+	time.Sleep(time.Second)
 	s.must(blocker.EndTransaction(s.ctx, kgo.TryAbort))
 	s.expectCounted(3)
 }
@@ -248,7 +250,7 @@ func TestTrapVanishedTombstoneStaysDeleted(t *testing.T) {
 	other.stop()
 
 	s.start("away")
-	send(event("ghost", 1)) // a duplicate, to a store that still knows the key
+	send(event("ghost", 1)) // This is a duplicate to a store that still knows the key.
 	s.expect("out", sent...)
 }
 

@@ -54,7 +54,7 @@ func TestUpgradeFindsKeysInAnySpelling(t *testing.T) {
 			add(stored, fmt.Sprintf(pair[1], i), stored)
 		}
 	}
-	add(`"0.1"`, `"0.1"`, `0.1`) // texts stay apart
+	add(`"0.1"`, `"0.1"`, `0.1`) // Texts stay apart.
 	add(`"0.10"`, `"0.10"`, `0.10`)
 	in := s.runRelease(before...).awaitTasks(4)
 	for _, key := range []string{`3.0`, `3`, `{"id":3,"shop":"s"}`, `{"shop":"t","id":3}`} {
@@ -63,7 +63,7 @@ func TestUpgradeFindsKeysInAnySpelling(t *testing.T) {
 		}
 	}
 	in.stop()
-	s.start("b") // which has only the journal to learn from
+	s.start("b") // It has only the journal to learn from.
 	s.send("in", after...)
 	s.expect("out", want...)
 	s.expectLetters("seq", nil)

@@ -52,7 +52,8 @@ func TestUpgradeRollsUnderLoad(t *testing.T) {
 	s.create("in", 6)
 	events := disordered(scaled(3000, 50_000))
 	st := s.newStorm(3, events, 6)
-	st.deliver = func(events []load.Record) { s.sendAstray("in", recordsOf(events)...) } // so that the inbox is in use
+	// Strays keep the inbox in use.
+	st.deliver = func(events []load.Record) { s.sendAstray("in", recordsOf(events)...) }
 	stopped, killed, zombie := st.instances[0], st.instances[1], st.instances[2]
 	s.upgrade()
 
@@ -68,7 +69,7 @@ func TestUpgradeRollsUnderLoad(t *testing.T) {
 		s.start(killed.name).awaitSaying("waiting to upgrade")
 	})
 	s.awaitMembers("seq", 1)
-	s.awaitNoLag("seq", "in") // the release has kept the stage going
+	s.awaitNoLag("seq", "in") // The release has kept the stage going.
 	s.operate(0, "status").says("stored data is in format 1", "wait until the last of those has stopped")
 	s.operateRelease(0, "status")
 

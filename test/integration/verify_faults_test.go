@@ -17,11 +17,13 @@ import (
 
 // wrongResult is a run that the release got wrong, and that this version gets right.
 type wrongResult struct {
-	stage string // the settings between the source and the sinks
+	// stage has the settings between the source and the sinks.
+	stage string
 	// source and sink are further settings of those.
 	source, sink string
 	run          func(*scene)
-	says         []string // verify, of the release's output
+	// says is what verify must print about the release's output.
+	says []string
 }
 
 // deadline is short enough to wait for, and well above what verify allows for clocks.
@@ -265,7 +267,7 @@ func TestVerifyFailsWhenAStepTakesOverAnothersIDs(t *testing.T) {
 	s.verifySays(1, "loss: key a, input @in/0@1", "took over another's ids")
 }
 
-// The payer's records come by two partitions, so the audit cannot foresee what they write.
+// The payer's records come by two partitions, so verify cannot foresee what they write.
 func TestVerifyFailsWhenAResetRepeatsOutputsThatItCannotForesee(t *testing.T) {
 	s := newReleaseScene(t, strings.Replace(accounts("@in"), "state.balance >= value.amount", `"true"`, 1))
 	s.create("in", 2)
@@ -297,7 +299,7 @@ func TestVerifyTrustsOnlyABrokersTimestampsInThisVersion(t *testing.T) {
 			s.send("in", stamped(rec("a", `{"id":1,"copy":2}`), long.Add(time.Second)))
 			s.runToTheEnd()
 			s.verifySays(0, "dropped: duplicate 1", "passed")
-			time.Sleep(deadline) // until the id may have expired
+			time.Sleep(deadline) // After this the id may have expired.
 			s.sendAsIs("out", rec("a", `{"id":1,"copy":2}`))
 			s.verifySays(status, []string{"only a broker's timestamp", "the id was forgotten too early"}[status])
 		})

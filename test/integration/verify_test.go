@@ -91,7 +91,7 @@ func TestVerifyWhileTheStageRuns(t *testing.T) {
 			}
 			records := recordsOf(events)
 			for i, r := range records {
-				r.Partition = int32(i % 2) // most are strays
+				r.Partition = int32(i % 2) // Most are strays.
 			}
 			if err = s.sendWith(s.client, "more", records[:20]...); err == nil {
 				err = s.sendWith(s.client, "in", records[20:]...)

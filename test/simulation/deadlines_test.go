@@ -78,7 +78,8 @@ func (r *timedRun) handle(ctx context.Context, _ *processor.Tx, _ model.Timed) e
 
 // send goes through the timetable, calls meanwhile again and again, and lets the stages come to rest.
 func (r *timedRun) send(meanwhile func()) {
-	if r.timing.Backfilled { // such records must be sent to a stage that is running
+	// Such records must be sent to a stage that is running.
+	if r.timing.Backfilled {
 		time.Sleep(sessionTimeout)
 	}
 	var done atomic.Bool

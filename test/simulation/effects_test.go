@@ -26,24 +26,30 @@ type shopRun struct {
 	*world
 	shopping
 
-	dice     dice
-	clerk    dice // the operator's, as the letters depend on chance
+	dice dice
+	// operator has dice of its own, because the letters depend on chance.
+	operator dice
 	provider *provider
 	edition  atomic.Pointer[edition]
-	// careless has the next process start with an edit that the stage must refuse.
+	// careless has the next process start with an edit that the stage must not accept.
 	careless atomic.Bool
 
-	shop          model.Shop
-	homes         int32
-	counts        []int32 // the present partition count, and those to come
-	growthIsFresh bool    // the homes know of one, and expect keys to move
+	shop  model.Shop
+	homes int32
+	// counts has the present partition count, and then those to come.
+	counts []int32
+	// growthIsFresh is set while the homes know of a growth, and expect keys to move.
+	growthIsFresh bool
 	wasReset      bool
 	numbers       map[string]int64
-	partitionOf   map[int]int32 // by order
-	withheld      []model.Order // late orders and duplicates
-	doubtful      []sentOrder   // those with one call that keeps failing
-	letters       map[string]shopLetter
-	unanswered    []shopLetter
+	// partitionOf is indexed by an order's id.
+	partitionOf map[int]int32
+	// withheld has the late orders and duplicates that are yet to be sent.
+	withheld []model.Order
+	// doubtful has the orders with one call that keeps failing.
+	doubtful   []sentOrder
+	letters    map[string]shopLetter
+	unanswered []shopLetter
 }
 
 type sentOrder struct {
@@ -53,7 +59,7 @@ type sentOrder struct {
 
 func playEffects(seed uint64) *world {
 	r := newShopRun(seed)
-	r.settle(r.check) // the stage has chosen its homes, and noted its steps
+	r.settle(r.check) // The stage has chosen its homes, and noted its steps.
 	for range 5 + r.dice.IntN(4) {
 		if r.round(); r.failed() {
 			return r.world
@@ -77,7 +83,7 @@ func newShopRun(seed uint64) *shopRun {
 	common, s := newShopping(newDice(seed, 1))
 	r := &shopRun{
 		world: newWorld(seed, common), shopping: s,
-		dice: newDice(seed, 3), clerk: newDice(seed, 5), provider: &provider{Provider: model.NewProvider(), dice: newDice(seed, 4)},
+		dice: newDice(seed, 3), operator: newDice(seed, 5), provider: &provider{Provider: model.NewProvider(), dice: newDice(seed, 4)},
 		counts: s.Counts, numbers: map[string]int64{}, partitionOf: map[int]int32{}, letters: map[string]shopLetter{},
 	}
 	r.log.Info("simulator: the shop", "shopping", fmt.Sprintf("%+v", s))
@@ -86,7 +92,7 @@ func newShopRun(seed uint64) *shopRun {
 	r.topology = r.topologyFor
 	r.start(r.stageInstances()...)
 	if s.KeepsBooks {
-		time.Sleep(time.Second) // the first stage makes its source
+		time.Sleep(time.Second) // The first stage makes its source.
 		r.start(otherInstance)
 	}
 	return r
@@ -136,7 +142,7 @@ func (r *shopRun) edit() {
 	case d.percent(30):
 		r.careless.Store(true)
 		r.count("an edit would take over a step's keys", false)
-	case r.wasReset && r.KeepsBooks: // a stage that withholds outputs refuses edits
+	case r.wasReset && r.KeepsBooks: // A stage that withholds outputs accepts no edits.
 		return
 	default:
 		r.edition.Store(&edition{Named: true, NotifiesAt: d.IntN(4), Token: d.IntN(3)})
@@ -149,11 +155,11 @@ func (r *shopRun) resetStage() {
 	defer r.keepDown(r.dice, r.stageInstances()...)()
 	request := txn.ResetRequest{To: toStart, ClearState: r.dice.percent(65)}
 	if !request.ClearState && r.Rule == model.Arrival {
-		request.To = nil // it would count the records twice, which a reset refuses to do
+		request.To = nil // A reset does not accept a rewind that would count the records twice.
 	}
 	hazards := r.reset(r.parse(r.stages(r.scenario, *r.edition.Load()), topology.Options{}), request)
 	r.shop.WarnedOfCopies = r.shop.WarnedOfCopies || slices.ContainsFunc(hazards, func(h string) bool { return strings.Contains(h, "outputs that stay in") })
-	r.readCommitted(r.note, "all", deadLetters, journal) // the end of a generation
+	r.readCommitted(r.note, "all", deadLetters, journal) // These are the last records before the reset.
 	if r.wasReset = true; request.ClearState {
 		r.shop.Generations, r.unanswered = append(r.shop.Generations, &model.Generation{}), nil
 	}
@@ -203,12 +209,13 @@ func (r *shopRun) sendWithheld() {
 }
 
 func (r *shopRun) send(o model.Order) {
-	time.Sleep(pick(r.dice, time.Millisecond, time.Millisecond, 4*time.Millisecond, 15*time.Millisecond)) // no two share a timestamp
+	// No two orders share a timestamp.
+	time.Sleep(pick(r.dice, time.Millisecond, time.Millisecond, 4*time.Millisecond, 15*time.Millisecond))
 	at := core.Origin{Topic: model.Source, Partition: hash(o.Key, r.counts[0])}
 	if r.Scatters && r.dice.percent(40) {
 		at.Partition = r.dice.Int32N(r.counts[0])
 	}
-	value, _ := json.Marshal(o) // has no type that can fail
+	value, _ := json.Marshal(o) // It has no type that can fail.
 	r.sent.Add(1)
 	at.Offset = r.write(&kgo.Record{
 		Topic: at.Topic, Partition: at.Partition, Key: []byte(o.Key), Value: value, Headers: []kgo.RecordHeader{{Key: "input", Value: []byte(strconv.Itoa(o.ID))}},

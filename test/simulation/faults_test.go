@@ -35,20 +35,24 @@ var effects = []effect{crashes, crashesLate, stops, loses, delays, arrivesLate, 
 
 const (
 	sessionTimeout = 8 * time.Second
-	diskWrite      = kmsg.Key(-1) // what a trap can wait for beside a request
+	// diskWrite stands for a request's kind in a trap that waits for a write to the disk.
+	diskWrite = kmsg.Key(-1)
 )
 
 var errDiskFull = syscall.ENOSPC
 
 // trap waits for a request of one kind, from any process.
 type trap struct {
-	kind       kmsg.Key
-	spares     int  // so many requests pass first
-	afterwards bool // it strikes once the broker has acted
+	kind kmsg.Key
+	// spares is the number of requests that pass first.
+	spares int
+	// afterwards makes the trap strike once the broker has acted.
+	afterwards bool
 	effect     effect
 	duration   time.Duration
-	produces   int // a straggler arrives after so many more Produce requests, or after duration
-	end        ending
+	// produces is how many more Produce requests a straggler waits for, unless duration ends first.
+	produces int
+	end      ending
 }
 
 func (w *world) transactionRequests() []kmsg.Key {
@@ -164,11 +168,12 @@ const (
 	unreadable  = "a partition cannot be read"
 )
 
-// refuse has the brokers answer one request, or one topic of it, with an error.
-func (w *world) refuse(d dice) {
+// answerWithError has the brokers answer one request, or one topic of it, with an error.
+func (w *world) answerWithError(d dice) {
 	fault := kfake.Fault{Keys: []kmsg.Key{pick(d, kmsg.Produce, kmsg.Produce, kmsg.Produce, kmsg.TxnOffsetCommit, kmsg.EndTxn)}}
 	if fault.Keys[0] == kmsg.Produce {
-		fault.When = func(r kmsg.Request) bool { return r.(*kmsg.ProduceRequest).TransactionID != nil } // spares the operator
+		// The operator's own writes are spared.
+		fault.When = func(r kmsg.Request) bool { return r.(*kmsg.ProduceRequest).TransactionID != nil }
 		fault.Topic = pick(d, "all", "all", "even", changelog, inbox, deadLetters)
 		fault.Err = pick(d, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.UnknownServerError, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.RequestTimedOut)
 	} else {
@@ -179,7 +184,7 @@ func (w *world) refuse(d dice) {
 		fault.Err = pick(d, kerr.ConcurrentTransactions, kerr.CoordinatorLoadInProgress, kerr.NotCoordinator, kerr.RequestTimedOut, kerr.UnknownServerError)
 	}
 	w.log.Info("simulator: armed "+brokerError, "request", fault.Keys[0].Name(), "topic", fault.Topic, "error", fault.Err.Message)
-	w.refusals = append(w.refusals, w.cluster.Fault(fault))
+	w.brokerErrors = append(w.brokerErrors, w.cluster.Fault(fault))
 }
 
 func (w *world) process(instance int) *process {

@@ -25,9 +25,10 @@ func (r *shopRun) grow() {
 	default:
 		growths = 1 + d.IntN(growths)
 		if !r.growthIsFresh && len(r.counts) < len(r.Counts) {
-			time.Sleep(3 * time.Second) // the clock catches up after the pause
+			time.Sleep(3 * time.Second) // The clock catches up after the pause.
 		}
-		if d.percent(70) { // so that newer records reach their homes before older ones
+		// This makes newer records arrive at their homes before older ones.
+		if d.percent(70) {
 			defer r.makeUnreadable(model.Source, d.Int32N(r.counts[0]), d.Int32N(r.counts[0]+1)).Remove()
 		}
 	}

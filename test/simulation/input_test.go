@@ -19,7 +19,8 @@ type producer struct {
 	dice       dice
 	partitions int32
 	numbers    [keyCount]int64
-	withheld   []model.Event // late events, duplicates and conflicts, to be sent some time
+	// withheld has the late events, duplicates and conflicts that are yet to be sent.
+	withheld []model.Event
 }
 
 // burst sends a few records over about the time that a few commits take.
@@ -98,7 +99,8 @@ func (p *producer) send(e model.Event) {
 		value = value[:len(value)/2]
 	}
 	headers := []kgo.RecordHeader{{Key: "input", Value: []byte(strconv.Itoa(in.ID))}}
-	if p.Bulky { // the largest needs more than the usual Kafka batch
+	// The largest needs more than the usual Kafka batch.
+	if p.Bulky {
 		headers = append(headers, kgo.RecordHeader{Key: "padding", Value: make([]byte, pick(p.dice, 0, 0, 0, 300_000, 300_000, 300_000, 1_010_000))})
 	}
 	p.sent.Add(1)
@@ -114,6 +116,6 @@ func (p *producer) addPartition() {
 func hash(key string, partitions int32) int32 { return topic.PartitionOf([]byte(key), partitions) }
 
 func encode(e model.Event) []byte {
-	value, _ := json.Marshal(e) // has no type that can fail
+	value, _ := json.Marshal(e) // It has no type that can fail.
 	return value
 }

@@ -30,15 +30,18 @@ type process struct {
 	instance int
 	log      *slog.Logger
 	disk     *crashfs.FS
-	careless bool // its topology has an edit that the stage must refuse
+	// careless is set if the topology has an edit that the stage must not accept.
+	careless bool
 
 	alive context.Context
 	kill  context.CancelFunc
-	stop  context.CancelFunc // as SIGTERM does
+	// stop does what SIGTERM would.
+	stop context.CancelFunc
 
 	ending sync.Once
 	end    ending
-	left   *crashfs.FS // the disk as a crash left it
+	// left is the disk as a crash left it.
+	left *crashfs.FS
 
 	// The world's lock guards these.
 	frozenUntil     time.Time
@@ -49,7 +52,8 @@ type process struct {
 // ending is what happens between a process's end and the next one's start.
 type ending struct {
 	downtime time.Duration
-	survives int // percent of the data that was not synced
+	// survives is the percentage of the unsynced data that stays on the disk.
+	survives int
 	damage   damage
 	dice     dice
 }
@@ -75,7 +79,7 @@ func (w *world) supervise(instance int) {
 		}
 		w.engines.Go(func() { p.run(stopping) })
 		<-p.alive.Done()
-		stop() // what is left of a dead process can reach nothing, and only has to unwind
+		stop() // What is left of a dead process can reach nothing, and only has to unwind.
 		disk = p.harm(p.left)
 		_ = await(w.running, time.After(p.end.downtime))
 	}
@@ -185,7 +189,7 @@ func (p *process) harm(disk *crashfs.FS) *crashfs.FS {
 	switch {
 	case p.end.damage == unharmed || len(files) == 0:
 		return disk
-	case p.end.damage == corrupted && p.Bulky: // Pebble searches a bad block for the flipped bit, which takes too long in a large one
+	case p.end.damage == corrupted && p.Bulky: // Pebble searches a bad block for the flipped bit, which takes too long in a large one.
 		return disk
 	case p.end.damage == diskReplaced:
 		disk = crashfs.New()

@@ -115,8 +115,8 @@ func (l *link) awaitThaw(kind kmsg.Key) {
 
 // exchange is where a request takes effect.
 func (w *world) exchange(broker net.Conn, request frame) (frame, error) {
-	if refusal := w.epochs.refuse(request); refusal != nil {
-		return refusal, nil
+	if reply := w.epochs.fence(request); reply != nil {
+		return reply, nil
 	}
 	if _, err := broker.Write(request); err != nil {
 		return nil, err
@@ -154,7 +154,7 @@ func (l *link) deliverLater(request frame, t *trap) {
 		if broker, err := l.network.DialContext(context.Background(), "tcp", l.address); err == nil {
 			defer broker.Close()
 			l.log.Info("simulator: a straggler arrives", "request", request.kind().Name())
-			_, _ = l.exchange(broker, request) // nobody waits for the reply
+			_, _ = l.exchange(broker, request) // Nobody waits for the reply.
 		}
 	})
 }

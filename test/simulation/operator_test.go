@@ -12,9 +12,11 @@ import (
 // operator ends waits, and is careless about it: commands go out twice, or contradict each other.
 type operator struct {
 	*observer
-	dice     dice
-	answered map[string]bool // by letter id
-	retried  map[int]bool    // by input
+	dice dice
+	// answered has the ids of the letters that got a command.
+	answered map[string]bool
+	// retried has the ids of the inputs that were retried.
+	retried map[int]bool
 }
 
 // meddle acts while faults go on, also on waits that may be over or would have ended by themselves.

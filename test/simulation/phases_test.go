@@ -19,7 +19,8 @@ func (w *world) disturb(d dice, burst func()) {
 	switch roll := d.IntN(100); {
 	case roll < 35:
 		choices := []effect{crashes, crashes, crashesLate, stops, loses, loses, delays, arrivesLate, arrivesLate}
-		if w.TV2 { // under TV1 no client can be safe from a copy that it never sent
+		// Under TV1 no client can be safe from a copy that it never sent.
+		if w.TV2 {
 			choices = append(choices, replays)
 		}
 		w.arm(d, pick(d, w.transactionRequests()...), pick(d, choices...))
@@ -34,7 +35,7 @@ func (w *world) disturb(d dice, burst func()) {
 	case roll < 67:
 		w.zombie(d, burst)
 	case roll < 85:
-		w.refuse(d)
+		w.answerWithError(d)
 	case roll < 89:
 		w.expireOffsets(d, burst)
 	case roll < 94:
@@ -65,11 +66,11 @@ func (w *world) calm() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.traps = nil
-	for _, refusal := range w.refusals {
-		refusal.Remove()
-		w.tally.add(brokerError, refusal.Hits(), refusal.Hits())
+	for _, fault := range w.brokerErrors {
+		fault.Remove()
+		w.tally.add(brokerError, fault.Hits(), fault.Hits())
 	}
-	w.refusals = nil
+	w.brokerErrors = nil
 }
 
 // judge fails the run for what time cannot mend, and returns the rest.
@@ -108,7 +109,7 @@ func (w *world) shutDownCleanly(check checker) {
 	if !endsInTime(&w.engines) {
 		w.fail("an engine did not stop")
 	}
-	endsInTime(&w.stragglers) // a JoinGroup may wait for ever
+	endsInTime(&w.stragglers) // A JoinGroup may wait for ever.
 	w.settle(check)
 	w.client.Close()
 	w.cluster.Close()

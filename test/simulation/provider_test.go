@@ -37,7 +37,7 @@ func (l line) RoundTrip(call *http.Request) (*http.Response, error) {
 	answer, takes := l.answer(key, request)
 	l.from.log.Info("simulator: a call", "key", key[:6], "request", request, "answer", answer)
 	if answer.Status == model.KeyReused {
-		l.from.count("a service refuses a used key", false)
+		l.from.count("a service declines a used key", false)
 	}
 	if err := await(call.Context(), time.After(takes)); err != nil {
 		return nil, err

@@ -78,7 +78,7 @@ func (w *world) unfinished(group, source string) []model.Finding {
 
 func (w *world) checkpointIn(r *kgo.Record) (checkpoint model.Checkpoint, is bool) {
 	if is = string(r.Key) == "\x00checkpoint"; is {
-		w.must(json.Unmarshal(r.Value[1:], &checkpoint)) // after the format's byte
+		w.must(json.Unmarshal(r.Value[1:], &checkpoint)) // The first byte is the format.
 	}
 	return checkpoint, is
 }
@@ -108,7 +108,7 @@ func (w *world) readPartition(topic string, p *kfake.PartitionInfo, note func(*k
 			note(r)
 		}
 		if next <= w.readTo[at] {
-			return // the cleaner took the log's last marker
+			return // The cleaner took the log's last marker.
 		}
 		w.readTo[at] = next
 	}

@@ -44,11 +44,13 @@ type scenario struct {
 	SkipsGaps, Continue bool
 	KeyInValue          bool
 	Scatters, Grows     bool
-	Waits               bool // the handler runs off the task's goroutine
-	Bulky               bool // records are large enough to fill batches
-	CommitRecords       int
-	CommitInterval      string
-	StoreMemory         int64
+	// Waits runs the handler off the task's goroutine.
+	Waits bool
+	// Bulky makes records large enough to fill batches.
+	Bulky          bool
+	CommitRecords  int
+	CommitInterval string
+	StoreMemory    int64
 }
 
 func newScenario(d dice) scenario {
@@ -94,7 +96,8 @@ const stageText = `
 func (s scenario) stage() string {
 	concurrency := 0
 	if s.Waits {
-		concurrency = keyCount // so that keys that hang never take every call slot
+		// With a slot for each key, the keys that hang never take them all.
+		concurrency = keyCount
 	}
 	lines := []string{fmt.Sprintf(stageText, concurrency, s.CommitRecords, s.CommitInterval)}
 	switch {
@@ -127,7 +130,8 @@ type service struct {
 type call struct {
 	input string
 	event model.Event
-	count int // the key's state, for an event that is rejected: a refused call gets a new key for another state
+	// count is the key's state, and is set only for a rejected event, whose call gets a new key for another state.
+	count int
 }
 
 var countState = processor.NewState[int]("count")

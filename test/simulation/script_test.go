@@ -32,7 +32,7 @@ func playFaults(seed uint64) *world {
 	w.start(w.stageInstances()...)
 	s.storm()
 	s.calm()
-	s.settle(s.check) // keys that wait by right still do, so this shows that the others went on alone
+	s.settle(s.check) // Keys that wait by right still do, so this shows that the others went on alone.
 	close(w.service.recovered)
 	for s.settle(s.check); !w.failed() && s.operator.clearUp(); {
 		s.settle(s.check)
@@ -46,7 +46,8 @@ func playFaults(seed uint64) *world {
 
 func (s *script) storm() {
 	if s.dice.percent(70) {
-		time.Sleep(time.Second) // or else the first faults meet the stage's first start
+		// Without this pause, the first faults would meet the stage's first start.
+		time.Sleep(time.Second)
 	}
 	for range 3 + s.dice.IntN(4) {
 		s.round()
@@ -94,7 +95,7 @@ func (s *script) grow() {
 	for _, step := range []func(){s.producer.burst, s.producer.burst, s.producer.addPartition, s.producer.burst, s.producer.burst} {
 		step()
 	}
-	time.Sleep(4 * time.Second) // the stage finds the new partition
+	time.Sleep(4 * time.Second) // The stage finds the new partition.
 }
 
 // lateCommit aims an old EndTxn between the two Produce requests of a later transaction (KAFKA-17754),

@@ -42,14 +42,14 @@ var rotation = []string{"faults", "deadlines", "faults", "effects"}
 
 // regressions are runs that found a fault. They are part of every campaign.
 var regressions = []string{
-	"faults:11", "faults:19", "faults:20", "faults:28", // opening a store on a full disk never returned
-	"faults:305", "faults:316", "faults:480", // a dropped connection during the start ended the process
-	"faults:1127",                  // after the source grew, a rebalance left the new task to nobody
-	"faults:1731",                  // the embedded broker showed aborted records in a full fetch
-	"deadlines:9", "deadlines:142", // an id that was read behind a later record lived too long
-	"effects:6", "effects:92", // clearing the state forgot the source's growths
-	"effects:132",  // the clock passed the records of a growth that the homes had not heard of
-	"effects:2284", // a reset during the replay of another fed a later stage twice
+	"faults:11", "faults:19", "faults:20", "faults:28", // Opening a store on a full disk never returned.
+	"faults:305", "faults:316", "faults:480", // A dropped connection during the start ended the process.
+	"faults:1127",                  // After the source grew, a rebalance left the new task to nobody.
+	"faults:1731",                  // The embedded broker showed aborted records in a full fetch.
+	"deadlines:9", "deadlines:142", // An id that was read behind a later record lived too long.
+	"effects:6", "effects:92", // Clearing the state forgot the source's growths.
+	"effects:132",  // The clock passed the records of a growth that the homes had not heard of.
+	"effects:2284", // A reset during the replay of another fed a later stage twice.
 }
 
 func TestSeeds(t *testing.T) {
@@ -113,14 +113,16 @@ func buildWorker(t *testing.T, flags ...string) string {
 type workerResult struct {
 	err      error
 	lastSeed string
-	report   string // what the last seed printed
-	tally    tally
+	// report is what the last seed printed.
+	report string
+	tally  tally
 }
 
 // runWorker runs seeds until one fails with a report that contains until.
 func runWorker(t *testing.T, worker string, seeds []string, until string) workerResult {
 	result := workerResult{tally: tally{}}
-	for batch := range slices.Chunk(seeds, 5000) { // an argument's length is limited
+	// An argument's length is limited.
+	for batch := range slices.Chunk(seeds, 5000) {
 		run := exec.CommandContext(t.Context(), worker, "-test.run=^TestWorker$", "-stuck="+stuckAfter.String(),
 			"-worker.seeds="+strings.Join(batch, ","), "-worker.until="+until)
 		// One thread with no preemption leaves the least to chance, and is the cheapest.

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// epochs refuses a fenced producer's records before kfake sees them. Under TV2 kfake refuses them too, but
+// epochs fails a fenced producer's writes before kfake sees them. Under TV2 kfake fails them too, but
 // first opens a transaction in the rightful owner's name, which Kafka does not.
 type epochs struct {
 	mu      sync.Mutex
@@ -27,8 +27,8 @@ func (e *epochs) learn(request, reply frame) {
 	}
 }
 
-// refuse returns nil for a request that may go on.
-func (e *epochs) refuse(request frame) frame {
+// fence returns the error reply to a fenced request, or nil for one that may go on.
+func (e *epochs) fence(request frame) frame {
 	if request.kind() != kmsg.Produce {
 		return nil
 	}
@@ -41,13 +41,13 @@ func (e *epochs) refuse(request frame) frame {
 	}
 	response := produce.ResponseKind().(*kmsg.ProduceResponse)
 	for _, t := range produce.Topics {
-		refused := kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
+		failed := kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
 		for _, p := range t.Partitions {
 			partition := kmsg.NewProduceResponseTopicPartition()
 			partition.Partition, partition.ErrorCode = p.Partition, kerr.InvalidProducerEpoch.Code
-			refused.Partitions = append(refused.Partitions, partition)
+			failed.Partitions = append(failed.Partitions, partition)
 		}
-		response.Topics = append(response.Topics, refused)
+		response.Topics = append(response.Topics, failed)
 	}
 	return encodeReply(request, response)
 }
@@ -68,7 +68,8 @@ func (w *world) mendEpochEnd(request, reply frame) frame {
 
 func encodeReply(request frame, response kmsg.Response) frame {
 	reply := make([]byte, replyHeader(response))
-	copy(reply[4:8], request[8:12]) // the correlation id
+	// The reply repeats the request's correlation id.
+	copy(reply[4:8], request[8:12])
 	reply = response.AppendTo(reply)
 	binary.BigEndian.PutUint32(reply, uint32(len(reply)-4))
 	return reply

@@ -18,9 +18,11 @@ const upstreamID = "upstream"
 
 // timetable is an input whose records are sent at fixed times, so that its live result is known.
 type timetable struct {
-	span  time.Duration
-	keys  []model.TimedKey // as they reach the stage named stage
-	early []model.TimedKey // as they reach the feeder, if there is one
+	span time.Duration
+	// keys has the records as they arrive at the stage named stage.
+	keys []model.TimedKey
+	// early has them as they arrive at the feeder, if there is one.
+	early []model.TimedKey
 	sends []timedSend
 }
 
@@ -97,10 +99,12 @@ func (t *timetable) addCrowd(d dice, s timing) {
 // sender is the application that keeps to a timetable.
 type sender struct {
 	*world
-	timing   timing
-	dice     dice
-	upstream *kgo.Client // nil unless it writes in transactions
-	commitAt time.Time   // zero unless a transaction is open
+	timing timing
+	dice   dice
+	// upstream is nil unless the sender writes in transactions.
+	upstream *kgo.Client
+	// commitAt is zero unless a transaction is open.
+	commitAt time.Time
 }
 
 func (s *sender) run(t *timetable) {
@@ -146,14 +150,15 @@ func (s *sender) records(send timedSend) []*kgo.Record {
 	if send.Key == "" {
 		crowd := make([]*kgo.Record, 100)
 		for i := range crowd {
-			crowd[i] = new(r) // a tombstone, which the stage drops
+			crowd[i] = new(r) // This is a tombstone, which the stage drops.
 		}
 		return crowd
 	}
-	if s.timing.Backfilled { // no two alike, and in no order
+	// No two of these timestamps are alike, and they come in no order.
+	if s.timing.Backfilled {
 		r.Timestamp = r.Timestamp.Add(pick(s.dice, -30*24*time.Hour, -time.Hour, -time.Minute, 30*time.Minute) + s.dice.between(0, 30*time.Second))
 	}
-	r.Value, _ = json.Marshal(send.Timed) // has no type that can fail
+	r.Value, _ = json.Marshal(send.Timed) // It has no type that can fail.
 	r.Headers = []kgo.RecordHeader{{Key: "input", Value: []byte(strconv.Itoa(send.ID))}}
 	return []*kgo.Record{&r}
 }

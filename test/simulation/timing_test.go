@@ -21,12 +21,17 @@ type timing struct {
 	Unit          time.Duration
 	Stage, Feeder model.Deadlines
 
-	Chained      bool // through the feeder
-	Funnelled    bool // the feeder writes one partition only, so that most of its outputs are strays
-	Backfilled   bool // no timestamp is near the truth
-	Transactions bool // the source's producer has some
+	// Chained sends the records through an earlier stage, the feeder.
+	Chained bool
+	// Funnelled has the feeder write one partition only, so that most of its outputs are strays.
+	Funnelled bool
+	// Backfilled gives every record a timestamp that is far from the truth.
+	Backfilled bool
+	// Transactions has the source's producer write in transactions.
+	Transactions bool
 	Crowded      bool
-	Replayed     bool // after `reset --clear-state`
+	// Replayed plays the input again after `reset --clear-state`.
+	Replayed bool
 }
 
 func newTiming(d dice) timing {
@@ -38,7 +43,8 @@ func newTiming(d dice) timing {
 		s.Crowded, s.Replayed = d.percent(15), d.percent(30)
 	}
 	if s.Transactions {
-		s.Brokers = 1 // so that its coordinator never moves, which would delay a record
+		// With one broker the producer's coordinator never moves, which would delay a record.
+		s.Brokers = 1
 	}
 	if s.Crowded {
 		s.CommitRecords = 300
@@ -112,7 +118,8 @@ func (s timing) stages() string {
 func (s timing) stageText(name, source, sink string, d model.Deadlines) string {
 	concurrency := 0
 	if s.Waits {
-		concurrency = 2 // so that slow calls fill the slots, and leave input unread
+		// Slow calls soon fill so few slots, and leave input unread.
+		concurrency = 2
 	}
 	text := fmt.Sprintf(countingStage, name, source, s.CommitRecords, s.CommitInterval, sink, concurrency)
 	if d.Dedupe > 0 {

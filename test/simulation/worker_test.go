@@ -39,11 +39,12 @@ func TestWorker(t *testing.T) {
 			}
 			current.Add(1)
 			fmt.Println(startedPrefix + text)
-			time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute))) // the same phase for every seed
+			// Every seed starts on a whole minute of the fake clock.
+			time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute)))
 			w := plays[play](seed)
 			if report := strings.Join(w.failures, "\n"); report != "" && strings.Contains(report, *workerUntil) {
-				fmt.Printf("%s\n%+v\n%s\n", w.story.String(), w.scenario, report)
-				os.Exit(1) // a failed run may leave goroutines, for which the bubble would wait
+				fmt.Printf("%s\n%+v\n%s\n", w.logText.String(), w.scenario, report)
+				os.Exit(1) // A failed run may leave goroutines, for which the bubble would wait.
 			}
 			records += int(w.sent.Load())
 			for name, n := range w.tally {
@@ -54,7 +55,7 @@ func TestWorker(t *testing.T) {
 		for _, name := range slices.Sorted(maps.Keys(sum)) {
 			fmt.Printf(tallyFormat+"\n", name, sum[name].struck, sum[name].inFlight)
 		}
-		time.Sleep(time.Hour) // whatever is still running after this has leaked, and fails the test
+		time.Sleep(time.Hour) // Whatever is still running after this has leaked, and fails the test.
 	})
 }
 

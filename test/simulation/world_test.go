@@ -21,18 +21,27 @@ import (
 )
 
 // world is one run: a cluster, its instances, and what is done to them.
+//
+// One goroutine plays the script: it sends input, sets traps and judges. Each instance has a supervisor,
+// which starts one process after another. A process is the real engine in a goroutine, and reaches the
+// cluster and its disk only through the world, where the traps wait. Go cannot kill a goroutine, so a
+// crash copies the disk and cuts the process off, and what is left of it can change nothing.
+//
+// Real processes would be simpler to kill, but could not share a fake clock, and a seed would then take
+// minutes. The fault campaign covers real processes.
 type world struct {
 	scenario
 	// topology returns what a new process runs.
 	topology func(*process) *plan.Plan
 	log      *slog.Logger
-	story    bytes.Buffer // the log
+	logText  bytes.Buffer
 
 	network kfake.VirtualNetwork
 	cluster *kfake.Cluster
-	client  *kgo.Client // the simulator's own
-	admin   *kadm.Client
-	epochs  epochs
+	// client is the simulator's own.
+	client *kgo.Client
+	admin  *kadm.Client
+	epochs epochs
 
 	running             context.Context
 	shutDown            context.CancelFunc
@@ -42,14 +51,17 @@ type world struct {
 	sent                atomic.Int64
 
 	// Only the script's goroutine uses these.
-	readTo   map[topicPartition]int64
-	held     map[topicPartition]int64 // by changelog partition
-	refusals []*kfake.FaultHandle
+	readTo map[topicPartition]int64
+	// held counts the held records and parked keys of each changelog partition.
+	held         map[topicPartition]int64
+	brokerErrors []*kfake.FaultHandle
 
-	mu        sync.Mutex
-	latency   dice
-	processes map[int]*process      // by instance
-	downUntil map[int]chan struct{} // by instance
+	mu      sync.Mutex
+	latency dice
+	// processes has each instance's latest life.
+	processes map[int]*process
+	// downUntil has, for an instance that is kept down, a channel that closes when it may start again.
+	downUntil map[int]chan struct{}
 	traps     []*trap
 	tally     tally
 	failures  []string
@@ -71,7 +83,7 @@ func newWorld(seed uint64, s scenario) *world {
 	}
 	w.running, w.shutDown = context.WithCancel(context.Background())
 	began := time.Now()
-	w.log = slog.New(slog.NewTextHandler(&w.story, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	w.log = slog.New(slog.NewTextHandler(&w.logText, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
 			return slog.Duration(a.Key, time.Since(began).Round(time.Microsecond))
 		}
@@ -117,7 +129,8 @@ func (w *world) parse(stages string, options topology.Options) *plan.Plan {
 
 // write returns the record's offset.
 func (w *world) write(r *kgo.Record) int64 {
-	if r.Partition >= w.Partitions { // the client may not have heard of it
+	// The client may not have heard of it.
+	if r.Partition >= w.Partitions {
 		w.client.PurgeTopicsFromProducing(r.Topic)
 	}
 	w.must(w.client.ProduceSync(context.Background(), r).FirstErr())

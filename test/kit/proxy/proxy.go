@@ -14,6 +14,10 @@ import (
 )
 
 // Proxy forwards everything untouched until told otherwise. It is safe for concurrent use.
+//
+// A request first waits out every stall that matches it, and is then offered to the traps. A trap catches
+// one request and is gone. Each connection handles one request at a time, so whatever follows a held
+// request waits too, and no request overtakes another on its connection, just as with TCP.
 type Proxy struct {
 	ctx   context.Context
 	close context.CancelFunc

@@ -23,8 +23,9 @@ func (r *shopRun) answerLetters() (any bool) {
 		r.must(skip.Letter.UnmarshalText([]byte(l.id)))
 		command := r.remedy(l, skip)
 		r.command(skip.Letter.Task, command)
-		if r.clerk.percent(15) { // too late to count
-			r.command(skip.Letter.Task, pick(r.clerk, skip, command))
+		// A second command comes too late to count.
+		if r.operator.percent(15) {
+			r.command(skip.Letter.Task, pick(r.operator, skip, command))
 		}
 	}
 	any, r.unanswered = len(r.unanswered) > 0, nil
@@ -38,23 +39,23 @@ func (r *shopRun) remedy(l shopLetter, skip core.Command) core.Command {
 	}
 	r.provider.mu.Lock()
 	actedOn, acted := r.provider.ActedOn(service, l.ID)
-	keyRefused := l.reason == "rejected" && r.provider.LastAnswer(service, l.ID).Status == model.KeyReused
+	keyDeclined := l.reason == "rejected" && r.provider.LastAnswer(service, l.ID).Status == model.KeyReused
 	r.provider.mu.Unlock()
 
 	retry, warned := skip, strings.Contains(l.problem, "--new-key")
 	switch retry.Action = core.Retry; {
-	case r.clerk.percent(12):
+	case r.operator.percent(12):
 		return skip
 	case strings.HasPrefix(l.problem, "step notify"):
 		return retry
 	case warned && acted:
 		*manner = actedOn.Manner
-	case keyRefused && acted: // on a correction that a reset has undone
+	case keyDeclined && acted: // The service acted on a correction that a reset has undone.
 		return skip
-	case warned || keyRefused:
+	case warned || keyDeclined:
 		retry.NewKey = stepNames[service]
 		return retry
-	case l.reason == "exhausted" && *manner != model.Fails && (*manner != model.Mute || r.clerk.percent(40)):
+	case l.reason == "exhausted" && *manner != model.Fails && (*manner != model.Mute || r.operator.percent(40)):
 		return retry
 	case *manner == model.DeclinesTwice:
 		*manner = model.Declines
@@ -62,9 +63,9 @@ func (r *shopRun) remedy(l shopLetter, skip core.Command) core.Command {
 		*manner = model.Accepts
 	}
 	if service == model.Ship && l.ID%2 == 0 {
-		l.Amount++ // which must not undo or repeat the charge
+		l.Amount++ // This must not undo or repeat the charge.
 	}
-	retry.Value, _ = json.Marshal(l.Order) // has no type that can fail
+	retry.Value, _ = json.Marshal(l.Order) // It has no type that can fail.
 	return retry
 }
 
@@ -74,7 +75,7 @@ func (r *shopRun) correctEarly() {
 		o := r.shop.Orders[sent.order]
 		o.Card, o.Address = model.Accepts, model.Accepts
 		command := core.Command{Action: core.Retry, Key: []byte(o.Key), Retrying: &sent.Origin}
-		command.Value, _ = json.Marshal(o) // has no type that can fail
+		command.Value, _ = json.Marshal(o) // It has no type that can fail.
 		r.command(hash(o.Key, r.homes), command)
 	}
 	r.doubtful = nil
