@@ -51,7 +51,7 @@ func reference() string {
 		_, shape := k.define(newBuilder())
 		page += row(fmt.Sprintf("[`%s`](#%[1]s)", k.name), shape.Type, k.summary)
 	}
-	page += "\nThese keys stand beside the key of the step's kind:\n\n| key | for | value | default | meaning |\n|---|---|---|---|---|\n"
+	page += "\nA step can also have these keys. Write them at the same level as the step's kind, like `else` in the example above.\n\n| key | for | value | default | meaning |\n|---|---|---|---|---|\n"
 	for _, f := range newBuilder().commonFields() {
 		takers := "any step"
 		if names := kindsTaking(f.Key); names != nil {

@@ -89,7 +89,7 @@ func (b *builder) commonFields() []setting.Field {
 			"The name of a step in an earlier version of the topology, whose idempotency keys or ids this step gives up on purpose."),
 		setting.Optional("when", b.stage.expressions.Expression(&b.step.When), "The step is skipped unless this expression is true."),
 		setting.Optional(elseKey, b.stage.sink(&sink).Called("sink").Then(func(*setting.Node) { b.step.Else = &sink }),
-			"The sink that gets the records that the step refuses.").Otherwise("they become dead letters"),
+			"The sink that gets the records that the step refuses.").Otherwise("the dead-letter topic"),
 		setting.Optional(concurrencyKey, setting.Int(&b.concurrency, 0, maxConcurrency),
 			"For how many keys of a task the step runs at once. With 0 it runs on the task's own goroutine, which is fastest if it never waits.").
 			Default(defaultConcurrency),
