@@ -9,8 +9,10 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/test/kit/apache"
 	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
@@ -20,15 +22,24 @@ const (
 	nobody         = -1
 )
 
+// A cluster is the brokers, as the campaign itself sees and steers them.
+type cluster struct {
+	waiter
+	kafka *apache.Cluster
+	// client goes straight to the brokers, so no fault of the proxy touches it.
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
 type partition = kmsg.MetadataResponseTopicPartition
 
 // everyPartition checks all partitions in the view of each broker but one, as a single view may be stale.
-func (r *rig) everyPartition(ctx context.Context, except int, check func(topic string, p partition) bool) error {
+func (c *cluster) everyPartition(ctx context.Context, except int, check func(topic string, p partition) bool) error {
 	for broker := range brokerCount {
 		if broker == except {
 			continue
 		}
-		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, r.client.SeedBrokers()[broker])
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client.SeedBrokers()[broker])
 		if err != nil {
 			return fmt.Errorf("broker %d: %w", broker, err)
 		}
@@ -43,31 +54,31 @@ func (r *rig) everyPartition(ctx context.Context, except int, check func(topic s
 	return nil
 }
 
-func (r *rig) awaitInSync() error {
-	return r.await("all replicas to be in sync", func(ctx context.Context) error {
-		return r.everyPartition(ctx, nobody, func(_ string, p partition) bool { return len(p.ISR) == brokerCount })
+func (c *cluster) awaitInSync() error {
+	return c.await("all replicas to be in sync", func(ctx context.Context) error {
+		return c.everyPartition(ctx, nobody, func(_ string, p partition) bool { return len(p.ISR) == brokerCount })
 	})
 }
 
-func (r *rig) awaitOutOfSync(broker int) error {
-	return r.await(fmt.Sprintf("the cluster to drop broker %d", broker), func(ctx context.Context) error {
-		return r.everyPartition(ctx, broker, func(_ string, p partition) bool { return !slices.Contains(p.ISR, int32(broker)) })
+func (c *cluster) awaitOutOfSync(broker int) error {
+	return c.await(fmt.Sprintf("the cluster to drop broker %d", broker), func(ctx context.Context) error {
+		return c.everyPartition(ctx, broker, func(_ string, p partition) bool { return !slices.Contains(p.ISR, int32(broker)) })
 	})
 }
 
 // spreadLeaders gives a broker that has come back its share of the work.
-func (r *rig) spreadLeaders() error {
-	return r.await("the preferred leaders", func(ctx context.Context) error {
-		_, err := r.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
-		return cmp.Or(err, r.everyPartition(ctx, nobody, func(_ string, p partition) bool { return p.Leader == p.Replicas[0] }))
+func (c *cluster) spreadLeaders() error {
+	return c.await("the preferred leaders", func(ctx context.Context) error {
+		_, err := c.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		return cmp.Or(err, c.everyPartition(ctx, nobody, func(_ string, p partition) bool { return p.Leader == p.Replicas[0] }))
 	})
 }
 
 // moveLeaders hands every partition of these topics to its next replica, and returns their number.
-func (r *rig) moveLeaders(topics ...string) (moved int, err error) {
+func (c *cluster) moveLeaders(topics ...string) (moved int, err error) {
 	var wanted kadm.AlterPartitionAssignmentsReq
-	err = r.await("the leaders", func(ctx context.Context) error {
-		metadata, err := r.admin.Metadata(ctx, topics...)
+	err = c.await("the leaders", func(ctx context.Context) error {
+		metadata, err := c.admin.Metadata(ctx, topics...)
 		moved = 0
 		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) {
 			next := slices.Index(p.Replicas, p.Leader) + 1
@@ -79,10 +90,10 @@ func (r *rig) moveLeaders(topics ...string) (moved int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return moved, r.await("the leaders to move", func(ctx context.Context) error {
-		assigned, err := r.admin.AlterPartitionAssignments(ctx, wanted)
-		_, electErr := r.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
-		return cmp.Or(err, assigned.Error(), electErr, r.everyPartition(ctx, nobody, func(name string, p partition) bool {
+	return moved, c.await("the leaders to move", func(ctx context.Context) error {
+		assigned, err := c.admin.AlterPartitionAssignments(ctx, wanted)
+		_, electErr := c.admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, nil)
+		return cmp.Or(err, assigned.Error(), electErr, c.everyPartition(ctx, nobody, func(name string, p partition) bool {
 			replicas := wanted[name][p.Partition]
 			return replicas == nil || p.Leader == replicas[0]
 		}))
@@ -90,21 +101,21 @@ func (r *rig) moveLeaders(topics ...string) (moved int, err error) {
 }
 
 // lag is what a lag tool would show for the stage's group, on the source and the inbox.
-func (r *rig) lag(ctx context.Context) (int64, error) {
-	onSource, sourceErr := topic.Lag(ctx, r.admin, group, source)
-	onInbox, inboxErr := topic.Lag(ctx, r.admin, group, inbox)
+func (c *cluster) lag(ctx context.Context) (int64, error) {
+	onSource, sourceErr := topic.Lag(ctx, c.admin, group, source)
+	onInbox, inboxErr := topic.Lag(ctx, c.admin, group, inbox)
 	return onSource.Sum() + onInbox.Sum(), cmp.Or(sourceErr, inboxErr)
 }
 
 // openTransactions asks both the coordinators and the partitions, which can disagree: a transaction
 // that only a partition knows of would block its readers for ever.
-func (r *rig) openTransactions(ctx context.Context) (open int, err error) {
-	listed, err := r.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"})
-	topics, topicsErr := r.admin.ListTopicsWithInternal(ctx)
+func (c *cluster) openTransactions(ctx context.Context) (open int, err error) {
+	listed, err := c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"})
+	topics, topicsErr := c.admin.ListTopicsWithInternal(ctx)
 	if err := cmp.Or(err, topicsErr, topics.Error()); err != nil {
 		return 0, err
 	}
-	producers, err := r.admin.DescribeProducers(ctx, topics.TopicsSet())
+	producers, err := c.admin.DescribeProducers(ctx, topics.TopicsSet())
 	producers.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
 	producers.EachProducer(func(p kadm.DescribedProducer) {
 		if p.CurrentTxnStartOffset >= 0 {

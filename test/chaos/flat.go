@@ -49,26 +49,6 @@ func (r *rig) watch(trends []*trend) (stop func()) {
 	})
 }
 
-func (r *rig) every(interval time.Duration, do func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for {
-			select {
-			case <-time.After(interval):
-				do(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
-}
-
 // judge compares lower quartiles. A leak raises the floor, while garbage and a share of a dead peer's
 // tasks only add peaks.
 func (t *trend) judge() error {

@@ -60,6 +60,7 @@ func (in *instance) start() error {
 	cmd.Dir = in.dir
 	cmd.Env = append(os.Environ(), "KAFKA_BROKERS="+strings.Join(r.proxy.Addrs(in.number), ","),
 		"XDG_STATE_HOME="+in.dir, "SERVICE_URL="+r.service.URL, "COMMIT_INTERVAL="+r.commitInterval, fmt.Sprintf("MEMORY=%dMiB", memoryMiB))
+	// The log goes through a pipe, so that the instance can still report a full disk.
 	started, err := process.Start(cmd, process.Options{Name: in.String(), LogFile: in.dir + ".log", PipeLog: true, OnUnaskedExit: r.fail})
 	if err == nil {
 		in.process = started

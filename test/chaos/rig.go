@@ -60,15 +60,8 @@ var brokerSettings = map[string]string{
 // A rig is the brokers, the proxy, the called service and the instances.
 type rig struct {
 	options
-	// ctx ends when something happens that no fault should cause, such as an instance's exit.
-	ctx  context.Context
-	fail context.CancelCauseFunc
-
-	kafka *apache.Cluster
-	proxy *proxy.Proxy
-	// client goes straight to the brokers, so no fault of the proxy touches it.
-	client    *kgo.Client
-	admin     *kadm.Client
+	cluster
+	proxy     *proxy.Proxy
 	service   *service
 	instances []*instance
 	cleanups  []func()
@@ -155,32 +148,6 @@ func (r *rig) close() {
 	r.fail(nil)
 	for i := len(r.cleanups) - 1; i >= 0; i-- {
 		r.cleanups[i]()
-	}
-}
-
-// await tries check until it returns nil.
-func (r *rig) await(what string, check func(context.Context) error) error {
-	return r.awaitFor(patience, what, check)
-}
-
-func (r *rig) awaitFor(limit time.Duration, what string, check func(context.Context) error) error {
-	for deadline := time.Now().Add(limit); ; r.sleep(250 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second) // The broker that is asked may be frozen.
-		err := check(ctx)
-		cancel()
-		if err == nil || r.ctx.Err() != nil {
-			return context.Cause(r.ctx)
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("waited %v for %s: %w", limit, what, err)
-		}
-	}
-}
-
-func (r *rig) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-r.ctx.Done():
 	}
 }
 

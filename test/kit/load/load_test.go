@@ -116,7 +116,7 @@ func TestASinkMayFilterAndReshape(t *testing.T) {
 	if got, _ := check(even, sent, []Record{ticket(0, 2), reshaped}); !got.OK() || got.Expected != 2 {
 		t.Errorf("the right output gave %v", got)
 	}
-	if got, _ := check(even, sent, []Record{ticket(0, 2), ticket(0, 3)}); got.Altered != 1 || got.Lost != 1 {
+	if got, errors := check(even, sent, []Record{ticket(0, 2), ticket(0, 3)}); errors != 1 || got.Altered != 1 || got.Lost != 1 {
 		t.Errorf("an event that the sink does not take, in place of one that it does, gave %v", got)
 	}
 }
