@@ -6,6 +6,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
+	rule "github.com/eosproc/eosproc/processor/order"
 )
 
 func (s *stageBuilder) order() setting.Shape {
@@ -25,6 +26,11 @@ func (s *stageBuilder) order() setting.Shape {
 		setting.Optional("forget_after", setting.Duration(&order.ForgetAfter), "How long to remember a key after its last event.").Otherwise("for ever"),
 	).Then(func(n *setting.Node) {
 		setting.Exclusive(n, "sequence", "latest")
+		if order.Sequence != nil {
+			order.Kind, order.By = rule.Sequence, order.Sequence
+		} else if order.Latest != nil {
+			order.Kind, order.By = rule.Latest, order.Latest
+		}
 		checkVaries(order.Sequence, n.Get("sequence"), "value.sequenceNo")
 		checkVaries(order.Latest, n.Get("latest"), "value.updatedAt")
 		setting.Needs(n, "first", "sequence")

@@ -6,11 +6,11 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 )
 
 func (s *stageBuilder) stageSink() setting.Shape {
-	var sink core.Sink
+	var sink sinks.Sink
 	when := setting.Optional("when", s.expressions.Expression(&sink.When),
 		"The sink takes a record only if this expression is true. With false, it takes only what handlers emit.")
 	return s.sink(&sink, when).Then(func(*setting.Node) {
@@ -20,14 +20,14 @@ func (s *stageBuilder) stageSink() setting.Shape {
 }
 
 // parsesValue is false for `value: value`, which passes the bytes on as they are.
-func parsesValue(sink *core.Sink) bool {
+func parsesValue(sink *sinks.Sink) bool {
 	reads := func(p *expression.Program) bool { return p.Reads().Value.Any() }
 	return reads(sink.Key) || reads(sink.Value) && !sink.Value.IsValue() ||
-		slices.ContainsFunc(sink.Headers, func(h core.SinkHeader) bool { return reads(h.Value) })
+		slices.ContainsFunc(sink.Headers, func(h sinks.Header) bool { return reads(h.Value) })
 }
 
 // sink has the keys of every sink. One that belongs to a step has no `when`.
-func (s *stageBuilder) sink(sink *core.Sink, more ...setting.Field) setting.Shape {
+func (s *stageBuilder) sink(sink *sinks.Sink, more ...setting.Field) setting.Shape {
 	return setting.Object(append([]setting.Field{
 		setting.Required("topic", setting.NotList(s.topic(&sink.Topic), "give each topic a sink of its own"), "The topic to write to."),
 		setting.Optional("key", s.expressions.Expression(&sink.Key), "An expression for the Kafka key.").Otherwise("the stage's key"),
@@ -42,16 +42,16 @@ func (s *stageBuilder) sink(sink *core.Sink, more ...setting.Field) setting.Shap
 	}, more...)...).Then(func(n *setting.Node) { s.checkPartitions(sink, n.Get("partitions")) })
 }
 
-func (s *stageBuilder) sinkHeaders(sink *core.Sink) setting.Shape {
+func (s *stageBuilder) sinkHeaders(sink *sinks.Sink) setting.Shape {
 	var headers []expression.Field
 	return s.expressions.NamedTrees("a mapping from header names to expressions", &headers).Then(func(*setting.Node) {
 		for _, header := range headers {
-			sink.Headers = append(sink.Headers, core.SinkHeader(header))
+			sink.Headers = append(sink.Headers, sinks.Header(header))
 		}
 	})
 }
 
-func (s *stageBuilder) checkPartitions(sink *core.Sink, at *setting.Node) {
+func (s *stageBuilder) checkPartitions(sink *sinks.Sink, at *setting.Node) {
 	if at == nil {
 		return
 	}

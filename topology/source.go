@@ -6,7 +6,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 )
 
 func (s *stageBuilder) source() setting.Shape {
@@ -15,8 +15,8 @@ func (s *stageBuilder) source() setting.Shape {
 		string(partition.CRC32): partition.CRC32, "librdkafka": partition.CRC32,
 		string(partition.FNV1a): partition.FNV1a, "sarama": partition.FNV1a,
 	}
-	tombstones := map[string]core.Tombstones{
-		"drop": core.DropTombstones, "pass": core.PassTombstones, "process": core.ProcessTombstones,
+	tombstones := map[string]route.Tombstones{
+		"drop": route.DropTombstones, "pass": route.PassTombstones, "process": route.ProcessTombstones,
 	}
 	return setting.Object(
 		setting.Optional("topic", setting.NotList(s.sourceTopic(), "write topics to read several"), "The topic to read."),

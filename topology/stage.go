@@ -10,6 +10,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/steps"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -29,14 +31,14 @@ type stageBuilder struct {
 
 func (b *builder) stage() setting.Shape {
 	rules := &core.Rules{
-		Order: core.Order{First: 1},
+		Order: order.Settings{Kind: order.Arrival, First: 1},
 		Retry: []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute},
 	}
 	s := &stageBuilder{
 		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, expressions: setting.NewExpressions(), partitions: map[string]int32{},
 	}
 	env := steps.Environment{Handlers: b.opts.Handlers, Transport: b.opts.Transport, Logger: b.opts.Logger, Offline: b.opts.Offline}
-	s.steps = steps.NewStage(env, s.expressions, func(sink *core.Sink) setting.Shape { return s.sink(sink) })
+	s.steps = steps.NewStage(env, s.expressions, func(sink *sinks.Sink) setting.Shape { return s.sink(sink) })
 	// The order rule is read after the steps, because its last_when may read their replies.
 	return setting.Object(
 		setting.Required("name", setting.KafkaName(&s.stage.Name), "The stage's name, unique in the topology. Renaming starts the stage afresh."),

@@ -16,6 +16,9 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -126,15 +129,15 @@ func newBare(t *testing.T, settings string, layout core.Layout) *bare {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.rules, b.layout.Homes, b.layout.Topics = plan.Stages[0].Rules, 1, map[string]core.Topic{}
+	b.rules, b.layout.Homes, b.layout.Topics = plan.Stages[0].Rules, 1, map[string]sinks.Topic{}
 	for _, topic := range b.rules.Written() {
-		b.layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+		b.layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
 	}
-	b.open(b.rules, core.Totals{})
+	b.open(b.rules, stored.Totals{})
 	return b
 }
 
-func (b *bare) open(rules *core.Rules, totals core.Totals) {
+func (b *bare) open(rules *core.Rules, totals stored.Totals) {
 	b.Processor = core.New(rules, b.layout, &b.store, outputs{}, totals)
 	b.SetTime(bareTime)
 }
@@ -200,16 +203,16 @@ func TestAFailureThatFormat1StoredKeepsTheKeysOfWhatMayHaveSucceeded(t *testing.
 			b := newBare(t, c.order+", "+twoCalls, allFormat1)
 			released := *b.rules
 			released.Steps = slices.Clone(released.Steps) // whose calls left no notes
-			released.Steps[0].Runner = core.NewRunner(released.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return nil })
-			released.Steps[1].Runner = core.NewRunner(released.Steps[1].Effects(), func(context.Context, *processor.Tx) error { return c.failure })
-			b.open(&released, core.Totals{})
+			released.Steps[0].Runner = turn.NewRunner(released.Steps[0].Effects(), func(context.Context, *turn.Tx) error { return nil })
+			released.Steps[1].Runner = turn.NewRunner(released.Steps[1].Effects(), func(context.Context, *turn.Tx) error { return c.failure })
+			b.open(&released, stored.Totals{})
 			b.receive(0, 0, `{"n":1}`)
 			b.SetTime(bareTime.Add(c.after))
 			b.runJobs()
 
 			b.open(b.rules, b.Totals())
 			story := b.Story([]byte("a"))
-			command := story.Commands(core.Retry)[0]
+			command := story.Commands(stored.Retry)[0]
 			command.Value = value
 			b.Deliver(&record.Record{Value: command.Encode()})
 			b.runJobs()
@@ -296,7 +299,7 @@ func TestANewKeyDoesNotDependOnWhenItsLetterIsReplayed(t *testing.T) {
 		ship := keyed{errors: []error{processor.Reject(plainError())}}
 		f := drive(t, bySequence+", steps: [{handler: ship}, {set: {last: value.n}}], dead_letter: {then: continue}", ship.handler("ship"))
 		f.send("a", append(numbered(1), later...)...)
-		command := f.stage.Key("a").Letters[0].Command(core.Retry)
+		command := f.stage.Key("a").Letters[0].Command(stored.Retry)
 		command.Value = []byte(`{"n":1,"fixed":true}`)
 		f.must(f.stage.Command(command))
 		keys = append(keys, ship.keys[0], ship.keys[len(ship.keys)-1])
@@ -308,7 +311,7 @@ func TestANewKeyDoesNotDependOnWhenItsLetterIsReplayed(t *testing.T) {
 
 func TestARetryWaitsForItsCommit(t *testing.T) {
 	b := newBare(t, "steps: [{handler: h}]", core.Layout{})
-	b.rules.Steps[0].Runner = core.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return plainError() })
+	b.rules.Steps[0].Runner = turn.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *turn.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
 	b.SetTime(bareTime.Add(time.Second))
@@ -318,10 +321,10 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 	}
 
 	b = newBare(t, "steps: [{handler: h}], retry: []", core.Layout{})
-	b.rules.Steps[0].Runner = core.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *processor.Tx) error { return plainError() })
+	b.rules.Steps[0].Runner = turn.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *turn.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
-	command := b.Letters(nil, 1)[0].Command(core.Retry)
+	command := b.Letters(nil, 1)[0].Command(stored.Retry)
 	b.Deliver(&record.Record{Value: command.Encode()})
 	if awaits := b.Awaits(b.Jobs()[0]); awaits != core.OpenBatch {
 		t.Errorf("the letter's job awaits %d", awaits)
@@ -332,7 +335,7 @@ func TestAStepAddedAfterACorrectionHasTheKeyOfAReplay(t *testing.T) {
 	const edited = bySequence + ", steps: [{call: {url: 'http://p/notify'}}]"
 	replay, b := newBare(t, edited, core.Layout{}), newBare(t, bySequence+", steps: [{require: value.n == 0}]", core.Layout{})
 	retry := func(serial int64, value []byte) {
-		command := core.Command{Action: core.Retry, Key: []byte("a"), Letter: &core.LetterID{Serial: serial}, Value: value}
+		command := stored.Command{Action: stored.Retry, Key: []byte("a"), Letter: &stored.LetterID{Serial: serial}, Value: value}
 		b.Deliver(&record.Record{Value: command.Encode()})
 		b.runJobs()
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const (
@@ -66,9 +66,9 @@ func TestNothingTimesOutAheadOfAnotherInput(t *testing.T) {
 	f.sendTo("in", 2)
 	f.sendTo("other", 1)
 	f.wait(time.Hour)
-	f.wantWait("a", core.Gap, 1)
+	f.wantWait("a", stored.Gap, 1)
 	f.sendTo("in", 3) // it came after the deadline, which is not settled yet
-	f.wantWait("a", core.Clock, 2)
+	f.wantWait("a", stored.Clock, 2)
 	f.must(f.driver.Restart())
 	f.must(f.driver.Resume("other"))
 	f.wantOut(1, 2, 3)

@@ -10,12 +10,12 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // retryLetter retries the oldest open letter of a key.
-func (f fixture) retryLetter(key string, change func(*core.Command)) error {
-	command := f.stage.Key(key).Letters[0].Command(core.Retry)
+func (f fixture) retryLetter(key string, change func(*stored.Command)) error {
+	command := f.stage.Key(key).Letters[0].Command(stored.Retry)
 	if change != nil {
 		change(&command)
 	}
@@ -62,7 +62,7 @@ func TestARetriedLetterSaysNothingOfTheNextTombstone(t *testing.T) {
 	f := drive(t, byLatest+", "+passing)
 	f.sendRow(1, null, 2)
 	f.send("a", "not JSON")
-	f.must(f.retryLetter("a", func(c *core.Command) { c.Value = []byte(`{"n":1}`) }))
+	f.must(f.retryLetter("a", func(c *stored.Command) { c.Value = []byte(`{"n":1}`) }))
 	f.sendRow(null)
 	f.wantRows("out", `a={"n":1}`, "a=null", `a={"n":2}`, "a=null")
 }
@@ -74,12 +74,12 @@ func TestARetryBringsNoDeletedKeyBackUnasked(t *testing.T) {
 			f.sendRow(before...)
 			f.send("a", "not JSON")
 			f.sendRow(null)
-			f.wantRefusal(f.retryLetter("a", func(c *core.Command) { c.Value = corrected }))
-			f.must(f.retryLetter("a", func(c *core.Command) { c.Value, c.Force = corrected, true }))
+			f.wantRefusal(f.retryLetter("a", func(c *stored.Command) { c.Value = corrected }))
+			f.must(f.retryLetter("a", func(c *stored.Command) { c.Value, c.Force = corrected, true }))
 
 			f.sendRow(null)
 			f.send("a", "not JSON") // this one came after the tombstone
-			f.must(f.retryLetter("a", func(c *core.Command) { c.Value = []byte(numbered(3)[0]) }))
+			f.must(f.retryLetter("a", func(c *stored.Command) { c.Value = []byte(numbered(3)[0]) }))
 		}
 	}
 
@@ -92,7 +92,7 @@ func TestAKeyThatHadOnlyALetterAndATombstoneLeavesNothing(t *testing.T) {
 	f := drive(t, byLatest+", "+passing)
 	f.send("a", "not JSON")
 	f.sendRow(null)
-	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(core.Skip)))
+	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(stored.Skip)))
 	if f.stage.Key("a").Known {
 		t.Error("the key is remembered")
 	}
@@ -119,7 +119,7 @@ func TestAFailedTombstoneIsRetriedUnlessItsKeyHasGoneOn(t *testing.T) {
 				want = append(want, numbered(2)...)
 				f.wantRefusal(f.retryLetter("a", nil))
 			}
-			f.must(f.retryLetter("a", func(c *core.Command) { c.Force = goesOn }))
+			f.must(f.retryLetter("a", func(c *stored.Command) { c.Force = goesOn }))
 			f.wantTopic("out", append(want, "")...)
 		}
 	}
@@ -142,8 +142,8 @@ func TestALateTombstoneDeletesNoNewerRecordUnasked(t *testing.T) {
 
 func TestClearingAPositionClearsWhatItSaidOfTombstones(t *testing.T) {
 	n := func(n int) string { return numbered(n)[0] }
-	for _, clearing := range []core.Command{
-		{Action: core.ClearPosition}, {Action: core.ClearPosition, Key: []byte("a"), Position: "900"},
+	for _, clearing := range []stored.Command{
+		{Action: stored.ClearPosition}, {Action: stored.ClearPosition, Key: []byte("a"), Position: "900"},
 	} {
 		start := func() *edited {
 			e := &edited{T: t}
@@ -189,10 +189,10 @@ func TestTheCureForAnIncomparablePositionKeepsItsKeyDeleted(t *testing.T) {
 	e.tombstone("a")
 	e.start("order: {latest: numbersIn(value.f)}, " + passing)
 	for range 2 {
-		if err := e.obey(e.Story([]byte("a")).Letters[0].Command(core.Retry)); err == nil {
+		if err := e.obey(e.Story([]byte("a")).Letters[0].Command(stored.Retry)); err == nil {
 			t.Error("the record was retried after its tombstone")
 		}
-		if err := e.obey(core.Command{Action: core.ClearPosition}); err != nil {
+		if err := e.obey(stored.Command{Action: stored.ClearPosition}); err != nil {
 			t.Fatal(err)
 		}
 	}

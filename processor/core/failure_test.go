@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 type event struct {
@@ -55,12 +55,12 @@ func TestAnExhaustedRecordParksItsKeyAndTakesEffectOnce(t *testing.T) {
 	f.wait(time.Hour)
 	f.send("a", numbered(2)...)
 	f.wantLetters("exhausted")
-	f.wantWait("a", core.Parked, 2)
+	f.wantWait("a", stored.Parked, 2)
 	letter := f.stage.DeadLetters()[0]
 	if header(letter, "eosproc.attempts") != "6" || !strings.Contains(header(letter, "eosproc.error"), "panic: boom") {
 		t.Fatalf("%q", letter.Headers)
 	}
-	command := f.stage.Key("a").Letters[0].Command(core.Retry)
+	command := f.stage.Key("a").Letters[0].Command(stored.Retry)
 	f.must(f.stage.Command(command))
 	if err := f.stage.Command(command); err == nil {
 		t.Fatal("a closed letter was retried")
@@ -91,7 +91,7 @@ func TestSkipEndsEachKindOfWait(t *testing.T) {
 	for _, key := range []string{"retrying", "parked", "gap"} {
 		f.must(f.stage.Skip(key))
 	}
-	if err := f.stage.Command(story.Commands(core.Skip)[0]); err == nil {
+	if err := f.stage.Command(story.Commands(stored.Skip)[0]); err == nil {
 		t.Fatal("one command skipped two gaps")
 	}
 	f.wantOut(1, 1, 3, 3, 3)

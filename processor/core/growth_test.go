@@ -7,13 +7,14 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 )
 
 // The source went from 1 partition to 2 long ago. It now has 3, which the task has yet to hear.
 func TestAKeyThatReturnsToItsFirstPartitionWaitsForItsOlderRecords(t *testing.T) {
 	const settles = 1000
 	b := newBare(t, "state: {next: 1}, steps: [{require: value.n == state.next}, {set: {next: state.next + 1}}]",
-		core.Layout{Growths: []core.Growth{{Topic: "in", From: 1, To: 2}}, Settles: settles})
+		core.Layout{Growths: []order.Growth{{Topic: "in", From: 1, To: 2}}, Settles: settles})
 	var key []byte
 	for i := 0; key == nil || b.rules.Partitioner.Of(key, 2) != 1 || b.rules.Partitioner.Of(key, 3) != 0; i++ {
 		key = strconv.AppendInt(nil, int64(i), 10)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // fixture drives one stage that reads "in". Its settings are YAML flow entries.
@@ -40,7 +40,7 @@ func drive(t *testing.T, settings string, handlers ...processor.Handler) fixture
 	return f
 }
 
-func checkAccounts(t interface{ Errorf(string, ...any) }, c core.Totals) {
+func checkAccounts(t interface{ Errorf(string, ...any) }, c stored.Totals) {
 	in := c.Read + c.Received + c.Replayed
 	if out := c.Forwarded + c.Held + c.Released + c.Refused + c.Dropped() + c.Letters.Sum(); in != out {
 		t.Errorf("%d records came in and %d are accounted for: %+v", in, out, c)
@@ -116,7 +116,7 @@ func (f fixture) wantLetters(want ...string) {
 	}
 }
 
-func (f fixture) wantWait(key string, wait core.Wait, held int64) {
+func (f fixture) wantWait(key string, wait stored.Wait, held int64) {
 	f.Helper()
 	if story := f.stage.Key(key); story.Wait != wait || story.Held != held {
 		f.Fatalf("key %s waits for %v and holds %d, want %v and %d", key, story.Wait, story.Held, wait, held)

@@ -1,156 +1,91 @@
 package core
 
 import (
-	"errors"
-	"fmt"
-
-	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
-var errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
-
-// Receive takes a record from a source, as one that has just arrived. It keeps the record's bytes, but not
-// the pointer.
-func (p *Processor) Receive(r *record.Record) { p.route(p.open(r)) }
-
-// open begins the way of a source's record.
-func (p *Processor) open(r *record.Record) *Tx {
-	p.totals.Read++
-	p.count(r)
-	tx := p.tx
-	tx.begin(r, p.now)
-	tx.in.reread, tx.in.format1 = p.wasRead(r), covers(p.layout.Format1, r)
-	return tx
+// intake brings each record to its key's home. A record that is already there costs no extra hop.
+type intake struct {
+	*task
+	flow   *flow
+	router *route.Router
 }
 
-func (p *Processor) count(r *record.Record) {
-	p.budget.records++
-	p.budget.taken += r.Size()
-	p.budget.touched = true
+// open takes up a record from a source.
+func (in *intake) open(r *record.Record) *attempt {
+	in.batch.Totals.Read++
+	in.batch.Budget.TakeInput(r.Size())
+	a := in.flow.turns.next
+	a.receive(r, in.batch.Now)
+	a.In.Reread = covers(in.layout.Reread, r) && in.rules.Order.KnowsRepeats
+	a.In.Format1 = covers(in.layout.Format1, r)
+	return a
 }
 
-// route finds a record's key, and takes the record here or sends it home.
-func (p *Processor) route(tx *Tx) {
-	r := &tx.in.Record
-	if r.Value == nil && p.isBareTombstone(tx) {
-		switch p.rules.Tombstones {
-		case DropTombstones:
-			p.totals.Tombstones++
+// setArrival gives e its arrival. Whatever its timestamp says, it was unread when the clock came to where it is.
+func (in *intake) setArrival(e *stored.Event, arrival clock.Arrival) {
+	e.Arrived = max(arrival.Latest, in.batch.Clock, 1)
+	e.Doubt = e.Arrived - arrival.Earliest
+}
+
+// route finds a record's key, and admits the record here or sends it to its home.
+func (in *intake) route(a *attempt) {
+	e := &a.In.Event
+	if e.Value == nil && !in.rule.Places(a.Scope()) {
+		if in.rules.Tombstones == route.DropTombstones {
+			in.batch.Totals.Count(stored.TombstoneDropped)
 			return
-		case PassTombstones, ProcessTombstones:
-			tx.in.kind = tombstone
+		}
+		if in.rules.Tombstones.Admitted() {
+			e.Kind = stored.Tombstone
 		}
 	}
-	if !r.Fits(p.maxStored) {
-		tx.in.kind = oversize
-	}
-	key, err := p.keyOf(tx)
-	if tx.in.kind == oversize {
-		tx.in.Key, tx.in.Value, tx.original, tx.in.Headers = key, nil, nil, nil
-	}
+	key, err := in.keyOf(a)
 	if err != nil {
-		p.deadLetter(nil, &tx.in, letter{reason: Unreadable, problem: err.Error()})
-		return
+		in.flow.letters.open(nil, e, &stored.Letter{Reason: stored.Unreadable, Problem: err.Error()})
+	} else if home := in.homeOf(key); home != in.layout.Task {
+		in.batch.Send(&record.Record{Topic: in.rules.Inbox(), Partition: home, Key: key, Value: stored.EncodeStray(e), Timestamp: in.batch.Now})
+		in.batch.Totals.Count(stored.Forwarded)
+	} else {
+		in.flow.admit(key, a)
 	}
-	if home := p.rules.Partitioner.Of(key, p.layout.Homes); home != p.layout.Task {
-		p.forward(home, key, &tx.in)
-		return
-	}
-	p.admit(key, tx)
 }
 
-// isBareTombstone reports whether a null value has no number or position either.
-func (p *Processor) isBareTombstone(tx *Tx) bool {
-	var err error
-	switch order := &p.rules.Order; {
-	case order.Sequence != nil:
-		_, err = order.Sequence.Sequence(&tx.scope)
-	case order.Latest != nil:
-		_, err = order.Latest.Position(&tx.scope)
-	default:
-		return true
+// keyOf returns the record's key. A record that is too large to store keeps nothing but that key, so that it can still
+// take its place among the key's records, and fail there.
+func (in *intake) keyOf(a *attempt) ([]byte, error) {
+	e := &a.In.Event
+	if e.Fits(in.maxStored) {
+		return in.router.KeyOf(&a.In)
 	}
-	return err != nil
-}
-
-func (p *Processor) keyOf(tx *Tx) ([]byte, error) {
-	key, err := p.rules.KeyOf(&tx.scope)
-	switch {
-	case err != nil && tx.in.Value == nil && tx.in.kind != tombstone && p.rules.Key != nil && p.rules.Key.UsesValue():
-		return nil, errTombstone
-	case len(key) > MaxKeyBytes:
-		return nil, fmt.Errorf("the key has %d bytes, and the limit is %d", len(key), MaxKeyBytes)
-	case p.aliased && err == nil:
-		return p.followAlias(&tx.in.Record, key)
-	}
+	e.Kind = stored.Oversize
+	key, err := in.router.KeyOf(&a.In)
+	e.Key, e.Value, e.Headers, a.Original = key, nil, nil, nil
 	return key, err
 }
 
-// KeyOf returns the stage's key of the record in scope.
-func (r *Rules) KeyOf(scope *expression.Scope) ([]byte, error) {
-	if r.Key == nil || scope.Record.Value == nil && r.keysTombstonesByKafkaKey() {
-		if scope.Record.Key == nil {
-			return nil, errNoKafkaKey
-		}
-		if r.Key != nil {
-			return r.impliedKey(scope.Record), nil
-		}
-		return scope.Record.Key, nil
+// receiveStray admits a record that another task has forwarded. Anything else in the inbox becomes a dead letter.
+func (in *intake) receiveStray(r *record.Record) {
+	in.batch.Totals.Received++
+	if stray, ok := stored.ReadStray(r); ok && r.Key != nil && len(r.Key) <= stored.MaxKeyBytes {
+		in.flow.admit(r.Key, in.flow.turns.next.resume(&stray, stray.Key))
+		return
 	}
-	key, err := r.Key.Name(scope)
-	if err != nil {
-		return nil, fmt.Errorf("key %s: %w", r.Key.Source(), err)
+	e := stored.Event{Record: *r, Number: stored.NoNumber, Arrived: in.batch.Now}
+	if !r.Fits(in.maxStored) {
+		e.Kind, e.Key, e.Value, e.Headers = stored.Oversize, nil, nil, nil
 	}
-	if len(key) == 0 { // or unrelated records would share one key's order and state
-		return nil, fmt.Errorf("the record has no key: %s is missing, null or empty", r.Key.Source())
-	}
-	if r.spellings != nil {
-		return r.spellings.Keys(key, r.Key.GivesText(scope))[0], nil
-	}
-	return key, nil
+	in.flow.letters.open(nil, &e, &stored.Letter{Reason: stored.Unreadable,
+		Problem: "inbox record: it was not written by this release of eosproc: send records to the source, not to the inbox"})
 }
 
-// admit takes a record that is at its home.
-func (p *Processor) admit(key []byte, tx *Tx) {
-	k := p.load(key)
-	tx.scope.Key = key
-	if (p.keepsTime || len(k.lines) > 0) && p.waitsForClock(k, &tx.in) {
-		p.joinLine(k, &tx.in)
-	} else {
-		p.applyOrderRule(k, tx)
-	}
-	if k.early > 0 || k.queued() > 0 || len(k.lines) > 0 {
-		p.advance(k)
-	}
-}
-
-func (p *Processor) applyOrderRule(k *keyState, tx *Tx) {
-	p.noteJudged(&tx.in)
-	switch order := &p.rules.Order; {
-	case p.rules.InArrivalOrder():
-		p.take(k, tx)
-	case tx.in.kind == oversize:
-		p.deadLetter(k, &tx.in, letter{reason: TooLarge, problem: p.oversizeProblem(), parks: true})
-	case p.rules.spellings != nil && p.parkIfMerged(k, tx, false):
-	case tx.in.kind == tombstone:
-		p.admitTombstone(k, tx)
-	case order.Sequence != nil:
-		p.admitNumbered(k, tx)
-	default:
-		p.admitLatest(k, tx)
-	}
-}
-
-func (p *Processor) oversizeProblem() string {
-	return fmt.Sprintf("the record is larger than %d bytes, the most that %s and %s can keep: raise their max.message.bytes",
-		p.maxStored, p.rules.Changelog(), p.rules.Inbox())
-}
-
-func (p *Processor) unreadable(k *keyState, tx *Tx, err error) {
-	if tx.in.Value == nil {
-		err = errTombstone
-	}
-	k.noteOld(false)
-	p.deadLetter(k, &tx.in, letter{reason: Unreadable, problem: err.Error()})
+// reroute takes in a dead letter's record as if it had just come from its source.
+func (in *intake) reroute(e *stored.Event) {
+	a := in.flow.turns.next.resume(e, e.Key)
+	a.In.Kind, a.In.Print, a.In.Number, a.In.Reread = stored.Ordinary, 0, stored.NoNumber, false
+	in.setArrival(&a.In.Event, clock.Arrival{Earliest: e.Earliest(), Latest: in.batch.Now})
+	in.route(a)
 }

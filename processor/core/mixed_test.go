@@ -11,7 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -50,7 +50,7 @@ func TestNoMixOfFeaturesLeavesStateBehind(t *testing.T) {
 var mixedKeys = [][]byte{[]byte("a"), []byte("b")}
 
 func (s *shaker) mix() error {
-	s.restart(core.Totals{})
+	s.restart(stored.Totals{})
 	for offset := range int64(40) {
 		r := record.Record{Topic: "in", Partition: s.Int32N(2), Offset: offset, Key: mixedKeys[s.IntN(2)]}
 		switch roll := s.IntN(12); {
@@ -67,7 +67,7 @@ func (s *shaker) mix() error {
 			s.p.SetClock(at - s.Int64N(9000))
 		}
 		if s.IntN(6) == 0 {
-			s.operate(r.Key, []core.Action{core.Retry, core.Skip, core.ClearPosition}[s.IntN(3)])
+			s.operate(r.Key, []stored.Action{stored.Retry, stored.Skip, stored.ClearPosition}[s.IntN(3)])
 		}
 		if err := s.checkWaits(); err != nil {
 			return err
@@ -84,10 +84,10 @@ func (s *shaker) mix() error {
 		s.p.Tick()
 		s.shake()
 		for _, key := range mixedKeys {
-			s.operate(key, core.Skip)
+			s.operate(key, stored.Skip)
 		}
 	}
-	if totals := s.p.Totals(); totals.OpenLetters != 0 || totals.Waiting != (core.WaitCounts{}) {
+	if totals := s.p.Totals(); totals.OpenLetters != 0 || totals.Waiting != (stored.WaitCounts{}) {
 		return fmt.Errorf("something is open: %+v", totals)
 	}
 	return s.p.Err()
@@ -96,7 +96,7 @@ func (s *shaker) mix() error {
 // unfinished counts the idle keys that no record has finished, and that are therefore never forgotten.
 func (s *shaker) unfinished() (keys int) {
 	for _, key := range mixedKeys {
-		if story := s.p.Story(key); story.Known && story.Finished.IsZero() && story.Wait == core.NotWaiting {
+		if story := s.p.Story(key); story.Known && story.Finished.IsZero() && story.Wait == stored.NotWaiting {
 			keys++
 		}
 	}
@@ -104,13 +104,13 @@ func (s *shaker) unfinished() (keys int) {
 }
 
 // operate sends one command about a key, or about its first letter if it has any.
-func (s *shaker) operate(key []byte, action core.Action) {
+func (s *shaker) operate(key []byte, action stored.Action) {
 	s.flush()
-	story, c := s.p.Story(key), core.Command{Action: action}
+	story, c := s.p.Story(key), stored.Command{Action: action}
 	switch {
-	case action == core.ClearPosition && s.IntN(2) == 0:
+	case action == stored.ClearPosition && s.IntN(2) == 0:
 		c.Key, c.Position = key, story.Position
-	case action != core.ClearPosition && len(story.Letters) > 0:
+	case action != stored.ClearPosition && len(story.Letters) > 0:
 		c = story.Letters[0].Command(action)
 		if c.Force = s.IntN(2) == 0; s.IntN(2) == 0 {
 			c.Value = fmt.Appendf(nil, `{"n":%d,"x":0}`, 1+s.IntN(5))
@@ -131,14 +131,14 @@ func (s *shaker) checkWaits() error {
 		return nil
 	}
 	s.flush()
-	totals, waits := s.p.Totals(), map[core.Wait]int64{}
+	totals, waits := s.p.Totals(), map[stored.Wait]int64{}
 	var held, letters int64
 	for _, key := range mixedKeys {
 		story := s.p.Story(key)
 		waits[story.Wait]++
 		held, letters = held+story.Held, letters+int64(len(story.Letters))
 	}
-	for wait := core.Gap; wait <= core.Clock; wait++ {
+	for wait := stored.Gap; wait <= stored.Clock; wait++ {
 		if indexed := int64(len(s.p.Waiters(wait, nil, 9))); indexed != waits[wait] || indexed != totals.Waiting.Of(wait) {
 			return fmt.Errorf("%d keys wait for %v, %d are indexed, and the totals are %+v", waits[wait], wait, indexed, totals)
 		}

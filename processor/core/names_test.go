@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 )
 
 func (f fixture) wantError(part string) {
@@ -89,9 +89,9 @@ func TestEventsAtOnePositionComeOutOnce(t *testing.T) {
 	f.send("a", tied(1, span(1, 4300))...)
 	f.wantReleased(4300)
 
-	f.send("a", tied(1, span(4301, core.MostTies+1))...)
-	f.send("a", tied(1, []int{1, core.MostTies})...)
-	f.wantReleased(core.MostTies)
+	f.send("a", tied(1, span(4301, order.MostTies+1))...)
+	f.send("a", tied(1, []int{1, order.MostTies})...)
+	f.wantReleased(order.MostTies)
 	f.wantLetters("late")
 }
 

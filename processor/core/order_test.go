@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const bySequence = "order: {sequence: value.n}"
@@ -16,14 +17,14 @@ func TestSequenceHoldsEarlyRecordsAndDropsDuplicates(t *testing.T) {
 	f := drive(t, bySequence)
 	f.send("a", numbered(3, 2, 3, 6)...)
 	f.wantOut()
-	f.wantWait("a", core.Gap, 3)
+	f.wantWait("a", stored.Gap, 3)
 	if got := f.stage.Key("a").Missing; !slices.Equal(got, [][2]int64{{1, 1}, {4, 5}}) {
 		t.Fatalf("missing %v", got)
 	}
 	f.must(f.driver.Restart())
 	f.send("a", numbered(1, 1, 2, 5, 4)...)
 	f.wantOut(1, 2, 3, 4, 5, 6)
-	f.wantWait("a", core.NotWaiting, 0)
+	f.wantWait("a", stored.NotWaiting, 0)
 	if got := f.stage.Totals().Duplicate; got != 3 {
 		t.Fatalf("%d duplicates", got)
 	}
@@ -35,16 +36,16 @@ func TestAConflictParksOnlyItsKeyUntilItIsCorrected(t *testing.T) {
 	f.send("b", `{"n":1}`)
 	f.wantLetters("conflict")
 	f.wantOut(1, 1)
-	f.wantWait("a", core.Parked, 1)
+	f.wantWait("a", stored.Parked, 1)
 	f.must(f.stage.Retry("a", []byte(`{"n":3}`)))
 	f.wantOut(1, 1, 2, 3)
 }
 
 func TestRepeatsAreComparedAsFarBackAsIsRemembered(t *testing.T) {
 	f := drive(t, bySequence)
-	const last = core.Remembered + 100
+	const last = order.Remembered + 100
 	f.send("a", numbered(span(1, last)...)...)
-	f.send("a", numbered(span(last-core.Remembered+1, last)...)...)
+	f.send("a", numbered(span(last-order.Remembered+1, last)...)...)
 	f.wantLetters()
 	f.send("a", numbered(1, 0, last+1)...)
 	f.wantLetters("late", "late")
@@ -66,7 +67,7 @@ func TestUnreadableRecordsUseNoNumber(t *testing.T) {
 	f.send("a", bad...)
 	f.tombstone("a")
 	f.must(f.driver.Send(processortest.Record{Value: []byte(`{"n":1}`)}))
-	f.send(strings.Repeat("k", core.MaxKeyBytes+1), `{"n":1}`)
+	f.send(strings.Repeat("k", stored.MaxKeyBytes+1), `{"n":1}`)
 	f.wantLetters(slices.Repeat([]string{"unreadable"}, len(bad)+3)...)
 	if problem := header(f.stage.DeadLetters()[len(bad)], "eosproc.error"); !strings.Contains(problem, "source.tombstones") {
 		t.Fatalf("the tombstone's error is %q", problem)
@@ -127,7 +128,7 @@ func TestLatestReleasesOnlyWhatIsNewer(t *testing.T) {
 func TestLatestNeverReplaysAnOlderRecordAfterANewer(t *testing.T) {
 	f := drive(t, "order: {latest: value.n}, steps: [{require: value.n != 1 or value.fixed}], dead_letter: {then: continue}")
 	f.send("a", numbered(1, 2)...)
-	command := f.stage.Key("a").Letters[0].Command(core.Retry)
+	command := f.stage.Key("a").Letters[0].Command(stored.Retry)
 	command.Value = []byte(`{"n":1,"fixed":true}`)
 	f.must(f.stage.Command(command))
 	f.wantOut(2)

@@ -11,6 +11,8 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -35,17 +37,17 @@ func (e *edited) start(settings string) {
 	if err != nil {
 		e.Fatal(err)
 	}
-	rules, layout := plan.Stages[0].Rules, core.Layout{Homes: 1, Topics: map[string]core.Topic{}}
+	rules, layout := plan.Stages[0].Rules, core.Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
 	for _, topic := range rules.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
 	}
-	var totals core.Totals
+	var totals stored.Totals
 	if e.first == nil {
 		e.first, e.topics = rules, map[string][]string{}
 	} else {
 		totals = e.Totals()
 	}
-	if first := e.first.Order.Latest; first != nil && first.Stored() != rules.Order.Latest.Stored() {
+	if first := e.first.Order.Latest; first != nil && first.Stored() != rules.Order.By.Stored() {
 		layout.FirstLatest = first.Stored()
 	}
 	e.Processor = core.New(rules, layout, &e.store, e, totals)
@@ -59,10 +61,10 @@ func (e *edited) send(key string, values ...string) {
 	}
 }
 
-func (e *edited) obey(c core.Command) error {
+func (e *edited) obey(c stored.Command) error {
 	e.Deliver(&record.Record{Value: c.Encode()})
 	e.Flush()
-	var audit core.Audit
+	var audit stored.Audit
 	journal := e.topics[e.first.Journal()]
 	if err := json.Unmarshal([]byte(journal[len(journal)-1]), &audit); err != nil || audit.Done {
 		return err
@@ -73,7 +75,7 @@ func (e *edited) obey(c core.Command) error {
 func (e *edited) retryLetters(key string) {
 	e.Helper()
 	for _, l := range e.Story([]byte(key)).Letters {
-		if err := e.obey(l.Command(core.Retry)); err != nil {
+		if err := e.obey(l.Command(stored.Retry)); err != nil {
 			e.Fatal(err)
 		}
 	}
@@ -129,7 +131,7 @@ func TestAnEditOfLatestNeverMakesAnEventSilentlyStale(t *testing.T) {
 	e.send("b", afterFailover)
 	e.want(1, first, first, first, next, afterFailover)
 
-	clearing := core.Command{Action: core.ClearPosition, Key: []byte("b"), Position: e.Story([]byte("b")).Position}
+	clearing := stored.Command{Action: stored.ClearPosition, Key: []byte("b"), Position: e.Story([]byte("b")).Position}
 	if err := e.obey(clearing); err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +143,7 @@ func TestAnEditOfLatestNeverMakesAnEventSilentlyStale(t *testing.T) {
 	e.send("b", next)
 	e.want(0, afterFailover)
 
-	if err := e.obey(core.Command{Action: core.ClearPosition}); err != nil {
+	if err := e.obey(stored.Command{Action: stored.ClearPosition}); err != nil {
 		t.Fatal(err)
 	}
 	e.start("order: {latest: value.n}")

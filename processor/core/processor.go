@@ -1,143 +1,155 @@
-// Package processor decides what happens to a record, and is the API for Go handlers.
+// Package core takes each record along its way through one task:
 //
-// A program with its own business logic needs only Handle, Tx, State, Output and the errors Reject,
-// Refuse, Drop, RetryAfter and Postpone. Package processortest runs such handlers without a broker.
+//	intake.go   finds its key (package route), and forwards it if another task is the key's home
+//	flow.go     asks the order rule (package order), and releases held records when their time has come
+//	turns.go    runs its steps (package turn) and makes its outputs (package sinks), or retries it
+//	letters.go  keeps it as a dead letter if it fails
 //
-// The rest is the core of the engine. A Processor holds one task's order rule, stash, retries and dead
-// letters. It has no goroutine, clock or client: its caller brings records and the time, runs the steps
-// that wait, and commits what it wrote to the Store and the Outbox as one.
+// Each of these calls only those below it. Operators' commands (commands.go) can enter at any of them.
+//
+// The core has no goroutine, clock or client. Whoever drives a Processor brings the records and the time, runs the
+// steps that wait, and commits the changes to the store together with the records in the outbox. Package txn does
+// that on Kafka, and package processortest in memory.
 package core
 
 import (
-	"fmt"
+	"time"
 
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/timers"
 )
 
-// Store is a task's state. Its failures stay with it: the caller must check them before it commits
-// or runs a Job, so that no record is blamed for one.
-type Store interface {
-	// Get returns nil for a missing key. The value is valid until the next call.
-	Get(key []byte) []byte
-	// Set copies key and value.
-	Set(key, value []byte)
-	Delete(key []byte)
-	// Scan yields [from, to) in order. Those keys share from's first byte; yield does not call the store.
-	Scan(from, to []byte, yield func(key, value []byte) bool)
-}
-
-// Outbox takes the records to produce. Add may keep the record's bytes, but not the pointer.
-type Outbox interface {
-	Add(*record.Record)
-}
-
-// Layout is a task's place among the stage's topics.
-type Layout struct {
-	Task  int32
-	Homes int32
-	// SeveralSources is set if the task reads more than one source.
-	SeveralSources bool
-	// Topics holds every topic that the stage writes.
-	Topics map[string]Topic
-	// Reread is what the task had read before a reset that kept its state.
-	Reread []Span
-	// Withheld is what the records that are read again must not write a second time.
-	Withheld Withheld
-	// Format1 is what a release that wrote format 1 may have read.
-	Format1 []Span
-	// BeganInFormat1 is set if such a release ever ran the stage. Its sinks may still hold what that wrote.
-	BeganInFormat1 bool
-	// FirstLatest is set if order.latest was edited: the expression that the stage's state was first built with.
-	FirstLatest string
-
-	// Growths lists the sources that have gained partitions, unless numbers order the stage's records.
-	Growths []Growth
-	// Settles is the time on the stage's clock by which every producer has heard of the last growth.
-	Settles int64
-	// Regrown is set once a source is known to have had more than two partition counts.
-	Regrown bool
-}
-
-// Topic is what a writer must know of a topic.
-type Topic struct {
-	Partitions int32 // that keys are spread over
-	MaxBytes   int   // of a batch of one record
-	Freshness  Freshness
-}
-
-const (
-	// MaxKeyBytes is the longest key that a stage takes.
-	MaxKeyBytes = 16 << 10
-	// Room is what the stash, the inbox or a dead letter may add to a record.
-	Room = 2 * MaxKeyBytes
-)
-
-// Processor is one task's logic. One goroutine uses it.
+// Processor is one task's logic. Only one goroutine may use it.
+//
+// A batch goes like this. Call SetTime and Tick. Pass records to Receive and Deliver until the Budget is full. Run
+// the Jobs elsewhere, and pass each back to Resume, in this batch or a later one. Then call Flush, and commit, unless
+// Err reports an error. After a failed commit, make a new Processor from what was last committed.
 type Processor struct {
-	rules  *Rules
-	layout Layout
-	store  Store
-	outbox Outbox
-	totals Totals
-	err    error
-
-	now, clock int64 // the wall clock and the stage's, in epoch milliseconds
-	keepsTime  bool
-
-	sinks     []sink
-	freshness Freshness // that every sink takes
-	maxStored int       // the largest record or state that the changelog and the inbox take
-
-	aliased  bool // see Rules.keysTombstonesByKafkaKey
-	aliasing aliasing
-
-	keys        workingSet
-	fresh       freshStash
-	schedules   schedules
-	starts      [Clock + 1]waitStarts
-	owed        waitStarts
-	budget      budget
-	jobs        jobs
-	uncommitted uncommitted
-	edits       latestEdits
-	tx          *Tx
-
-	entry, value []byte // scratch for a store key and value
+	*task
+	intake   *intake
+	flow     *flow
+	turns    *turns
+	commands *commands
 }
 
 // New continues from the state in store, whose counts are totals.
-func New(rules *Rules, layout Layout, store Store, outbox Outbox, totals Totals) *Processor {
-	p := &Processor{rules: rules, layout: layout, store: store, outbox: outbox, totals: totals, keepsTime: layout.KeepsTime(rules)}
-	p.maxStored = min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - Room
-	p.freshness, p.aliased = strictestFreshness(layout.Topics), rules.keysTombstonesByKafkaKey()
-	for i := range rules.Sinks {
-		p.sinks = append(p.sinks, p.sinkOf(&rules.Sinks[i]))
-	}
-	p.schedules = newSchedules(rules, totals)
-	p.starts = newWaitStarts(totals.Waiting)
-	p.jobs, p.uncommitted = newJobs(rules), newUncommitted(rules, layout, totals)
-	p.edits = newLatestEdits(rules, layout)
-	p.tx = p.newTx()
-	p.SetLimits(unlimited, unlimited)
-	return p
+func New(rules *Rules, layout Layout, store batch.Store, outbox batch.Outbox, totals stored.Totals) *Processor {
+	t := newTask(rules, layout, store, totals)
+	t.batch.Outbox = outbox
+	turns := newTurns(t)
+	flow := newFlow(turns)
+	startKeyTimers(flow)
+	t.schedule.Start(turns.shared.Seen.Timer())
+	intake := &intake{task: t, flow: flow, router: route.NewRouter(&rules.Routing, t.batch, t.schedule)}
+	return &Processor{task: t, intake: intake, flow: flow, turns: turns, commands: &commands{task: t, intake: intake, letters: turns.letters}}
 }
 
-// Totals returns the counts. Waiting is as of the last Flush.
-func (p *Processor) Totals() Totals { return p.totals }
+// startKeyTimers has each key advanced when its wait may be over.
+func startKeyTimers(f *flow) {
+	wake := func(_ int64, key []byte) { f.advance(f.keys.Load(key)) }
+	totals := &f.batch.Totals
+	f.schedule.Start(timers.Timer{Index: stored.RetryAtIndex, ByWallClock: true, Empty: totals.Waiting.Retry == 0, Wake: wake})
+	for _, deadline := range f.deadlines {
+		index, delay := deadline.Index()
+		f.schedule.Start(timers.Timer{Index: index, Delay: delay, Wake: wake})
+	}
+	f.schedule.Start(timers.Timer{Index: stored.BusyIndex, ByWallClock: true, Empty: totals.Waiting.Busy == 0, Wake: wake})
+	f.schedule.Start(timers.Timer{Index: stored.DueAtIndex, Empty: totals.Held == 0, Wake: wake})
+}
 
-// Err reports a stored entry that could not be read. Nothing may be committed after one.
-func (p *Processor) Err() error { return p.err }
+// Receive takes a record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
+func (p *Processor) Receive(r *record.Record) { p.intake.route(p.intake.open(r)) }
 
-func (p *Processor) check(what string, err error) {
-	if err != nil && p.err == nil {
-		p.err = fmt.Errorf("reading %s: %w", what, err)
+// ReceiveAt is Receive for a task that keeps time.
+func (p *Processor) ReceiveAt(r *record.Record, arrival clock.Arrival) {
+	a := p.intake.open(r)
+	if len(p.rules.FedBy) > 0 {
+		arrival, a.In.Headers = p.rules.ArrivalOf(r, arrival), stored.WithoutArrived(r.Headers)
+	}
+	p.intake.setArrival(&a.In.Event, arrival)
+	p.intake.route(a)
+}
+
+// Deliver takes a record from the task's partition of the inbox.
+func (p *Processor) Deliver(r *record.Record) {
+	p.batch.Budget.TakeInput(r.Size())
+	if command, ok := stored.ReadCommand(r.Value); ok && len(r.Key) <= stored.MaxKeyBytes {
+		p.commands.obey(command)
+	} else {
+		p.intake.receiveStray(r)
 	}
 }
 
-// Flush ends a batch: it writes the batch's changes to the store, one entry for each changed key.
+// Expect is a hint that records with these keys come next. See keys.Set.Expect.
+func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) { return p.keys.Expect(keys) }
+
+// Tick does what is due, as far as the batch has room: retries, deadlines, draining the stash and expiry.
+func (p *Processor) Tick() { p.schedule.Tick(p.canWake) }
+
+func (p *Processor) canWake() bool {
+	return !p.batch.Budget.Drained() && !p.Saturated() && p.batch.Err() == nil
+}
+
+// Flush ends a batch. It writes the batch's changes to the store, one entry for each changed key.
 func (p *Processor) Flush() {
-	p.flushStash()
-	p.flushKeys()
+	p.stash.Flush()
+	p.keys.Flush(p.waiting.Update)
 	p.uncommitted.flush()
-	p.budget.reset()
+	p.batch.Budget.Reset()
 }
+
+// Budget says how much the batch holds, and takes its limits.
+func (p *Processor) Budget() *batch.Budget { return &p.batch.Budget }
+
+// Totals returns the counts. Those of waiting keys are as of the last Flush.
+func (p *Processor) Totals() stored.Totals { return p.batch.Totals }
+
+// Err reports a stored entry that could not be read. Nothing may be committed after that.
+func (p *Processor) Err() error { return p.batch.Err() }
+
+// Inspector answers questions about the task's keys, as of the last Flush.
+func (p *Processor) Inspector() *Inspector { return &Inspector{p.task} }
+
+// SetTime sets the wall clock, which never goes back.
+func (p *Processor) SetTime(now time.Time) {
+	if p.batch.Now = max(p.batch.Now, now.UnixMilli()); !p.batch.KeepsTime {
+		p.batch.Clock = p.batch.Now
+	}
+}
+
+// SetClock moves the stage's clock, which never goes back. Every record that arrived before readUpTo, in epoch
+// milliseconds, must have been taken in.
+func (p *Processor) SetClock(readUpTo int64) { p.batch.Clock = max(p.batch.Clock, readUpTo) }
+
+// Clock reads the stage's clock.
+func (p *Processor) Clock() int64 { return p.batch.Clock }
+
+// NextDue returns when, by the wall clock, Tick next has work. It is false if nothing is due until the batch is
+// flushed, a job is resumed or the stage's clock moves.
+func (p *Processor) NextDue() (time.Time, bool) {
+	due := p.schedule.NextDue()
+	return time.UnixMilli(due), due != clock.Never && p.canWake()
+}
+
+// NextDeadline returns a time that the stage's clock must reach before anything times out, or clock.Never.
+func (p *Processor) NextDeadline() int64 { return p.schedule.NextDeadline() }
+
+// Owes returns the earliest time at which a record may yet take its turn with no further input and no operator, or
+// clock.Never. A later stage's clock must not pass that time. It is as of the last Flush.
+func (p *Processor) Owes() int64 {
+	if len(p.rules.Feeds) == 0 {
+		return clock.Never
+	}
+	owes := p.waiting.OwedFrom()
+	if patience := p.rules.Order.SkipGapsAfter.Milliseconds(); patience > 0 && p.batch.Totals.Waiting.Gap > 0 {
+		owes = min(owes, p.waiting.Since(stored.Gap)+patience)
+	}
+	return owes
+}
+
+// Regrown reports that some source is known to have had more than two partition counts.
+func (p *Processor) Regrown() bool { return p.flow.lines.Growths.Repeated }

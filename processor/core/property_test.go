@@ -12,6 +12,8 @@ import (
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -32,10 +34,10 @@ type shaker struct {
 	jobs  []core.Job
 }
 
-func (s *shaker) restart(totals core.Totals) {
-	layout := core.Layout{Homes: 1, Topics: map[string]core.Topic{}}
+func (s *shaker) restart(totals stored.Totals) {
+	layout := core.Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
 	for _, topic := range s.rules.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
 	}
 	s.p, s.jobs = core.New(s.rules, layout, &s.store, s.out, totals), nil
 	s.p.SetLimits(1+s.IntN(5000), 1000)
@@ -99,7 +101,7 @@ func (s *shaker) run() error {
 		}
 	}
 	s.Shuffle(len(inputs), func(i, j int) { inputs[i], inputs[j] = inputs[j], inputs[i] })
-	s.restart(core.Totals{})
+	s.restart(stored.Totals{})
 	for _, r := range inputs {
 		s.p.Receive(&r)
 		s.shake()
@@ -111,7 +113,7 @@ func (s *shaker) run() error {
 	if fmt.Sprint(s.out) != fmt.Sprint(want) {
 		return fmt.Errorf("got %v, want %v", s.out, want)
 	}
-	if totals := s.p.Totals(); s.store.Len() != keys || totals.Waiting != (core.WaitCounts{}) {
+	if totals := s.p.Totals(); s.store.Len() != keys || totals.Waiting != (stored.WaitCounts{}) {
 		return fmt.Errorf("%d entries are left for %d keys, and %+v wait", s.store.Len(), keys, totals.Waiting)
 	}
 	return s.p.Err()

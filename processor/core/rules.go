@@ -5,102 +5,89 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
-// Rules say what a stage does with a record. Package topology compiles them; all of a stage's tasks
-// share one value and never modify it.
+// Rules say what a stage does with a record. Package topology compiles them. All of a stage's tasks share one
+// value, and never modify it.
 type Rules struct {
-	ID          string              // <topology>.<stage>, the prefix of every name in Kafka
-	Key         *expression.Program // nil for the Kafka key
-	Partitioner partition.Hash      // decides a key's home
-	Tombstones  Tombstones
-	Order       Order
-	// NeedsJSON is set when every released record's value gets parsed. One that is not JSON is then
-	// refused before it uses up its number.
-	NeedsJSON  bool
-	State      record.State // a key's first values
+	// ID is <topology>.<stage>, the start of every name that the stage has in Kafka.
+	ID string
+	route.Routing
+	Order order.Settings
+	// NeedsJSON is set if the steps or sinks parse the value of every record that takes a turn.
+	NeedsJSON bool
+	// State holds the first values of a key's state.
+	State      record.State
 	Steps      Steps
 	Owners     []OwningStep
-	Sinks      []Sink
+	Sinks      []sinks.Sink
 	Retry      []time.Duration
-	DeadLetter DeadLetter
+	DeadLetter sinks.DeadLetter
 
-	spellings *Spellings // see WithSpellings
-
-	// Feeds lists the sinks that a later stage reads which keeps time. FedBy is the other end: for each
-	// such source, the IDs of the earlier stages that write it. Stages of one loop are not earlier or later.
+	// Feeds lists the sinks that are read by a later stage which keeps time. FedBy is the other end: for each such
+	// source, the IDs of the earlier stages that write it. The stages of one loop are neither earlier nor later.
 	Feeds []string
 	FedBy map[string][]string
 }
 
-// Order is a stage's order rule. With neither Sequence nor Latest, records keep their arrival order.
-type Order struct {
-	Sequence      *expression.Program
-	First         int64
-	AnyFirst      bool
-	SkipGapsAfter time.Duration // zero waits for ever
+// Layout is a task's place among the stage's topics, and what it must know of the stage's past.
+type Layout struct {
+	Task int32
+	// Homes is the number of tasks that keys are spread over.
+	Homes int32
+	// SeveralSources is set if the task reads more than one source.
+	SeveralSources bool
+	// Topics holds every topic that the stage writes.
+	Topics map[string]sinks.Topic
 
-	Latest     *expression.Program
-	StaleTopic string
+	// Reread is what the task had read before a reset that kept its state.
+	Reread []Span
+	// Withheld is what the records that are read again must not write a second time.
+	Withheld Withheld
+	// Format1 is what a release that wrote format 1 may have read.
+	Format1 []Span
+	// BeganInFormat1 is set if such a release ever ran the stage.
+	BeganInFormat1 bool
+	// FirstLatest is the expression of order.latest that the stage first ran with, if it has been edited since.
+	FirstLatest string
 
-	Identity    *expression.Program // nil for the whole value
-	DropRepeats bool                // trust numbers and positions, and keep no fingerprints
-	LastWhen    *expression.Program
-	ForgetAfter time.Duration // zero remembers for ever
-}
-
-// Sink is an output topic, and what to write to it. A nil program keeps the input's part.
-type Sink struct {
-	Topic      string
-	Partitions int32 // zero keeps the count that the stage first saw
-	When       *expression.Program
-	Key        *expression.Program
-	Value      *expression.Program
-	Headers    []SinkHeader
-	// DropsTombstones leaves the sink out for an input with a null value.
-	DropsTombstones bool
-}
-
-// SinkHeader replaces the headers of one name. A null result removes them.
-type SinkHeader struct {
-	Name  string
-	Value *expression.Program
-}
-
-// DeadLetter says where failed records go.
-type DeadLetter struct {
-	Topic         string
-	Continue      bool // move on instead of parking the key
-	SpringHeaders bool // add Spring Kafka's kafka_dlt-* headers
+	// Growths, Settles and Regrown are the Sources, Settles and Repeated of order.Growths.
+	Growths []order.Growth
+	Settles int64
+	Regrown bool
 }
 
 // Stage is the stage's name in the topology file.
 func (r *Rules) Stage() string { return r.ID[strings.LastIndexByte(r.ID, '.')+1:] }
 
-// Changelog names the stage's changelog topic.
+// Changelog names the topic that holds the stage's state.
 func (r *Rules) Changelog() string { return r.ID + ".changelog" }
 
-// Inbox names the topic that carries strays and operator commands to their homes.
+// Inbox names the topic that carries strays and operators' commands to their homes.
 func (r *Rules) Inbox() string { return r.ID + ".inbox" }
 
-// Journal names the topic that holds what all tasks agree on, and the audit trail.
+// Journal names the topic that holds what all tasks agree on, and the audit records.
 func (r *Rules) Journal() string { return r.ID + ".journal" }
 
 // AllSinks lists the stage's sinks, the steps' else sinks, and the stale topic as a sink.
-func (r *Rules) AllSinks() []Sink {
-	sinks := append([]Sink(nil), r.Sinks...)
+func (r *Rules) AllSinks() []sinks.Sink {
+	all := slices.Clone(r.Sinks)
 	for _, step := range r.Steps {
 		if step.Else != nil {
-			sinks = append(sinks, *step.Else)
+			all = append(all, *step.Else)
 		}
 	}
 	if r.Order.StaleTopic != "" {
-		sinks = append(sinks, Sink{Topic: r.Order.StaleTopic})
+		all = append(all, sinks.Sink{Topic: r.Order.StaleTopic})
 	}
-	return sinks
+	return all
 }
 
 // Written lists every topic that the stage writes, once each.
@@ -113,8 +100,48 @@ func (r *Rules) Written() []string {
 	return slices.Compact(topics)
 }
 
+// SingleTask returns the layout of a stage that runs as one task with no broker, on topics that accept maxBytes.
+func (r *Rules) SingleTask(maxBytes int) Layout {
+	layout := Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
+	for _, topic := range r.Written() {
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: maxBytes}
+	}
+	return layout
+}
+
 // MakesCalls reports that some step may act outside Kafka.
-func (r *Rules) MakesCalls() bool { return r.Steps.Any(func(e Effects) bool { return e.CallsOut }) }
+func (r *Rules) MakesCalls() bool {
+	return r.Steps.Any(func(e turn.Effects) bool { return e.CallsOut })
+}
 
 // KeepsState reports that some step may change a key's state.
-func (r *Rules) KeepsState() bool { return r.Steps.Any(func(e Effects) bool { return e.ChangesState }) }
+func (r *Rules) KeepsState() bool {
+	return r.Steps.Any(func(e turn.Effects) bool { return e.ChangesState })
+}
+
+// HasDeadlines reports whether anything in the stage times out by the stage's clock.
+func (r *Rules) HasDeadlines() bool {
+	return r.Order.HasDeadlines() || r.Steps.Any(func(e turn.Effects) bool { return e.Remembers > 0 })
+}
+
+// KeepsTime reports whether the stage, or a later one, needs to know when its records arrived.
+func (r *Rules) KeepsTime() bool { return r.HasDeadlines() || len(r.Feeds) > 0 }
+
+// KeepsTime reports whether a task with this layout needs ReceiveAt and SetClock. Any other task uses the wall clock.
+func (l *Layout) KeepsTime(rules *Rules) bool { return rules.KeepsTime() || len(l.Growths) > 0 }
+
+// ArrivalOf returns when an input took its turn in the earlier stage that wrote it. For any other input it returns
+// placed, which is when the input reached its topic.
+func (r *Rules) ArrivalOf(input *record.Record, placed clock.Arrival) clock.Arrival {
+	if arrival, ok := stored.ReadArrived(input.Headers, r.FedBy[input.Topic]); ok {
+		return arrival
+	}
+	return placed
+}
+
+// WithSpellings returns the rules of a stage that has keys from format 1. s may be nil.
+func (r *Rules) WithSpellings(s *route.Spellings) *Rules {
+	spelled := *r
+	spelled.Spellings = s
+	return &spelled
+}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const (
@@ -101,7 +101,7 @@ func TestUndoingATombstoneRunsNoStepTwiceUnasked(t *testing.T) {
 	f.sendRow(1, null, 2, null, 2)
 	f.wantRows("out", "a=1", "a=null", "a=2", "a=null")
 	f.wantLetters("late")
-	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(core.Retry)))
+	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(stored.Retry)))
 	f.wantRows("out", "a=1", "a=null", "a=2", "a=null", "a=3")
 }
 
@@ -110,7 +110,7 @@ func TestATombstoneAfterAStaleRecordIsALetter(t *testing.T) {
 	f.sendRow(3, 2, null)
 	f.wantOut(3)
 	f.wantLetters("late")
-	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(core.Retry)))
+	f.must(f.stage.Command(f.stage.Key("a").Letters[0].Command(stored.Retry)))
 	f.wantRows("out", `a={"n":3}`, "a=null")
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -96,7 +96,7 @@ func newDriver(p *plan.Plan, opts Options) *Driver {
 		for _, topic := range planned.Sources {
 			s.inputs[topic] = new(clock.Input)
 		}
-		s.open(core.Totals{})
+		s.open(stored.Totals{})
 		d.stages = append(d.stages, s)
 	}
 	_ = d.settle() // it only passes the first marks, as there is no record yet

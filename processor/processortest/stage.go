@@ -10,6 +10,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -24,14 +25,10 @@ type Stage struct {
 	stopped   bool
 }
 
-func (s *Stage) open(totals core.Totals) {
+func (s *Stage) open(totals stored.Totals) {
 	rules := s.plan.Rules
-	layout := core.Layout{Homes: 1, Topics: map[string]core.Topic{}}
-	for _, topic := range rules.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: maxBytes}
-	}
 	before := s.processor
-	s.processor = core.New(rules, layout, s.store, (*outbox)(s.driver), totals)
+	s.processor = core.New(rules, rules.SingleTask(maxBytes), s.store, (*outbox)(s.driver), totals)
 	if before != nil {
 		s.processor.SetClock(before.Clock())
 	}
@@ -58,7 +55,7 @@ func (s *Stage) batch(ctx context.Context) bool {
 		}
 	}
 	s.feed(ctx, s.plan.Rules.Inbox(), p.Deliver)
-	changed := p.Changed()
+	changed := p.Budget().Changed()
 	p.Flush()
 	return s.plan.Rules.KeepsTime() && s.moveClock() || changed
 }
@@ -105,10 +102,10 @@ func (s *Stage) Sinks() (topics []string) {
 }
 
 // Totals counts the stage's records by fate.
-func (s *Stage) Totals() core.Totals { return s.processor.Totals() }
+func (s *Stage) Totals() stored.Totals { return s.processor.Totals() }
 
 // Key tells where a key stands: its state, what it holds and what it waits for.
-func (s *Stage) Key(key string) core.Story { return s.processor.Story([]byte(key)) }
+func (s *Stage) Key(key string) core.KeyStatus { return s.processor.Inspector().Key([]byte(key)) }
 
 // DeadLetters returns all that has been written to the stage's dead-letter topic.
 func (s *Stage) DeadLetters() []Record { return s.driver.topics[s.plan.Rules.DeadLetter.Topic] }
@@ -127,15 +124,15 @@ type RetryFlags struct {
 
 // RetryWith is Retry with all of its flags.
 func (s *Stage) RetryWith(key string, flags RetryFlags) error {
-	return s.end(key, core.Retry, flags)
+	return s.end(key, stored.Retry, flags)
 }
 
 // Skip does what `eosproc skip KEY` does, but also if several dead letters park the key: it skips them all.
-func (s *Stage) Skip(key string) error { return s.end(key, core.Skip, RetryFlags{}) }
+func (s *Stage) Skip(key string) error { return s.end(key, stored.Skip, RetryFlags{}) }
 
-func (s *Stage) end(key string, action core.Action, flags RetryFlags) error {
-	story := s.Key(key)
-	commands := story.Commands(action)
+func (s *Stage) end(key string, action stored.Action, flags RetryFlags) error {
+	status := s.Key(key)
+	commands := status.Commands(action)
 	if len(commands) == 0 {
 		return fmt.Errorf("the key %q has nothing to %s", key, action)
 	}
@@ -150,7 +147,7 @@ func (s *Stage) end(key string, action core.Action, flags RetryFlags) error {
 }
 
 // Command sends one operator command, and returns its result as an error if it changed nothing.
-func (s *Stage) Command(command core.Command) error {
+func (s *Stage) Command(command stored.Command) error {
 	rules, d := s.plan.Rules, s.driver
 	if s.stopped {
 		return fmt.Errorf("the stage %s is stopped, and takes no command", s.Name())
@@ -163,7 +160,7 @@ func (s *Stage) Command(command core.Command) error {
 	if len(d.topics[rules.Journal()]) == audits {
 		return errors.New("the command was unreadable")
 	}
-	var audit core.Audit
+	var audit stored.Audit
 	if err := json.Unmarshal(d.topics[rules.Journal()][audits].Value, &audit); err != nil || audit.Done {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/steps/internal/httpcall"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -50,7 +50,7 @@ steps:
 // call leaves the requests, and the handling of outages, to package httpcall.
 type call struct{ httpcall.Caller }
 
-func defineCall(b *builder) (core.Runner, setting.Shape) {
+func defineCall(b *builder) (turn.Runner, setting.Shape) {
 	c := new(call)
 	status := func() setting.Shape { return acceptedStatus(&c.Accept) }
 	return c, setting.Object(
@@ -75,8 +75,8 @@ func defineCall(b *builder) (core.Runner, setting.Shape) {
 	})
 }
 
-func (c *call) Effects() core.Effects {
-	return core.Effects{CallsOut: true, OwnKey: c.IdempotencyKey != nil, Reply: c.As}
+func (c *call) Effects() turn.Effects {
+	return turn.Effects{CallsOut: true, OwnKey: c.IdempotencyKey != nil, Reply: c.As}
 }
 
 // loginOrQuery matches the parts of an address that are most likely to hold a secret.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -40,7 +40,7 @@ type dedupe struct {
 	keep time.Duration
 }
 
-func defineDedupe(b *builder) (core.Runner, setting.Shape) {
+func defineDedupe(b *builder) (turn.Runner, setting.Shape) {
 	d := new(dedupe)
 	return d, setting.Object(
 		setting.Required("id", b.Tree(&d.id), "An expression for the event's id, or a list of them."),
@@ -48,17 +48,17 @@ func defineDedupe(b *builder) (core.Runner, setting.Shape) {
 	).Then(func(n *setting.Node) { b.identity = &identity{target: asWritten(n.Get("id"))} })
 }
 
-func (d *dedupe) Effects() core.Effects { return core.Effects{ID: d.id, Remembers: d.keep} }
+func (d *dedupe) Effects() turn.Effects { return turn.Effects{ID: d.id, Remembers: d.keep} }
 
 var errNoID = errors.New("the result is null or empty")
 
-func (d *dedupe) Run(_ context.Context, tx *core.Tx) error {
+func (d *dedupe) Run(_ context.Context, tx *turn.Tx) error {
 	id, err := d.id.Name(tx.Scope())
 	if err == nil && len(id) == 0 {
 		err = errNoID
 	}
 	if err != nil {
-		return core.BadExpression(d.id, err)
+		return turn.BadExpression(d.id, err)
 	}
 	if tx.SeenInFormat1(d.id, id, d.keep) || tx.Seen(id, d.keep) {
 		return errDrop

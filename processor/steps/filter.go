@@ -5,7 +5,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -28,23 +28,23 @@ steps:
 
 type filter struct{ keep *expression.Program }
 
-func defineFilter(b *builder) (core.Runner, setting.Shape) {
+func defineFilter(b *builder) (turn.Runner, setting.Shape) {
 	f := new(filter)
 	return f, b.Expression(&f.keep)
 }
 
-func (f *filter) Effects() core.Effects { return core.Effects{Condition: f.keep, Filters: true} }
+func (f *filter) Effects() turn.Effects { return turn.Effects{Condition: f.keep, Filters: true} }
 
-func (f *filter) Run(_ context.Context, tx *core.Tx) error { return unless(tx, f.keep, errDrop) }
+func (f *filter) Run(_ context.Context, tx *turn.Tx) error { return unless(tx, f.keep, errDrop) }
 
 // errDrop is made once, so that dropping a record allocates nothing.
-var errDrop = core.Drop()
+var errDrop = turn.Drop()
 
 // unless returns otherwise if the condition is false for the record.
-func unless(tx *core.Tx, condition *expression.Program, otherwise error) error {
+func unless(tx *turn.Tx, condition *expression.Program, otherwise error) error {
 	switch holds, err := condition.Bool(tx.Scope()); {
 	case err != nil:
-		return core.BadExpression(condition, err)
+		return turn.BadExpression(condition, err)
 	case !holds:
 		return otherwise
 	}

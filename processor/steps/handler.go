@@ -6,7 +6,7 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -29,10 +29,10 @@ steps:
 }
 
 type handler struct {
-	run func(context.Context, *core.Tx) error
+	run func(context.Context, *processor.Tx) error
 }
 
-func defineHandler(b *builder) (core.Runner, setting.Shape) {
+func defineHandler(b *builder) (turn.Runner, setting.Shape) {
 	h := new(handler)
 	return h, setting.Text("a handler's name", &b.namedAfter).Then(func(n *setting.Node) {
 		b.identity = &identity{target: b.namedAfter}
@@ -60,8 +60,10 @@ func (h *handler) find(registered []processor.Handler, name string, at *setting.
 }
 
 // Effects are all that a step can have, because nobody knows what the function does.
-func (h *handler) Effects() core.Effects {
-	return core.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true}
+func (h *handler) Effects() turn.Effects {
+	return turn.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true}
 }
 
-func (h *handler) Run(ctx context.Context, tx *core.Tx) error { return h.run(ctx, tx) }
+func (h *handler) Run(ctx context.Context, tx *turn.Tx) error {
+	return tx.RunHandler(func(handle *turn.Handle) error { return h.run(ctx, (*processor.Tx)(handle)) })
+}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // kind describes one kind of step.
@@ -31,7 +31,7 @@ type kind struct {
 
 	// define returns a new runner, and the shape that fills it in from the step's settings and lints them.
 	// It is called for every kind and every step, so only reading the shape may have an effect.
-	define func(*builder) (core.Runner, setting.Shape)
+	define func(*builder) (turn.Runner, setting.Shape)
 	// declareState adds the state fields that the step writes to the names that expressions may read. It may
 	// be nil. It runs before any of the stage is read, so it sees settings that nobody has checked.
 	declareState func(settings *setting.Node, names *expression.Names)

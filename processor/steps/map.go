@@ -7,7 +7,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -27,7 +27,7 @@ steps:
 
 type mapStep struct{ patch *expression.Program }
 
-func defineMap(b *builder) (core.Runner, setting.Shape) {
+func defineMap(b *builder) (turn.Runner, setting.Shape) {
 	m := new(mapStep)
 	var fields []expression.Field
 	return m, setting.NonEmpty(b.NamedTrees("a mapping from names to expressions", &fields)).Then(func(n *setting.Node) {
@@ -68,17 +68,17 @@ func checkNotNested(field *setting.Node, paths map[string]bool) bool {
 	return true
 }
 
-func (m *mapStep) Effects() core.Effects {
-	return core.Effects{ChangesValue: true, StoresResults: true}
+func (m *mapStep) Effects() turn.Effects {
+	return turn.Effects{ChangesValue: true, StoresResults: true}
 }
 
-func (m *mapStep) Run(_ context.Context, tx *core.Tx) error { return applyPatch(tx, m.patch) }
+func (m *mapStep) Run(_ context.Context, tx *turn.Tx) error { return applyPatch(tx, m.patch) }
 
 // applyPatch replaces the record's value with the result of a program from builder.Patch.
-func applyPatch(tx *core.Tx, patch *expression.Program) error {
+func applyPatch(tx *turn.Tx, patch *expression.Program) error {
 	value, err := patch.Value(tx.Scope())
 	if err != nil {
-		return core.BadExpression(patch, err)
+		return turn.BadExpression(patch, err)
 	}
 	tx.SetValue(value)
 	return nil

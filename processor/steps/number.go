@@ -8,7 +8,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -37,7 +37,7 @@ type number struct {
 	patch *expression.Program
 }
 
-func defineNumber(b *builder) (core.Runner, setting.Shape) {
+func defineNumber(b *builder) (turn.Runner, setting.Shape) {
 	s := new(number)
 	var field string
 	return s, setting.Text("the name of a field", &field).Then(func(n *setting.Node) {
@@ -52,9 +52,9 @@ func defineNumber(b *builder) (core.Runner, setting.Shape) {
 	})
 }
 
-func (s *number) Effects() core.Effects { return core.Effects{ChangesState: true, ChangesValue: true} }
+func (s *number) Effects() turn.Effects { return turn.Effects{ChangesState: true, ChangesValue: true} }
 
-func (s *number) Run(_ context.Context, tx *core.Tx) error {
+func (s *number) Run(_ context.Context, tx *turn.Tx) error {
 	if value := tx.Value(); value == nil || string(bytes.TrimSpace(value)) == "null" {
 		return nil // It cannot carry a number, and using one up would leave a gap.
 	}
@@ -62,7 +62,7 @@ func (s *number) Run(_ context.Context, tx *core.Tx) error {
 	if stored := tx.StateJSON(s.counter); stored != nil {
 		var err error
 		if last, err = strconv.ParseInt(string(stored), 10, 64); err != nil {
-			return core.Reject(fmt.Errorf("the counter in the state field %q is not a number", s.counter))
+			return turn.Reject(fmt.Errorf("the counter in the state field %q is not a number", s.counter))
 		}
 	}
 	var digits [20]byte

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // provider acts once for each idempotency key, repeats its answer, and refuses a used key with another body.
@@ -81,17 +81,17 @@ steps:
 )
 
 // retry retries the one open letter of the key k.
-func (d driver) retry(change func(*core.Command)) error {
-	command := d.Stage("s").Key("k").Letters[0].Command(core.Retry)
+func (d driver) retry(change func(*stored.Command)) error {
+	command := d.Stage("s").Key("k").Letters[0].Command(stored.Retry)
 	change(&command)
 	return d.Stage("s").Command(command)
 }
 
-func with(value string) func(*core.Command) {
-	return func(c *core.Command) { c.Value = []byte(value) }
+func with(value string) func(*stored.Command) {
+	return func(c *stored.Command) { c.Value = []byte(value) }
 }
 
-func unchanged(*core.Command) {}
+func unchanged(*stored.Command) {}
 
 func underEveryRule(t *testing.T, test func(t *testing.T, order string)) {
 	for name, order := range map[string]string{
@@ -198,10 +198,10 @@ func TestAnOperatorCanHaveACallMadeAnew(t *testing.T) {
 	p := newProvider()
 	d := drive(t, p, chargeAndShip)
 	d.send("k", nowhere)
-	if err := d.retry(func(c *core.Command) { c.NewKey = "chrage" }); err == nil || !strings.Contains(err.Error(), "charge, ship") {
+	if err := d.retry(func(c *stored.Command) { c.NewKey = "chrage" }); err == nil || !strings.Contains(err.Error(), "charge, ship") {
 		t.Errorf("a step that does not exist gave %v", err)
 	}
-	d.must(d.retry(func(c *core.Command) { c.Value, c.NewKey = []byte(home), "charge" }))
+	d.must(d.retry(func(c *stored.Command) { c.Value, c.NewKey = []byte(home), "charge" }))
 	p.expect(t, "charge "+nowhere, "charge "+home, "ship "+home)
 }
 
@@ -248,7 +248,7 @@ func TestRepeatingAnOldCallNeedsForce(t *testing.T) {
 	if err := d.retry(unchanged); err == nil || !strings.Contains(err.Error(), "--force") || len(p.keys["charge"]) != 2 {
 		t.Fatalf("the retry gave %v, after %d charges", err, len(p.keys["charge"]))
 	}
-	d.must(d.retry(func(c *core.Command) { c.Force = true }))
+	d.must(d.retry(func(c *stored.Command) { c.Force = true }))
 	// Now the charge has succeeded and the shipment was refused, so their age does not matter.
 	d.must(d.Advance(48 * time.Hour))
 	d.must(d.retry(with(home)))

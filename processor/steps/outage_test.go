@@ -18,8 +18,11 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -48,16 +51,16 @@ type task struct {
 	answer    func(key string) int
 }
 
-func newProcessor(t testing.TB, settings string, opts topology.Options, outbox core.Outbox) *core.Processor {
+func newProcessor(t testing.TB, settings string, opts topology.Options, outbox batch.Outbox) *core.Processor {
 	p, err := topology.Parse("t.yaml", []byte(stage(settings)), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	layout := core.Layout{Homes: 1, Topics: map[string]core.Topic{}}
+	layout := core.Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
 	for _, topic := range p.Stages[0].Rules.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
 	}
-	return core.New(p.Stages[0].Rules, layout, new(memstore.Store), outbox, core.Totals{})
+	return core.New(p.Stages[0].Rules, layout, new(memstore.Store), outbox, stored.Totals{})
 }
 
 // simulate runs a scenario. Its answer function gets the time since the start.

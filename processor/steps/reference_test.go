@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference in docs/steps.md")
@@ -41,7 +41,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func newBuilder() *builder {
 	expressions := setting.NewExpressions()
-	sink := func(*core.Sink) setting.Shape { return setting.Object() }
+	sink := func(*sinks.Sink) setting.Shape { return setting.Object() }
 	return &builder{Expressions: expressions, stage: NewStage(Environment{}, expressions, sink)}
 }
 

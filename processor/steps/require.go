@@ -7,7 +7,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -35,16 +35,16 @@ type require struct {
 	refusal   error
 }
 
-func defineRequire(b *builder) (core.Runner, setting.Shape) {
+func defineRequire(b *builder) (turn.Runner, setting.Shape) {
 	r := new(require)
 	return r, b.Expression(&r.condition).Then(func(n *setting.Node) {
 		// The error shows the condition as it is written, which keeps the values of variables out of dead letters.
-		r.refusal = core.Refuse(fmt.Errorf("the record does not meet %s", strings.Join(strings.Fields(n.Raw), " ")))
+		r.refusal = turn.Refuse(fmt.Errorf("the record does not meet %s", strings.Join(strings.Fields(n.Raw), " ")))
 	})
 }
 
-func (r *require) Effects() core.Effects { return core.Effects{Condition: r.condition} }
+func (r *require) Effects() turn.Effects { return turn.Effects{Condition: r.condition} }
 
-func (r *require) Run(_ context.Context, tx *core.Tx) error {
+func (r *require) Run(_ context.Context, tx *turn.Tx) error {
 	return unless(tx, r.condition, r.refusal)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -42,7 +42,7 @@ steps:
 
 type set struct{ fields []expression.Field }
 
-func defineSet(b *builder) (core.Runner, setting.Shape) {
+func defineSet(b *builder) (turn.Runner, setting.Shape) {
 	s := new(set)
 	return s, setting.NonEmpty(b.NamedTrees("a mapping from names to expressions", &s.fields)).Then(func(n *setting.Node) {
 		for _, field := range s.fields {
@@ -69,7 +69,7 @@ func checkSetNames(stage *Stage, settings *setting.Node) {
 	}
 }
 
-func (s *set) Effects() core.Effects { return core.Effects{ChangesState: true, StoresResults: true} }
+func (s *set) Effects() turn.Effects { return turn.Effects{ChangesState: true, StoresResults: true} }
 
 // setResults holds the results of all fields, one after another, until they are written. It is pooled because
 // all of a stage's tasks share the step, and a record should cost no allocation.
@@ -80,14 +80,14 @@ type setResults struct {
 
 var setResultsPool = sync.Pool{New: func() any { return new(setResults) }}
 
-func (s *set) Run(_ context.Context, tx *core.Tx) error {
+func (s *set) Run(_ context.Context, tx *turn.Tx) error {
 	results := setResultsPool.Get().(*setResults)
 	defer setResultsPool.Put(results)
 	results.json, results.ends = results.json[:0], results.ends[:0]
 	for _, field := range s.fields {
 		extended, err := field.Value.AppendJSON(results.json, tx.Scope())
 		if err != nil {
-			return core.BadExpression(field.Value, err)
+			return turn.BadExpression(field.Value, err)
 		}
 		results.json, results.ends = extended, append(results.ends, len(extended))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 )
 
 // Environment is what steps need from the program that runs them. Its fields are as in topology.Options.
@@ -35,7 +36,7 @@ type Stage struct {
 
 	env         Environment
 	expressions *setting.Expressions
-	sink        func(*core.Sink) setting.Shape
+	sink        func(*sinks.Sink) setting.Shape
 	node        *setting.Node
 
 	named map[string]*setting.Node
@@ -48,7 +49,7 @@ type Stage struct {
 }
 
 // NewStage starts a stage. The function sink returns the shape of a sink that belongs to a step.
-func NewStage(env Environment, expressions *setting.Expressions, sink func(*core.Sink) setting.Shape) *Stage {
+func NewStage(env Environment, expressions *setting.Expressions, sink func(*sinks.Sink) setting.Shape) *Stage {
 	return &Stage{env: env, expressions: expressions, sink: sink, named: map[string]*setting.Node{}, ranks: map[rankGroup]int{}}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // These keys may stand beside a step only if its kind takes them.
@@ -45,7 +47,7 @@ type builder struct {
 // candidate is what a step will be if it has the key of one kind.
 type candidate struct {
 	kind   kind
-	runner core.Runner
+	runner turn.Runner
 	shape  setting.Shape
 }
 
@@ -81,7 +83,7 @@ func hasOnly(n *setting.Node, keys []string) bool {
 
 // commonFields are the keys that stand beside the key of the step's kind.
 func (b *builder) commonFields() []setting.Field {
-	var sink core.Sink
+	var sink sinks.Sink
 	return []setting.Field{
 		setting.Optional("name", stepName(&b.step.Name), "The step's name in errors and in idempotency keys.").
 			Otherwise("its kind and its rank among the steps of that kind, as in `call#1`"),

@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func init() {
@@ -72,7 +72,7 @@ type machineState struct {
 	allowed string
 }
 
-func defineTransitions(b *builder) (core.Runner, setting.Shape) {
+func defineTransitions(b *builder) (turn.Runner, setting.Shape) {
 	t := &transitions{byName: map[string]*machineState{}, byJSON: map[string]*machineState{}, events: map[string]bool{}}
 	return t, setting.Object(
 		setting.Required("event", b.Expression(&t.event), "An expression for the event's name."),
@@ -154,12 +154,12 @@ func (t *transitions) markReachable(name string, reachable map[string]bool) {
 	}
 }
 
-func (t *transitions) Effects() core.Effects { return core.Effects{ChangesState: true} }
+func (t *transitions) Effects() turn.Effects { return turn.Effects{ChangesState: true} }
 
-func (t *transitions) Run(_ context.Context, tx *core.Tx) error {
+func (t *transitions) Run(_ context.Context, tx *turn.Tx) error {
 	event, err := t.event.Text(tx.Scope())
 	if err != nil {
-		return core.BadExpression(t.event, err)
+		return turn.BadExpression(t.event, err)
 	}
 	current := t.stateOf(tx.StateJSON(statusField))
 	if next, ok := current.nextJSON[string(event)]; ok {
@@ -169,7 +169,7 @@ func (t *transitions) Run(_ context.Context, tx *core.Tx) error {
 	if t.passUnknown && !t.events[string(event)] {
 		return nil
 	}
-	return core.Refuse(t.refusal(current, event))
+	return turn.Refuse(t.refusal(current, event))
 }
 
 func (t *transitions) stateOf(stored []byte) *machineState {

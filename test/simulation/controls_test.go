@@ -50,7 +50,7 @@ var controls = []control{
 		{"txn/session.go", "s.checkForGrowth(now)", "error(nil)"},
 	}},
 	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
-		"processor/core/clock.go", "!p.keepsTime {\n\t\tp.clock = p.now", "true {\np.clock = p.now",
+		"processor/core/processor.go", "!p.batch.KeepsTime {\n", "true {\n",
 	}}},
 	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
 		"txn/clock.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
@@ -59,19 +59,19 @@ var controls = []control{
 		"txn/clock_watch.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
 	}}},
 	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{ // here it is made again, under a new key
-		"processor/core/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Succeeded {\n",
+		"processor/calls/retry.go", "\tif c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.Outcome == stored.Succeeded {\n",
 	}}},
 	{"a call that may have acted keeps its key", "effects", model.Once, []edit{{
-		"processor/core/calls_retry.go", "if c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.outcome == Unknown {\n",
+		"processor/calls/retry.go", "\tif c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.Outcome == stored.Unknown {\n",
 	}}},
 	{"no edit gives a step another's keys", "effects", model.Once, []edit{{
 		"txn/owners.go", "if len(versions) == 0 ||", "if true ||",
 	}}},
 	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
-		"processor/core/withheld.go", "return i < len(spans) &&", "return false &&",
+		"processor/sinks/topic.go", "return w.Done.Contains(", "return false && w.Done.Contains(",
 	}}},
 	{"a later growth reorders no key", "effects", model.InOrder, []edit{{ // every growth is taken for the first
-		"processor/core/growth.go", "if !p.layout.Regrown {", "if true {",
+		"processor/order/growth.go", "if !g.Repeated {", "if true {",
 	}}},
 }
 

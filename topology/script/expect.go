@@ -9,7 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 func (b *builder) expect(dst **Expect) setting.Shape {
@@ -81,8 +81,8 @@ func (b *builder) letter(p *Pattern, at *setting.Node) setting.Shape {
 		}), "The letter's header.")
 	}
 	var reasons []string
-	for _, reason := range []core.Reason{
-		core.Rejected, core.Exhausted, core.TooLarge, core.Conflict, core.Unreadable, core.Late,
+	for _, reason := range []stored.Reason{
+		stored.Rejected, stored.Exhausted, stored.TooLarge, stored.Conflict, stored.Unreadable, stored.Late,
 	} {
 		reasons = append(reasons, string(reason))
 	}
@@ -98,8 +98,8 @@ func (b *builder) letter(p *Pattern, at *setting.Node) setting.Shape {
 func (b *builder) key(k *Key, at *setting.Node) setting.Shape {
 	k.Line, k.Held, k.Attempts = at.At.Line, -1, -1
 	var waits []string
-	for wait := core.NotWaiting; wait <= core.Clock; wait++ {
-		if wait != core.Busy { // A case never sees a step that is still running.
+	for wait := stored.NotWaiting; wait <= stored.Clock; wait++ {
+		if wait != stored.Busy { // A case never sees a step that is still running.
 			waits = append(waits, wait.String())
 		}
 	}
@@ -109,7 +109,7 @@ func (b *builder) key(k *Key, at *setting.Node) setting.Shape {
 		})
 	})
 	var outcomes []string
-	for outcome := core.NotMade; outcome <= core.Succeeded; outcome++ {
+	for outcome := stored.NotMade; outcome <= stored.Succeeded; outcome++ {
 		outcomes = append(outcomes, outcome.String())
 	}
 	calls := setting.MapOf("a mapping such as {charge: succeeded}", func() setting.Shape {

@@ -1,0 +1,205 @@
+package core
+
+import (
+	"github.com/eosproc/eosproc/processor/keys"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/timers"
+)
+
+// flow moves the records of the task's own keys towards their turns. A record can wait in three places of its key's
+// stash, in this order:
+//
+//	where            until
+//	a line           the stage's clock shows that nothing earlier is still to come
+//	the order rule   the rule admits it, as when a missing number arrives
+//	the queue        the key's earlier turns are over
+//
+// Nearly every record waits in none of them. Whatever may end a wait calls advance, be it a new record, a timer, a
+// step that returns or a command. So no caller needs to know what else the key was waiting for.
+type flow struct {
+	*task
+	turns     *turns
+	letters   *letters
+	lines     order.Lines
+	deadlines timers.Deadlines
+}
+
+func newFlow(turns *turns) *flow {
+	t := turns.task
+	growths := order.Growths{Sources: t.layout.Growths, Partitioner: t.rules.Partitioner, Settles: t.layout.Settles, Repeated: t.layout.Regrown}
+	return &flow{
+		task: t, turns: turns, letters: turns.letters,
+		lines: order.Lines{Task: t.ordering, Growths: growths}, deadlines: t.rules.Order.DeadlinesUnder(t.rule),
+	}
+}
+
+// admit takes a record that has reached its home.
+func (f *flow) admit(key []byte, a *attempt) {
+	k := f.keys.Load(key)
+	a.Scope().Key = key
+	if f.mustWaitInLine(k, &a.In.Event) {
+		f.lines.Join(k, &a.In.Event)
+	} else {
+		f.askRule(k, a)
+	}
+	if k.Early > 0 || k.Queued() > 0 || len(k.Lines) > 0 {
+		f.advance(k)
+	}
+}
+
+// usesClock is true for a key with lines even if the stage keeps no time, because an edit may have removed its deadlines.
+func (f *flow) usesClock(k *keys.Key) bool { return f.batch.KeepsTime || len(k.Lines) > 0 }
+
+func (f *flow) mustWaitInLine(k *keys.Key, e *stored.Event) bool {
+	if !f.usesClock(k) {
+		return false
+	}
+	_, due := f.deadlines.Next(k)
+	return f.lines.MustWait(k, e, due)
+}
+
+func (f *flow) askRule(k *keys.Key, a *attempt) {
+	f.uncommitted.noteJudged(&a.In.Event)
+	// A record that cannot go on must not use up a number or position. With neither to lose, it fails in its turn instead.
+	if f.rules.Order.KnowsRepeats && (a.In.Kind == stored.Oversize || f.rules.Spellings != nil) {
+		if l := f.letters.obstacle(k, &a.In.Event); l != nil {
+			f.letters.open(k, &a.In.Event, l)
+			return
+		}
+	}
+	f.carryOut(k, a, f.rule.Admit(k, &a.In))
+}
+
+func (f *flow) carryOut(k *keys.Key, a *attempt, d order.Decision) {
+	switch d.Action {
+	case order.TakeTurn:
+		if k.Idle() {
+			f.turns.start(k, a)
+		} else {
+			f.stash.Enqueue(k, &a.In.Event)
+		}
+	case order.DropRepeat:
+		f.batch.Totals.Count(stored.Duplicate)
+	case order.DropStale:
+		f.dropStale(k, a)
+	case order.DeadLetter:
+		f.letters.open(k, &a.In.Event, d.Letter)
+	}
+	if d.Trailer != nil {
+		f.stash.Enqueue(k, d.Trailer)
+	}
+}
+
+func (f *flow) dropStale(k *keys.Key, a *attempt) {
+	if topic := f.rules.Order.StaleTopic; topic != "" {
+		if err := f.turns.sinks.SendCopy(a.Tx, topic); err != nil {
+			f.letters.open(k, &a.In.Event, &stored.Letter{Reason: stored.TooLarge, Problem: err.Error()})
+			return
+		}
+	}
+	f.batch.Totals.Count(stored.Stale)
+}
+
+// advance takes the key through its held records and its deadlines, as far as it can go now.
+func (f *flow) advance(k *keys.Key) {
+	f.releaseHeld(k)
+	for f.usesClock(k) && f.batch.Err() == nil && f.passTime(k) {
+		f.releaseHeld(k)
+	}
+}
+
+func (f *flow) releaseHeld(k *keys.Key) {
+	if k.Running {
+		return
+	}
+	if k.Deferred = false; k.RetryAt <= f.batch.Now {
+		k.RetryAt = 0
+	}
+	for !k.Running && k.Parking == 0 && k.RetryAt == 0 {
+		held := f.nextHeld(k)
+		if held.Event == nil {
+			return
+		}
+		if k.Deferred = !f.hasRoomFor(held); k.Deferred {
+			return
+		}
+		f.drain(k, held, func(a *attempt) { f.release(k, a, held) })
+	}
+}
+
+// nextHeld returns the head of the queue, or else the record that the order rule would admit now.
+func (f *flow) nextHeld(k *keys.Key) keys.Held {
+	if k.Queued() > 0 {
+		return f.stash.MustPeek(k.QueueHead())
+	}
+	return f.rule.Next(k)
+}
+
+func (f *flow) release(k *keys.Key, a *attempt, held keys.Held) {
+	a.In.Reread = false // It has passed the order rule, so if it fails now, it needs a dead letter like any other record.
+	if k.Queued() == 0 {
+		f.carryOut(k, a, f.rule.Release(k, held))
+		return
+	}
+	if a.queued = true; k.LastError != "" {
+		f.uncommitted.add(&a.In.Event)
+		f.notes.InferForRetry(k.Name(), &a.In.Event, k.LastError)
+	}
+	f.turns.start(k, a)
+}
+
+func (f *flow) hasRoomFor(held keys.Held) bool {
+	return !f.turns.jobs.saturated() && (!held.Stored || !f.batch.Budget.Drained())
+}
+
+// drain takes up a held record for work. If the record came from the store, the work counts as draining and not as input.
+func (f *flow) drain(k *keys.Key, held keys.Held, work func(*attempt)) {
+	mark := f.batch.Budget.Taken()
+	work(f.turns.next.resume(held.Event, k.Name()))
+	if held.Stored {
+		f.batch.Budget.CountAsDrained(mark, held.Size())
+	}
+}
+
+// passTime hands the first record of the key's lines to the order rule, or fires the key's next deadline, whichever is
+// earlier. It reports whether it could do either.
+func (f *flow) passTime(k *keys.Key) bool {
+	deadline, due := f.deadlines.Next(k)
+	switch first := f.lines.First(k); {
+	case first.Event != nil && first.Earliest() < due:
+		return f.leaveLine(k, first)
+	case k.Occupied():
+		f.wakeAt(k, 0, first)
+	case due > f.batch.Clock:
+		f.wakeAt(k, due, first)
+	default:
+		deadline.Fire(k, due)
+		return true
+	}
+	return false
+}
+
+func (f *flow) leaveLine(k *keys.Key, first order.InLine) bool {
+	switch {
+	case f.lines.MayBeOvertaken(first):
+		f.wakeAt(k, first.Arrived+1, first)
+		return false
+	case !f.hasRoomFor(first.Held):
+		f.wakeAt(k, max(f.batch.Clock, 1), first)
+		return false
+	}
+	f.lines.Remove(k, first)
+	f.drain(k, first.Held, func(a *attempt) { f.askRule(k, a) })
+	return true
+}
+
+// wakeAt has the key advanced when the stage's clock reaches due, if a record in its lines waits for that.
+func (f *flow) wakeAt(k *keys.Key, due int64, first order.InLine) {
+	if first.Event == nil {
+		due = 0
+	}
+	if k.DueAt = due; due != 0 && len(f.rules.Feeds) > 0 {
+		k.OwedFrom = max(min(due, first.Earliest()), 1)
+	}
+}

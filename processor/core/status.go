@@ -1,0 +1,103 @@
+package core
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/calls"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// KeyStatus is all that a task knows of one key, as an operator sees it.
+type KeyStatus struct {
+	Key   []byte      `json:"key"`
+	Known bool        `json:"known"`
+	Wait  stored.Wait `json:"wait"`
+	Since time.Time   `json:"since,omitzero"`
+
+	// Position is how far the key has come under the latest rule, for people to read.
+	Position string `json:"position,omitempty"`
+	// Expected is the lowest number that has not arrived or not had its turn, under the sequence rule.
+	Expected *int64 `json:"expected,omitempty"`
+	// Missing lists ranges of numbers, with both ends included.
+	Missing [][2]int64 `json:"missing,omitempty"`
+	// SkipsAt is the earliest time at which skip_gaps_after ends the first gap.
+	SkipsAt time.Time `json:"skips_at,omitzero"`
+	// Held counts the records in the key's stash. Records lists the first of them, in the order of their turns.
+	Held    int64  `json:"held"`
+	Records []Held `json:"records,omitempty"`
+
+	// Attempts counts the failed attempts of the first of Records.
+	Attempts    int64     `json:"attempts,omitempty"`
+	NextAttempt time.Time `json:"next_attempt,omitzero"`
+	LastError   string    `json:"last_error,omitempty"`
+
+	// OpenLetters counts the key's dead letters. Letters lists all that park the key, and the oldest of the others.
+	OpenLetters int64                      `json:"open_letters,omitempty"`
+	Letters     []Letter                   `json:"letters,omitempty"`
+	Finished    time.Time                  `json:"finished,omitzero"`
+	State       map[string]json.RawMessage `json:"state,omitempty"`
+}
+
+// Held is a record in a stash or in an open dead letter.
+type Held struct {
+	Origin  stored.Origin `json:"origin"`
+	Number  *int64        `json:"number,omitempty"`
+	Arrived time.Time     `json:"arrived"`
+	Value   []byte        `json:"value"`
+	Calls   []calls.Call  `json:"calls,omitempty"`
+}
+
+// Letter is an open dead letter.
+type Letter struct {
+	ID       stored.LetterID `json:"id"`
+	Key      []byte          `json:"key"`
+	Reason   stored.Reason   `json:"reason"`
+	Error    string          `json:"error"`
+	Attempts int64           `json:"attempts"`
+	Written  time.Time       `json:"written"`
+	Parks    bool            `json:"parks"`
+	Record   Held            `json:"record"`
+}
+
+// Waiter is a key in one of the indexes of waits.
+type Waiter struct {
+	Key   []byte    `json:"key"`
+	Since time.Time `json:"since"`
+}
+
+// Commands returns the commands that end the key's wait: one for each dead letter that parks it, or else one for its
+// retry or its gap. A gap can only be skipped. The caller fills in ID and By.
+func (s *KeyStatus) Commands(action stored.Action) (commands []stored.Command) {
+	switch {
+	case s.Wait == stored.Parked:
+		for _, l := range s.Letters {
+			if l.Parks {
+				commands = append(commands, l.Command(action))
+			}
+		}
+	case s.Wait == stored.Retrying && len(s.Records) > 0:
+		commands = append(commands, stored.Command{Action: action, Key: s.Key, Retrying: &s.Records[0].Origin})
+	case s.Wait == stored.Gap && action == stored.Skip && len(s.Missing) > 0:
+		commands = append(commands, stored.Command{Action: action, Key: s.Key, Gap: &s.Missing[0][0]})
+	}
+	return commands
+}
+
+// Command returns the command that closes l.
+func (l Letter) Command(action stored.Action) stored.Command {
+	return stored.Command{Action: action, Key: l.Key, Letter: &l.ID}
+}
+
+// firstUndone returns the lowest number that has not had its turn, given the lowest that has not been admitted.
+func (s *KeyStatus) firstUndone(next int64) int64 {
+	for _, l := range s.Letters {
+		if l.Parks && l.Reason != stored.Conflict && l.Record.Number != nil {
+			next = min(next, *l.Record.Number)
+		}
+	}
+	if len(s.Records) > 0 && s.Records[0].Number != nil {
+		next = min(next, *s.Records[0].Number)
+	}
+	return next
+}

@@ -1,0 +1,63 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/calls"
+	"github.com/eosproc/eosproc/processor/keys"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/timers"
+	"github.com/eosproc/eosproc/processor/turn"
+)
+
+// task is a task's settings and its state, which all the types of this package work on.
+type task struct {
+	rules  *Rules
+	layout Layout
+	// maxStored is the size of the largest record or state that both the changelog and the inbox accept.
+	maxStored int
+
+	batch       *batch.Batch
+	keys        *keys.Set
+	stash       *keys.Stash
+	schedule    *timers.Schedule
+	waiting     *timers.Waiting
+	ordering    *order.Task
+	rule        order.Rule
+	notes       *calls.Notes
+	uncommitted uncommitted
+}
+
+func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Totals) *task {
+	if rules.Order.Kind == nil { // MOVED: callers must set the Kind.
+		rules.Order.Kind = order.Arrival
+	}
+	b := &batch.Batch{Store: store, Totals: totals, KeepsTime: layout.KeepsTime(rules)}
+	b.Budget.SetLimits(batch.Unlimited, batch.Unlimited)
+	t := &task{
+		rules: rules, layout: layout, batch: b, keys: keys.NewSet(b), stash: keys.NewStash(b), schedule: timers.NewSchedule(b),
+		maxStored:   min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - stored.Room,
+		uncommitted: newUncommitted(rules, layout, totals),
+	}
+	t.waiting = timers.NewWaiting(t.schedule, len(rules.Feeds) > 0)
+	t.ordering = &order.Task{
+		Settings: &rules.Order, Batch: b, Stash: t.stash, Tombstones: rules.Tombstones,
+		NeedsJSON: rules.NeedsJSON, StepsLast: rules.Steps.Any(turn.Effects.Lasting), FirstBy: layout.FirstLatest,
+	}
+	t.rule = rules.Order.New(t.ordering)
+	t.notes = &calls.Notes{StageID: rules.ID, Routing: &rules.Routing, Order: &rules.Order, MaxStored: t.maxStored}
+	for _, step := range rules.Steps {
+		effects := step.Effects()
+		t.notes.Steps = append(t.notes.Steps, calls.Step{Name: step.Name, MayCall: step.mayCall(), Handler: effects.Opaque, OwnKey: effects.OwnKey})
+	}
+	return t
+}
+
+func (t *task) homeOf(key []byte) int32 { return t.rules.Partitioner.Of(key, t.layout.Homes) }
+
+func (t *task) errOversize() error {
+	return fmt.Errorf("the record is larger than %d bytes, the most that %s and %s can keep: raise their max.message.bytes",
+		t.maxStored, t.rules.Changelog(), t.rules.Inbox())
+}

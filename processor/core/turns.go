@@ -1,0 +1,218 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/keys"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
+)
+
+// turns gives admitted records their turns. An attempt at a turn ends in one of three ways:
+//
+//	it takes effect    its state, dedupe ids and outputs all join the batch, and its fate is counted
+//	it is retried      nothing takes effect, and the record stays at the head of its key's queue
+//	it fails for good  nothing takes effect, and the record becomes a dead letter
+//
+// At a step that may wait, the attempt is suspended as a Job, and its record joins the queue. So the batch can commit
+// in the meantime, and after a crash the record simply takes its turn again.
+type turns struct {
+	*task
+	sinks   *sinks.Writer
+	letters *letters
+	shared  *turn.Task
+	jobs    jobs
+	// next is the attempt that the next record will use.
+	next *attempt
+}
+
+// attempt is a turn together with how far it has come.
+type attempt struct {
+	*turn.Tx
+	// step is the index of the step that is running.
+	step int
+	// queued is set if the record is at the head of its key's queue.
+	queued bool
+	// result is what a job's step returned.
+	result error
+}
+
+func (a *attempt) receive(r *record.Record, arrived int64) {
+	*a = attempt{Tx: a.Tx}
+	a.Receive(r, arrived)
+}
+
+func (a *attempt) resume(e *stored.Event, key []byte) *attempt {
+	*a = attempt{Tx: a.Tx}
+	a.Resume(e, key)
+	return a
+}
+
+func newTurns(t *task) *turns {
+	rules, layout := t.rules, &t.layout
+	writer := sinks.NewWriter(sinks.Settings{
+		StageID: rules.ID, Routing: &rules.Routing, Sinks: rules.Sinks, Feeds: rules.Feeds,
+		Topics: layout.Topics, Withheld: layout.Withheld.converted(), BeganInFormat1: layout.BeganInFormat1,
+	}, t.batch)
+	shared := &turn.Task{Routing: &rules.Routing, Initial: rules.State, Calls: t.notes, Emit: writer.Emit, Seen: &turn.SeenIDs{
+		Batch: t.batch, Keys: t.keys, Stash: t.stash, Schedule: t.schedule,
+		Reordered: rules.Order.Reorders, BeganInFormat1: layout.BeganInFormat1,
+	}}
+	return &turns{task: t, sinks: writer, letters: &letters{t, writer}, shared: shared, jobs: newJobs(rules), next: &attempt{Tx: turn.NewTx(shared)}}
+}
+
+// start begins an attempt at a record's turn.
+func (t *turns) start(k *keys.Key, a *attempt) {
+	a.Owner, a.Scope().State, a.Attempt = k, k.State, int(k.Attempts)+1
+	if t.batch.KeepsTime {
+		k.TurnAt = max(k.TurnAt, a.In.Earliest())
+		a.At = k.TurnAt
+	}
+	switch {
+	case !t.rules.Order.KnowsRepeats && t.failsBeforeSteps(a):
+	case a.Passes():
+		t.settle(a, t.meetConditions(a))
+	default:
+		t.runSteps(a)
+	}
+}
+
+// failsBeforeSteps makes the checks that an order rule with numbers or positions makes before it admits a record.
+func (t *turns) failsBeforeSteps(a *attempt) bool {
+	if l := t.letters.obstacle(a.Owner, &a.In.Event); l != nil {
+		if l.Admitted = true; l.Reason == stored.TooLarge {
+			l.Attempts = int64(a.Attempt)
+		}
+		t.giveUp(a, l)
+		return true
+	}
+	unreadable := a.In.Value == nil && a.In.Kind != stored.Tombstone && t.rules.NeedsJSON && !a.Passes()
+	if unreadable {
+		t.settle(a, turn.DeadLetter(stored.Unreadable, route.ErrTombstone))
+	}
+	return unreadable
+}
+
+// runSteps goes on from a.step, to the end or to a step that may wait.
+func (t *turns) runSteps(a *attempt) {
+	for ; a.step < len(t.rules.Steps); a.step++ {
+		step := &t.rules.Steps[a.step]
+		applies, err := a.Holds(step.When)
+		if applies && step.Concurrency > 0 {
+			t.suspend(a, step)
+			return
+		}
+		if applies {
+			err = a.Run(context.Background(), step.Name, step.Runner)
+		}
+		if err != nil {
+			t.settle(a, err)
+			return
+		}
+	}
+	t.settle(a, nil)
+}
+
+// meetConditions runs those steps for a passing tombstone that only test a condition which needs no value.
+func (t *turns) meetConditions(a *attempt) error {
+	for ; a.step < len(t.rules.Steps); a.step++ {
+		step := &t.rules.Steps[a.step]
+		if condition := step.Effects().Condition; condition == nil || turn.NeedsValue(condition) || turn.NeedsValue(step.When) {
+			continue
+		}
+		applies, err := a.Holds(step.When)
+		if applies {
+			err = a.Run(context.Background(), step.Name, step.Runner)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle ends an attempt whose steps ended with stepErr.
+func (t *turns) settle(a *attempt, stepErr error) {
+	if err := t.takeEffect(a, stepErr); err != nil {
+		t.fail(a, err)
+	} else {
+		t.finish(a)
+	}
+}
+
+// takeEffect adds all of the turn's effects to the batch, or returns an error and adds none.
+func (t *turns) takeEffect(a *attempt, stepErr error) error {
+	fate, err := t.addOutputs(a, stepErr)
+	if err != nil {
+		return err
+	}
+	unrouted := fate == stored.Released && len(a.Outputs) == 0
+	if err := cmp.Or(t.sinks.Finish(a.Tx), t.checkStateSize(a)); err != nil {
+		return err
+	}
+	if err := t.noteIfLast(a, fate); err != nil {
+		return err
+	}
+	a.Keep()
+	t.sinks.Send(a.Tx)
+	if t.batch.Totals.Count(fate); unrouted {
+		t.batch.Totals.Unrouted++
+	}
+	return nil
+}
+
+// addOutputs finds the record's fate, and gives the turn the outputs that go with it.
+func (t *turns) addOutputs(a *attempt, stepErr error) (stored.Fate, error) {
+	if stepErr == nil {
+		return stored.Released, t.sinks.AddAll(a.Tx)
+	}
+	switch action := turn.VerdictOf(stepErr).Action; {
+	case action == turn.Dropped && a.Repeated:
+		a.Undo(false)
+		return stored.Duplicate, nil
+	case action == turn.Dropped:
+		return stored.Filtered, nil
+	case action == turn.Refused && t.rules.Steps[a.step].Else != nil:
+		a.Undo(true) // A refused id stays seen, so that the same request is not granted the second time.
+		return stored.Refused, t.sinks.Add(a.Tx, t.rules.Steps[a.step].Else)
+	}
+	return 0, stepErr
+}
+
+func (t *turns) checkStateSize(a *attempt) error {
+	if size := len(a.Scope().State); size > t.maxStored {
+		return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
+			"the key's state would have %d bytes, and %s takes %d", size, t.rules.Changelog(), t.maxStored))
+	}
+	return nil
+}
+
+// noteIfLast applies order.last_when. It changes the key, so it must be the last thing in a turn that can fail.
+func (t *turns) noteIfLast(a *attempt, fate stored.Fate) error {
+	if t.rules.Order.LastWhen == nil || fate == stored.Duplicate || fate == stored.Refused {
+		return nil
+	}
+	last, err := a.Holds(t.rules.Order.LastWhen)
+	if last {
+		a.Owner.FinishedAt = max(a.In.Arrived, a.At)
+	} else if err == nil && fate == stored.Released && a.In.Kind != stored.Tombstone {
+		a.Owner.FinishedAt = 0
+	}
+	return err
+}
+
+// finish lets the key go on to its next record.
+func (t *turns) finish(a *attempt) {
+	k := a.Owner
+	if a.queued {
+		t.stash.Dequeue(k)
+	}
+	if k.Since != 0 {
+		k.Since = t.batch.Now
+	}
+}

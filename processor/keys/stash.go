@@ -1,0 +1,168 @@
+package keys
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// Stash keeps the records that cannot take effect yet. It is part of the task's state, one entry for each record,
+// so the task's offsets move on and no key holds up another.
+//
+// A record stays in memory until its batch is flushed. Most are released before that, and so never reach the
+// store or the changelog. The caller keeps the key's counts of each lane, except those of the queue.
+type Stash struct {
+	batch    *batch.Batch
+	unstored map[Place]*unstoredEvent
+	// oldestFirst has the same records, because the same input must give the same changelog, and a map's order is random.
+	oldestFirst []*unstoredEvent
+}
+
+// NewStash returns the stash in the batch's store.
+func NewStash(b *batch.Batch) *Stash { return &Stash{batch: b} }
+
+// Place is where a record is held.
+type Place struct {
+	owner *Key
+	lane  stored.Lane
+	slot  int64
+}
+
+// At names a place in the key's stash.
+func (k *Key) At(lane stored.Lane, slot int64) Place { return Place{k, lane, slot} }
+
+// QueueHead is the place of the record that runs or is retried next.
+func (k *Key) QueueHead() Place { return k.At(stored.QueueLane, k.Head) }
+
+// Held is a record in the stash. Its Event is nil if the place is empty.
+type Held struct {
+	*stored.Event
+	At Place
+	// Stored is set if the record was read from the store, so that releasing it counts as draining.
+	Stored bool
+}
+
+type unstoredEvent struct {
+	stored.Event
+	// at has no owner once the record has been removed.
+	at Place
+}
+
+func (s *Stash) entry(at Place) []byte {
+	s.batch.Entry = stored.AppendSlot(stored.LanePrefix(s.batch.Entry[:0], at.owner.Name(), at.lane), at.slot)
+	return s.batch.Entry
+}
+
+func (s *Stash) findUnstored(at Place) *unstoredEvent {
+	if at.owner.unstored == 0 {
+		return nil
+	}
+	return s.unstored[at]
+}
+
+// Hold puts a copy of e in an empty place.
+func (s *Stash) Hold(at Place, e *stored.Event) {
+	if s.unstored == nil {
+		s.unstored = map[Place]*unstoredEvent{}
+	}
+	held := &unstoredEvent{*e, at}
+	s.unstored[at], s.oldestFirst = held, append(s.oldestFirst, held)
+	at.owner.unstored++
+	s.batch.Budget.Spend(batch.Overhead)
+	s.batch.Totals.Held++
+}
+
+// Peek returns what is held at a place.
+func (s *Stash) Peek(at Place) Held {
+	if held := s.findUnstored(at); held != nil {
+		return Held{Event: &held.Event, At: at}
+	}
+	if !at.owner.mayHaveStored {
+		return Held{}
+	}
+	value := s.batch.Store.Get(s.entry(at))
+	if value == nil {
+		return Held{}
+	}
+	return Held{s.Decode(value), at, true}
+}
+
+// MustPeek is Peek for a place that the key's counts say is taken.
+func (s *Stash) MustPeek(at Place) Held {
+	held := s.Peek(at)
+	if held.Event == nil {
+		s.ReportLoss()
+	}
+	return held
+}
+
+// ReportLoss fails the batch, because the stash does not hold what a key's counts say.
+func (s *Stash) ReportLoss() { s.batch.Check("a key's stash", errors.New("a held record is missing")) }
+
+// Decode reads a value that Scan yielded.
+func (s *Stash) Decode(value []byte) *stored.Event {
+	held, err := stored.ReadEvent(value)
+	s.batch.Check("a held record", err)
+	return held
+}
+
+// Remove empties a place that is taken.
+func (s *Stash) Remove(at Place) {
+	if held := s.findUnstored(at); held != nil {
+		delete(s.unstored, at)
+		held.at.owner = nil
+		at.owner.unstored--
+	} else {
+		s.batch.Store.Delete(s.entry(at))
+	}
+	s.batch.Totals.Held--
+}
+
+// Scan yields the rest of a lane in order, beginning at a place.
+func (s *Stash) Scan(from Place, yield func(slot int64, value []byte) bool) {
+	s.Flush()
+	end := stored.SlotsEnd(stored.LanePrefix(nil, from.owner.Name(), from.lane))
+	s.batch.Scan(bytes.Clone(s.entry(from)), end, func(entry, value []byte) bool { return yield(stored.SlotOf(entry), value) })
+}
+
+// Flush writes the records that are still only in memory to the store.
+func (s *Stash) Flush() {
+	for _, held := range s.oldestFirst {
+		if owner := held.at.owner; owner != nil {
+			s.batch.Value = held.Append(s.batch.Value[:0])
+			s.batch.Store.Set(s.entry(held.at), s.batch.Value)
+			owner.mayHaveStored, owner.unstored = true, 0
+		}
+	}
+	s.unstored, s.oldestFirst = nil, nil
+}
+
+// Enqueue adds a record to the end of the key's queue.
+func (s *Stash) Enqueue(k *Key, e *stored.Event) {
+	s.Hold(k.At(stored.QueueLane, k.Tail), e)
+	k.Tail++
+}
+
+// EnqueueFirst adds a record to the front of the key's queue.
+func (s *Stash) EnqueueFirst(k *Key, e *stored.Event) {
+	k.Head--
+	s.Hold(k.QueueHead(), e)
+}
+
+// ReplaceHead replaces the first record of the key's queue.
+func (s *Stash) ReplaceHead(k *Key, e *stored.Event) {
+	s.Remove(k.QueueHead())
+	s.Hold(k.QueueHead(), e)
+	s.batch.Budget.Spend(e.Size())
+}
+
+// Dequeue removes the first record of the key's queue, and forgets its failed attempts.
+func (s *Stash) Dequeue(k *Key) {
+	s.Remove(k.QueueHead())
+	if k.Head++; k.Head == k.Tail {
+		k.Head, k.Tail = 0, 0
+	}
+	k.Attempts, k.RetryAt, k.LastError = 0, 0, ""
+}

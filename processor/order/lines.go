@@ -1,0 +1,92 @@
+package order
+
+import (
+	"slices"
+
+	"github.com/eosproc/eosproc/processor/keys"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// lineSlots is the size of the range of slots that one line uses.
+const lineSlots = 1 << 40
+
+// Lines holds records back before the rule sees them, until the stage's clock shows that nothing earlier is still
+// to come for their key. That is needed for a record that arrived after one of its key's deadlines, and while a
+// source has just gained partitions.
+//
+// A key has one line for each source partition, and the lines are merged by time. With a single line sorted by
+// time, one wrong timestamp could reorder the records of a partition.
+type Lines struct {
+	Task    *Task
+	Growths Growths
+}
+
+// MustWait reports whether something of the key's that is earlier than e may still be unsettled. due is the time of the
+// key's next deadline.
+func (l *Lines) MustWait(k *keys.Key, e *stored.Event, due int64) bool {
+	if l.Growths.mayHaveMoved(e, l.Task.Batch.Clock) || e.Earliest() >= due {
+		return true
+	}
+	first := l.First(k)
+	if first.Event == nil {
+		return false
+	}
+	// If the rule puts records in order anyway, one that arrived earlier can pass a wrong timestamp. But only the
+	// order of its partition places a tombstone, and there may be one anywhere in that partition's line.
+	return !l.Task.Reorders || e.Value == nil || e.Earliest() >= first.Earliest() || l.Task.Tombstones.Admitted() && lineOf(k, e) >= 0
+}
+
+// lineOf returns the index of the line for e's partition, or -1.
+func lineOf(k *keys.Key, e *stored.Event) int {
+	return slices.IndexFunc(k.Lines, func(l stored.Line) bool { return l.Partition == e.Partition && l.Topic == e.Topic })
+}
+
+// Join puts a record at the end of its partition's line.
+func (l *Lines) Join(k *keys.Key, e *stored.Event) {
+	i := lineOf(k, e)
+	if i < 0 {
+		// Lines are sorted by their slots, so the first one that is out of step follows a free range.
+		for i = 0; i < len(k.Lines) && k.Lines[i].Head/lineSlots == int64(i); {
+			i++
+		}
+		first := int64(i) * lineSlots
+		k.Lines = slices.Insert(k.Lines, i, stored.Line{Topic: e.Topic, Partition: e.Partition, Head: first, Tail: first})
+	}
+	l.Task.Stash.Hold(k.At(stored.ClockLane, k.Lines[i].Tail), e)
+	k.Lines[i].Tail++
+}
+
+// InLine is the first record of one line.
+type InLine struct {
+	keys.Held
+	line int
+}
+
+// First returns the waiting record that came first. Its Event is nil if none waits.
+func (l *Lines) First(k *keys.Key) (first InLine) {
+	for i, line := range k.Lines {
+		held := l.Task.Stash.MustPeek(k.At(stored.ClockLane, line.Head))
+		if held.Event == nil {
+			return InLine{}
+		}
+		if first.Event == nil || l.Growths.cameBefore(held.Event, first.Event) {
+			first = InLine{held, i}
+		}
+	}
+	return first
+}
+
+// MayBeOvertaken reports that an older record of the key may still be unread in another partition.
+func (l *Lines) MayBeOvertaken(first InLine) bool {
+	return l.Growths.mayHaveMoved(first.Event, l.Task.Batch.Clock) && first.Arrived >= l.Task.Batch.Clock
+}
+
+// Remove takes the record that First returned out of its line.
+func (l *Lines) Remove(k *keys.Key, first InLine) {
+	l.Task.Stash.Remove(first.At)
+	line := &k.Lines[first.line]
+	if line.Head++; line.Head == line.Tail {
+		k.Lines = slices.Delete(k.Lines, first.line, first.line+1)
+	}
+	k.DueAt = 0
+}

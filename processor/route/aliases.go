@@ -1,0 +1,144 @@
+package route
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/timers"
+)
+
+// aliases finds the key of a tombstone in a stage whose key is in the value.
+//
+// A tombstone has only its Kafka key. Usually that is the key itself, or a JSON object with the same fields,
+// and impliedKey finds it. Where a record shows otherwise, the task that reads it stores an alias from its Kafka
+// key to its key. So only topics with unrelated Kafka keys cost any state.
+type aliases struct {
+	routing  *Routing
+	batch    *batch.Batch
+	schedule *timers.Schedule
+	// seen is zero until it has been read from the store.
+	seen stored.Aliasing
+}
+
+// deletedAliasLife is how long the repeat of a tombstone still finds its key. A later one is a dead letter. The
+// alias of a row that exists never expires, not even with its key's state, because its tombstone may come at any time.
+const deletedAliasLife = 7 * 24 * time.Hour
+
+func newAliases(r *Routing, b *batch.Batch, schedule *timers.Schedule) *aliases {
+	a := &aliases{routing: r, batch: b, schedule: schedule}
+	schedule.Start(timers.Timer{Index: stored.DeletedAliasIndex, Delay: deletedAliasLife, ByWallClock: true, Wake: a.expire})
+	return a
+}
+
+// mayNeedAliases reports that the stage takes tombstones, and cannot evaluate its key for them.
+func (r *Routing) mayNeedAliases() bool { return r.Tombstones.Admitted() && r.KeyIsInValue() }
+
+// impliedKey returns the key that a record's Kafka key stands for, if nothing else is known.
+func (r *Routing) impliedKey(of *record.Record) []byte {
+	if !bytes.HasPrefix(of.Key, []byte("{")) {
+		return of.Key
+	}
+	keyAsValue := *of
+	keyAsValue.Value = of.Key
+	var scope expression.Scope
+	scope.Reset(&keyAsValue)
+	if key, err := r.KeyOf(&scope); err == nil {
+		return key
+	}
+	return of.Key
+}
+
+// NeedsAlias reports that a tombstone with this record's Kafka key would find neither spelling of its key.
+func (r *Routing) NeedsAlias(of *record.Record, key, name []byte) bool {
+	return r.mayNeedAliases() && of.Key != nil && of.Value != nil && !bytes.Equal(of.Key, key) && !bytes.Equal(r.impliedKey(of), name)
+}
+
+// follow returns the key of a tombstone, given the one that its Kafka key implies. For any other record it
+// remembers the given key if it must, and returns it.
+func (a *aliases) follow(r *record.Record, key []byte) ([]byte, error) {
+	if a.seen == 0 {
+		a.seen = a.readSeen()
+	}
+	if r.Key == nil || len(r.Key) > stored.MaxKeyBytes {
+		return key, nil
+	}
+	var alias stored.Alias
+	if a.seen != stored.NoAliases {
+		alias = stored.ReadAlias(a.batch.Store.Get(a.entry(r.Key)))
+	}
+	if r.Value == nil {
+		return a.keyOfTombstone(r.Key, key, alias)
+	}
+	a.learn(r, key, alias)
+	return key, nil
+}
+
+func (a *aliases) readSeen() stored.Aliasing {
+	if value := a.batch.Store.Get([]byte{stored.AliasSpace}); len(value) == 1 {
+		return stored.Aliasing(value[0])
+	}
+	if s := a.routing.Spellings; s != nil && s.UnrelatedKafkaKeys {
+		return stored.LastAliased
+	}
+	return stored.NoAliases
+}
+
+func (a *aliases) keyOfTombstone(kafkaKey, implied []byte, alias stored.Alias) ([]byte, error) {
+	const cure = "Make the stage's key from the Kafka key, or skip this and delete the row yourself"
+	switch {
+	case alias.Status == stored.NoAlias && a.seen == stored.LastAliased:
+		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, this topic's Kafka keys are not the stage's, "+
+			"and the stage has seen no record with this one. %s", a.routing.Key.Source(), cure)
+	case alias.Status == stored.NoAlias:
+		return implied, nil
+	case alias.Status == stored.AliasAmbiguous:
+		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, and its Kafka key came with more than one. %s", a.routing.Key.Source(), cure)
+	}
+	key := bytes.Clone(alias.Key)
+	a.set(kafkaKey, stored.Alias{Status: stored.AliasDeleted, DeletedAt: a.batch.Now, Key: key})
+	a.schedule.Add(stored.DeletedAliasIndex, a.batch.Now, kafkaKey)
+	return key, nil
+}
+
+func (a *aliases) learn(r *record.Record, key []byte, alias stored.Alias) {
+	implied := bytes.Equal(key, a.routing.impliedKey(r))
+	switch {
+	case implied && alias.Status == stored.NoAlias:
+	case alias.Status == stored.NoAlias || alias.Status == stored.AliasDeleted:
+		a.set(r.Key, stored.Alias{Status: stored.AliasLive, Key: key})
+	case alias.Status == stored.AliasLive && !bytes.Equal(key, alias.Key):
+		a.set(r.Key, stored.Alias{Status: stored.AliasAmbiguous})
+	}
+	seen := stored.LastAliased
+	if implied {
+		seen = min(a.seen, stored.LastImplied)
+	}
+	if seen != a.seen {
+		a.seen = seen
+		a.batch.Store.Set([]byte{stored.AliasSpace}, []byte{byte(seen)})
+	}
+}
+
+// expire deletes an alias, unless a record or a tombstone has used it since the given time.
+func (a *aliases) expire(deletedAt int64, kafkaKey []byte) {
+	a.schedule.Remove(stored.DeletedAliasIndex, deletedAt, kafkaKey)
+	entry := a.entry(kafkaKey)
+	if alias := stored.ReadAlias(a.batch.Store.Get(entry)); alias.Status == stored.AliasDeleted && alias.DeletedAt == deletedAt {
+		a.batch.Store.Delete(entry)
+	}
+}
+
+func (a *aliases) entry(kafkaKey []byte) []byte {
+	a.batch.Entry = stored.Prefix(a.batch.Entry[:0], stored.AliasSpace, kafkaKey)
+	return a.batch.Entry
+}
+
+func (a *aliases) set(kafkaKey []byte, alias stored.Alias) {
+	a.batch.Value = alias.Append(a.batch.Value[:0])
+	a.batch.Put(a.entry(kafkaKey), a.batch.Value)
+}

@@ -1,0 +1,89 @@
+package turn
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// Verdict is an error by which a step says what to do with its record. Package processor documents each of them
+// for the authors of handlers.
+type Verdict struct {
+	Action Action
+	// Reason is set if a retry cannot help, and the record becomes a dead letter at once.
+	Reason stored.Reason
+	// Wait is the least time before the next attempt.
+	Wait  time.Duration
+	cause error
+}
+
+// Action is the kind of a Verdict.
+type Action uint8
+
+const (
+	// Failed uses up an attempt.
+	Failed Action = iota
+	// Dropped ends the turn with what it has done so far.
+	Dropped
+	// Refused sends the record to the step's else sink.
+	Refused
+	// Postponed is tried again without using up an attempt.
+	Postponed
+)
+
+func (v *Verdict) Error() string {
+	if v.cause == nil {
+		return "no cause given"
+	}
+	return v.cause.Error()
+}
+
+func (v *Verdict) Unwrap() error { return v.cause }
+
+var (
+	dropped   = &Verdict{Action: Dropped, cause: errors.New("dropped")}
+	retryable = &Verdict{Action: Failed}
+)
+
+// VerdictOf returns the verdict that err wraps. Any other error is a failure that is retried.
+func VerdictOf(err error) *Verdict {
+	if v, ok := errors.AsType[*Verdict](err); ok {
+		return v
+	}
+	return retryable
+}
+
+// DeadLetter makes the record a dead letter for the given reason, with no retry.
+func DeadLetter(reason stored.Reason, cause error) error {
+	return &Verdict{Reason: reason, cause: cause}
+}
+
+// Reject makes the record a dead letter with no retry.
+func Reject(cause error) error { return DeadLetter(stored.Rejected, cause) }
+
+// Refuse sends the record to the step's else sink, or rejects it if there is none.
+func Refuse(cause error) error {
+	return &Verdict{Action: Refused, Reason: stored.Rejected, cause: cause}
+}
+
+// Drop ends the turn here.
+func Drop() error { return dropped }
+
+// RetryAfter fails this attempt, and waits at least so long before the next.
+func RetryAfter(cause error, wait time.Duration) error { return &Verdict{Wait: wait, cause: cause} }
+
+// Postpone tries the record again after a wait, without using up an attempt.
+func Postpone(cause error, wait time.Duration) error {
+	return &Verdict{Action: Postponed, Wait: wait, cause: cause}
+}
+
+// BadExpression is the error for an expression that failed on a record.
+func BadExpression(program *expression.Program, cause error) error {
+	if errors.Is(cause, expression.ErrNotJSON) {
+		return DeadLetter(stored.Unreadable, cause)
+	}
+	return Reject(fmt.Errorf("%s: %w", program.Source(), cause))
+}
