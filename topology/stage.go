@@ -48,7 +48,7 @@ func (b *builder) stage() setting.Shape {
 		setting.Optional("state", s.steps.ReadState(), "The values that a new key's state starts with. They are literals, not expressions."),
 		setting.Optional("steps", s.steps.ReadSteps(), "What to do with each record that the order rule releases."),
 		setting.Optional("sinks", setting.ListOf("a list of sinks, each like `- topic: NAME`", s.stageSink), "The topics to write to."),
-		setting.Optional("order", s.order(), "The order rule.").Otherwise("arrival order"),
+		setting.Optional("order", rules.Order.Read(s.expressions, s.topic), "The order rule.").Otherwise("arrival order"),
 		setting.Optional("retry", s.retry(), "The waits between the attempts of a step that fails. With [], it is not retried.").
 			Otherwise("[1s, 5s, 10s, 30s, 60s]"),
 		setting.Optional("commit_interval", s.commitInterval(), "The time between commits, or auto.").Default("auto"),

@@ -4,7 +4,7 @@
 // reference for the file.
 //
 // Each setting is described once, as a setting.Shape, which gives its help, its schema and the code that reads it.
-// Read root.go first, and then stage.go. Package steps describes the steps.
+// Read root.go first, and then stage.go. Packages steps and order describe the steps and the order rules.
 package topology
 
 import (

@@ -115,7 +115,7 @@ func TestEverySettingReachesThePlan(t *testing.T) {
 		expect(t, "[a b] old 50ms 7 [] pass true", one.Sources, one.Start.Group, one.CommitInterval, one.CommitRecords, r.Retry, r.Tombstones, r.Partitioner == partition.CRC32)
 		o := r.Order
 		expect(t, "value.id value.n 0 36h0m0s [value.a, value.b] state.n > 3 720h0m0s",
-			r.Key.Source(), o.Sequence.Source(), o.First, o.SkipGapsAfter, o.Identity.Source(), o.LastWhen.Source(), o.ForgetAfter)
+			r.Key.Source(), o.By.Source(), o.First, o.SkipGapsAfter, o.Identity.Source(), o.LastWhen.Source(), o.ForgetAfter)
 		expect(t, `100.00 12345678901234567890123 "7" {"list":["a",true,null]}`,
 			string(r.State.Get("n")), string(r.State.Get("id")), string(r.State.Get("text")), string(r.State.Get("more")))
 		var steps []string
@@ -128,7 +128,7 @@ func TestEverySettingReachesThePlan(t *testing.T) {
 		two := p.Stages[1]
 		o = two.Rules.Order
 		expect(t, `2026-01-31 08:00:00 +0000 UTC [value.file, value.pos] stale true "A"`,
-			two.Start.Time.UTC(), o.Latest.Source(), o.StaleTopic, o.DropRepeats, string(two.Rules.State.Get("status")))
+			two.Start.Time.UTC(), o.By.Source(), o.StaleTopic, o.DropRepeats, string(two.Rules.State.Get("status")))
 	}
 }
 

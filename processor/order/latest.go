@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/processor/route"
@@ -17,6 +18,13 @@ import (
 var Latest = &Kind{
 	Name: "latest", Summary: "latest wins", KnowsRepeats: true, KeepsNewest: true,
 	New: func(t *Task) Rule { return &latest{t, newPositions(t), ties{t}} },
+	fields: func(r *reader) []setting.Field {
+		return []setting.Field{
+			setting.Optional("latest", r.mustVary(r.beforeTurn.ExpressionOrList(&r.By), "value.updatedAt"),
+				"An expression for the event's time, version or position, or a list of them. Only newer events are released."),
+			setting.Optional("stale_topic", r.topic(&r.StaleTopic), "A topic that gets a copy of each stale record."),
+		}
+	},
 }
 
 // latest compares a record's position with its key's. It never holds a record.

@@ -5,9 +5,8 @@
 package order
 
 import (
-	"time"
-
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/processor/route"
@@ -61,35 +60,10 @@ type Kind struct {
 
 	// New returns the rule for one task.
 	New func(*Task) Rule
+	// fields returns the keys under `order` that belong to the rule. The first is Name, which chooses the rule,
+	// and the others mean nothing without it.
+	fields func(*reader) []setting.Field
 }
-
-// Settings is a stage's `order`.
-type Settings struct {
-	*Kind
-	// By gives a record's number or position. It is nil for Arrival.
-	By *expression.Program
-	// MOVED: use Kind and By.
-	Sequence, Latest *expression.Program
-
-	// These three belong to Sequence. A zero SkipGapsAfter waits for ever.
-	First         int64
-	AnyFirst      bool
-	SkipGapsAfter time.Duration
-
-	// StaleTopic belongs to Latest.
-	StaleTopic string
-
-	// Identity says what makes two records the same event. It is nil if that is the whole value.
-	Identity *expression.Program
-	// DropRepeats trusts numbers and positions, and keeps no fingerprints.
-	DropRepeats bool
-	LastWhen    *expression.Program
-	// A zero ForgetAfter remembers a key for ever.
-	ForgetAfter time.Duration
-}
-
-// HasDeadlines reports whether anything in these settings times out.
-func (s *Settings) HasDeadlines() bool { return s.SkipGapsAfter > 0 || s.ForgetAfter > 0 }
 
 // Task is what a rule works with.
 type Task struct {

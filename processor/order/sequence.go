@@ -2,8 +2,11 @@ package order
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -13,6 +16,26 @@ import (
 var Sequence = &Kind{
 	Name: "sequence", Summary: "by sequence number", KnowsRepeats: true, Reorders: true,
 	New: func(t *Task) Rule { return &sequence{t, fingerprints{t.Batch}} },
+	fields: func(r *reader) []setting.Field {
+		return []setting.Field{
+			setting.Optional("sequence", r.mustVary(r.beforeTurn.Expression(&r.By), "value.sequenceNo"),
+				"An expression for the number that the producer gave the event within its key."),
+			setting.Optional("first", firstNumber(r.Settings), "A key's first number, or any to start at the first one seen.").Default("1"),
+			setting.Optional("skip_gaps_after", setting.Duration(&r.SkipGapsAfter), "How long to wait for a missing number.").Otherwise("for ever"),
+		}
+	},
+}
+
+func firstNumber(s *Settings) setting.Shape {
+	schema := setting.OrVariable(setting.AnyOf(setting.Schema{"type": "integer", "minimum": 0}, setting.Schema{"const": "any"}))
+	return setting.Value("whole number, or `any`", schema, "a whole number from 0, or any", func(text string) bool {
+		if s.AnyFirst = strings.EqualFold(text, "any"); s.AnyFirst {
+			return true
+		}
+		first, err := strconv.ParseInt(text, 10, 64)
+		s.First = first
+		return err == nil && first >= 0
+	})
 }
 
 // sequence compares a record's number with the one that its key expects, which is Next:

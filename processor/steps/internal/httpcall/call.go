@@ -19,7 +19,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // Caller POSTs each record to a service, and binds the reply for later steps and sinks. Set its exported fields
@@ -63,7 +64,7 @@ func (c *Caller) Init(transport http.RoundTripper, log *slog.Logger, neverWait b
 }
 
 // Run makes the call for one record, unless an earlier attempt at the record has made it and kept the reply.
-func (c *Caller) Run(ctx context.Context, tx *core.Tx) error {
+func (c *Caller) Run(ctx context.Context, tx *turn.Tx) error {
 	if reply, succeeded := tx.KeptReply(); succeeded {
 		tx.Scope().Bind(c.As, reply)
 		return nil
@@ -98,7 +99,7 @@ type prepared struct {
 	asks []byte
 }
 
-func (c *Caller) build(tx *core.Tx) (request prepared, err error) {
+func (c *Caller) build(tx *turn.Tx) (request prepared, err error) {
 	address, err := c.URL.render(tx)
 	if err != nil {
 		return request, err
@@ -106,12 +107,12 @@ func (c *Caller) build(tx *core.Tx) (request prepared, err error) {
 	body := tx.Value()
 	if c.Body != nil {
 		if body, err = c.Body.AppendJSON(nil, tx.Scope()); err != nil {
-			return request, core.BadExpression(c.Body, err)
+			return request, turn.BadExpression(c.Body, err)
 		}
 	}
 	request.Request, err = http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
 	if err != nil { // The error is not passed on, because it quotes the address.
-		return request, core.Reject(errors.New("the record makes the call's url invalid"))
+		return request, turn.Reject(errors.New("the record makes the call's url invalid"))
 	}
 	request.asks = record.AppendBytes(record.AppendString(nil, address), body)
 	if request.ownKey, err = c.ownKey(tx); err != nil {
@@ -120,7 +121,7 @@ func (c *Caller) build(tx *core.Tx) (request prepared, err error) {
 	return request, c.setHeaders(&request, tx)
 }
 
-func (c *Caller) setHeaders(request *prepared, tx *core.Tx) error {
+func (c *Caller) setHeaders(request *prepared, tx *turn.Tx) error {
 	request.Header["Content-Type"] = []string{"application/json"}
 	request.Header["User-Agent"] = []string{"eosproc"}
 	if user := c.URL.user; user != nil {
@@ -144,7 +145,7 @@ func (c *Caller) setHeaders(request *prepared, tx *core.Tx) error {
 	return nil
 }
 
-func (c *Caller) ownKey(tx *core.Tx) (string, error) {
+func (c *Caller) ownKey(tx *turn.Tx) (string, error) {
 	if c.IdempotencyKey == nil {
 		return "", nil
 	}
@@ -170,7 +171,7 @@ func (c *Caller) send(ctx context.Context, request *http.Request) result {
 		}
 		failed := c.broken(ctx, err, connecting.Load())
 		if connecting.Load() && !connected.Load() { // The request may have gone out on an earlier connection otherwise.
-			failed.outcome = core.NotMade
+			failed.outcome = stored.NotMade
 		}
 		return failed
 	}
@@ -184,7 +185,7 @@ func (c *Caller) send(ctx context.Context, request *http.Request) result {
 	case err != nil:
 		return c.broken(ctx, withoutAnswer(err), false)
 	case len(body) > maxReply:
-		return result{outcome: core.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
+		return result{outcome: stored.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
 	}
-	return result{outcome: core.Succeeded, reply: replyJSON(response.StatusCode, body)}
+	return result{outcome: stored.Succeeded, reply: replyJSON(response.StatusCode, body)}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 const idempotencyHeader = "Idempotency-Key"
@@ -61,7 +61,7 @@ func (h *Header) readsRecord() bool {
 }
 
 // render returns the header's value for one record. There is none if one of its expressions is null.
-func (h *Header) render(tx *core.Tx) (value string, present bool, err error) {
+func (h *Header) render(tx *turn.Tx) (value string, present bool, err error) {
 	for _, part := range h.parts {
 		if part.Program == nil {
 			value += part.Text
@@ -69,7 +69,7 @@ func (h *Header) render(tx *core.Tx) (value string, present bool, err error) {
 		}
 		text, err := part.Program.Text(tx.Scope())
 		if err != nil {
-			return "", false, core.BadExpression(part.Program, err)
+			return "", false, turn.BadExpression(part.Program, err)
 		}
 		if text == nil {
 			return "", false, nil
@@ -81,7 +81,7 @@ func (h *Header) render(tx *core.Tx) (value string, present bool, err error) {
 
 func checkHeaderValue(name, value string) error {
 	if hasControl(value) {
-		return core.Reject(fmt.Errorf("the record would put a line break or another control character in the header %s", name))
+		return turn.Reject(fmt.Errorf("the record would put a line break or another control character in the header %s", name))
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 // result is how one request ended.
 type result struct {
-	outcome core.Outcome
+	outcome stored.Outcome
 	// reply is JSON, and is set only if err is nil.
 	reply      []byte
 	err        error
@@ -41,16 +42,16 @@ func (r result) verdict(excused bool) error {
 	case r.err == nil:
 		return nil
 	case !r.retry:
-		return core.Reject(r.err)
+		return turn.Reject(r.err)
 	case excused:
-		return core.Postpone(r.err, max(r.retryAfter, outagePause))
+		return turn.Postpone(r.err, max(r.retryAfter, outagePause))
 	}
-	return core.RetryAfter(r.err, r.retryAfter)
+	return turn.RetryAfter(r.err, r.retryAfter)
 }
 
 // broken is the result of a request that got no whole reply.
 func (c *Caller) broken(ctx context.Context, err error, connecting bool) result {
-	r := result{outcome: core.Unknown, retry: true, blame: likelyService}
+	r := result{outcome: stored.Unknown, retry: true, blame: likelyService}
 	switch {
 	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
 		r.err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
@@ -83,7 +84,7 @@ func withoutAnswer(err error) error {
 func (c *Caller) failedStatus(response *http.Response) result {
 	code := response.StatusCode
 	r := result{
-		outcome:    core.Unknown,
+		outcome:    stored.Unknown,
 		err:        fmt.Errorf("%s answered %s", c.URL.origin, strings.TrimSpace(strconv.Itoa(code)+" "+http.StatusText(code))),
 		retry:      true,
 		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
@@ -103,7 +104,7 @@ func (c *Caller) failedStatus(response *http.Response) result {
 	}
 	// A service may answer a POST that succeeded with one of these two.
 	if !r.retry && code != http.StatusFound && code != http.StatusSeeOther {
-		r.outcome = core.Declined
+		r.outcome = stored.Declined
 	}
 	return r
 }

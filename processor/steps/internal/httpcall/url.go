@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // URL is a call's address. Records can fill in its path and query, but never choose its host.
@@ -105,7 +105,7 @@ var errNoText = errors.New("the result is null or empty")
 var errDotSegment = errors.New("the result is . or .., which in a path names another resource")
 
 // render returns the address for one record, without its user and password.
-func (u *URL) render(tx *core.Tx) (string, error) {
+func (u *URL) render(tx *turn.Tx) (string, error) {
 	var out strings.Builder
 	out.WriteString(u.origin)
 	for _, part := range u.parts {
@@ -121,7 +121,7 @@ func (u *URL) render(tx *core.Tx) (string, error) {
 			err = errDotSegment
 		}
 		if err != nil {
-			return "", core.BadExpression(part.Program, err)
+			return "", turn.BadExpression(part.Program, err)
 		}
 		out.WriteString(part.escape(string(value)))
 	}
