@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	connectPatience = 10 * time.Second // for a broker that may still be starting
+	// connectPatience allows for a broker that is still starting.
+	connectPatience = 10 * time.Second
 	attemptTimeout  = 5 * time.Second
 	attemptPause    = 250 * time.Millisecond
 )
@@ -32,7 +33,7 @@ func Options(c connection.Cluster) []kgo.Opt {
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("eosproc"),
-		kgo.MetadataMinAge(100 * time.Millisecond), // a retriable produce error stalls for this long
+		kgo.MetadataMinAge(100 * time.Millisecond), // A retriable produce error stalls for this long.
 		kgo.DisableClientMetrics(),
 		// Connect has proved the settings, so a hang-up is a dead broker behind a proxy or load balancer.
 		kgo.AlwaysRetryEOF(),
@@ -156,7 +157,7 @@ func ask(ctx context.Context, c connection.Cluster, addr string, opts ...kgo.Opt
 	}
 	defer client.Close()
 	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
+	req.Topics = []kmsg.MetadataRequestTopic{} // A nil list would ask for every topic.
 	resp, err := req.RequestWith(ctx, client.SeedBrokers()[0])
 	if err != nil {
 		if ctx.Err() != nil {

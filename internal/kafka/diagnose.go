@@ -44,16 +44,16 @@ func diagnose(ctx context.Context, c connection.Cluster, addr string, err error)
 		return op.Err
 	}
 	switch {
-	case isSettingError(err), c.Dial != nil: // the probes below would go round Dial
+	case isSettingError(err), c.Dial != nil: // The probes below would bypass Dial.
 		return err
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.IllegalSaslState):
-		return refusedLogin(ctx, c, addr)
+		return deniedLogin(ctx, c, addr)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return settingErrorf("the broker at %s does not offer the SASL mechanism %s; "+
 			"set kafka.sasl.mechanism to one of its sasl.enabled.mechanisms", addr, c.SASL.Mechanism)
 	}
 	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err); hungUp {
-		err = errHungUp // the client's text guesses at causes that are about to be tested
+		err = errHungUp // The client's own text guesses at causes that are about to be tested.
 	}
 	return diagnoseHangUp(ctx, c, addr, err)
 }
@@ -68,7 +68,7 @@ func certificateError(addr string, cause error) error {
 	return settingErrorf("the TLS certificate of the broker at %s is not trusted (%v); %s", addr, cause, next)
 }
 
-func refusedLogin(ctx context.Context, c connection.Cluster, addr string) error {
+func deniedLogin(ctx context.Context, c connection.Cluster, addr string) error {
 	if _, err := ask(ctx, connection.Cluster{TLS: c.TLS}, addr); err == nil {
 		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
 	}
@@ -82,10 +82,10 @@ func refusedLogin(ctx context.Context, c connection.Cluster, addr string) error 
 func diagnoseHangUp(ctx context.Context, c connection.Cluster, addr string, err error) error {
 	if answersWithoutLogin(ctx, c.TLS, addr) {
 		if _, again := ask(ctx, c, addr); again == nil || errors.Is(again, errNoAnswer) {
-			return err // it has just come up, or is slow
+			return err // The broker has just come up, or is slow.
 		}
 		if c.SASL != nil {
-			return refusedLogin(ctx, c, addr)
+			return deniedLogin(ctx, c, addr)
 		}
 		return settingErrorf("the broker at %s hangs up on clients that do not log in; "+
 			"add kafka.sasl with a mechanism, username and password", addr)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -21,30 +20,35 @@ const (
 	// MaxRecordBytes bounds what a Writer sends, whatever its topic would take.
 	MaxRecordBytes = 64 << 20
 
-	defaultTopicLimit = 1048588 // Kafka's max.message.bytes
-	clientHeadroom    = 512     // the client counts a batch a little larger than the broker does
-	deliveryTimeout   = 30 * time.Second
+	// defaultTopicLimit is the default of Kafka's max.message.bytes.
+	defaultTopicLimit = 1048588
+	// leastBatchLimit is the smallest limit on a batch that the client accepts.
+	leastBatchLimit = 512
+	deliveryTimeout = 30 * time.Second
 )
 
 // Destination is a topic to write to.
 type Destination struct {
 	Topic       string
 	Partitioner partition.Hash
-	CreateWith  int32 // partitions to create a missing topic with; zero makes it an error
+	// CreateWith is the number of partitions to create a missing topic with. With zero, a missing topic is an error.
+	CreateWith int32
 }
 
 // Writer sends records to one topic, outside any transaction, and keeps each key's order.
 type Writer struct {
-	Created bool // the topic was missing
+	// Created is set if NewWriter had to create the topic.
+	Created bool
 
 	to         Destination
 	client     *kgo.Client
 	partitions int32
 	limit      int
-	keyless    int32 // the partition of the last record with no key
-	promise    func(*kgo.Record, error)
-	sent       atomic.Int64
-	failure    atomic.Pointer[error]
+	// keyless is the partition of the last record that had no key. Such records go round the partitions.
+	keyless int32
+	promise func(*kgo.Record, error)
+	sent    atomic.Int64
+	failure atomic.Pointer[error]
 }
 
 // NewWriter connects, and learns the topic's partition count and size limit.
@@ -57,12 +61,12 @@ func NewWriter(ctx context.Context, c connection.Cluster, to Destination) (*Writ
 	client, err := newClient(append(Options(c),
 		kgo.DefaultProduceTopic(to.Topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchMaxBytes(int32(max(w.limit, clientHeadroom))),
+		kgo.ProducerBatchMaxBytes(int32(max(w.limit, leastBatchLimit))),
 		Snappy(),
 		kgo.MaxBufferedRecords(100_000),
 		kgo.MaxBufferedBytes(MaxRecordBytes),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
-		kgo.AllowIdempotentProduceCancellation(), // or a broker that went away would hold us for ever
+		kgo.AllowIdempotentProduceCancellation(), // Otherwise a broker that went away would hold the writer for ever.
 	))
 	if err != nil {
 		return nil, err
@@ -77,14 +81,13 @@ func (w *Writer) inspect(ctx context.Context, c connection.Cluster) error {
 		return err
 	}
 	defer client.Close()
-	admin := kadm.NewClient(client)
 	topic, err := Describe(ctx, client, w.to.Topic)
 	w.partitions = int32(len(topic.Partitions))
 	if _, missing := errors.AsType[*MissingTopicError](err); missing && w.to.CreateWith > 0 {
 		const brokersDefaultReplicas = -1
-		_, err = admin.CreateTopic(ctx, w.to.CreateWith, brokersDefaultReplicas, nil, w.to.Topic)
+		_, err = kadm.NewClient(client).CreateTopic(ctx, w.to.CreateWith, brokersDefaultReplicas, nil, w.to.Topic)
 		if errors.Is(err, kerr.TopicAlreadyExists) {
-			return w.inspect(ctx, c) // someone else was first
+			return w.inspect(ctx, c) // Someone else has created it meanwhile.
 		}
 		if err != nil {
 			return fmt.Errorf("create topic %q: %w", w.to.Topic, err)
@@ -92,27 +95,23 @@ func (w *Writer) inspect(ctx context.Context, c connection.Cluster) error {
 		w.partitions, w.Created = w.to.CreateWith, true
 	}
 	if err == nil {
-		w.limit = min(sizeLimit(ctx, admin, w.to.Topic), MaxRecordBytes)
+		w.limit = min(sizeLimit(ctx, client, w.to.Topic), MaxRecordBytes)
 	}
 	return err
 }
 
 // sizeLimit falls back on Kafka's default, as a user who may write need not be allowed to read configs.
-func sizeLimit(ctx context.Context, admin *kadm.Client, topic string) int {
-	described, _ := admin.DescribeTopicConfigs(ctx, topic)
-	for _, resource := range described {
-		for _, config := range resource.Configs {
-			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
-				return limit
-			}
-		}
+func sizeLimit(ctx context.Context, client *kgo.Client, topic string) int {
+	settings, _ := TopicSettings(ctx, client, topic)
+	if limit, known := settings.Number("max.message.bytes"); known {
+		return int(limit)
 	}
 	return defaultTopicLimit
 }
 
 // Fits returns an error if r is too large for the topic.
 func (w *Writer) Fits(r *record.Record) error {
-	const framing = 16 // the client's estimate of a batch exceeds WireSize by less than this
+	const framing = 16 // The client's estimate of a batch exceeds WireSize by less than this.
 	if size := r.WireSize() + framing; size > w.limit {
 		return fmt.Errorf("the record takes %d bytes, and topic %q takes %d at most; shorten it, or raise the topic's max.message.bytes",
 			size, w.to.Topic, w.limit)

@@ -52,3 +52,14 @@ func murmur2(b []byte) uint32 {
 	h = (h ^ h>>13) * mix
 	return h ^ h>>15
 }
+
+// EarlierCounts returns the partition counts below count that put key on partition p, smallest first. Kafka does
+// not say how many partitions a topic once had, so a record that lies elsewhere than count puts it is the only sign.
+func (h Hash) EarlierCounts(key []byte, p, count int32) (counts []int32) {
+	for n := p + 1; n < count; n++ {
+		if h.Of(key, n) == p {
+			counts = append(counts, n)
+		}
+	}
+	return counts
+}

@@ -12,8 +12,8 @@ import (
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// noticeablyBehind is further than a healthy clock lags.
-const noticeablyBehind = 5 * time.Second
+// NoticeablyBehind is further than a healthy clock lags.
+const NoticeablyBehind = 5 * time.Second
 
 // Status is where a clock stands.
 type Status struct {
@@ -43,7 +43,7 @@ func Time(milli int64) time.Time {
 func (w *Watcher) StatusOf(reading int64, started time.Time) *Status {
 	s := &Status{Time: Time(reading)}
 	behind := max(time.Since(cmp.Or(s.Time, started)), 0)
-	if hold := w.hold.Load(); hold != nil && behind > noticeablyBehind {
+	if hold := w.hold.Load(); hold != nil && behind > NoticeablyBehind {
 		s.Hold = *hold
 	}
 	s.Behind = behind.Round(time.Millisecond).Seconds()
@@ -54,7 +54,7 @@ func (w *Watcher) StatusOf(reading int64, started time.Time) *Status {
 func (r *round) explain(ctx context.Context) Hold {
 	hold, p := Hold{Input: r.committed.Input(), Why: "it has unread records"}, r.committed.Partition
 	switch {
-	case r.began-r.committed.Time <= noticeablyBehind.Milliseconds():
+	case r.began-r.committed.Time <= NoticeablyBehind.Milliseconds():
 		return Hold{}
 	case r.failure != nil:
 		// The error is left out, because a status is open to all, and an error may name a login.

@@ -61,14 +61,12 @@ func earlierCount(sightings []sighting, hash partition.Hash, count int32) int32 
 		if hash.Of(s.key, count) == s.partition {
 			continue
 		}
-		explained := false
-		for n := s.partition + 1; n < count; n++ {
-			if hash.Of(s.key, n) == s.partition {
-				explains[n], explained = explains[n]+1, true
-			}
-		}
-		if !explained {
+		earlier := hash.EarlierCounts(s.key, s.partition, count)
+		if len(earlier) == 0 {
 			return count
+		}
+		for _, n := range earlier {
+			explains[n]++
 		}
 	}
 	if most := slices.Max(explains); most > 0 {
