@@ -14,7 +14,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
 // feedFlags are shared by the commands that send records to a stage.
@@ -66,8 +66,8 @@ func (f *feedFlags) target(a *app) (target, error) {
 }
 
 func checkPartitions(n int32) error {
-	if n < 1 || n > txn.MaxTasks {
-		return usageErrorf("--partitions is %d; use 1 to %d", n, txn.MaxTasks)
+	if n < 1 || n > limits.MaxTasks {
+		return usageErrorf("--partitions is %d; use 1 to %d", n, limits.MaxTasks)
 	}
 	return nil
 }

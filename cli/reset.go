@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/internal/ops/reset"
 )
 
 type resetFlags struct {
@@ -53,8 +53,8 @@ func resetCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (f *resetFlags) request() (txn.ResetRequest, error) {
-	request := txn.ResetRequest{ClearState: f.clearState, Resend: f.resend}
+func (f *resetFlags) request() (reset.Request, error) {
+	request := reset.Request{ClearState: f.clearState, Resend: f.resend}
 	if len(f.to) > 0 && !f.keepState && !f.clearState {
 		return request, usageErrorf("--to needs --keep-state or --clear-state; add --dry-run to see what either would do")
 	}
@@ -68,7 +68,7 @@ func (f *resetFlags) request() (txn.ResetRequest, error) {
 	return request, nil
 }
 
-func parseTarget(text string) (target txn.Target, ok bool) {
+func parseTarget(text string) (target reset.Target, ok bool) {
 	if where, place, scoped := strings.Cut(text, "="); scoped {
 		topic, digits, hasPartition := strings.Cut(where, "/")
 		partition, err := strconv.ParseUint(digits, 10, 31)
@@ -96,17 +96,17 @@ func parseTarget(text string) (target txn.Target, ok bool) {
 	return target, true
 }
 
-func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, request txn.ResetRequest) error {
+func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, request reset.Request) error {
 	options := operate.ResetOptions{Force: f.force, DryRun: f.dryRun}
 	if !f.json {
-		options.Tell = func(r *txn.Reset) { printReset(a.stdout, r) }
+		options.Tell = func(r *reset.Plan) { printReset(a.stdout, r) }
 	}
 	r, err := stage.Reset(ctx, request, options)
 	switch {
 	case f.json && r != nil:
 		return cmp.Or(err, printJSON(a.stdout, struct {
 			Stage string `json:"stage"`
-			*txn.Reset
+			*reset.Plan
 			DryRun  bool `json:"dry_run"`
 			Applied bool `json:"applied"`
 		}{stage.Name(), r, f.dryRun, err == nil && !f.dryRun}))
@@ -119,7 +119,7 @@ func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, re
 	return err
 }
 
-func printReset(w io.Writer, r *txn.Reset) {
+func printReset(w io.Writer, r *reset.Plan) {
 	t := newTable(w, "TOPIC", "PARTITION", "FROM", "TO", "NOTE")
 	for _, m := range r.Moves {
 		t.row(m.Topic, m.Partition, m.From, m.To, m.Note)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
 )
 
 type statusFlags struct{ stageFlags }
@@ -62,7 +62,7 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 			}
 		}
 		stage.Close()
-		if err != nil && !errors.Is(err, txn.ErrNeverRan) {
+		if err != nil && !errors.Is(err, offline.ErrNeverRan) {
 			failure = errors.Join(failure, err)
 		} else {
 			statuses = append(statuses, status)
@@ -91,7 +91,7 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 		hint.stage = s.Stage
 	}
 	if s.Homes == 0 {
-		printLine(a.stdout, "stage %s %v", s.Stage, txn.ErrNeverRan)
+		printLine(a.stdout, "stage %s %v", s.Stage, offline.ErrNeverRan)
 		printLine(a.stdout, "To start it: %s", hint.invocation(a).Line(nil, "run"))
 		return nil
 	}

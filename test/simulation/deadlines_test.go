@@ -10,12 +10,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
 )
 
 const feederLetters = feederGroup + ".dead-letters"
@@ -146,7 +146,7 @@ func (r *timedRun) fault(time.Duration) {
 // replay has the stage read its whole source again with no state, which must give the same outputs again.
 func (r *timedRun) replay() {
 	resume := r.keepDown(r.dice, r.stageInstances()...)
-	r.reset(r.compiled, txn.ResetRequest{To: toStart, ClearState: true})
+	r.reset(r.compiled, reset.Request{To: toStart, ClearState: true})
 	clear(r.got)
 	resume()
 	r.delay()

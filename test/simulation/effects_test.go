@@ -12,12 +12,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
 )
 
 // shopRun is the play effects: orders are charged and shipped by services that count their effects, while
@@ -153,7 +153,7 @@ func (r *shopRun) edit() {
 
 func (r *shopRun) resetStage() {
 	defer r.keepDown(r.dice, r.stageInstances()...)()
-	request := txn.ResetRequest{To: toStart, ClearState: r.dice.percent(65)}
+	request := reset.Request{To: toStart, ClearState: r.dice.percent(65)}
 	if !request.ClearState && r.Rule == model.Arrival {
 		request.To = nil // A reset does not accept a rewind that would count the records twice.
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/txn"
 )
 
 // Audit is something that an operator did.
@@ -43,8 +43,8 @@ func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error
 		mention, _ = json.Marshal(key.bytes())
 	}
 	err = kafka.ReadRange(ctx, s.plan.Cluster, span, func(r *kgo.Record) error {
-		if reset := txn.ResetIn(r.Key, r.Value); reset != nil {
-			audits = append(audits, auditOfReset(reset))
+		if plan := reset.In(r.Key, r.Value); plan != nil {
+			audits = append(audits, auditOfReset(plan))
 		} else if !bytes.Contains(r.Value, mention) && !bytes.Contains(r.Value, []byte(core.ClearPosition)) {
 			return nil
 		} else if a, ok := auditIn(r); ok && (key == nil || concerns(a, *key)) {
@@ -72,7 +72,7 @@ func auditIn(r *kgo.Record) (a core.Audit, ok bool) {
 	return a, ok
 }
 
-func auditOfReset(r *txn.Reset) Audit {
+func auditOfReset(r *reset.Plan) Audit {
 	result := "reset the stage and kept its state"
 	if r.ClearState {
 		result = "reset the stage and cleared its state"

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // CheckCalls looks at what a retry would do with its record's calls, and refuses it as its task would if it
@@ -28,7 +29,7 @@ func (s *Stage) Rehearse(ctx context.Context, o *Order) error {
 	if err != nil {
 		return err
 	}
-	limits, err := s.Limits(ctx)
+	limits, err := s.sizeLimits(ctx)
 	if err != nil {
 		return err
 	}
@@ -39,4 +40,17 @@ func (s *Stage) Rehearse(ctx context.Context, o *Order) error {
 		}
 		return nil
 	})
+}
+
+// sizeLimits returns the size of record that each of the stage's topics takes.
+func (s *Stage) sizeLimits(ctx context.Context) (map[string]core.Topic, error) {
+	described, err := topics.Describe(ctx, s.client, s.stage.Rules.Written()...)
+	if err != nil {
+		return nil, err
+	}
+	limits := map[string]core.Topic{}
+	for _, name := range s.stage.Rules.Written() {
+		limits[name] = core.Topic{Partitions: 1, MaxBytes: described.Topics[name].MaxRecordBytes()}
+	}
+	return limits, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
@@ -84,7 +85,7 @@ func (v *survey) respell(ctx context.Context, key Key) (Key, error) {
 		return key, nil
 	}
 	name := program.Respell([]byte(key))
-	err := v.WithSpellings(ctx, v.agreed, func(spellings *core.Spellings) error {
+	err := offline.WithSpellings(ctx, v.stage, v.agreed, func(spellings *core.Spellings) error {
 		if spellings != nil {
 			name = spellings.Keys(name, false)[0]
 		}

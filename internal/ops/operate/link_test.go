@@ -11,7 +11,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 func TestAnotherProcessAtTheAddressLearnsNothing(t *testing.T) {
@@ -37,8 +38,8 @@ func TestAnotherProcessAtTheAddressLearnsNothing(t *testing.T) {
 			}
 			c.server.ServeHTTP(w, r)
 		}))
-		s := &Stage{stage: &plan.Stage{Name: "seq"}, http: newHTTPClient(), options: Options{Token: token}, seal: access.NewSeal(token)}
-		in := &Instance{Member: txn.Member{ID: "m-1", HTTP: server.Listener.Addr().String()}}
+		s := &Stage{stage: &link.Stage{Stage: &plan.Stage{Name: "seq"}}, http: newHTTPClient(), options: Options{Token: token}, seal: access.NewSeal(token)}
+		in := &Instance{Member: group.Member{ID: "m-1", HTTP: server.Listener.Addr().String()}}
 		if _, err := s.askOwner(t.Context(), in, 0, Query{Kind: StoryKind, Key: new(Key(key))}); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}

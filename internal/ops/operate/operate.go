@@ -21,7 +21,8 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 // Options connect a Stage to its user. All may be left out. The functions are called one at a time.
@@ -35,12 +36,9 @@ type Options struct {
 }
 
 // Stage is one stage, across all its instances. It is safe for concurrent use.
-//
-// Agreement, Checkpoints, Inputs and Members come from txn.Stored.
 type Stage struct {
-	*txn.Stored
 	plan    *plan.Plan
-	stage   *plan.Stage
+	stage   *link.Stage
 	options Options
 	client  *kgo.Client
 	http    *http.Client
@@ -62,8 +60,8 @@ func Open(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options)
 		return nil, err
 	}
 	return &Stage{
-		Stored: txn.NewStored(client, p, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
-		plan:   p, stage: stage, options: options, client: client, http: newHTTPClient(), seal: access.NewSeal(options.Token),
+		stage: link.New(client, p.Cluster, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
+		plan:  p, options: options, client: client, http: newHTTPClient(), seal: access.NewSeal(options.Token),
 		loading: make(chan struct{}, loadSlots), noticed: map[string]bool{},
 	}, nil
 }
@@ -81,6 +79,11 @@ func (s *Stage) Close() {
 
 // Name is the stage's name in the topology file.
 func (s *Stage) Name() string { return s.stage.Name }
+
+// Members lists the instances in the stage's consumer group.
+func (s *Stage) Members(ctx context.Context) ([]group.Member, error) {
+	return group.Members(ctx, s.stage)
+}
 
 func (s *Stage) notice(text string) {
 	s.mu.Lock()

@@ -14,7 +14,8 @@ import (
 
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 func TestQuerySurvivesItsURL(t *testing.T) {
@@ -55,8 +56,8 @@ func TestOnlyTheMemberItselfIsBelieved(t *testing.T) {
 		"status 302":      {here, http.RedirectHandler("/elsewhere", http.StatusFound)},
 	} {
 		server := httptest.NewServer(c.server)
-		s := &Stage{stage: &plan.Stage{Name: "seq"}, http: newHTTPClient()}
-		err := s.greet(t.Context(), &Instance{Member: txn.Member{ID: "m-1", Host: c.host, HTTP: server.Listener.Addr().String()}})
+		s := &Stage{stage: &link.Stage{Stage: &plan.Stage{Name: "seq"}}, http: newHTTPClient()}
+		err := s.greet(t.Context(), &Instance{Member: group.Member{ID: "m-1", Host: c.host, HTTP: server.Listener.Addr().String()}})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/group"
 )
 
 const (
@@ -33,7 +34,7 @@ func newHTTPClient() *http.Client {
 
 // Instance is a member of the stage's group.
 type Instance struct {
-	txn.Member
+	group.Member
 	Problem string `json:"problem,omitempty"` // why it cannot be asked
 
 	statuses []txn.TaskStatus

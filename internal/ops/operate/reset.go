@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/internal/ops/reset"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
 // ErrHazards refuses a reset that would lose records, give them a second effect, or leave keys waiting for ever.
@@ -17,16 +18,16 @@ var ErrHazards = errors.New("nothing was reset, because of the risks above; choo
 type ResetOptions struct {
 	Force, DryRun bool
 	// Tell gets the plan before anything changes.
-	Tell func(*txn.Reset)
+	Tell func(*reset.Plan)
 }
 
 // Reset moves a stopped stage. It returns the plan if it got that far, also with an error.
-func (s *Stage) Reset(ctx context.Context, request txn.ResetRequest, options ResetOptions) (*txn.Reset, error) {
+func (s *Stage) Reset(ctx context.Context, request reset.Request, options ResetOptions) (*reset.Plan, error) {
 	if err := s.quiesce(ctx, options.DryRun); err != nil {
 		return nil, err
 	}
 	request.By = operator()
-	r, err := s.PlanReset(ctx, request)
+	r, err := reset.NewPlan(ctx, s.plan, s.stage, request)
 	if err != nil {
 		return nil, err
 	}
@@ -39,13 +40,13 @@ func (s *Stage) Reset(ctx context.Context, request txn.ResetRequest, options Res
 	case options.DryRun:
 		return r, nil
 	}
-	return r, s.ApplyReset(ctx, r)
+	return r, r.Apply(ctx, s.stage)
 }
 
 // quiesce makes sure that nobody commits any more. A member that does not answer may have been killed, so
 // it gets the time to drop out of the group.
 func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
-	for deadline := time.Now().Add(txn.SessionTimeout * 3 / 2); ; {
+	for deadline := time.Now().Add(limits.SessionTimeout * 3 / 2); ; {
 		instances, err := s.instances(ctx)
 		switch {
 		case err != nil:
@@ -56,13 +57,13 @@ func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
 			}
 			return nil
 		case len(instances) == 0:
-			return s.Fence(ctx)
+			return reset.Fence(ctx, s.stage)
 		}
 		alive := slices.IndexFunc(instances, func(in Instance) bool { return in.Problem == "" })
 		if alive >= 0 || time.Now().After(deadline) {
 			return fmt.Errorf("stage %s is running on %s: stop every instance, then reset it", s.Name(), &instances[max(alive, 0)])
 		}
-		s.notice(fmt.Sprintf("waiting for the consumer group to empty; an instance that was killed stays in it for %v", txn.SessionTimeout))
+		s.notice(fmt.Sprintf("waiting for the consumer group to empty; an instance that was killed stays in it for %v", limits.SessionTimeout))
 		if err := pause(ctx); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
@@ -22,7 +23,7 @@ func (s *Stage) Send(ctx context.Context, orders []Order, patience time.Duration
 	if len(orders) == 0 {
 		return nil
 	}
-	if err := s.MustBeUpgraded(ctx); err != nil {
+	if err := s.mustBeUpgraded(ctx); err != nil {
 		return err
 	}
 	journal, err := s.journalSpan(ctx)
@@ -134,4 +135,14 @@ func (o *Order) settle(audit core.Audit) (doubtful bool) {
 		o.Outcome = NothingToDo
 	}
 	return audit.Done && o.Action == core.Retry && (audit.Wrote != nil || audit.Wait == core.Busy || audit.Wait == core.Retrying)
+}
+
+// mustBeUpgraded fails if the stage's tasks may be run by a release that would misread this one's commands.
+func (s *Stage) mustBeUpgraded(ctx context.Context) error {
+	agreed, err := offline.Agreement(ctx, s.stage)
+	if err == nil && agreed.NeedsUpgrade() {
+		return fmt.Errorf("nothing was sent, as stage %s is still in format 1, and the release that wrote it would misread the command: "+
+			"send it with that release, or first replace every instance with this one", s.Name())
+	}
+	return err
 }

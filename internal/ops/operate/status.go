@@ -6,6 +6,11 @@ import (
 	"sync"
 
 	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/clockwatch"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // The phases of a task whose owner gave no account of it.
@@ -35,14 +40,14 @@ type Task struct {
 	Owner  string `json:"owner,omitempty"`
 }
 
-// Status describes every task. Its error wraps txn.ErrNeverRan if there are none yet.
+// Status describes every task. Its error wraps offline.ErrNeverRan if there are none yet.
 func (s *Stage) Status(ctx context.Context) (Status, error) {
 	status := Status{Stage: s.Name(), Instances: []Instance{}, Tasks: []Task{}}
 	v, err := s.survey(ctx)
 	if err != nil {
 		return status, err
 	}
-	logs, err := s.Inputs(ctx)
+	logs, err := topics.InputLogs(ctx, s.stage)
 	if err != nil {
 		return status, err
 	}
@@ -52,7 +57,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 	for _, source := range s.stage.Sources {
 		count = max(count, int32(len(logs[source].Ends)))
 	}
-	checkpoints := sync.OnceValues(func() (map[int32]*txn.Checkpoint, error) { return s.Checkpoints(ctx) })
+	checkpoints := sync.OnceValues(func() (map[int32]*checkpoint.Checkpoint, error) { return changelog.Checkpoints(ctx, s.stage) })
 	for number := range count {
 		t := v.taskAsOwned(number)
 		if t.Phase != txn.Running {
@@ -65,7 +70,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 		status.Tasks = append(status.Tasks, t)
 	}
 	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {
-		if status.Clock, err = s.Clock(ctx, v.agreed); err != nil {
+		if status.Clock, err = asClockStatus(clockwatch.Survey(ctx, s.stage, v.agreed)); err != nil {
 			s.notice(fmt.Sprintf("cannot tell how far the stage's clock is behind: %v", err))
 		}
 	}
@@ -96,7 +101,7 @@ func (v *survey) taskAsOwned(number int32) Task {
 	return t
 }
 
-func (t *Task) fillFrom(c *txn.Checkpoint, agreed *txn.Agreement, logs map[string]txn.Log) {
+func (t *Task) fillFrom(c *checkpoint.Checkpoint, agreed *journal.Agreement, logs map[string]topics.Log) {
 	if c != nil {
 		if t.Totals, t.LastCommit = c.Totals, c.Time; agreed.Clears(c) {
 			t.Totals = c.Totals.Cleared()
@@ -113,4 +118,12 @@ func (t *Task) fillFrom(c *txn.Checkpoint, agreed *txn.Agreement, logs map[strin
 		}
 		t.Lag += max(log.Ends[t.Task]-next, 0)
 	}
+}
+
+// MOVED: drop this once txn.TaskStatus has a *clockwatch.Status.
+func asClockStatus(s *clockwatch.Status, err error) (*txn.ClockStatus, error) {
+	if s == nil {
+		return nil, err
+	}
+	return &txn.ClockStatus{Time: s.Time, Behind: s.Behind, Hold: txn.Hold(s.Hold)}, err
 }

@@ -11,23 +11,26 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/journal"
 )
 
 // survey is the stage as one question finds it.
 type survey struct {
 	*Stage
-	agreed    *txn.Agreement
+	agreed    *journal.Agreement
 	instances []Instance
 	changelog func() (map[int32]offsets.Range, error) // listed only if some task needs it
 }
 
 func (s *Stage) survey(ctx context.Context) (*survey, error) {
 	v := &survey{Stage: s}
-	v.changelog = sync.OnceValues(func() (map[int32]offsets.Range, error) { return s.Changelog(ctx) })
+	v.changelog = sync.OnceValues(func() (map[int32]offsets.Range, error) { return changelog.Ranges(ctx, s.stage) })
 	var both errgroup.Group
-	both.Go(func() (err error) { v.agreed, err = s.Agreement(ctx); return err })
+	both.Go(func() (err error) { v.agreed, err = offline.Agreement(ctx, s.stage); return err })
 	both.Go(func() (err error) { v.instances, err = s.instances(ctx); return err })
 	return v, both.Wait()
 }
@@ -142,8 +145,8 @@ func (v *survey) load(ctx context.Context, task int32, selection core.Selection,
 	v.progress(0, span.To-span.From)
 	v.loading <- struct{}{}
 	defer func() { <-v.loading }()
-	p, err := v.Load(ctx, v.agreed, txn.Excerpt{
-		Task: task, Span: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
+	p, err := offline.Load(ctx, v.stage, v.agreed, offline.Excerpt{
+		Task: task, Changelog: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
 	})
 	advance(span.To)
 	if err != nil {

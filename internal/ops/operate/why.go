@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/clockwatch"
 )
-
-// overdueAfter is longer than a healthy clock lags. A gap that outlives its deadline by more needs explaining.
-const overdueAfter = 5 * time.Second
 
 // Why says in one sentence what a key waits for. Both the commands and the status page show it.
 func (s *Stage) Why(story Story) string { return story.why(s.stage.Rules.Steps, time.Now()) }
@@ -37,7 +35,7 @@ func (s *Story) why(steps core.Steps, now time.Time) string {
 
 func (s *Story) whyAtGap(now time.Time) string {
 	why := "missing " + Numbers(s.Missing[0])
-	if !s.SkipsAt.IsZero() && now.Sub(s.SkipsAt) >= overdueAfter {
+	if !s.SkipsAt.IsZero() && now.Sub(s.SkipsAt) >= clockwatch.NoticeablyBehind {
 		why += "; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`"
 	}
 	return why

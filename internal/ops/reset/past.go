@@ -1,0 +1,174 @@
+package reset
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/topics"
+)
+
+// mostUnfinished bounds the records that are cut out of past.done, which must fit in a journal record.
+const mostUnfinished = 10_000
+
+// past is what a stage's records have done before a reset.
+type past struct {
+	// done holds those that had their turn, in this or any earlier generation.
+	done []offsets.Range
+	// unfinished were read, but are held, on their way home, dead-lettered or skipped, so they have written no
+	// outputs. They are only looked for if a stage reads this one's outputs. They are sorted by offset.
+	unfinished []core.Origin
+	// unlisted is set if some unfinished records could not be found, and so count as done.
+	unlisted bool
+}
+
+// pastFinder reads the past from the changelog, the inbox, the journal and the dead-letter topic.
+type pastFinder struct {
+	*survey
+	past
+}
+
+func pastOf(ctx context.Context, s *survey) (past, error) {
+	f, read := pastFinder{survey: s}, s.readSinceClear()
+	if len(s.FedTopics) > 0 && len(read) > 0 {
+		if err := f.findUnfinished(ctx); err != nil {
+			return past{}, err
+		}
+	}
+	if !s.ClearState && s.lostStrays() && s.rule.dropsRepeats {
+		read = nil // They are read again to recover the strays, and the order rule drops the rest.
+	}
+	for _, log := range s.partitions(s.Sources...) {
+		finished := without(within(read, log), f.unfinished)
+		f.done = append(f.done, unite(append(within(s.earlier.Done, log), finished...), log.To)...)
+	}
+	return f.past, nil
+}
+
+// without cuts records out of ranges. Both are sorted by offset.
+func without(ranges []offsets.Range, records []core.Origin) (left []offsets.Range) {
+	for _, rest := range ranges {
+		for _, r := range records {
+			if r.Partition == rest.Partition && r.Offset >= rest.From && r.Offset < rest.To && r.Topic == rest.Topic {
+				left, rest.From = append(left, rest.Between(rest.From, r.Offset)), r.Offset+1
+			}
+		}
+		left = append(left, rest)
+	}
+	return left
+}
+
+func (f *pastFinder) findUnfinished(ctx context.Context) error {
+	for _, find := range []func(context.Context) error{f.findKept, f.findTravelling, f.findSkipped} {
+		if err := find(ctx); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(f.unfinished, func(a, b core.Origin) int { return cmp.Compare(a.Offset, b.Offset) })
+	f.unlisted = f.unlisted || f.stateIsLost() || len(f.unfinished) > mostUnfinished
+	f.unfinished = f.unfinished[:min(len(f.unfinished), mostUnfinished)]
+	return nil
+}
+
+// findKept finds the held records and the open dead letters.
+func (f *pastFinder) findKept(ctx context.Context) error {
+	if len(f.live) == 0 {
+		return nil
+	}
+	ranges, err := changelog.Ranges(ctx, f.Stage)
+	for task, c := range f.live {
+		if err == nil && c.Totals.Held+c.Totals.OpenLetters > 0 {
+			err = f.findKeptIn(ctx, ranges[task])
+		}
+	}
+	return err
+}
+
+func (f *pastFinder) findKeptIn(ctx context.Context, part offsets.Range) error {
+	byEntry := map[string]core.Origin{}
+	err := changelog.Read(ctx, f.Stage, part, func(_ int64, entry, value []byte) error {
+		if value == nil || !core.KeepsRecord(entry) {
+			delete(byEntry, string(entry))
+			return nil
+		}
+		kept, err := core.KeptIn(entry, value)
+		byEntry[string(entry)] = kept.Origin
+		return err
+	})
+	f.unfinished = slices.AppendSeq(f.unfinished, maps.Values(byEntry))
+	return err
+}
+
+func (f *pastFinder) findTravelling(ctx context.Context) error {
+	return f.eachUnreadInInbox(ctx, func(origin core.Origin, isStray bool) {
+		if isStray {
+			f.unfinished = append(f.unfinished, origin)
+		}
+	})
+}
+
+// findSkipped finds what operators have given up since the state was last cleared. The journal names a record
+// that was being retried, but of a dead letter only its id.
+func (f *pastFinder) findSkipped(ctx context.Context) error {
+	if !f.hasJournal() {
+		return nil
+	}
+	var retrying []core.Origin
+	letters := map[string]bool{}
+	err := kafka.ReadCommitted(ctx, f.Cluster, []string{f.Rules.Journal()}, false, func(r *kgo.Record) error {
+		switch reset, audit := In(r.Key, r.Value), auditIn(r); {
+		case reset != nil && reset.ClearState:
+			retrying, letters = nil, map[string]bool{}
+		case audit == nil || audit.Command.Action != core.Skip:
+		case audit.Command.Letter != nil:
+			letters[audit.Command.Letter.String()] = true
+		case audit.Command.Retrying != nil:
+			retrying = append(retrying, *audit.Command.Retrying)
+		}
+		return nil
+	})
+	if f.unfinished = append(f.unfinished, retrying...); err == nil && len(letters) > 0 {
+		err = f.findLetters(ctx, letters)
+		f.unlisted = len(letters) > 0
+	}
+	return err
+}
+
+// findLetters looks up the records of dead letters. It leaves in wanted those that the topic has lost.
+func (f *pastFinder) findLetters(ctx context.Context, wanted map[string]bool) error {
+	topic := f.Rules.DeadLetter.Topic
+	if described, err := topics.Describe(ctx, f.Client, topic); err != nil || !described.Has(topic) {
+		return err
+	}
+	return kafka.ReadCommitted(ctx, f.Cluster, []string{topic}, false, func(r *kgo.Record) error {
+		about := map[string]string{}
+		for _, h := range r.Headers {
+			about[h.Key] = string(h.Value)
+		}
+		partition, partitionErr := strconv.ParseInt(about["eosproc.partition"], 10, 32)
+		offset, offsetErr := strconv.ParseInt(about["eosproc.offset"], 10, 64)
+		if id := about["eosproc.id"]; wanted[id] && about["eosproc.stage"] == f.Name && cmp.Or(partitionErr, offsetErr) == nil {
+			delete(wanted, id)
+			f.unfinished = append(f.unfinished, core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset})
+		}
+		return nil
+	})
+}
+
+// auditIn returns the audit of a command that was carried out, or nil for any other journal record.
+func auditIn(r *kgo.Record) *core.Audit {
+	audit := new(core.Audit)
+	if string(r.Key) != core.AuditKey || json.Unmarshal(r.Value, audit) != nil || !audit.Done {
+		return nil
+	}
+	return audit
+}
