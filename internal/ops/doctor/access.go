@@ -17,7 +17,10 @@ var operationNames = map[kmsg.ACLOperation]string{
 	kmsg.ACLOperationAlter: "Alter", kmsg.ACLOperationDescribe: "Describe", kmsg.ACLOperationDescribeConfigs: "DescribeConfigs", kmsg.ACLOperationAlterConfigs: "AlterConfigs",
 }
 
-func (e *exam) checkAccess(ctx context.Context) {
+// accessCheck finds the rights that this user lacks for running the stages. It never tries one by using it.
+type accessCheck struct{ *exam }
+
+func (e accessCheck) run(ctx context.Context) {
 	for _, stage := range e.plan.Stages {
 		needs := e.topicRights(stage)
 		for _, name := range e.names {
@@ -31,7 +34,7 @@ func (e *exam) checkAccess(ctx context.Context) {
 			e.checkMayDescribeGroup(ctx, stage.Start.Group)
 		}
 		for _, earlier := range stage.Chain() {
-			if !slices.Contains(e.plan.Stages, earlier) { // running a stage takes more rights than following it
+			if !slices.Contains(e.plan.Stages, earlier) { // The rights to run a stage include those to follow it.
 				e.checkMayDescribeGroup(ctx, earlier.Rules.ID)
 				e.checkMayDescribeTopics(ctx, earlier.InputTopics())
 			}
@@ -39,7 +42,7 @@ func (e *exam) checkAccess(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkMayDescribeTopics(ctx context.Context, names []string) {
+func (e accessCheck) checkMayDescribeTopics(ctx context.Context, names []string) {
 	for _, name := range names {
 		request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}
 		switch response, err := request.RequestWith(ctx, e.client); {
@@ -52,7 +55,7 @@ func (e *exam) checkMayDescribeTopics(ctx context.Context, names []string) {
 }
 
 // topicRights lists what a stage does to each of its topics.
-func (e *exam) topicRights(stage *plan.Stage) map[string][]kmsg.ACLOperation {
+func (e accessCheck) topicRights(stage *plan.Stage) map[string][]kmsg.ACLOperation {
 	rules, needs := stage.Rules, map[string][]kmsg.ACLOperation{}
 	need := func(operation kmsg.ACLOperation, names ...string) {
 		for _, name := range names {
@@ -78,10 +81,10 @@ func (e *exam) topicRights(stage *plan.Stage) map[string][]kmsg.ACLOperation {
 	return needs
 }
 
-func (e *exam) checkTopicAccess(ctx context.Context, t *topic, needs []kmsg.ACLOperation) {
+func (e accessCheck) checkTopicAccess(ctx context.Context, t *topic, needs []kmsg.ACLOperation) {
 	switch {
 	case isDenied(t.err):
-		if e.plan.Cluster.CreateTopics && e.isWritten(t.name) { // it may not exist either
+		if e.plan.Cluster.CreateTopics && e.isWritten(t.name) { // It may not exist either.
 			needs = append(needs, kmsg.ACLOperationCreate)
 		}
 	case t.allowed < 0 && t.missing():
@@ -101,14 +104,14 @@ func (e *exam) checkTopicAccess(ctx context.Context, t *topic, needs []kmsg.ACLO
 }
 
 // mayCreateAny reports the right to create topics that is given on the cluster as a whole.
-func (e *exam) mayCreateAny(ctx context.Context) bool {
+func (e accessCheck) mayCreateAny(ctx context.Context) bool {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeClusterAuthorizedOperations = true
 	response, err := request.RequestWith(ctx, e.anyBroker())
 	return err == nil && response.ClusterAuthorizedOperations&(1<<kmsg.ACLOperationCreate) != 0
 }
 
-func (e *exam) denied(kind, name string, operations []kmsg.ACLOperation, flags ...string) {
+func (e accessCheck) denied(kind, name string, operations []kmsg.ACLOperation, flags ...string) {
 	user, fix := "ANONYMOUS", "grant it"
 	if cluster := e.plan.Cluster; cluster.SASL != nil {
 		user = cluster.SASL.Username
@@ -120,13 +123,13 @@ func (e *exam) denied(kind, name string, operations []kmsg.ACLOperation, flags .
 	for _, operation := range operations {
 		names, args = append(names, operationNames[operation]), append(args, "--operation", operationNames[operation])
 	}
-	e.add(ACLs, Fault, kind+" "+name, "this user lacks "+strings.Join(names, ", "), fix, e.tool("acls", args...))
+	e.fault(ACLs, kind+" "+name, "this user lacks "+strings.Join(names, ", "), fix, e.tool("acls", args...))
 }
 
 // Kafka shows no rights for a transactional id, or for a group that does not exist yet. But it checks them
 // before anything else, so a request that names no member and no producer tells them, and has no effect.
 
-func (e *exam) checkGroupAccess(ctx context.Context, group string) {
+func (e accessCheck) checkGroupAccess(ctx context.Context, group string) {
 	request := &kmsg.HeartbeatRequest{Group: group, Generation: -1, MemberID: "eosproc-doctor"}
 	switch response, err := request.RequestWith(ctx, e.anyBroker()); {
 	case err != nil:
@@ -136,7 +139,7 @@ func (e *exam) checkGroupAccess(ctx context.Context, group string) {
 	}
 }
 
-func (e *exam) checkMayDescribeGroup(ctx context.Context, group string) {
+func (e accessCheck) checkMayDescribeGroup(ctx context.Context, group string) {
 	request := &kmsg.DescribeGroupsRequest{Groups: []string{group}}
 	switch response, err := request.RequestWith(ctx, e.anyBroker()); {
 	case err != nil:
@@ -146,7 +149,7 @@ func (e *exam) checkMayDescribeGroup(ctx context.Context, group string) {
 	}
 }
 
-func (e *exam) checkTransactionAccess(ctx context.Context, stage *plan.Stage) {
+func (e accessCheck) checkTransactionAccess(ctx context.Context, stage *plan.Stage) {
 	prefix := stage.Rules.ID + "."
 	for task := range max(e.taskCount(stage), 1) {
 		request := &kmsg.AddOffsetsToTxnRequest{TransactionalID: fmt.Sprint(prefix, task), ProducerID: -1, ProducerEpoch: -1, Group: stage.Rules.ID}
@@ -159,11 +162,4 @@ func (e *exam) checkTransactionAccess(ctx context.Context, stage *plan.Stage) {
 			return
 		}
 	}
-}
-
-func (e *exam) taskCount(stage *plan.Stage) (count int32) {
-	for _, source := range e.existing(stage.Sources...) {
-		count = max(count, int32(len(source.partitions)))
-	}
-	return count
 }

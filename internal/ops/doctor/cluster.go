@@ -6,39 +6,52 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// Kafka's own logs, which it creates on first use.
+// These are Kafka's own logs, which it creates on first use.
 const (
 	transactionLog = "__transaction_state"
 	offsetLog      = "__consumer_offsets"
 )
 
-// cluster is what the brokers say of themselves and of the topology's topics.
+// cluster is what the brokers say of themselves and of the topology's topics. It is asked for once, so that all
+// checks judge the same facts.
 type cluster struct {
-	brokers         []int32
-	defaultReplicas int      // zero if no broker shows it
-	names           []string // of the topology's topics
-	topics          map[string]*topic
+	plan   *plan.Plan
+	client *kgo.Client
+	admin  *kadm.Client
+
+	brokers []int32
+	// defaultReplicas is zero if no broker shows it. brokerCheck fills it in.
+	defaultReplicas int
+	// names lists the topology's topics. topics has an entry for each of those, and for Kafka's own logs.
+	names  []string
+	topics map[string]*topic
 }
 
 type topic struct {
-	name       string
-	err        error // nil if it exists and may be seen
+	name string
+	// err is nil if the topic exists, and this user may see it.
+	err        error
 	partitions []kmsg.MetadataResponseTopicPartition
-	allowed    int32 // a bit for each kmsg.ACLOperation; negative if the broker does not say
-	settings   settings
+	// allowed has a bit for each kmsg.ACLOperation. It is negative if the broker does not say.
+	allowed  int32
+	settings kafka.Settings
 }
 
 func (t *topic) exists() bool  { return t.err == nil }
 func (t *topic) missing() bool { return errors.Is(t.err, kerr.UnknownTopicOrPartition) }
 
-// replicas is the count of the partition with the fewest.
+// replicas counts those of the partition that has the fewest.
 func (t *topic) replicas() (fewest int) {
 	for i, p := range t.partitions {
 		if i == 0 || len(p.Replicas) < fewest {
@@ -48,21 +61,8 @@ func (t *topic) replicas() (fewest int) {
 	return fewest
 }
 
-// settings are a topic's or a broker's. They are empty if they could not be read.
-type settings map[string]string
-
-func (s settings) number(name string) (int64, bool) {
-	n, err := strconv.ParseInt(s[name], 10, 64)
-	return n, err == nil
-}
-
-func settingsOf(resource kadm.ResourceConfig) settings {
-	s := settings{}
-	for _, config := range resource.Configs {
-		s[config.Key] = config.MaybeValue()
-	}
-	return s
-}
+// withLogs returns the names of the topology's topics and of Kafka's own logs.
+func (c *cluster) withLogs() []string { return union(slices.Clone(c.names), transactionLog, offsetLog) }
 
 func (e *exam) describe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -73,7 +73,7 @@ func (e *exam) describe(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.AllowAutoTopicCreation, request.IncludeTopicAuthorizedOperations = false, true
 	e.topics = map[string]*topic{}
-	for _, name := range union(slices.Clone(e.names), transactionLog, offsetLog) {
+	for _, name := range e.withLogs() {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 		e.topics[name] = &topic{name: name, err: kerr.UnknownTopicOrPartition, allowed: -1}
 	}
@@ -93,7 +93,7 @@ func (e *exam) describe(ctx context.Context) error {
 			slices.SortFunc(t.partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
 		}
 	}
-	for _, name := range union(slices.Clone(e.names), transactionLog, offsetLog) {
+	for _, name := range e.withLogs() {
 		e.readSettings(ctx, e.topics[name])
 	}
 	return nil
@@ -114,25 +114,63 @@ func (e *exam) readSettings(ctx context.Context, t *topic) {
 	case t.err != nil:
 		e.omit(t.name, because(t.err), append(needSettings, Replication, ISR)...)
 	default:
-		described, err := e.admin.DescribeTopicConfigs(ctx, t.name)
-		resource, absent := described.On(t.name, nil)
-		if err = cmp.Or(err, absent, resource.Err); err != nil {
+		var err error
+		if t.settings, err = kafka.TopicSettings(ctx, e.client, t.name); err != nil {
 			e.omit(t.name, "settings: "+because(err), needSettings...)
-			return
 		}
-		t.settings = settingsOf(resource)
 	}
 }
 
 // existing returns those of names that exist and may be seen.
-func (e *exam) existing(names ...string) (found []*topic) {
+func (c *cluster) existing(names ...string) (found []*topic) {
 	for _, name := range names {
-		if t := e.topics[name]; t.exists() {
+		if t := c.topics[name]; t.exists() {
 			found = append(found, t)
 		}
 	}
 	return found
 }
+
+func (c *cluster) isWritten(name string) bool {
+	return slices.ContainsFunc(c.plan.Stages, func(s *plan.Stage) bool { return slices.Contains(s.Rules.Written(), name) })
+}
+
+func (c *cluster) shortfalls(stage *plan.Stage) []topics.Shortfall {
+	facts := map[string]topics.Topic{}
+	for _, t := range c.existing(c.names...) {
+		facts[t.name] = topics.Topic{Partitions: int32(len(t.partitions)), Settings: t.settings}
+	}
+	return slices.DeleteFunc(topics.Shortfalls(stage, facts), func(s topics.Shortfall) bool { return s.Create && !c.topics[s.Topic].missing() })
+}
+
+func (c *cluster) taskCount(stage *plan.Stage) (count int32) {
+	for _, source := range c.existing(stage.Sources...) {
+		count = max(count, int32(len(source.partitions)))
+	}
+	return count
+}
+
+// usualReplicas is the most of the cluster's default and the replicas of the sources that a topic is written
+// from, and says which that is. It is zero for a topic that no stage writes.
+func (c *cluster) usualReplicas(name string) (replicas int, of string) {
+	for _, stage := range c.plan.Stages {
+		if !slices.Contains(stage.Rules.Written(), name) {
+			continue
+		}
+		if c.defaultReplicas > replicas {
+			replicas, of = c.defaultReplicas, "the cluster's default"
+		}
+		for _, source := range c.existing(stage.Sources...) {
+			if source.replicas() > replicas {
+				replicas, of = source.replicas(), "the source "+source.name
+			}
+		}
+	}
+	return replicas, of
+}
+
+// anyBroker takes requests that must not look for a coordinator, which would make Kafka create its logs.
+func (c *cluster) anyBroker() kmsg.Requestor { return c.client.Broker(int(c.brokers[0])) }
 
 func isDenied(err error) bool {
 	return errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) ||
@@ -143,7 +181,7 @@ func isDenied(err error) bool {
 func because(err error) string {
 	switch {
 	case isDenied(err):
-		return "this user's ACLs do not allow a look"
+		return "this user's ACLs do not allow doctor to look"
 	case errors.Is(err, context.DeadlineExceeded):
 		return "no answer in time"
 	}

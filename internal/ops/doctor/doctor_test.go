@@ -23,7 +23,7 @@ stages: [{name: seq, source: {topic: in, start: earliest}, sinks: [{topic: out}]
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &exam{plan: p}
+	return &exam{cluster: cluster{plan: p}}
 }
 
 // expect demands a check's status, and that its findings hold the words that do not start with "!", and no others.
@@ -41,12 +41,11 @@ func (e *exam) expect(t *testing.T, name string, check Check, status string, wor
 }
 
 func (e *exam) sampleOf(partitions int32, records ...*kgo.Record) *exam {
-	rules := e.plan.Stages[0].Rules
-	s := &sample{rules: rules, homes: partitions, partitions: partitions, trial: newTrial(rules)}
+	s := newSample(e, e.plan.Stages[0].Rules, "in", partitions, partitions)
 	for _, r := range records {
 		_ = s.see(r)
 	}
-	e.reportSample("in", s)
+	s.report()
 	return e
 }
 
@@ -119,7 +118,7 @@ func TestTransactionIsJudgedByItsOwnTimeoutAndState(t *testing.T) {
 			open.Topics.Add(c.topic, 0)
 		}
 		e := examOf(t, "")
-		e.reportLasting(blockage{c.topic, 0, 7}, open, c.unknown)
+		transactionCheck{e}.reportLasting(blockage{c.topic, 0, 7}, open, c.unknown)
 		e.expect(t, name, HangingTransaction, c.status, c.word)
 	}
 }
@@ -137,11 +136,11 @@ func TestWrittenTopicsNeedTheReplicasOfTheSourceAndTheDefault(t *testing.T) {
 	} {
 		brokers := []int32{0, 1, 2, 3, 4}
 		e := examOf(t, "")
-		e.cluster = cluster{brokers: brokers[:c.brokers], defaultReplicas: c.byDefault, names: []string{"in", "shop.seq.inbox"}, topics: map[string]*topic{}}
+		e.cluster = cluster{plan: e.plan, brokers: brokers[:c.brokers], defaultReplicas: c.byDefault, names: []string{"in", "shop.seq.inbox"}, topics: map[string]*topic{}}
 		for name, replicas := range map[string]int{"in": c.source, "shop.seq.inbox": c.inbox, transactionLog: c.source, offsetLog: c.source} {
 			e.topics[name] = &topic{name: name, partitions: []kmsg.MetadataResponseTopicPartition{{Replicas: brokers[:replicas], ISR: brokers[:replicas]}}}
 		}
-		e.checkDurability()
+		durabilityCheck{e}.run(t.Context())
 		e.expect(t, name, Replication, c.status, c.word)
 	}
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -8,16 +9,19 @@ import (
 	"github.com/eosproc/eosproc/internal/printable"
 )
 
-// The least that lets a commit survive the loss of a broker, with the stage still running.
+// These are the least that let a commit survive the loss of a broker, with the stage still running.
 const (
 	soundReplicas = 3
 	soundInsync   = 2
 )
 
-func (e *exam) checkDurability() {
-	topics := e.existing(union(slices.Clone(e.names), transactionLog, offsetLog)...)
-	if len(e.brokers) == 1 && e.defaultReplicas <= 1 && !slices.ContainsFunc(topics, func(t *topic) bool { return t.replicas() > 1 }) {
-		e.add(Replication, Warning, "the cluster", "there is one broker, so nothing is replicated: if its disk is lost, so are the records and the state",
+// durabilityCheck asks whether a commit survives the loss of a broker.
+type durabilityCheck struct{ *exam }
+
+func (e durabilityCheck) run(context.Context) {
+	existing := e.existing(e.withLogs()...)
+	if len(e.brokers) == 1 && e.defaultReplicas <= 1 && !slices.ContainsFunc(existing, func(t *topic) bool { return t.replicas() > 1 }) {
+		e.warn(Replication, "the cluster", "there is one broker, so nothing is replicated: if its disk is lost, so are the records and the state",
 			"on a laptop or in tests, nothing; in production, use 3 brokers or more")
 		e.omit("the cluster", "there are no replicas to check", MinInsync, UncleanElection, ISR)
 		return
@@ -30,17 +34,21 @@ func (e *exam) checkDurability() {
 			e.checkBrokersFor(name)
 		}
 	}
-	for _, t := range topics {
+	for _, t := range existing {
 		e.checkReplicas(t)
 		e.checkMinInsync(t)
 		e.checkISR(t)
-		switch elects := t.settings[uncleanElection]; {
-		case elects == "true":
-			e.advise(UncleanElection, Fault, t.name, t.name, "a replica that is behind may become leader, which loses committed records",
-				e.setting(t.name, "turn unclean leader election off", uncleanElection+"=false"))
-		case elects == "" && len(t.settings) > 0:
-			e.omit(t.name, "the broker does not show "+uncleanElection, UncleanElection)
-		}
+		e.checkElection(t)
+	}
+}
+
+func (e durabilityCheck) checkElection(t *topic) {
+	switch elects := t.settings[uncleanElection]; {
+	case elects == "true":
+		e.advise(UncleanElection, Fault, t.name, "a replica that is behind may become leader, which loses committed records",
+			e.setting(t.name, "turn unclean leader election off", uncleanElection+"=false"))
+	case elects == "" && len(t.settings) > 0:
+		e.omit(t.name, "the broker does not show "+uncleanElection, UncleanElection)
 	}
 }
 
@@ -49,38 +57,19 @@ const (
 	minInsync       = "min.insync.replicas"
 )
 
-// usualReplicas is the most of the cluster's default and the replicas of the sources that a topic is written
-// from, and says which that is. It is zero for a topic that no stage writes.
-func (e *exam) usualReplicas(name string) (replicas int, of string) {
-	for _, stage := range e.plan.Stages {
-		if !slices.Contains(stage.Rules.Written(), name) {
-			continue
-		}
-		if e.defaultReplicas > replicas {
-			replicas, of = e.defaultReplicas, "the cluster's default"
-		}
-		for _, source := range e.existing(stage.Sources...) {
-			if source.replicas() > replicas {
-				replicas, of = source.replicas(), "the source "+source.name
-			}
-		}
-	}
-	return replicas, of
-}
-
 // checkBrokersFor judges a topic that `run` is yet to create.
-func (e *exam) checkBrokersFor(name string) {
+func (e durabilityCheck) checkBrokersFor(name string) {
 	switch usual, of := e.usualReplicas(name); {
 	case usual > len(e.brokers):
-		e.add(Replication, Fault, name, fmt.Sprintf("it needs the %d replicas of %s, so `eosproc run` waits for more brokers than the %d that are up", usual, of, len(e.brokers)),
+		e.fault(Replication, name, fmt.Sprintf("it needs the %d replicas of %s, so `eosproc run` waits for more brokers than the %d that are up", usual, of, len(e.brokers)),
 			fmt.Sprintf("bring up %d brokers", usual))
 	case len(e.brokers) < soundReplicas:
-		e.add(Replication, Fault, name, fmt.Sprintf("only %d brokers are up, so `eosproc run` would create it with too few replicas", len(e.brokers)),
+		e.fault(Replication, name, fmt.Sprintf("only %d brokers are up, so `eosproc run` would create it with too few replicas", len(e.brokers)),
 			"bring up 3 brokers before the first run")
 	}
 }
 
-func (e *exam) checkReplicas(t *topic) {
+func (e durabilityCheck) checkReplicas(t *topic) {
 	usual, of := e.usualReplicas(t.name)
 	has, wanted := t.replicas(), max(usual, soundReplicas)
 	if has >= wanted {
@@ -97,12 +86,12 @@ func (e *exam) checkReplicas(t *topic) {
 		e.add(Replication, severity, t.name, problem, fmt.Sprintf("bring up %d brokers, and run `eosproc doctor` again for how to add replicas", wanted))
 		return
 	}
-	e.advise(Replication, severity, t.name, t.name, problem,
+	e.advise(Replication, severity, t.name, problem,
 		change{fmt.Sprintf("give each partition %d replicas", wanted), "with kafka-reassign-partitions.sh", e.reassignment(t, wanted)})
 }
 
 // reassignment is the command that adds replicas, and moves none.
-func (e *exam) reassignment(t *topic, wanted int) string {
+func (e durabilityCheck) reassignment(t *topic, wanted int) string {
 	type assignment struct {
 		Topic     string  `json:"topic"`
 		Partition int32   `json:"partition"`
@@ -118,14 +107,14 @@ func (e *exam) reassignment(t *topic, wanted int) string {
 		}
 		all = append(all, assignment{t.name, p.Partition, replicas})
 	}
-	encoded, _ := json.Marshal(map[string]any{"version": 1, "partitions": all}) // has no type that can fail
+	encoded, _ := json.Marshal(map[string]any{"version": 1, "partitions": all}) // None of these types can fail to encode.
 	const file = "eosproc-replicas.json"
 	return fmt.Sprintf("echo %s > %s && %s", printable.ShellWord(string(encoded)), file,
 		e.tool("reassign-partitions", "--execute", "--additional", "--reassignment-json-file", file))
 }
 
-func (e *exam) checkMinInsync(t *topic) {
-	least, known := t.settings.number(minInsync)
+func (e durabilityCheck) checkMinInsync(t *topic) {
+	least, known := t.settings.Number(minInsync)
 	twoCopies := e.setting(t.name, "require 2 copies", fmt.Sprint(minInsync, "=", soundInsync))
 	switch {
 	case !known && len(t.settings) > 0:
@@ -136,18 +125,18 @@ func (e *exam) checkMinInsync(t *topic) {
 		if t.name == offsetLog {
 			severity, problem = Warning, "min.insync.replicas is 1, so a broker's crash may set the group's offsets back, which stops the stage"
 		}
-		if t.replicas() < soundReplicas { // requiring 2 copies now could stop all writes
+		if t.replicas() < soundReplicas { // Requiring 2 copies now could stop all writes.
 			e.add(MinInsync, severity, t.name, problem, "run `eosproc doctor` again once it has 3 replicas")
 		} else {
-			e.advise(MinInsync, severity, t.name, t.name, problem, twoCopies)
+			e.advise(MinInsync, severity, t.name, problem, twoCopies)
 		}
 	case t.replicas() >= soundReplicas && int(least) >= t.replicas():
-		e.advise(MinInsync, Warning, t.name, t.name, "min.insync.replicas asks for every replica, so a restart of any broker stops the stage", twoCopies)
+		e.advise(MinInsync, Warning, t.name, "min.insync.replicas asks for every replica, so a restart of any broker stops the stage", twoCopies)
 	}
 }
 
-func (e *exam) checkISR(t *topic) {
-	least, _ := t.settings.number(minInsync)
+func (e durabilityCheck) checkISR(t *topic) {
+	least, _ := t.settings.Number(minInsync)
 	var behind []int32
 	consequence := "so the next failure may stop the stage"
 	for _, p := range t.partitions {
@@ -161,7 +150,7 @@ func (e *exam) checkISR(t *topic) {
 		}
 	}
 	if slices.Sort(behind); len(behind) > 0 {
-		e.add(ISR, Fault, t.name, fmt.Sprintf("the replicas on brokers %v are out of sync, %s", slices.Compact(behind), consequence),
+		e.fault(ISR, t.name, fmt.Sprintf("the replicas on brokers %v are out of sync, %s", slices.Compact(behind), consequence),
 			"start those brokers, or find in their logs why they fall behind", e.tool("topics", "--describe", "--under-replicated-partitions"))
 	}
 }

@@ -14,17 +14,18 @@ const convincingKeys = 8
 
 // sighting is where a record of a key was found.
 type sighting struct {
-	key        string
-	partition  int32
-	offset     int64
-	isKafkaKey bool // so that the producer's hash of it chose the partition
+	key       string
+	partition int32
+	offset    int64
+	// isKafkaKey is set if the stage's key is the Kafka key, whose hash the producer chose the partition by.
+	isKafkaKey bool
 }
 
 // placement is how well one hash explains where a source's records are. Kafka does not say how many
 // partitions a topic had in the past, so any smaller count may have been one.
 type placement struct {
-	earlier     []sighting // only a smaller count puts these where they are
-	unexplained []sighting // no count does
+	// Only a smaller count puts the earlier records where they are, and no count at all the unexplained ones.
+	earlier, unexplained []sighting
 }
 
 func place(sightings []sighting, hash partition.Hash, partitions, homes int32) (p placement) {
@@ -33,11 +34,7 @@ func place(sightings []sighting, hash partition.Hash, partitions, homes int32) (
 		if hash.Of(key, partitions) == s.partition || hash.Of(key, homes) == s.partition {
 			continue
 		}
-		count := s.partition + 1
-		for count < partitions && hash.Of(key, count) != s.partition {
-			count++
-		}
-		if s.isKafkaKey && count < partitions {
+		if s.isKafkaKey && len(hash.EarlierCounts(key, s.partition, partitions)) > 0 {
 			p.earlier = append(p.earlier, s)
 		} else {
 			p.unexplained = append(p.unexplained, s)
@@ -64,16 +61,16 @@ func (p placement) strays() []sighting {
 	return slices.Concat(p.unexplained, p.earlier)
 }
 
-func (e *exam) reportStrays(source string, s *sample) {
+func (s *sample) reportStrays() {
 	ours := place(s.sightings, s.rules.Partitioner, s.partitions, s.homes)
 	strays := ours.strays()
 	if len(strays) == 0 {
 		return
 	}
 	problem := s.share(symptom{len(strays), at(strays[0].partition, strays[0].offset)}) + " are not on their key's partition, "
-	const hop = "which costs an extra hop"
+	const hop = "so the stage must first forward them to the task that owns the key"
 	if len(ours.unexplained) == 0 {
-		e.add(Strays, Warning, source, problem+"but where fewer partitions would put them, "+hop,
+		s.warn(Strays, s.source, problem+"but where fewer partitions would put them, "+hop,
 			"nothing, if the source has grown; otherwise find the producer that chooses partitions itself")
 		return
 	}
@@ -81,13 +78,13 @@ func (e *exam) reportStrays(source string, s *sample) {
 	if slices.ContainsFunc(strays, func(s sighting) bool { return !s.isKafkaKey }) {
 		fix = "have the producers set the stage's key as the Kafka key"
 	} else if i := slices.IndexFunc(hashes, func(h partition.Hash) bool { return len(place(s.sightings, h, s.partitions, s.homes).strays()) == 0 }); i >= 0 {
-		e.add(Strays, Warning, source, problem+hop,
+		s.warn(Strays, s.source, problem+hop,
 			fmt.Sprintf("set `source.partitioner: %s` before the stage first runs; the producers need no change", hashes[i]))
 		return
 	}
 	if !s.rules.InArrivalOrder() {
-		e.add(Strays, Warning, source, problem+hop, fix)
+		s.warn(Strays, s.source, problem+hop, fix)
 	} else {
-		e.add(Strays, Fault, source, problem+"and with no order rule nothing can order a key that is scattered", fix)
+		s.fault(Strays, s.source, problem+"and with no order rule nothing can restore the order of a key whose records are on several partitions", fix)
 	}
 }

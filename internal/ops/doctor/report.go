@@ -1,4 +1,3 @@
-// Package doctor checks a cluster and a topology's topics against the promise. It changes nothing.
 package doctor
 
 import (
@@ -17,7 +16,7 @@ const (
 // Check names one of the things that are examined.
 type Check string
 
-// The checks. docs/doctor.md describes each.
+// These are the checks. The manual describes each.
 const (
 	Replication        Check = "replication"
 	MinInsync          Check = "min-insync"
@@ -49,7 +48,8 @@ type Finding struct {
 	Subjects []string `json:"subjects"`
 	Problem  string   `json:"problem"`
 	Fix      string   `json:"fix"`
-	Commands []string `json:"commands,omitempty"` // quoted for a POSIX shell
+	// Commands are quoted for a POSIX shell.
+	Commands []string `json:"commands,omitempty"`
 }
 
 // Omission is a part of a check that could not be made.
@@ -92,6 +92,15 @@ func (r *Report) add(check Check, severity Severity, subject, problem, fix strin
 	f.Subjects, f.Commands = union(f.Subjects, subject), union(f.Commands, commands...)
 }
 
+func (r *Report) fault(check Check, subject, problem, fix string, commands ...string) {
+	r.add(check, Fault, subject, problem, fix, commands...)
+}
+
+func (r *Report) warn(check Check, subject, problem, fix string, commands ...string) {
+	r.add(check, Warning, subject, problem, fix, commands...)
+}
+
+// omit notes what could not be checked, so that it never passes for sound.
 func (r *Report) omit(subject, reason string, checks ...Check) {
 	for _, check := range checks {
 		i := slices.IndexFunc(r.NotChecked, func(o Omission) bool { return o.Check == check && o.Reason == reason })

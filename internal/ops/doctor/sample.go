@@ -11,23 +11,30 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
 )
 
 // sampleSize is the number of a source's newest offsets that are read, shared among its partitions.
 const sampleSize = 2000
 
-// sample counts what is wrong with a source's newest records.
+// sample tries a source's newest records on a stage, and counts what is wrong with them.
 type sample struct {
+	*exam
 	rules             *core.Rules
-	homes, partitions int32
+	source            string
+	partitions, homes int32
 	trial             *trial
 	scope             expression.Scope
 
-	records, dropped, passed                    int // dropped counts tombstones
-	unreadable, rejected, filtered, unprotected symptom
-	sightings                                   []sighting
+	// Each record counts in records, and in one of the next five. Those in dropped are tombstones.
+	records, dropped, passed       int
+	unreadable, rejected, filtered symptom
+	// unprotected counts the records whose producers had no idempotence.
+	unprotected symptom
+	sightings   []sighting
+}
+
+func newSample(e *exam, rules *core.Rules, source string, partitions, homes int32) *sample {
+	return &sample{exam: e, rules: rules, source: source, partitions: partitions, homes: homes, trial: newTrial(rules)}
 }
 
 // symptom counts records, and remembers the first.
@@ -58,7 +65,7 @@ func (s *sample) see(r *kgo.Record) error {
 		s.unprotected.note(r, "")
 	}
 	var viewed record.Record
-	txn.View(&viewed, r)
+	kafka.View(&viewed, r)
 	switch f := s.trial.try(&viewed); {
 	case f.totals.Tombstones > 0:
 		s.dropped++
@@ -79,55 +86,66 @@ func (s *sample) see(r *kgo.Record) error {
 	return nil
 }
 
-func (e *exam) checkSample(ctx context.Context, stage *plan.Stage, source string, bounds []kafka.Bounds, homes int32) {
-	s := &sample{rules: stage.Rules, homes: homes, partitions: int32(len(bounds)), trial: newTrial(stage.Rules)}
+func (s *sample) check(ctx context.Context, bounds []kafka.Bounds) {
 	var newest []offsets.Range
 	for p, b := range bounds {
 		from := max(b.Start, b.Stable-int64(max(sampleSize/len(bounds), 20)))
-		newest = append(newest, offsets.Range{Topic: source, Partition: int32(p), From: from, To: b.Stable})
+		newest = append(newest, offsets.Range{Topic: s.source, Partition: int32(p), From: from, To: b.Stable})
 	}
-	if err := kafka.ReadRanges(ctx, e.plan.Cluster, newest, s.see); err != nil {
-		e.omit(source, because(err), sampleChecks...)
+	if err := kafka.ReadRanges(ctx, s.plan.Cluster, newest, s.see); err != nil {
+		s.omit(s.source, because(err), sampleChecks...)
 	}
-	e.reportSample(source, s)
+	s.report()
 }
 
-func (e *exam) reportSample(source string, s *sample) {
+func (s *sample) report() {
+	s.reportUntried()
+	s.reportUnreadable()
+	s.reportSteps()
+	s.reportStrays()
+	s.reportUnprotected()
+}
+
+func (s *sample) reportUntried() {
 	switch s.records {
 	case 0:
-		e.omit(source, "it has no records to sample", sampleChecks...)
+		s.omit(s.source, "it has no records to sample", sampleChecks...)
 	case s.dropped:
-		e.omit(source, "its newest records are all tombstones, which the stage drops", SourceKeys, Steps, Strays)
+		s.omit(s.source, "its newest records are all tombstones, which the stage drops", SourceKeys, Steps, Strays)
 	case s.dropped + s.unreadable.count:
-		e.omit(source, "the stage can read none of its newest records", Steps)
+		s.omit(s.source, "the stage can read none of its newest records", Steps)
 	}
 	if len(s.sightings) == 0 && s.records > s.dropped {
-		e.omit(source, "none of its newest records has a key for the stage", Strays)
+		s.omit(s.source, "none of its newest records has a key for the stage", Strays)
 	}
+}
+
+func (s *sample) reportUnreadable() {
 	if s.unreadable.count > 0 {
-		severity := Warning // a few bad records are what dead letters are for
+		severity := Warning // A few bad records are what dead letters are for.
 		if 2*s.unreadable.count > s.records-s.dropped {
 			severity = Fault
 		}
-		e.add(SourceKeys, severity, source, s.share(s.unreadable)+" cannot be read by the stage, so they become dead letters",
+		s.add(SourceKeys, severity, s.source, s.share(s.unreadable)+" cannot be read by the stage, so they become dead letters",
 			"correct the stage's `key`, `order` or `source.tombstones`, or have the producers send what it reads")
 	}
-	e.reportSteps(source, s)
-	e.reportStrays(source, s)
+}
+
+func (s *sample) reportUnprotected() {
 	if s.unprotected.count > 0 {
 		severity, consequence := Warning, "so their retries add repeats and disorder, which the stage has to undo"
 		if s.rules.InArrivalOrder() {
 			severity, consequence = Fault, "and with no order rule the repeats from their retries take effect twice"
 		}
-		e.add(Idempotence, severity, source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,
+		s.add(Idempotence, severity, s.source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,
 			"have the producers set enable.idempotence=true and acks=all")
 	}
 }
 
 // reportSteps minds that a trial has no state: where steps keep some, most records fail as their key's first.
-func (e *exam) reportSteps(source string, s *sample) {
+func (s *sample) reportSteps() {
 	if s.trial.untried != "" {
-		e.omit("stage "+s.rules.Stage(), "doctor runs no call or handler, so it tried nothing from the step "+s.trial.untried+" on", Steps)
+		s.omit("stage "+s.rules.Stage(), "doctor runs no call or handler, so it tried nothing from the step "+s.trial.untried+" on", Steps)
 	}
 	const fix = "correct the stage's steps and sinks; `eosproc test` tries them"
 	switch rejected := s.rejected.count; {
@@ -136,13 +154,13 @@ func (e *exam) reportSteps(source string, s *sample) {
 		if rejected > s.passed+s.filtered.count {
 			severity = Fault
 		}
-		e.add(Steps, severity, source, s.share(s.rejected)+" are rejected by a step or sink, which makes them dead letters", fix)
+		s.add(Steps, severity, s.source, s.share(s.rejected)+" are rejected by a step or sink, which makes them dead letters", fix)
 	case s.passed > 0:
 	case rejected > 0:
-		e.add(Steps, Warning, source, s.share(s.rejected)+" would be rejected as their key's first record, and none would pass",
+		s.warn(Steps, s.source, s.share(s.rejected)+" would be rejected as their key's first record, and none would pass",
 			"nothing, if they all follow earlier records of their keys; otherwise "+fix)
 	case s.filtered.count > 0:
-		e.add(Steps, Warning, source, s.share(s.filtered)+" would be filtered out or taken by no sink, and none would pass",
+		s.warn(Steps, s.source, s.share(s.filtered)+" would be filtered out or taken by no sink, and none would pass",
 			"nothing, if that is meant; otherwise "+fix)
 	}
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
 const (
 	// noticeable is how long a partition's readers must be held at one offset for that to be reported.
-	noticeable = txn.TransactionTimeout + 2*time.Second
+	noticeable = limits.TransactionTimeout + 2*time.Second
 	// overdue is how far past its timeout a transaction may be. Its coordinator looks for such ones every
 	// 10 seconds, and has another clock than this machine.
 	overdue = time.Minute
@@ -33,9 +33,13 @@ type blockage struct {
 
 func (b blockage) String() string { return fmt.Sprintf("%s/%d@%d", b.topic, b.partition, b.offset) }
 
-// checkOpenTransactions judges a transaction by what its coordinator says of it. Its records cannot tell
-// its age, as their timestamps are their producer's choice, so one that no coordinator runs is watched.
-func (e *exam) checkOpenTransactions(ctx context.Context) {
+// transactionCheck finds the transactions that keep read_committed readers waiting.
+//
+// It judges one by what its coordinator says of it. Its records cannot tell its age, as their timestamps are their
+// producer's choice. So a transaction that no coordinator runs is watched for a while instead.
+type transactionCheck struct{ *exam }
+
+func (e transactionCheck) run(ctx context.Context) {
 	var blocked []blockage
 	for _, t := range e.existing(e.names...) {
 		blocked = append(blocked, e.blockages(ctx, t.name)...)
@@ -50,14 +54,14 @@ func (e *exam) checkOpenTransactions(ctx context.Context) {
 	})
 	for _, b := range e.watch(ctx, blocked, noticeable) {
 		open, err := e.transactionAt(ctx, b)
-		if slices.Contains(e.blockages(ctx, b.topic), b) { // or it ended before its coordinator answered
+		if slices.Contains(e.blockages(ctx, b.topic), b) { // Otherwise it ended before its coordinator answered.
 			e.reportLasting(b, open, err)
 		}
 	}
 }
 
 // watch returns the blockages that last for a while.
-func (e *exam) watch(ctx context.Context, blocked []blockage, while time.Duration) []blockage {
+func (e transactionCheck) watch(ctx context.Context, blocked []blockage, while time.Duration) []blockage {
 	for deadline := time.Now().Add(while); len(blocked) > 0 && time.Now().Before(deadline); {
 		time.Sleep(250 * time.Millisecond)
 		now := map[string][]blockage{}
@@ -71,7 +75,7 @@ func (e *exam) watch(ctx context.Context, blocked []blockage, while time.Duratio
 	return blocked
 }
 
-func (e *exam) blockages(ctx context.Context, topic string) (found []blockage) {
+func (e transactionCheck) blockages(ctx context.Context, topic string) (found []blockage) {
 	bounds, err := kafka.ListBounds(ctx, e.client, topic)
 	if err != nil {
 		e.omit(topic, because(err), HangingTransaction)
@@ -85,16 +89,16 @@ func (e *exam) blockages(ctx context.Context, topic string) (found []blockage) {
 }
 
 // reportRunning never advises ending the transaction: its producer may yet commit it, and otherwise Kafka ends it.
-func (e *exam) reportRunning(b blockage, open kadm.DescribedTransaction, now time.Time) {
+func (e transactionCheck) reportRunning(b blockage, open kadm.DescribedTransaction, now time.Time) {
 	age := now.Sub(time.UnixMilli(open.StartTimestamp)).Round(time.Second)
 	timeout := time.Duration(open.TimeoutMillis) * time.Millisecond
 	switch {
 	case age > timeout+overdue:
-		e.add(HangingTransaction, Fault, b.String(),
+		e.fault(HangingTransaction, b.String(),
 			fmt.Sprintf("the transaction %q has been open for %v, past its timeout of %v: %s", open.TxnID, age, timeout, harm),
 			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
 	case age > noticeable:
-		e.add(HangingTransaction, Warning, b.String(),
+		e.warn(HangingTransaction, b.String(),
 			fmt.Sprintf("the transaction %q has been open for %v of the %v that it may take, and readers wait for it", open.TxnID, age, timeout),
 			"nothing, as its producer or its timeout will end it; for less delay, ask its owner to commit more often")
 	}
@@ -105,26 +109,26 @@ func coordinatorFix(open kadm.DescribedTransaction) string {
 }
 
 // reportLasting judges a blockage that has outlasted the watch. unknown is why open was not found.
-func (e *exam) reportLasting(b blockage, open kadm.DescribedTransaction, unknown error) {
+func (e transactionCheck) reportLasting(b blockage, open kadm.DescribedTransaction, unknown error) {
 	place := []string{"--topic", b.topic, "--partition", fmt.Sprint(b.partition)}
 	find := e.tool("transactions", append([]string{"find-hanging"}, place...)...)
 	switch {
 	case unknown != nil:
-		e.add(HangingTransaction, Warning, b.String(),
+		e.warn(HangingTransaction, b.String(),
 			"a transaction stays open, and whether it is only slow or hangs cannot be told ("+because(unknown)+"): "+harm,
 			"run `eosproc doctor` as a user who may describe all transactional ids, or have the cluster's administrator run this command, which changes nothing", find)
 	case open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition):
 		e.reportRunning(b, open, time.Now())
-	case open.Topics.Lookup(b.topic, b.partition): // it may be committed already, in other partitions
-		e.add(HangingTransaction, Fault, b.String(), fmt.Sprintf("the transaction %q stays in the state %s: %s", open.TxnID, open.State, harm),
+	case open.Topics.Lookup(b.topic, b.partition): // It may be committed already, in other partitions.
+		e.fault(HangingTransaction, b.String(), fmt.Sprintf("the transaction %q stays in the state %s: %s", open.TxnID, open.State, harm),
 			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
 	default:
 		problem := fmt.Sprintf("a write of %q hangs, as its coordinator has no such transaction open: %s", open.TxnID, harm)
 		if !e.owns(b.topic) && !e.ownsTransaction(open.TxnID) {
-			e.add(HangingTransaction, Fault, b.String(), problem, "show the topic's owner what this command lists; only an abort by hand ends such a write", find)
+			e.fault(HangingTransaction, b.String(), problem, "show the topic's owner what this command lists; only an abort by hand ends such a write", find)
 			return
 		}
-		e.add(HangingTransaction, Fault, b.String(), problem, "abort it",
+		e.fault(HangingTransaction, b.String(), problem, "abort it",
 			e.tool("transactions", slices.Concat([]string{"abort"}, place, []string{"--start-offset", fmt.Sprint(b.offset)})...))
 	}
 }
@@ -133,7 +137,7 @@ func (e *exam) reportLasting(b blockage, open kadm.DescribedTransaction, unknown
 var errNotShown = errors.New("no coordinator shows its producer to this user")
 
 // transactionAt returns the latest transaction of the producer that is behind a blockage.
-func (e *exam) transactionAt(ctx context.Context, b blockage) (none kadm.DescribedTransaction, _ error) {
+func (e transactionCheck) transactionAt(ctx context.Context, b blockage) (none kadm.DescribedTransaction, _ error) {
 	var place kadm.TopicsSet
 	place.Add(b.topic, b.partition)
 	producers, err := e.admin.DescribeProducers(ctx, place)

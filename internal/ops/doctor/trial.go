@@ -12,24 +12,25 @@ import (
 // trial puts records through the engine's own processor, each as if it were its key's first, and keeps
 // nothing. So doctor cannot come to disagree with the stage about what is readable.
 type trial struct {
-	rules    core.Rules
-	layout   core.Layout
-	untried  string // the first step that is left out with all that follows it, or empty
-	stateful bool   // a record may fare otherwise with its key's real state
+	rules  core.Rules
+	layout core.Layout
+	// untried names the first step that is left out with all that follows it. It is empty if all are tried.
+	untried string
+	// stateful is set if a record may fare otherwise with its key's real state.
+	stateful bool
 }
 
 // fate is what became of one record.
 type fate struct {
-	totals  core.Totals
-	reason  core.Reason // of its dead letter, or empty
-	problem string
-
-	letters string // the dead-letter topic
+	totals core.Totals
+	// reason and problem are those of its dead letter, if it has one in the topic letters.
+	reason           core.Reason
+	problem, letters string
 }
 
 // newTrial stops before the first call or handler, which would act outside this process.
 func newTrial(rules *core.Rules) *trial {
-	const anySize = 1 << 30 // the size-limits check compares the real ones
+	const anySize = 1 << 30 // The size-limits check compares the real ones.
 	t := &trial{rules: *rules, layout: core.Layout{Homes: 1, Topics: map[string]core.Topic{}}}
 	for _, topic := range rules.Written() {
 		t.layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: anySize}
@@ -43,7 +44,7 @@ func newTrial(rules *core.Rules) *trial {
 
 func (t *trial) try(r *record.Record) fate {
 	f := t.tryUnder(&t.rules, r)
-	if f.totals.Held > 0 { // it waits for its key's earlier numbers
+	if f.totals.Held > 0 { // It waits for its key's earlier numbers.
 		first := t.rules
 		first.Order.AnyFirst = true
 		return t.tryUnder(&first, r)

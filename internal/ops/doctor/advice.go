@@ -1,10 +1,12 @@
 package doctor
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -30,9 +32,9 @@ func (e *exam) ownsTransaction(id string) bool {
 
 // change is a fix that alters a topic.
 type change struct {
-	what    string // such as "raise its limit"
-	how     string // for its owner, such as "max.message.bytes=2000000"
-	command string
+	// what is the change in words, such as "raise its limit". how is what the topic's owner must set.
+	what, how string
+	command   string
 }
 
 // setting is the change that gives a topic settings, each written NAME=VALUE.
@@ -40,15 +42,32 @@ func (e *exam) setting(topic, what string, settings ...string) change {
 	return change{what, strings.Join(settings, ", "), e.tool("configs", "--alter", "--topic", topic, "--add-config", strings.Join(settings, ","))}
 }
 
-// advise reports a problem of a topic, or of the partition that subject names, which c would cure.
-func (e *exam) advise(check Check, severity Severity, topic, subject, problem string, c change) {
+// advise reports a problem of a topic, which c would cure.
+func (e *exam) advise(check Check, severity Severity, topic, problem string, c change) {
 	if e.owns(topic) {
-		e.add(check, severity, subject, problem, c.what, c.command)
+		e.add(check, severity, topic, problem, c.what, c.command)
 		return
 	}
 	whom := "the topic's owner"
 	if topic == transactionLog || topic == offsetLog {
 		whom = "the cluster's administrator"
 	}
-	e.add(check, severity, subject, problem, "have "+whom+" "+c.what+" ("+c.how+")")
+	e.add(check, severity, topic, problem, "have "+whom+" "+c.what+" ("+c.how+")")
+}
+
+// tool is a command line for one of the scripts that come with Kafka.
+func (e *exam) tool(name string, args ...string) string {
+	cluster := e.plan.Cluster
+	words := []string{"kafka-" + name + ".sh", "--bootstrap-server", strings.Join(cluster.Brokers, ",")}
+	if cluster.TLS != nil || cluster.SASL != nil {
+		words = append(words, "--command-config", "admin.properties")
+	}
+	return printable.ShellLine(append(words, args...)...)
+}
+
+func pairs(settings map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		list = append(list, name+"="+settings[name])
+	}
+	return list
 }
