@@ -85,7 +85,7 @@ func printVerification(w io.Writer, r *verify.Report) error {
 	printFates(table, &r.Fates)
 	fmt.Fprintln(table, "\nSINK\tRECORDS\tMATCHED\tMISSING\tSURPLUS\tNOT AUDITED\tAFTER THE CUT")
 	for _, s := range r.Sinks {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotAudited, s.AfterCut)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotVerified, s.AfterCut)
 	}
 	fmt.Fprintln(table)
 	if err := table.Flush(); err != nil {
@@ -97,10 +97,10 @@ func printVerification(w io.Writer, r *verify.Report) error {
 	if unlisted := r.Found - int64(len(r.Discrepancies)); unlisted > 0 {
 		printLine(w, "and %d more", unlisted)
 	}
-	for _, limit := range r.NotAudited {
+	for _, limit := range r.NotVerified {
 		printLine(w, "not audited: %s", describeLimit(limit))
 	}
-	for _, what := range r.NeverAudited {
+	for _, what := range r.NeverVerified {
 		printLine(w, "never audited: %s", what)
 	}
 	printLine(w, "stage %s: %s", r.Stage, map[verify.Verdict]string{

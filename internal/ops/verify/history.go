@@ -1,246 +1,107 @@
 package verify
 
 import (
-	"context"
-	"encoding/json"
-	"slices"
-	"strconv"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/txn"
 )
 
-// history is what the audit must be told, because the input does not decide it: what is held, which records
-// failed, and what operators did.
+// history is what the input does not decide: which records are held, which failed, and what operators did.
+// It comes from the changelog, the dead-letter topic and the journal, and is taken on trust.
 type history struct {
-	// began is when the stage first started, and generationBegan when it was last reset, if that is later.
+	// began is when the stage first started. generationBegan is when it was last reset, or else the same.
 	began, generationBegan int64
-	beganInFormat1         bool
-	upgraded               bool // and a later release has run it since
-	latestEdited           bool // order.latest is not the one that the stage began with
-	firstStarts            map[string][]int64
-	firstSinks             map[string]int32 // those that the stage had from its beginning
+	// upgraded is set if the stage began in format 1, and a later release has run it since.
+	beganInFormat1, upgraded bool
+	// latestEdited is set if order.latest is not the expression that the stage began with.
+	latestEdited bool
+	// firstStarts holds the offsets at which the stage began, before any reset.
+	firstStarts map[string][]int64
+	// firstSinks holds the sinks that the stage has had ever since generationBegan.
+	firstSinks map[string]int32
 
-	moves      []txn.Move // of the last reset
-	resent     bool       // an operator had a reset write outputs again that a stage reads
-	waived     bool       // an operator told the clock not to wait for an input
-	clearedAll bool       // an operator cleared every key's position
+	// moves are those of the last reset.
+	moves []reset.Move
+	// resent is set if an operator had a reset write outputs again that a stage reads.
+	resent bool
+	// waived is set if an operator told the stage's clock not to wait for an input.
+	waived bool
+	// clearedAll is set if an operator cleared the positions of all keys.
+	clearedAll bool
+	// gapCommands counts the gaps that operators have skipped.
+	gapCommands int64
 
-	// These are by key.
-	cleared      map[string]bool // its position was
-	skippedGap   map[string]bool
-	correctedKey map[string]bool // a corrected value may equal any other of its key
-	hidden       map[string]bool // see hiddenKeys
+	// lettersLost is set if retention has removed dead letters that were retried or skipped.
+	lettersLost bool
+	// foreign counts the dead letters of records that something other than eosproc wrote to the inbox.
+	foreign int64
 
-	letters map[core.LetterID]*letter
-	of      map[core.Origin]standing
-
-	gapCommands int64 // that skipped a gap
-	lettersLost bool  // retention removed closed ones
-	foreign     int64 // letters for records that someone else wrote to the inbox
+	// These hold only the few keys and records that something happened to.
+	ofKey    map[string]keyHistory
+	ofRecord map[core.Origin]recordHistory
 }
 
+// keyHistory is what operators did to one key.
+type keyHistory struct {
+	positionCleared, gapSkipped bool
+	// corrected is set if one of its records got a new value, which may equal any other of the key.
+	corrected bool
+}
+
+// recordHistory is what happened to one input record.
+type recordHistory struct {
+	key string
+	// inSource is set once the record has been found in its source.
+	inSource bool
+	held     bool
+	// last is the record's last dead letter, if it had one.
+	last *letter
+	// corrected is set if an operator replaced its value, which is kept nowhere. If the new value met the order
+	// rule again, rerouted is set too: then even its key and its number are unknown.
+	corrected, rerouted bool
+}
+
+// letter is a dead letter, and what became of it. One that is neither open nor retried was skipped.
 type letter struct {
-	id                       core.LetterID
-	key                      string
-	origin                   core.Origin
-	reason                   core.Reason
+	id     core.LetterID
+	key    string
+	origin core.Origin
+	reason core.Reason
+	// published is set if the dead-letter topic has it, and bodiless if it has no value there.
 	published, bodiless      bool
 	open, retried, corrected bool
 }
 
-// standing is the history of one input record. It is zero for nearly all.
-type standing struct {
-	key       string
-	found     bool // in the source
-	held      bool
-	last      *letter
-	corrected bool // an operator replaced its value, which is kept nowhere
-	rerouted  bool // and it met the order rule again, so its key and number are unknown too
+// lettered reports that the record ended as a dead letter.
+func (r recordHistory) lettered() bool { return r.last != nil && !r.last.retried }
+
+// stopped reports that the record has written nothing to the sinks, for a reason that is on record.
+func (r recordHistory) stopped() bool { return r.held || r.lettered() }
+
+// leftTrace reports that the record is known to have reached its key, as it is held or once had a dead letter.
+func (r recordHistory) leftTrace() bool { return r.held || r.last != nil }
+
+func (h *history) update(origin core.Origin, change func(*recordHistory)) {
+	r := h.ofRecord[origin]
+	change(&r)
+	h.ofRecord[origin] = r
 }
 
-func (s standing) lettered() bool { return s.last != nil && !s.last.retried }
-
-// settled reports that the record has written nothing to the sinks, for a reason that is on record.
-func (s standing) settled() bool { return s.held || s.lettered() }
-
-func (h *history) update(origin core.Origin, change func(*standing)) {
-	s := h.of[origin]
-	change(&s)
-	h.of[origin] = s
-}
-
-func (a *audit) noteKept() {
-	h, c := &a.history, &a.cut
-	h.correctedKey, h.cleared = map[string]bool{}, map[string]bool{}
-	h.skippedGap, h.letters, h.of = map[string]bool{}, map[core.LetterID]*letter{}, map[core.Origin]standing{}
-	for number, t := range c.tasks {
-		for _, kept := range t.kept {
-			if id := (core.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
-				h.letters[id] = &letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true}
-			} else {
-				h.update(kept.Origin, func(s *standing) { s.held, s.key = true, kept.Key })
-			}
+// hiddenKeys returns the keys that have a held or failed record which cannot be read. Any other record of such
+// a key may have been dropped as its duplicate.
+func (h *history) hiddenKeys() map[string]bool {
+	keys := map[string]bool{}
+	for _, r := range h.ofRecord {
+		if !r.inSource || r.rerouted {
+			keys[r.key] = true
 		}
 	}
+	return keys
 }
 
-func (a *audit) readHistory(ctx context.Context) error {
-	a.noteKept()
-	a.history.latestEdited = a.stored.LatestEdited(a.cut.agreed)
-	c, letters, journal := &a.cut, a.rules.DeadLetter.Topic, a.rules.Journal()
-	if err := a.read(ctx, "dead letters", whole(letters, c.after[letters]), a.noteLetter); err != nil {
-		return err
-	}
-	if err := a.read(ctx, "journal", whole(journal, c.after[journal]), a.noteJournal); err != nil {
-		return err
-	}
-	a.fileLetters()
-	return a.describeSinks(ctx)
-}
-
-func (a *audit) noteLetter(r *kgo.Record) error {
-	about := map[string]string{}
-	for _, header := range r.Headers { // the last of a name is this stage's
-		about[header.Key] = string(header.Value)
-	}
-	partition, _ := strconv.ParseInt(about["eosproc.partition"], 10, 32)
-	offset, _ := strconv.ParseInt(about["eosproc.offset"], 10, 64)
-	l := &letter{
-		origin: core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset},
-		reason: core.Reason(about["eosproc.reason"]), key: about["eosproc.key"], published: true, bodiless: r.Value == nil,
-	}
-	_, isInput := a.cut.agreed.Starts[l.origin.Topic]
-	ours := about["eosproc.stage"] == a.rules.Stage() && (isInput || l.origin.Topic == a.rules.Inbox())
-	if !ours || l.id.UnmarshalText([]byte(about["eosproc.id"])) != nil || !a.cut.covers(l.id) {
-		return nil
-	}
-	if a.cut.agreed.Format == 1 { // later releases show only what the record holds, perhaps spelled otherwise
-		a.checkLeak(l, r, about["eosproc.error"])
-	}
-	if known := a.history.letters[l.id]; known != nil {
-		if l.open = known.open; known.published {
-			a.flag(Discrepancy{Kind: Duplicate, Key: shown([]byte(l.key)), Inputs: []core.Origin{l.origin},
-				Outputs: []core.Origin{placeOf(r)}, Detail: "dead letter " + l.id.String() + " was written again"})
-		}
-	}
-	a.history.letters[l.id] = l
-	return nil
-}
-
-func placeOf(r *kgo.Record) core.Origin {
-	return core.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
-}
-
-// covers reports that a letter was written before the cut, and after the state was last cleared.
-func (c *cut) covers(id core.LetterID) bool {
-	if id.Task < 0 || int(id.Task) >= len(c.tasks) {
-		return false
-	}
-	totals := c.tasks[id.Task].totals()
-	return id.Serial > totals.EarlierLetters && id.Serial <= totals.EarlierLetters+totals.Letters.Sum()
-}
-
-func (a *audit) noteJournal(r *kgo.Record) error {
-	h := &a.history
-	if proposed := txn.AgreementIn(r.Key, r.Value); proposed != nil {
-		if reset := txn.ResetIn(r.Key, r.Value); reset != nil && reset.Generation == a.cut.agreed.Generation {
-			h.moves = reset.Moves
-		}
-		h.noteAgreement(proposed, a.cut.agreed, r.Timestamp.UnixMilli())
-		return nil
-	}
-	h.waived = h.waived || txn.IsWaiver(r.Key)
-	var done core.Audit
-	if string(r.Key) != core.AuditKey || json.Unmarshal(r.Value, &done) != nil || !done.Done {
-		return nil
-	}
-	if done.Corrected {
-		h.correctedKey[string(done.Command.Key)] = true
-	}
-	switch command := done.Command; {
-	case command.Action == core.ClearPosition:
-		h.clearedAll, h.cleared[string(command.Key)] = h.clearedAll || command.Key == nil, true
-	case command.Gap != nil:
-		h.skippedGap[string(command.Key)] = true
-		h.gapCommands++
-	case command.Retrying != nil && done.Corrected:
-		h.update(*command.Retrying, func(s *standing) { s.corrected = true })
-	case command.Letter != nil && command.Action == core.Retry:
-		if l := h.letters[*command.Letter]; l != nil && !l.open { // or else it was retried after the cut
-			l.retried, l.corrected = true, done.Corrected
-		}
-	}
-	return nil
-}
-
-func (h *history) noteAgreement(proposed, present *txn.Agreement, at int64) {
-	if h.firstStarts == nil {
-		h.began, h.firstStarts, h.beganInFormat1 = at, proposed.Starts, proposed.Format == 1
-		h.upgraded = h.beganInFormat1 && !present.NeedsUpgrade()
-	}
-	if h.firstSinks == nil && proposed.Generation == present.Generation {
-		h.firstSinks, h.generationBegan = proposed.Sinks, at
-	}
-	h.resent = h.resent || proposed.Generation > 0 && proposed.Format > 1 && proposed.Withheld == nil && proposed.Done == nil
-}
-
-func (a *audit) fileLetters() {
-	h, published := &a.history, int64(0)
-	for _, l := range h.letters {
-		if l.published {
-			published++
-		}
-		if l.origin.Topic == a.rules.Inbox() {
-			h.foreign++
-		}
-		rerouted := l.corrected && l.reason != core.Rejected && l.reason != core.Exhausted
-		if rerouted {
-			a.unseen = whyCorrected
-			a.limit(whyCorrected)
-		}
-		h.update(l.origin, func(s *standing) {
-			s.corrected, s.rerouted = s.corrected || l.corrected, s.rerouted || rerouted
-			if s.last == nil || l.follows(s.last) {
-				s.last = l
-			}
-			if !s.held {
-				s.key = s.last.key
-			}
-		})
-	}
-	topic, written := a.rules.DeadLetter.Topic, a.cut.totals.Letters.Sum()
-	switch {
-	case published == written:
-	case slices.ContainsFunc(a.cut.after[topic], isTrimmed):
-		a.limit("records have been deleted from the dead-letter topic " + topic)
-		h.lettersLost = int64(len(h.letters)) < written
-	default:
-		a.flagTotals("the checkpoints count %d dead letters, but %s has %d", written, topic, published)
-	}
-}
-
-// follows orders two letters of one record. Every letter but its last was retried.
+// follows compares two letters of one record. Every letter but its last was retried.
 func (l *letter) follows(other *letter) bool {
 	if l.retried != other.retried {
 		return other.retried
 	}
 	return l.id.Serial > other.id.Serial
-}
-
-func isTrimmed(b kafka.Bounds) bool { return b.Start > 0 }
-
-// hiddenKeys are those with a held or failed record that the audit cannot read. Any other record of such a
-// key may have been dropped as its duplicate.
-func (h *history) hiddenKeys() map[string]bool {
-	keys := map[string]bool{}
-	for _, s := range h.of {
-		if !s.found || s.rerouted {
-			keys[s.key] = true
-		}
-	}
-	return keys
 }

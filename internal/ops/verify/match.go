@@ -11,289 +11,231 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 )
 
-type topicKey struct {
+// matcher compares the expected outputs with the sinks' records, one part of the output keys at a time.
+//
+// Outputs carry no trace of their input, so equal ones can only be counted: too few are a loss, and too many a
+// duplicate. Where it is also clear which record is which, their order is checked (match_order.go).
+type matcher struct {
+	*verification
+	// These belong to the present part. wanted has each stage key's outputs together, in the order of its turns.
+	wanted  []expectation
+	got     []sinkRecord
+	remarks map[sinkKey]remarks
+}
+
+type sinkKey struct {
 	topic int
 	key   string
 }
 
-// underKey is what is known of all the records under one key of a sink.
-type underKey struct {
+func (o *output) sinkKey() sinkKey { return sinkKey{o.topic, string(o.key)} }
+
+// remarks sums up the remarks on one key of a sink. The flags of an expectation say what they mean.
+type remarks struct {
 	open, superseded bool
-	assumes          *expectation // an assumed turn, which may have written others
-	// dropped holds records that must write nothing, by the print that a copy of each would have. Under zero is the first.
-	dropped map[uint64]*expectation
+	assumes          *expectation
+	// dropped holds the records that must write nothing, by the fingerprint that a copy of each would have.
+	dropped      map[uint64]*expectation
+	firstDropped *expectation
 }
 
-func (u *underKey) note(e *expectation) {
+func (r remarks) with(e *expectation) remarks {
 	switch {
-	case e.flags&opensKey != 0:
-		u.open = true
-	case e.flags&supersedes != 0:
-		u.superseded = true
-	case e.flags&assumed != 0:
-		u.assumes = cmp.Or(u.assumes, e)
-	case u.dropped == nil:
-		u.dropped = map[uint64]*expectation{0: e, e.print: e}
+	case e.is(opensKey):
+		r.open = true
+	case e.is(supersedes):
+		r.superseded = true
+	case e.is(assumed):
+		r.assumes = cmp.Or(r.assumes, e)
+	case r.dropped == nil:
+		r.dropped, r.firstDropped = map[uint64]*expectation{e.fingerprint: e}, e
 	default:
-		u.dropped[e.print] = e
+		r.dropped[e.fingerprint] = e
 	}
+	return r
 }
 
-// match compares what follows from the input with what the sinks hold, a part of the output keys at a time.
-func (a *audit) match(ctx context.Context) error {
-	var expected []expectation // each key's in the order of its turns
-	var written []sighting
-	for part := range a.expected.parts() {
-		a.Progress("compare", int64(part), int64(a.expected.parts()))
-		expected, written = expected[:0], written[:0]
-		keys := map[topicKey]underKey{}
-		err := a.expected.take(part, func(r *record.Reader) {
-			e := readExpectation(r)
-			if e.flags&(opensKey|explains|supersedes) == 0 {
-				expected = append(expected, e)
-				return
-			}
-			at := topicKey{e.topic, string(e.key)}
-			under := keys[at]
-			under.note(new(e))
-			keys[at] = under
-		})
-		err = cmp.Or(err, a.written.take(part, func(r *record.Reader) { written = append(written, readSighting(r)) }), ctx.Err())
-		if err != nil {
+// equals are the expected outputs and the records that have one fingerprint. Either list may be empty.
+type equals struct {
+	topic *sinkTopic
+	remarks
+	// wanted is in the order of the turns, and got in that of the offsets.
+	wanted []*expectation
+	got    []sinkRecord
+}
+
+func (e *equals) isUnique() bool { return len(e.wanted) > 0 && e.wanted[0].is(unique) }
+
+func (m *matcher) run(ctx context.Context) error {
+	for part := range m.written.parts() {
+		m.Progress("compare", int64(part), int64(m.written.parts()))
+		if err := cmp.Or(m.load(part), ctx.Err()); err != nil {
 			return err
 		}
-		a.matchPart(expected, written, keys)
-		a.checkOrder(expected)
-		for outputs := range runs(expected, func(x, y expectation) bool { return bytes.Equal(x.stageKey, y.stageKey) }) {
-			a.checkCompacted(outputs, keys)
+		m.eachEquals(m.settle)
+		for outputs := range runs(m.wanted, func(x, y expectation) bool { return bytes.Equal(x.stageKey, y.stageKey) }) {
+			m.checkOrder(outputs)
+			m.checkCompacted(outputs)
 		}
 	}
 	return nil
 }
 
-func (a *audit) matchPart(expected []expectation, written []sighting, keys map[topicKey]underKey) {
-	type indexed struct {
-		print uint64
-		index int
-	}
-	sorted := make([]indexed, len(expected))
-	for i := range expected {
-		sorted[i] = indexed{expected[i].print, i}
-	}
-	slices.SortFunc(sorted, func(x, y indexed) int { return cmp.Or(cmp.Compare(x.print, y.print), x.index-y.index) })
-	slices.SortFunc(written, func(x, y sighting) int { return cmp.Or(cmp.Compare(x.print, y.print), cmp.Compare(x.offset, y.offset)) })
-	var wanted []*expectation
-	for len(sorted) > 0 || len(written) > 0 {
-		var next *output
-		if len(written) == 0 || len(sorted) > 0 && sorted[0].print < written[0].print {
-			next = &expected[sorted[0].index].output
+func (m *matcher) load(part int) error {
+	m.wanted, m.got, m.remarks = m.wanted[:0], m.got[:0], map[sinkKey]remarks{}
+	err := m.expected.spill.take(part, func(r *record.Reader) {
+		if e := readExpectation(r); e.is(opensKey | explains | supersedes) {
+			m.remarks[e.sinkKey()] = m.remarks[e.sinkKey()].with(new(e))
 		} else {
-			next = &written[0].output
+			m.wanted = append(m.wanted, e)
 		}
-		for wanted = wanted[:0]; len(sorted) > 0 && sorted[0].print == next.print; sorted = sorted[1:] {
-			wanted = append(wanted, &expected[sorted[0].index])
+	})
+	return cmp.Or(err, m.written.take(part, func(r *record.Reader) { m.got = append(m.got, readSinkRecord(r)) }))
+}
+
+// eachEquals sorts both sides by fingerprint, and walks them together.
+func (m *matcher) eachEquals(settle func(*equals)) {
+	wanted, got := make([]*expectation, len(m.wanted)), m.got
+	for i := range wanted {
+		wanted[i] = &m.wanted[i]
+	}
+	slices.SortStableFunc(wanted, func(x, y *expectation) int { return cmp.Compare(x.fingerprint, y.fingerprint) })
+	slices.SortFunc(got, func(x, y sinkRecord) int {
+		return cmp.Or(cmp.Compare(x.fingerprint, y.fingerprint), cmp.Compare(x.offset, y.offset))
+	})
+	for e := new(equals); len(wanted) > 0 || len(got) > 0; settle(e) {
+		var next *output
+		if len(got) == 0 || len(wanted) > 0 && wanted[0].fingerprint < got[0].fingerprint {
+			next = &wanted[0].output
+		} else {
+			next = &got[0].output
 		}
-		count := 0
-		for count < len(written) && written[count].print == next.print {
-			count++
-		}
-		topic, under := a.topics[next.topic], keys[topicKey{next.topic, string(next.key)}]
-		under.open = under.open || topic.open || a.unseen != ""
-		a.matchEquals(topic, wanted, written[:count], under)
-		written = written[count:]
+		*e = equals{topic: m.sinks[next.topic], remarks: m.remarks[next.sinkKey()]}
+		e.open = e.open || e.topic.open || m.unseen != ""
+		e.wanted, wanted = cutWhile(wanted, func(x *expectation) bool { return x.fingerprint == next.fingerprint })
+		e.got, got = cutWhile(got, func(x sinkRecord) bool { return x.fingerprint == next.fingerprint })
 	}
 }
 
-// matchEquals settles the expectations and the records that have one key and value.
-func (a *audit) matchEquals(topic *sinkTopic, wanted []*expectation, got []sighting, under underKey) {
-	matched := min(len(wanted), len(got))
-	topic.Matched += int64(matched)
-	if len(got) < len(wanted) {
-		a.checkMissing(wanted, len(got))
+func cutWhile[T any](items []T, belongs func(T) bool) (head, rest []T) {
+	n := 0
+	for n < len(items) && belongs(items[n]) {
+		n++
 	}
-	isUnique := len(wanted) > 0 && wanted[0].flags&unique != 0
-	before, identified := topic.Surplus+topic.NotAudited, len(got) >= len(wanted)
-	for i := matched; i < len(got); i++ {
-		a.judgeSurplus(topic, wanted, got, i, isUnique, under)
+	return items[:n], items[n:]
+}
+
+func (m *matcher) settle(e *equals) {
+	e.topic.Matched += int64(min(len(e.wanted), len(e.got)))
+	if len(e.got) < len(e.wanted) {
+		m.checkMissing(e)
+		return
 	}
-	// Equal records can only be told apart by their order, and only if no other could be among them.
-	identified = identified && (isUnique || !under.open && topic.Surplus+topic.NotAudited == before)
-	if identified && !slices.ContainsFunc(wanted, func(e *expectation) bool {
-		return e.chain != wanted[0].chain || !bytes.Equal(e.stageKey, wanted[0].stageKey) || len(got) > len(wanted) && e.flags&required == 0
+	onlyExpected := !e.open
+	for i := len(e.wanted); i < len(e.got); i++ {
+		onlyExpected = m.judgeSurplus(e, &e.got[i]) && onlyExpected
+	}
+	// Equal records can be told apart only by their order, and only if no other could be among them.
+	if (e.isUnique() || onlyExpected) && !slices.ContainsFunc(e.wanted, func(x *expectation) bool {
+		return x.chain != e.wanted[0].chain || !bytes.Equal(x.stageKey, e.wanted[0].stageKey) || len(e.got) > len(e.wanted) && !x.is(required)
 	}) {
-		for i, e := range wanted {
-			e.found = &got[i]
+		for i, x := range e.wanted {
+			x.found = &e.got[i]
 		}
 	}
 }
 
-func (a *audit) judgeSurplus(topic *sinkTopic, wanted []*expectation, got []sighting, i int, isUnique bool, under underKey) {
-	extra := &got[i]
-	switch assumes := cmp.Or(under.assumes, topic.assumes); {
-	case isUnique:
-	case a.cameBackTwice(topic, wanted, got, i):
-		topic.Surplus++
-		a.flag(a.duplicate(topic, wanted, got, extra, causeResent))
-		return
-	case a.isAfterCut(topic, extra):
-		topic.AfterCut++
-		return
-	case under.open:
-		topic.NotAudited++
-		return
+// judgeSurplus accounts for a record that no expected output is left for.
+func (m *matcher) judgeSurplus(e *equals, extra *sinkRecord) (isAfterCut bool) {
+	switch assumes := cmp.Or(e.assumes, e.topic.assumes); {
+	case e.isUnique():
+		m.flagSurplus(e, extra)
+	case m.cameBackTwice(e, extra):
+		m.flagDuplicate(e, extra, causeResent)
+	case m.cut.mayBeAfter(e.topic.Topic, extra.partition, extra.offset):
+		e.topic.AfterCut++
+		return true
+	case e.open:
+		e.topic.NotVerified++
 	case assumes != nil:
-		topic.NotAudited++
-		a.doubt(a.notes[assumes.note], assumes.stageKey)
-		return
+		e.topic.NotVerified++
+		m.doubt(assumes)
+	default:
+		m.flagSurplus(e, extra)
 	}
-	topic.Surplus++
-	var cause string
-	from := under.dropped[extra.print]
-	if from == nil && len(wanted) == 0 {
-		from = under.dropped[0]
+	return false
+}
+
+func (m *matcher) flagSurplus(e *equals, extra *sinkRecord) {
+	from, cause := e.dropped[extra.fingerprint], ""
+	if len(e.wanted) == 0 {
+		from = cmp.Or(from, e.firstDropped)
 	}
 	if from != nil {
-		cause = fmt.Sprintf("if it is from %s, that should have written nothing: %s", a.origins(from)[0], a.notes[from.note])
+		cause = fmt.Sprintf("if it is from %s, that should have written nothing: %s", m.origins(from)[0], m.noteOf(from))
 	}
-	if len(wanted) == 0 {
-		a.flag(Discrepancy{Kind: Unexpected, Key: shown(extra.key), Outputs: a.places(extra), Detail: withCause("no input leads to this record", cause)})
-	} else {
-		a.flag(a.duplicate(topic, wanted, got, extra, cause))
+	if len(e.wanted) > 0 {
+		m.flagDuplicate(e, extra, cause)
+		return
 	}
+	e.topic.Surplus++
+	m.report.flag(Discrepancy{Kind: Unexpected, Key: shown(extra.key), Outputs: m.places(extra), Detail: withCause("no input leads to this record", cause)})
 }
 
-func (a *audit) isAfterCut(topic *sinkTopic, s *sighting) bool {
-	before := a.cut.before[topic.Topic]
-	return int(s.partition) >= len(before) || s.offset >= before[s.partition].Stable
-}
-
-func (a *audit) duplicate(topic *sinkTopic, wanted []*expectation, got []sighting, extra *sighting, cause string) Discrepancy {
-	if len(wanted) == 0 {
-		return Discrepancy{Kind: Duplicate, Key: shown(extra.key), Outputs: a.places(&got[0], extra), Detail: cause}
+func (m *matcher) flagDuplicate(e *equals, extra *sinkRecord, cause string) {
+	d := Discrepancy{Kind: Duplicate, Key: shown(extra.key), Outputs: m.places(&e.got[0], extra), Detail: cause}
+	if len(e.wanted) > 0 {
+		last := e.wanted[len(e.wanted)-1]
+		d.Key, d.Numbers, d.Inputs = shown(last.stageKey), numbers(last.number), m.origins(last)
+		d.Detail = withCause(fmt.Sprintf("%s has it %d times, not %d", e.topic.Topic, len(e.got), len(e.wanted)), cause)
 	}
-	e := wanted[len(wanted)-1]
-	return Discrepancy{Kind: Duplicate, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Outputs: a.places(&got[0], extra),
-		Detail: withCause(fmt.Sprintf("%s has it %d times, not %d", topic.Topic, len(got), len(wanted)), cause)}
+	e.topic.Surplus++
+	m.report.flag(d)
 }
 
-func withCause(detail, cause string) string {
-	if cause == "" {
-		return detail
-	}
-	return detail + "; " + cause
-}
-
-func (a *audit) checkMissing(wanted []*expectation, present int) {
+// checkMissing lets the records that are there stand for the required outputs first.
+func (m *matcher) checkMissing(e *equals) {
 	// Of equal outputs, one whose loss has a known cause is the likeliest to be missing, and so comes last.
-	wanted, absent := slices.Clone(wanted), present == 0
-	slices.SortStableFunc(wanted, func(x, y *expectation) int { return cmp.Compare(min(x.note, 1), min(y.note, 1)) })
-	for _, e := range wanted {
-		if e.flags&required == 0 {
-			continue
-		}
-		if present--; present < 0 {
-			a.flagLoss(e, len(wanted) > 1, a.notes[e.note])
+	slices.SortStableFunc(e.wanted, func(x, y *expectation) int { return cmp.Compare(min(x.note, 1), min(y.note, 1)) })
+	present := len(e.got)
+	for _, x := range e.wanted {
+		if x.is(required) {
+			if present--; present < 0 {
+				m.flagLoss(x, len(e.wanted) > 1, m.noteOf(x))
+			}
 		}
 	}
-	for _, e := range wanted {
-		if e.flags&(removable|assumed) == 0 {
-			continue
-		}
-		if present--; present < 0 {
-			e.excused, e.hasEquals, e.absent = true, len(wanted) > 1, absent
+	for _, x := range e.wanted {
+		if x.is(removable | assumed) {
+			present--
+			x.excused, x.hasEquals, x.absent = present < 0, len(e.wanted) > 1, len(e.got) == 0
 		}
 	}
 }
 
-func (a *audit) flagLoss(e *expectation, hasEquals bool, cause string) {
-	topic := a.topics[e.topic]
+func (m *matcher) flagLoss(e *expectation, orEqual bool, cause string) {
+	topic := m.sinks[e.topic]
 	topic.Missing++
 	detail := topic.Topic + " lacks its output"
-	if hasEquals {
+	if orEqual {
 		detail += ", or an equal one of another input"
 	}
-	a.flag(Discrepancy{Kind: Loss, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: a.origins(e), Detail: withCause(detail, cause)})
+	m.report.flag(Discrepancy{Kind: Loss, Key: shown(e.stageKey), Numbers: numbers(e.number), Inputs: m.origins(e), Detail: withCause(detail, cause)})
 }
 
-// checkOrder demands that a key's outputs under one key of one topic are in the order of their turns.
-func (a *audit) checkOrder(expected []expectation) {
-	type line struct {
-		topicKey
-		chain int64
-	}
-	last := map[line]*expectation{}
-	for i := range expected {
-		e := &expected[i]
-		if i > 0 && !bytes.Equal(e.stageKey, expected[i-1].stageKey) {
-			last = emptied(last)
-		}
-		at := line{topicKey{e.topic, string(e.key)}, e.chain}
-		if e.excused && e.flags&compactable == 0 {
-			a.checkExcuse(last[at], e)
-		}
-		if e.found == nil || e.chain == unchained {
-			continue
-		}
-		if earlier := last[at]; earlier != nil && earlier.rank < e.rank {
-			a.checkPair(earlier, e)
-		}
-		last[at] = e
-	}
-}
+func (m *matcher) noteOf(e *expectation) string { return m.expected.notes[e.note] }
+func (m *matcher) doubt(e *expectation)         { m.report.doubt(m.noteOf(e), e.stageKey) }
 
-// checkExcuse accepts that an output is gone, unless an earlier one shows that no retention has removed it.
-func (a *audit) checkExcuse(earlier, missing *expectation) {
-	topic := a.topics[missing.topic]
-	if earlier != nil && earlier.rank < missing.rank && missing.flags&removable != 0 && !missing.hasEquals && !topic.respread && !topic.retention.compacted {
-		a.flagLoss(missing, false, fmt.Sprintf("retention removes the oldest first, and its key's earlier %s is there", a.places(earlier.found)[0]))
-		return
-	}
-	a.doubt(a.notes[missing.note], missing.stageKey)
-}
-
-func (a *audit) checkPair(earlier, later *expectation) {
-	topic := a.topics[later.topic]
-	var detail string
-	switch samePartition := earlier.found.partition == later.found.partition; {
-	case samePartition && earlier.found.offset > later.found.offset:
-		detail = topic.Topic + " has the second before the first"
-	case !samePartition && !topic.respread:
-		detail = topic.Topic + " has them on different partitions, so they have no order"
-	default:
-		return
-	}
-	for _, e := range []*expectation{earlier, later} {
-		if e.flags&(assumed|unique) == assumed {
-			a.doubt(a.notes[e.note], e.stageKey)
-			return
-		}
-	}
-	if later.flags&moved != 0 && earlier.partition != later.partition {
-		detail = withCause(detail, causeGrowth)
-	}
-	a.flag(Discrepancy{Kind: Swap, Key: shown(later.stageKey), Numbers: numbers(earlier.number, later.number),
-		Inputs: a.origins(earlier, later), Outputs: a.places(earlier.found, later.found), Detail: detail})
-}
-
-func (a *audit) origins(all ...*expectation) (origins []core.Origin) {
+func (m *matcher) origins(all ...*expectation) (origins []core.Origin) {
 	for _, e := range all {
-		origins = append(origins, core.Origin{Topic: a.stage.Sources[e.source], Partition: int32(e.partition), Offset: e.offset})
+		origins = append(origins, core.Origin{Topic: m.stage.Sources[e.source], Partition: int32(e.partition), Offset: e.offset})
 	}
 	return origins
 }
 
-func (a *audit) places(all ...*sighting) (places []core.Origin) {
-	for _, s := range all {
-		places = append(places, core.Origin{Topic: a.topics[s.topic].Topic, Partition: int32(s.partition), Offset: s.offset})
+func (m *matcher) places(all ...*sinkRecord) (places []core.Origin) {
+	for _, r := range all {
+		places = append(places, core.Origin{Topic: m.sinks[r.topic].Topic, Partition: r.partition, Offset: r.offset})
 	}
 	return places
-}
-
-// emptied replaces a large map, as clearing one takes as long as its largest size.
-func emptied[K comparable, V any](m map[K]V) map[K]V {
-	if len(m) > 64 {
-		return map[K]V{}
-	}
-	clear(m)
-	return m
 }

@@ -7,34 +7,34 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 )
 
-// Verdict sums up an audit.
+// Verdict sums up a report.
 type Verdict string
 
-// Partial means that no discrepancy was found, but that something could not be audited.
+// Partial means that no discrepancy was found, but that something could not be verified.
 const (
 	Passed  Verdict = "passed"
 	Partial Verdict = "partial"
 	Failed  Verdict = "failed"
 )
 
-// Report is the audit of one stage.
+// Report is what was found for one stage.
 type Report struct {
 	Stage   string  `json:"stage"`
 	Verdict Verdict `json:"verdict"`
 	Fates   Fates   `json:"input"`
 	Sinks   []*Sink `json:"sinks"`
 
+	// Found counts all the discrepancies, while Discrepancies lists only the first hundred of each kind.
 	Found         int64         `json:"discrepancy_count"`
-	Discrepancies []Discrepancy `json:"discrepancies"` // the first MostListed of each kind
-	NotAudited    []Limit       `json:"not_audited"`
-	// NeverAudited is what Kafka keeps no trace of, or the audit never looks at. It does not change the verdict.
-	NeverAudited []string `json:"never_audited"`
+	Discrepancies []Discrepancy `json:"discrepancies"`
+	NotVerified   []Limit       `json:"not_audited"`
+	// NeverVerified names what no run could see for this stage, such as its calls. It does not change the verdict.
+	NeverVerified []string `json:"never_audited"`
 
-	byKind map[Kind]int
+	foundByKind map[Kind]int
 }
 
-// MostListed bounds a report's list of discrepancies, for each kind.
-const MostListed = 100
+const mostListed = 100
 
 // Fates accounts for the input up to the checkpoints. Read is the sum of all the others.
 type Fates struct {
@@ -47,29 +47,30 @@ type Fates struct {
 	Stale      int64 `json:"stale"`
 	Filtered   int64 `json:"filtered"`
 	Tombstones int64 `json:"tombstones"`
-	// DeadLettered counts the records whose last letter is open or was skipped.
+	// DeadLettered counts the records whose last dead letter is open or was skipped.
 	DeadLettered map[core.Reason]int64 `json:"dead_lettered"`
-	// Undecided records were released or dropped, and the audit cannot tell which.
+	// Undecided records were released or dropped, and nothing in Kafka tells which.
 	Undecided int64 `json:"undecided"`
 	// Unaccounted records have no fate that the stage's rules allow. Each is a discrepancy.
 	Unaccounted int64 `json:"unaccounted"`
 }
 
-// Sink accounts for one output topic. Records is the sum of the others, but for Missing.
+// Sink accounts for one output topic. Records is the sum of the other counts, apart from Missing.
 type Sink struct {
-	Topic      string `json:"topic"`
-	Records    int64  `json:"records"`
-	Matched    int64  `json:"matched"`
-	Surplus    int64  `json:"surplus"`
-	NotAudited int64  `json:"not_audited"`
-	AfterCut   int64  `json:"after_cut"` // written while the cut was being fixed
-	Missing    int64  `json:"missing"`
+	Topic       string `json:"topic"`
+	Records     int64  `json:"records"`
+	Matched     int64  `json:"matched"`
+	Surplus     int64  `json:"surplus"`
+	NotVerified int64  `json:"not_audited"`
+	// AfterCut counts the records that a running stage wrote after the checkpoints were read.
+	AfterCut int64 `json:"after_cut"`
+	Missing  int64 `json:"missing"`
 }
 
 // Kind says what is wrong.
 type Kind string
 
-// The kinds of discrepancy.
+// These are the kinds of discrepancy. The manual describes each.
 const (
 	Loss        Kind = "loss"
 	Duplicate   Kind = "duplicate"
@@ -83,52 +84,33 @@ const (
 
 // Discrepancy is one broken promise.
 type Discrepancy struct {
-	Kind    Kind          `json:"kind"`
-	Key     *string       `json:"key,omitempty"` // escaped, as commands take it
+	Kind Kind `json:"kind"`
+	// Key is escaped, so that it can be pasted into a command.
+	Key     *string       `json:"key,omitempty"`
 	Numbers []int64       `json:"numbers,omitempty"`
 	Inputs  []core.Origin `json:"inputs,omitempty"`
 	Outputs []core.Origin `json:"outputs,omitempty"`
 	Detail  string        `json:"detail"`
 }
 
-// Limit is something that could not be audited.
+// Limit is something that could not be verified.
 type Limit struct {
-	Reason  string `json:"reason"`
-	Records int64  `json:"records,omitempty"` // of the input
+	Reason string `json:"reason"`
+	// Records counts the input records that the reason applies to, if they are known.
+	Records int64  `json:"records,omitempty"`
 	Key     string `json:"example_key,omitempty"`
 }
 
-func (r *Report) flag(d Discrepancy) {
-	r.Found++
-	if r.byKind[d.Kind]++; r.byKind[d.Kind] <= MostListed {
-		r.Discrepancies = append(r.Discrepancies, d)
+// newReport leaves no list nil, so that the JSON has no null.
+func newReport(stage string, neverVerified []string) *Report {
+	return &Report{
+		Stage: stage, Fates: Fates{DeadLettered: map[core.Reason]int64{}}, Sinks: []*Sink{},
+		Discrepancies: []Discrepancy{}, NotVerified: []Limit{}, NeverVerified: neverVerified, foundByKind: map[Kind]int{},
 	}
 }
 
-func (r *Report) flagTotals(format string, args ...any) {
-	r.flag(Discrepancy{Kind: Totals, Detail: fmt.Sprintf(format, args...)})
-}
-
-func (r *Report) limit(reason string) *Limit {
-	for i := range r.NotAudited {
-		if r.NotAudited[i].Reason == reason {
-			return &r.NotAudited[i]
-		}
-	}
-	r.NotAudited = append(r.NotAudited, Limit{Reason: reason})
-	return &r.NotAudited[len(r.NotAudited)-1]
-}
-
-// doubt counts an input record whose outputs cannot be wholly audited.
-func (r *Report) doubt(reason string, key []byte) {
-	l := r.limit(reason)
-	if l.Records++; l.Records == 1 {
-		l.Key = printable.Escape(key)
-	}
-}
-
-func neverAudited(rules *core.Rules) (all []string) {
-	for _, step := range rules.Steps {
+func neverVerified(steps core.Steps, rule orderRule) (all []string) {
+	for _, step := range steps {
 		switch effects := step.Effects(); {
 		case effects.Opaque:
 			all = append(all, fmt.Sprintf("step %s: what its Go handler did, and how often it ran", step.Name))
@@ -136,21 +118,60 @@ func neverAudited(rules *core.Rules) (all []string) {
 			all = append(all, fmt.Sprintf("step %s: how often its service was called, and under which idempotency keys", step.Name))
 		}
 	}
-	if rules.Order.Latest != nil {
-		all = append(all, "whether `order.latest` really grows with time: a record with a lower position is taken to be stale")
-	}
-	return append(all, "the outputs' headers and timestamps")
+	return append(append(all, rule.traits().neverVerified...), "the outputs' headers and timestamps")
 }
 
-func (r *Report) conclude() {
+func (r *Report) flag(d Discrepancy) {
+	r.Found++
+	if r.foundByKind[d.Kind]++; r.foundByKind[d.Kind] <= mostListed {
+		r.Discrepancies = append(r.Discrepancies, d)
+	}
+}
+
+// flagInput reports a discrepancy that is about one input record.
+func (r *Report) flagInput(kind Kind, in *input, detail string) {
+	r.flag(Discrepancy{Kind: kind, Key: shown(in.key), Numbers: numbers(in.number), Inputs: []core.Origin{in.origin()}, Detail: detail})
+}
+
+func (r *Report) flagTotals(format string, args ...any) {
+	r.flag(Discrepancy{Kind: Totals, Detail: fmt.Sprintf(format, args...)})
+}
+
+// limit notes that something could not be verified, once for each reason.
+func (r *Report) limit(reason string) *Limit {
+	for i := range r.NotVerified {
+		if r.NotVerified[i].Reason == reason {
+			return &r.NotVerified[i]
+		}
+	}
+	r.NotVerified = append(r.NotVerified, Limit{Reason: reason})
+	return &r.NotVerified[len(r.NotVerified)-1]
+}
+
+// doubt counts an input record whose outputs cannot be wholly verified.
+func (r *Report) doubt(reason string, key []byte) {
+	l := r.limit(reason)
+	if l.Records++; l.Records == 1 {
+		l.Key = printable.Escape(key)
+	}
+}
+
+// undecided counts an input record whose very fate is unknown.
+func (r *Report) undecided(reason string, key []byte) {
+	r.Fates.Undecided++
+	r.doubt(reason, key)
+}
+
+func (r *Report) conclude() *Report {
 	switch {
 	case r.Found > 0:
 		r.Verdict = Failed
-	case len(r.NotAudited) > 0:
+	case len(r.NotVerified) > 0:
 		r.Verdict = Partial
 	default:
 		r.Verdict = Passed
 	}
+	return r
 }
 
 func shown(key []byte) *string {
@@ -160,11 +181,16 @@ func shown(key []byte) *string {
 	return new(printable.Escape(key))
 }
 
-const noNumber = -1
-
 func numbers(all ...int64) []int64 {
 	if all[0] == noNumber {
 		return nil
 	}
 	return all
+}
+
+func withCause(detail, cause string) string {
+	if cause == "" {
+		return detail
+	}
+	return detail + "; " + cause
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,9 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/topology"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 // A stage that is a year old has two inputs of one key. Its sink keeps a week, and lacks the second's output.
@@ -35,30 +36,30 @@ func TestAnOldStageMustHaveWhatItWroteOfLate(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			a := newAudit(p, p.Stages[0], Options{})
-			a.cut = cut{agreed: new(txn.Agreement), tasks: []*task{{}}, before: map[string][]kafka.Bounds{"out": {{Stable: 9}}}}
-			a.now, a.history.generationBegan = time.Now().UnixMilli(), ago(365*day).UnixMilli()
+			v := newVerification(p, &link.Stage{Stage: p.Stages[0]}, Options{})
+			v.cut = cut{agreed: new(journal.Agreement), tasks: []*task{{}}, before: map[string][]kafka.Bounds{"out": {{Stable: 9}}}}
+			v.now, v.history.generationBegan = time.Now().UnixMilli(), ago(365*day).UnixMilli()
+			v.spillTo("", 1)
+			sinks, inputs := sinkReader{v}, newInputReader(v)
 			if c.unread > 0 {
-				a.cut.tasks[0].remember(&txn.Checkpoint{Time: ago(c.unread)})
+				v.cut.tasks[0].remember(&checkpoint.Checkpoint{Time: ago(c.unread)})
 			}
-			a.listSinks()
-			r := &a.topics[0].retention
+			sinks.list()
+			r := &v.sinks[0].retention
 			r.known, r.maxBytes, r.keptSince, r.bounds = true, -1, ago(7*day).UnixMilli(), []kafka.Bounds{{Start: 1, End: 9}}
-			a.inputs, a.expected, a.written = newSpill("", "", 1), newSpill("", "", 1), newSpill("", "", 1)
 			for i, age := range c.stamps {
-				a.keep(&kgo.Record{Topic: "in", Offset: int64(i), Key: []byte("a"), Value: []byte{byte(i)}, Timestamp: ago(age)}, nil)
+				_ = inputs.see(&kgo.Record{Topic: "in", Offset: int64(i), Key: []byte("a"), Value: []byte{byte(i)}, Timestamp: ago(age)})
 			}
 			if c.firstStays {
-				a.addWritten(&kgo.Record{Topic: "out", Offset: 1, Key: []byte("a"), Value: []byte{0}})
+				_ = sinks.see(&kgo.Record{Topic: "out", Offset: 1, Key: []byte("a"), Value: []byte{0}})
 			}
-			for _, phase := range []func(context.Context) error{a.replay, a.match} {
-				if err := phase(t.Context()); err != nil {
-					t.Fatal(err)
-				}
+			v.cut.totals.Released = 2
+			if err := v.judge(t.Context()); err != nil {
+				t.Fatal(err)
 			}
-			a.conclude()
-			if c.want == "" && a.Verdict != Partial || c.want != "" && (a.Verdict != Failed || !strings.Contains(a.Discrepancies[0].Detail, c.want)) {
-				t.Errorf("got %+v, want %q", a.Report, c.want)
+			report := v.report.conclude()
+			if c.want == "" && report.Verdict != Partial || c.want != "" && (report.Verdict != Failed || !strings.Contains(report.Discrepancies[0].Detail, c.want)) {
+				t.Errorf("got %+v, want %q", report, c.want)
 			}
 		})
 	}

@@ -4,95 +4,186 @@ import (
 	"context"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
-// sinkTopic is what can be demanded of one output topic.
+// sinkTopic is what can be demanded of one output topic. With no flag set, it must hold exactly the expected
+// outputs. Each flag excuses something, and none is ever unset.
 type sinkTopic struct {
 	*Sink
 	index int
 
-	rekeyed  bool         // a record's key may not be its input's
-	respread bool         // the topology sets its partition count, and may have changed it
-	shared   bool         // more than one sink or generation writes it, so equal records prove nothing
-	open     bool         // it may hold records that the audit cannot foresee
-	keysOnly bool         // its values cannot be foreseen
-	mayLack  bool         // any record may rightly be missing
-	inLoop   bool         // what is written to it can come back to the stage
-	blind    bool         // a record whose outputs are unknown may have written to it
-	assumes  *expectation // an assumed turn that may have written under any key
+	// rekeyed is set if a record's key may not be its input's.
+	rekeyed bool
+	// respread is set if the topology sets the partition count, and so may have changed it.
+	respread bool
+	// shared is set if more than one sink, stage or reset writes the topic, so that equal records prove nothing.
+	shared bool
+	// open is set if it may hold any record besides the expected ones, and mayLack if any of those may be missing.
+	open, mayLack bool
+	// keysOnly is set if its values cannot be foreseen.
+	keysOnly bool
+	// inLoop is set if what is written to it can come back to the stage.
+	inLoop bool
+	// blind is set if a record whose outputs are unknown may have written to it.
+	blind bool
+	// assumes is an assumed turn that may have written under any key, or nil.
+	assumes *expectation
 
 	retention retention
-	readFrom  []int64 // see findReaders
+	// readFrom holds the offsets from which a stage that takes repeats for new records reads the topic. It is
+	// nil unless a reset may have fed that stage twice.
+	readFrom []int64
 }
 
-func (a *audit) topic(name string) *sinkTopic {
-	for _, t := range a.topics {
-		if t.Topic == name {
-			return t
-		}
+type sinkTopics []*sinkTopic
+
+func (all sinkTopics) named(name string) *sinkTopic {
+	if i := slices.IndexFunc(all, func(t *sinkTopic) bool { return t.Topic == name }); i >= 0 {
+		return all[i]
 	}
 	return nil
 }
 
 func (t *sinkTopic) about(why string) string { return "sink " + t.Topic + ": " + why }
 
-func (a *audit) limitSink(t *sinkTopic, why string) { a.limit(t.about(why)) }
+// output is a sink's record, reduced to its key and a fingerprint of its topic, key and value.
+type output struct {
+	topic       int
+	key         []byte
+	fingerprint uint64
+}
 
-func (a *audit) describeSinks(ctx context.Context) error {
-	a.listSinks()
-	for _, t := range a.topics {
-		if _, exists := a.cut.after[t.Topic]; !exists || a.history.firstSinks[t.Topic] == 0 {
+func (t *sinkTopic) outputOf(key, value []byte) output {
+	seed := xxh3.HashSeed(key, uint64(t.index))
+	if t.keysOnly || value == nil {
+		return output{t.index, key, seed}
+	}
+	return output{t.index, key, xxh3.HashSeed(value, seed)}
+}
+
+func (o *output) append(dst []byte) []byte {
+	return appendNumbers(record.AppendBytes(dst, o.key), int64(o.topic), int64(o.fingerprint))
+}
+
+func readOutput(r *record.Reader) output {
+	return output{key: r.Bytes(), topic: int(r.Varint()), fingerprint: uint64(r.Varint())}
+}
+
+// sinkRecord is an output that a sink really holds.
+type sinkRecord struct {
+	output
+	partition int32
+	offset    int64
+	// ours is set if a task of the stage is known to have written it.
+	ours bool
+}
+
+func (s *sinkRecord) append(dst []byte) []byte {
+	return appendNumbers(s.output.append(dst), int64(s.partition), s.offset, oneIf(s.ours))
+}
+
+func readSinkRecord(r *record.Reader) sinkRecord {
+	return sinkRecord{readOutput(r), int32(r.Varint()), r.Varint(), r.Varint() == 1}
+}
+
+// sinkReader describes the sinks, and sorts their records into the temporary files.
+type sinkReader struct{ *verification }
+
+func (s sinkReader) describe(ctx context.Context) error {
+	s.list()
+	for _, t := range s.sinks {
+		if _, exists := s.cut.after[t.Topic]; !exists || s.history.firstSinks[t.Topic] == 0 {
 			t.mayLack = true
-			a.limitSink(t, "it was added after the stage began, so a loss there would not be seen")
+			s.report.limit(t.about("it was added after the stage began, so a loss there would not be seen"))
 		}
 	}
-	return a.findReaders(ctx)
+	return s.findReaders(ctx)
 }
 
-func (a *audit) listSinks() {
-	hasHandler := a.rules.Steps.Any(func(e core.Effects) bool { return e.Opaque })
-	for _, sink := range a.rules.AllSinks() {
-		t := a.topic(sink.Topic)
-		if t != nil {
-			t.shared = true
-		} else {
-			t = &sinkTopic{Sink: &Sink{Topic: sink.Topic}, index: len(a.topics), retention: retention{bytes: map[int32]int64{}}}
-			a.topics, a.Sinks = append(a.topics, t), append(a.Sinks, t.Sink)
-		}
+// list notes what follows from the topology.
+func (s sinkReader) list() {
+	hasHandler := s.rules.Steps.Any(func(e core.Effects) bool { return e.Opaque })
+	for _, sink := range s.rules.AllSinks() {
+		t := s.add(sink.Topic)
 		t.rekeyed, t.respread = t.rekeyed || hasHandler || sink.Key != nil, t.respread || sink.Partitions > 0
-		t.inLoop = slices.Contains(a.plan.Reached([]string{sink.Topic}), a.stage)
-		a.allowForReplies(t, sink)
-		if a.hasOtherWriter(sink.Topic) {
-			a.allowForOtherWriters(t)
+		s.allowForReplies(t, sink)
+		if slices.Contains(s.stage.Sources, t.Topic) || s.isWrittenByOthers(t.Topic) {
+			s.allowForOtherWriters(t)
 		}
-		if a.cut.agreed.Generation > 0 {
+		if s.cut.wasReset() {
 			t.shared, t.open = true, true
-			a.limit("the stage was reset, and outputs from before and after that cannot be told apart")
+			s.report.limit("the stage was reset, and outputs from before and after that cannot be told apart")
 		}
 	}
 }
 
-func (a *audit) allowForOtherWriters(t *sinkTopic) {
+func (s sinkReader) add(topic string) *sinkTopic {
+	if t := s.sinks.named(topic); t != nil {
+		t.shared = true
+		return t
+	}
+	t := &sinkTopic{Sink: &Sink{Topic: topic}, index: len(s.sinks), retention: retention{bytesRead: map[int32]int64{}}}
+	t.inLoop = slices.Contains(s.plan.Reached([]string{topic}), s.stage.Stage)
+	s.sinks, s.report.Sinks = append(s.sinks, t), append(s.report.Sinks, t.Sink)
+	return t
+}
+
+func (s sinkReader) isWrittenByOthers(topic string) bool {
+	return topic == s.rules.DeadLetter.Topic ||
+		slices.ContainsFunc(s.plan.Stages, func(other *plan.Stage) bool {
+			return other != s.stage.Stage && slices.Contains(other.Rules.Written(), topic)
+		})
+}
+
+func (s sinkReader) allowForOtherWriters(t *sinkTopic) {
 	t.shared, t.open = true, true
-	a.limitSink(t, "others write to it too, so a surplus there would not be seen")
+	s.report.limit(t.about("others write to it too, so a surplus there would not be seen"))
 }
 
-func (a *audit) hasOtherWriter(topic string) bool {
-	return slices.Contains(a.stage.Sources, topic) || a.isWrittenByOthers(topic)
-}
-
-func (a *audit) allowForReplies(t *sinkTopic, sink core.Sink) {
+func (s sinkReader) allowForReplies(t *sinkTopic, sink core.Sink) {
 	if readsReply(sink.Key) {
 		t.open, t.mayLack = true, true
-		a.limitSink(t, "its keys come from a call's reply, so it is not audited")
+		s.report.limit(t.about("its keys come from a call's reply, so none of it is verified"))
 	}
 	if readsReply(sink.When) {
 		t.mayLack = true
-		a.limitSink(t, "a call's reply decides what it takes, so a loss there would not be seen")
+		s.report.limit(t.about("a call's reply decides what it takes, so a loss there would not be seen"))
 	}
 	if readsReply(sink.Value) {
 		t.keysOnly = true
-		a.limitSink(t, "its values come from a call's reply, so only each key's count is audited")
+		s.report.limit(t.about("its values come from a call's reply, so only each key's count of records is verified"))
 	}
+}
+
+func (s sinkReader) read(ctx context.Context) error {
+	var ranges []offsets.Range
+	for _, t := range s.sinks {
+		ranges = append(ranges, whole(t.Topic, s.cut.after[t.Topic])...)
+	}
+	if err := s.readRanges(ctx, "output", ranges, s.see); err != nil {
+		return err
+	}
+	return s.readRetention(ctx)
+}
+
+func (s sinkReader) see(fetched *kgo.Record) error {
+	t := s.sinks.named(fetched.Topic)
+	t.Records++
+	if t.inLoop && !t.open && !fetched.Attrs.IsTransactional() { // A loop's input has to enter somewhere.
+		s.allowForOtherWriters(t)
+	}
+	var r record.Record
+	kafka.View(&r, fetched)
+	t.retention.bytesRead[r.Partition] += int64(r.Size())
+	found := sinkRecord{t.outputOf(r.Key, r.Value), r.Partition, r.Offset, s.cut.producers[fetched.ProducerID]}
+	s.written.add(r.Key, found.append)
+	return s.written.err
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,8 @@ const (
 
 func partsFor(records int64) int { return int(min(records/recordsInPart+1, mostParts)) }
 
-// spill sorts entries into files by a key's hash, so that only one part need be in memory at a time.
+// spill sorts entries into files by a key's hash, so that only one part need be in memory at a time. All of a
+// key's entries are in one part, in the sequence in which they were added. A small part never reaches the disk.
 type spill struct {
 	prefix  string
 	buffers [][]byte
@@ -48,7 +50,7 @@ func (s *spill) add(key []byte, encode func([]byte) []byte) {
 	s.buffers[part], s.onDisk[part], s.err = s.buffers[part][:0], true, cmp.Or(s.err, spillError(err))
 }
 
-// take removes a part, and gives each of its entries to decode in the order of adding.
+// take removes a part, and gives each of its entries to decode as they were added.
 func (s *spill) take(part int, decode func(*record.Reader)) error {
 	chunks := [][]byte{nil, s.buffers[part]}
 	s.buffers[part] = nil
@@ -71,5 +73,19 @@ func spillError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the temporary files: %w; give --temp-dir a folder with room for the input", err)
+	return fmt.Errorf("verify cannot use its temporary files: %w; give --temp-dir a folder with room for the input", err)
+}
+
+func appendNumbers(dst []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendVarint(dst, n)
+	}
+	return dst
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

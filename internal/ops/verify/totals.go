@@ -1,87 +1,61 @@
 package verify
 
-import (
-	"fmt"
+import "fmt"
 
-	"github.com/eosproc/eosproc/processor/core"
-)
+// totalsCheck compares the checkpoints' counts with each other, with the state, and with the replay's.
+type totalsCheck struct{ *replay }
 
-func addTotals(sum *core.Totals, t core.Totals) {
-	sum.Read += t.Read
-	sum.Received += t.Received
-	sum.Forwarded += t.Forwarded
-	sum.Released += t.Released
-	sum.Refused += t.Refused
-	sum.Held += t.Held
-	sum.Duplicate += t.Duplicate
-	sum.Stale += t.Stale
-	sum.Filtered += t.Filtered
-	sum.Tombstones += t.Tombstones
-	sum.SkippedGaps += t.SkippedGaps
-	sum.Letters.Rejected += t.Letters.Sum() // only the sum is used
+func (c totalsCheck) run() {
+	for number, t := range c.cut.tasks {
+		c.checkTask(number, t)
+	}
+	if c.cut.keptStateThroughReset() || c.history.lettersLost {
+		return
+	}
+	counted, found := &c.cut.totals, &c.report.Fates
+	if arrived, travelling := counted.Received-c.history.foreign, int64(len(c.cut.travelling)); counted.Forwarded != arrived+travelling {
+		c.report.flagTotals("%d records were forwarded to the tasks that own their keys, but %d have arrived and %d are on their way", counted.Forwarded, arrived, travelling)
+	}
+	if c.unseen != "" {
+		return
+	}
+	c.checkFate("released", counted.Released, found.Released, nil)
+	c.checkFate("refused", counted.Refused, found.Refused, nil)
+	c.checkFate("held", counted.Held, found.Held, nil)
+	// After a reset the earlier outputs hide the loss of a record whose id had expired, so only this count shows it.
+	c.checkFate("duplicate", counted.Duplicate, found.Duplicate, c.expiredID)
+	c.checkFate("stale", counted.Stale, found.Stale, nil)
+	c.checkFate("filtered", counted.Filtered, found.Filtered, nil)
+	c.checkFate("dropped as tombstones", counted.Tombstones, found.Tombstones, nil)
 }
 
-// checkTotals compares the checkpoints' counts with each other, with the state, and with the audit's own.
-func (a *audit) checkTotals() {
-	for number, t := range a.cut.tasks {
-		a.checkTask(number, t)
-	}
-	c := &a.cut
-	if c.keptStateThroughReset() {
-		return
-	}
-	if home := c.totals.Received - a.history.foreign; !a.history.lettersLost && c.totals.Forwarded != home+int64(len(c.travelling)) {
-		a.flagTotals("%d strays were forwarded, but %d came home and %d are on their way", c.totals.Forwarded, home, len(c.travelling))
-	}
-	if a.unseen != "" || a.history.lettersLost {
-		return
-	}
-	f := &a.Fates
-	for _, fate := range []struct {
-		name             string
-		audited, counted int64
-	}{
-		{"released", f.Released, c.totals.Released},
-		{"refused", f.Refused, c.totals.Refused},
-		{"held", f.Held, c.totals.Held},
-		{"duplicate", f.Duplicate, c.totals.Duplicate},
-		{"stale", f.Stale, c.totals.Stale},
-		{"filtered", f.Filtered, c.totals.Filtered},
-		{"dropped as tombstones", f.Tombstones, c.totals.Tombstones},
-	} {
-		switch off := max(fate.audited-fate.counted, fate.counted-fate.audited-f.Undecided-f.Unaccounted); {
-		case off <= 0:
-		case off <= a.assumed.Records:
-			a.limit(a.assumed.Reason)
-		default:
-			d := Discrepancy{Kind: Totals}
-			detail := fmt.Sprintf("the checkpoints count %d records as %s, but the audit finds %d", fate.counted, fate.name, fate.audited)
-			// After a reset the earlier outputs hide a loss, so only the counts show it.
-			if fate.name == "duplicate" && fate.counted > fate.audited && a.expiredID != nil {
-				d, detail = *a.expiredID, withCause(detail, "this record is no duplicate: "+causeExpired)
-			}
-			d.Detail = detail
-			a.flag(d)
-		}
+// checkFate lets the records with no known fate have had this one. expired is the suspect if too many were counted.
+func (c totalsCheck) checkFate(name string, counted, found int64, expired *Discrepancy) {
+	detail := fmt.Sprintf("the checkpoints count %d records as %s, but verify finds %d", counted, name, found)
+	switch off := max(found-counted, counted-found-c.report.Fates.Undecided-c.report.Fates.Unaccounted); {
+	case off <= 0:
+	case off <= c.expected.assumed.Records:
+		c.report.limit(c.expected.assumed.Reason)
+	case expired != nil && counted > found:
+		expired.Detail = withCause(detail, "this record is no duplicate: "+causeExpired)
+		c.report.flag(*expired)
+	default:
+		c.report.flagTotals("%s", detail)
 	}
 }
 
-func (a *audit) checkTask(number int, t *task) {
+func (c totalsCheck) checkTask(number int, t *task) {
 	totals := t.totals()
 	came := totals.Read + totals.Received + totals.Replayed
 	went := totals.Forwarded + totals.Held + totals.Released + totals.Refused + totals.Dropped() + totals.Letters.Sum()
 	if came != went {
-		a.flagTotals("task %d has taken %d records, but its checkpoint gives fates to %d", number, came, went)
+		c.report.flagTotals("task %d has taken %d records, but its checkpoint gives fates to %d", number, came, went)
 	}
-	var held, open int64
+	var open int64
 	for _, kept := range t.kept {
-		if kept.Letter > 0 {
-			open++
-		} else {
-			held++
-		}
+		open += oneIf(kept.Letter > 0)
 	}
-	if held != totals.Held || open != totals.OpenLetters {
-		a.flagTotals("task %d counts %d held records and %d open letters, but its state has %d and %d", number, totals.Held, totals.OpenLetters, held, open)
+	if held := int64(len(t.kept)) - open; held != totals.Held || open != totals.OpenLetters {
+		c.report.flagTotals("task %d counts %d held records and %d open dead letters, but its state has %d and %d", number, totals.Held, totals.OpenLetters, held, open)
 	}
 }

@@ -1,127 +1,111 @@
-// Package verify audits a stage's committed output against its input. It changes nothing.
+// Package verify compares a stage's committed output with its input. It changes nothing.
 //
-// It fixes a cut, sorts the input by key into temporary files, and decides each key's turns with order
-// rules of its own. The stage's steps then say what each turn must have written, and that is matched with
-// the sinks by fingerprint. Where Kafka keeps no trace of what decided a fate, such as how two partitions
-// were interleaved, the audit says so and judges nothing.
+// Read Stage first. It goes through these phases, and the files are named after them:
+//
+//	cut      fixes one moment of the stage, between its tasks' transactions.
+//	history  reads what the input does not decide: held records, dead letters, and what operators did.
+//	input    sorts the sources' records by key into temporary files.
+//	sinks    does the same for the outputs, and notes what each sink may rightly lack or have too much of.
+//	replay   gives every input record its fate. An order rule (rule.go) decides each key's turns, the
+//	         stage's steps (steps.go) say what each turn wrote, and expect.go notes those outputs.
+//	match    compares the expected outputs with the written ones, by fingerprint.
+//	totals   compares the counts of fates with the checkpoints'.
+//
+// The order rules, dedupe and the deadlines are written a second time here. Running the engine's own would be
+// shorter, but would repeat its mistakes. Where Kafka keeps no trace of what decided a fate, such as how two
+// partitions were interleaved, the report says so and judges nothing: a false alarm is worse than a gap.
 package verify
 
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 // Options may all be left out.
 type Options struct {
-	TempDir  string // the default is the system's
+	// TempDir holds the temporary files. The default is the system's folder for them.
+	TempDir  string
 	Progress func(phase string, done, total int64)
 }
 
-type audit struct {
-	Report
-	Options
-	plan   *plan.Plan
-	stage  *plan.Stage
-	rules  *core.Rules
-	client *kgo.Client
-	stored *txn.Stored
-
-	// What follows from the topology.
-	numberInValue, lastWhenReadsInput bool
-	placeMatters                      *bool // see readsPlace
-	secretNames                       *regexp.Regexp
-
-	// What Kafka says of the stage.
-	now        int64 // when the cut was fixed
-	cut        cut
-	history    history
-	topics     []*sinkTopic
-	spellings  *core.Spellings // nil unless the stage has keys from format 1
-	done       *core.Withheld  // see withheld
-	producers  map[int64]bool  // the ids of the tasks, as far as the changelog still shows them
-	partitions map[core.Origin]*sourcePartition
-	growths    map[string]*growth // by source
-	// unseen is set, to the reason, if records that the audit cannot read may have had turns.
-	unseen string
-
-	// What the replay works with, and leaves for the comparison.
-	viewed    record.Record    // the input that is being read
-	scope     expression.Scope // for one evaluation at a time
-	key       keyContext
-	notes     []string     // what expectations say, by their number
-	assumed   Limit        // counts the records whose fates rest on an assumption, and names one
-	expiredID *Discrepancy // a record that must have had its turn, because its id had expired
-
-	inputs, expected, written *spill
-}
-
-// Stage audits one stage, running or not, up to its tasks' checkpoints.
+// Stage verifies one stage, running or not, up to its tasks' checkpoints.
 func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options) (*Report, error) {
 	client, err := kafka.Connect(ctx, p.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	a := newAudit(p, stage, options)
-	a.client, a.stored = client, txn.NewStored(client, p, stage, slog.New(slog.DiscardHandler))
-	if err := a.fixCut(ctx); err != nil {
+	v := newVerification(p, offline.Link(client, p, stage), options)
+	if err := (cutter{v}).fix(ctx); err != nil {
 		return nil, err
 	}
-	a.now = time.Now().UnixMilli()
-	if err := a.readHistory(ctx); err != nil {
-		return nil, err
-	}
-	err = a.stored.WithSpellings(ctx, a.cut.agreed, func(spellings *core.Spellings) error {
-		a.spellings, a.rules = spellings, a.rules.WithSpellings(spellings)
-		return a.compare(ctx)
+	v.now = time.Now().UnixMilli()
+	err = offline.WithSpellings(ctx, v.stage, v.cut.agreed, func(spellings *core.Spellings) error {
+		v.spellings, v.rules = spellings, v.rules.WithSpellings(spellings)
+		return v.run(ctx)
 	})
 	if err != nil {
 		return nil, err
 	}
-	a.checkTotals()
-	a.checkTakeover(ctx)
-	a.conclude()
-	return &a.Report, nil
+	return v.report.conclude(), nil
 }
 
-func newAudit(p *plan.Plan, stage *plan.Stage, options Options) *audit {
+// verification is what the phases share. Each phase is a type of its own, which fills in its part for the later ones.
+type verification struct {
+	Options
+	plan   *plan.Plan
+	stage  *link.Stage
+	rules  *core.Rules
+	rule   orderRule
+	report *Report
+
+	cut cut
+	// now is when the cut was fixed. Like every time in this package, it is in epoch milliseconds.
+	now     int64
+	history history
+	// spellings is nil unless the stage has keys from format 1.
+	spellings *core.Spellings
+	growths   map[string]*growth
+	sinks     sinkTopics
+	// unseen is empty if every record that the stage's state rests on could be read. Otherwise it says why not.
+	unseen string
+
+	inputs, written *spill
+	expected        *expectations
+}
+
+func newVerification(p *plan.Plan, stage *link.Stage, options Options) *verification {
 	if options.Progress == nil {
 		options.Progress = func(string, int64, int64) {}
 	}
-	sequence := stage.Rules.Order.Sequence
-	inValue := sequence != nil && !sequence.Reads().Metadata()
-	a := &audit{plan: p, secretNames: secretNames(stage.Rules), stage: stage, rules: stage.Rules, numberInValue: inValue, Options: options, Report: Report{
-		Stage: stage.Name, Fates: Fates{DeadLettered: map[core.Reason]int64{}},
-		Sinks: []*Sink{}, Discrepancies: []Discrepancy{}, NotAudited: []Limit{}, byKind: map[Kind]int{},
-	}}
-	a.producers = map[int64]bool{}
-	a.partitions, a.growths, a.notes = map[core.Origin]*sourcePartition{}, map[string]*growth{}, []string{""}
-	a.lastWhenReadsInput, a.NeverAudited = a.readsOnlyInput(a.rules.Order.LastWhen), neverAudited(a.rules)
-	return a
+	v := &verification{Options: options, plan: p, stage: stage, rules: stage.Rules, rule: ruleOf(stage.Rules), cut: cut{producers: map[int64]bool{}}}
+	v.report = newReport(stage.Name, neverVerified(v.rules.Steps, v.rule))
+	return v
 }
 
-func (a *audit) compare(ctx context.Context) error {
-	dir, err := os.MkdirTemp(a.TempDir, "eosproc-verify-")
+// run takes the phases that follow the cut.
+func (v *verification) run(ctx context.Context) error {
+	dir, err := os.MkdirTemp(v.TempDir, "eosproc-verify-")
 	if err != nil {
 		return spillError(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	parts := partsFor(a.cut.totals.Read)
-	a.inputs, a.expected, a.written = newSpill(dir, "input", parts), newSpill(dir, "expected", parts), newSpill(dir, "written", parts)
-	for _, phase := range []func(context.Context) error{a.readInput, a.readOutput, a.measureSinks, a.replay, a.match} {
+	v.spillTo(dir, partsFor(v.cut.totals.Read))
+	sinks := sinkReader{v}
+	for _, phase := range []func(context.Context) error{
+		newHistoryReader(v).read, sinks.describe, newInputReader(v).read, sinks.read, v.judge, v.checkTakeover,
+	} {
 		if err := cmp.Or(phase(ctx), ctx.Err()); err != nil {
 			return err
 		}
@@ -129,23 +113,42 @@ func (a *audit) compare(ctx context.Context) error {
 	return nil
 }
 
-// read shows the progress of reading ranges.
-func (a *audit) read(ctx context.Context, phase string, ranges []kafka.Range, each func(*kgo.Record) error) error {
+func (v *verification) spillTo(dir string, parts int) {
+	v.inputs, v.written = newSpill(dir, "input", parts), newSpill(dir, "written", parts)
+	v.expected = newExpectations(v, newSpill(dir, "expected", parts))
+}
+
+// judge takes the phases that need nothing more from Kafka.
+func (v *verification) judge(ctx context.Context) error {
+	r := newReplay(v)
+	if err := r.run(ctx); err != nil {
+		return err
+	}
+	if err := (&matcher{verification: v}).run(ctx); err != nil {
+		return err
+	}
+	totalsCheck{r}.run()
+	return nil
+}
+
+// readRanges shows its progress under the name of a phase.
+func (v *verification) readRanges(ctx context.Context, phase string, ranges []offsets.Range, each func(*kgo.Record) error) error {
 	var done, total int64
 	for _, r := range ranges {
-		total += max(r.To-r.From, 0)
+		total += r.Len()
 	}
-	return kafka.ReadRanges(ctx, a.plan.Cluster, ranges, func(r *kgo.Record) error {
+	return kafka.ReadRanges(ctx, v.plan.Cluster, ranges, func(r *kgo.Record) error {
 		if done++; done%4096 == 0 {
-			a.Progress(phase, done, total)
+			v.Progress(phase, done, total)
 		}
 		return each(r)
 	})
 }
 
-func whole(topic string, bounds []kafka.Bounds) (ranges []kafka.Range) {
+// whole returns every offset of a topic's partitions.
+func whole(topic string, bounds []kafka.Bounds) (ranges []offsets.Range) {
 	for p, b := range bounds {
-		ranges = append(ranges, kafka.Range{Topic: topic, Partition: int32(p), From: b.Start, To: b.End})
+		ranges = append(ranges, offsets.Range{Topic: topic, Partition: int32(p), From: b.Start, To: b.End})
 	}
 	return ranges
 }

@@ -59,7 +59,7 @@ func drawWorld(t *rapid.T) *world {
 		"  sinks: [{topic: out}, {topic: mixed, key: value.n, value: {of: key}, when: value.x == 1, tombstones: %s}]\n",
 		pick("", ", tombstones: pass", ", tombstones: process", ", tombstones: drop"), pick(orderRules...), pick(stepLists...),
 		pick("park", "continue"), pick("drop", "drop", "pass")))
-	// Producers lie about the time only to a stage whose records the audit does not take at their word.
+	// Producers lie about the time only to a stage whose records verify does not take at their word.
 	var lie time.Duration
 	w.format = rapid.IntRange(1, 2).Draw(t, "format")
 	scattered := rapid.Bool().Draw(t, "scattered")
@@ -114,7 +114,7 @@ func TestARightRunRaisesNoAlarm(t *testing.T) {
 	})
 }
 
-func TestTombstonesAmongNumbersAreAuditedWhole(t *testing.T) {
+func TestTombstonesAmongNumbersAreVerifiedWhole(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t, fmt.Sprintf("  source: {topics: [a, b], tombstones: %s}\n  order: {sequence: value.n}\n  sinks: [{topic: out}]\n",
 			rapid.SampledFrom([]string{"pass", "process"}).Draw(t, "tombstones")))
@@ -161,7 +161,7 @@ func TestAWrongOutputNeverPasses(t *testing.T) {
 		}
 		report := w.verify(0)
 		found := slices.ContainsFunc(report.Discrepancies, func(d Discrepancy) bool { return d.Kind == planted })
-		assumedWrongly := slices.ContainsFunc(report.NotAudited, func(l Limit) bool { return l.Reason == whyTimestamps || l.Reason == whyCleared })
+		assumedWrongly := slices.ContainsFunc(report.NotVerified, func(l Limit) bool { return l.Reason == whyTimestamps || l.Reason == whyCleared })
 		if report.Verdict == Passed || whole && !found && !assumedWrongly {
 			w.fail("missed a "+string(planted), report)
 		}

@@ -18,7 +18,9 @@ import (
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 const homes = 2
@@ -35,14 +37,9 @@ type world struct {
 	logs   map[lane][]record.Record
 	read   map[lane]int
 	now    time.Time
-	// format is what the audit is told. With 1 it takes timestamps that look true for true.
+	// format is what verify is told. With 1 it takes timestamps that look true for true.
 	format int
 	source string // of the stage
-}
-
-type lane struct {
-	topic     string
-	partition int32
 }
 
 func newWorld(t rapid.TB, stage string) *world {
@@ -120,54 +117,53 @@ func fetched(at lane, offset int, r *record.Record) *kgo.Record {
 	return f
 }
 
-func (w *world) each(topic string, see func(*kgo.Record)) {
+func (w *world) each(topic string, see func(*kgo.Record) error) {
 	for p := range int32(homes) {
 		for i, r := range w.logs[lane{topic, p}] {
-			see(fetched(lane{topic, p}, i, &r))
+			if err := see(fetched(lane{topic, p}, i, &r)); err != nil {
+				w.t.Fatal(err)
+			}
 		}
 	}
 }
 
-// verify audits the world as it stands, without the first so many records of each source partition.
+// verify verifies the world as it stands, without the first so many records of each source partition.
 func (w *world) verify(removed int) *Report {
-	a := newAudit(w.plan, w.stage, Options{})
-	w.fixCut(a)
-	a.noteKept()
-	a.now, a.history.began = w.now.UnixMilli(), beginning.UnixMilli()
-	w.each(a.rules.DeadLetter.Topic, func(r *kgo.Record) { _ = a.noteLetter(r) })
-	w.each(a.rules.Journal(), func(r *kgo.Record) { _ = a.noteJournal(r) })
-	a.fileLetters()
-	a.listSinks()
-	a.inputs, a.expected, a.written = newSpill("", "", 2), newSpill("", "", 2), newSpill("", "", 2)
+	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, Options{})
+	w.fixCut(v)
+	v.spillTo("", 2)
+	past := newHistoryReader(v)
+	v.now, v.history.began = w.now.UnixMilli(), beginning.UnixMilli()
+	w.each(v.rules.DeadLetter.Topic, past.seeLetter)
+	w.each(v.rules.Journal(), past.seeJournal)
+	past.finish()
+	sinks, inputs := sinkReader{v}, newInputReader(v)
+	sinks.list()
 	for at, read := range w.read {
-		for i := min(removed, read); i < read && at.topic != a.rules.Inbox(); i++ {
-			a.keep(fetched(at, i, &w.logs[at][i]), rowKeys{})
+		for i := min(removed, read); i < read && at.topic != v.rules.Inbox(); i++ {
+			_ = inputs.see(fetched(at, i, &w.logs[at][i]))
 		}
 	}
-	if a.Fates.Read < a.cut.totals.Read {
-		a.unseen = a.limit(whyRemoved).Reason
+	if v.report.Fates.Read < v.cut.totals.Read {
+		v.unseen = v.report.limit(whyRemoved).Reason
 	}
-	for _, topic := range a.topics {
-		a.cut.before[topic.Topic] = []kafka.Bounds{{Stable: 1 << 30}}
-		w.each(topic.Topic, a.addWritten)
+	for _, topic := range v.sinks {
+		v.cut.before[topic.Topic] = []kafka.Bounds{{Stable: 1 << 30}}
+		w.each(topic.Topic, sinks.see)
 	}
-	for _, phase := range []func(context.Context) error{a.replay, a.match} {
-		if err := phase(context.Background()); err != nil {
-			w.t.Fatal(err)
-		}
+	if err := v.judge(context.Background()); err != nil {
+		w.t.Fatal(err)
 	}
-	a.checkTotals()
-	a.conclude()
-	return &a.Report
+	return v.report.conclude()
 }
 
-func (w *world) fixCut(a *audit) {
-	a.cut = cut{
-		agreed:     &txn.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
+func (w *world) fixCut(v *verification) {
+	v.cut = cut{
+		agreed:     &journal.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
 		travelling: map[core.Origin]bool{}, before: map[string][]kafka.Bounds{},
 	}
 	for i, running := range w.tasks {
-		t := &task{checkpoint: &txn.Checkpoint{Totals: running.Totals()}, kept: map[string]core.Kept{}}
+		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: map[string]core.Kept{}}
 		for _, space := range []byte(core.Spaces) {
 			w.stores[i].Scan([]byte{space}, core.SpaceEnd(space), func(entry, value []byte) bool {
 				if core.KeepsRecord(entry) {
@@ -176,12 +172,12 @@ func (w *world) fixCut(a *audit) {
 				return true
 			})
 		}
-		a.cut.tasks = append(a.cut.tasks, t)
-		addTotals(&a.cut.totals, t.totals())
-		inbox := lane{a.rules.Inbox(), int32(i)}
+		v.cut.tasks = append(v.cut.tasks, t)
+		v.cut.sumTotals()
+		inbox := lane{v.rules.Inbox(), int32(i)}
 		for _, r := range w.logs[inbox][w.read[inbox]:] {
 			if origin, isStray := core.StrayOrigin(r.Value); isStray {
-				a.cut.travelling[origin] = true
+				v.cut.travelling[origin] = true
 			}
 		}
 	}

@@ -1,17 +1,17 @@
 package verify
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
 )
 
-// Deadlines go by when records reached Kafka. The engine checks a producer's timestamp against the offsets
-// that it saw at the time, and the audit cannot. So it works out each deadline by the timestamps, and then:
+// Deadlines go by when records reached Kafka. The engine checks a producer's timestamp against the offsets that
+// it saw at the time, which cannot be done afterwards. So each deadline is worked out by the timestamps, and then:
 //
 //   - if the outputs agree, they pass;
 //   - if they do not and the timestamps are beyond doubt, they fail;
@@ -27,19 +27,22 @@ const (
 	startSlack = int64(time.Minute / time.Millisecond)
 	// mostAhead is how far ahead Kafka 4 lets a timestamp lie, unless it is told otherwise.
 	mostAhead = int64(time.Hour / time.Millisecond)
-
-	logAppendTime = 1 // as a record's timestamp type
+	// logAppendTime is the timestamp type of a record that its broker has stamped.
+	logAppendTime = 1
 )
 
 const whyTimestamps = "its fate is not the one that the timestamps lead to. A deadline may explain that, " +
 	"as only a broker's timestamp (LogAppendTime) shows when a record came"
 
-// timing is what is known of when a record came, and of who read it. Times are epoch milliseconds.
+// timing is what is known of when a record came, and of which release read it.
 type timing struct {
-	arrival   clock.Arrival // by its timestamp, or by the earlier stage that wrote it
-	certain   bool          // the arrival is beyond doubt
-	format1   bool          // the release that wrote format 1 may have read it
-	readAfter int64         // its outputs were written later than this
+	// arrival goes by the record's timestamp, or by the earlier stage that wrote it. certain puts it beyond doubt.
+	arrival clock.Arrival
+	certain bool
+	// format1 is set if the release that wrote format 1 may have read the record.
+	format1 bool
+	// readAfter is a time before which the record's outputs cannot have been written.
+	readAfter int64
 }
 
 func (t *timing) append(dst []byte) []byte {
@@ -50,45 +53,43 @@ func readTiming(r *record.Reader) timing {
 	return timing{clock.Arrival{Earliest: r.Varint(), Latest: r.Varint()}, r.Varint() == 1, r.Varint() == 1, r.Varint()}
 }
 
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
+// partitionTimes follows one partition of a source while it is read.
+type partitionTimes struct {
+	// newest is the latest timestamp so far, leaving out those from the future.
+	newest int64
+	// format1End is the offset up to which format 1 may have read the partition, if the stage was upgraded.
+	format1End int64
 }
 
-// sourcePartition follows one partition of a source while it is read.
-type sourcePartition struct {
-	newest  int64 // of the timestamps so far
-	format1 []core.Span
-}
-
-func (a *audit) sourcePartition(r *record.Record) *sourcePartition {
-	at := core.Origin{Topic: r.Topic, Partition: r.Partition}
-	if a.partitions[at] == nil {
-		a.partitions[at] = &sourcePartition{format1: a.cut.agreed.Format1(r.Partition, r.Topic, a.cut.logs[r.Topic].ID)}
+func (in *inputReader) timesOf(r *record.Record) *partitionTimes {
+	at := lane{r.Topic, r.Partition}
+	if in.times[at] == nil {
+		in.times[at] = new(partitionTimes)
+		for _, read := range in.cut.agreed.Format1(r.Partition, r.Topic, in.cut.logs[r.Topic].ID) {
+			in.times[at].format1End = read.To
+		}
 	}
-	return a.partitions[at]
+	return in.times[at]
 }
 
 // timingOf takes each partition's records in the order of their offsets. r is a view of fetched.
-func (a *audit) timingOf(r *record.Record, fetched *kgo.Record) timing {
-	h, p, stamped := &a.history, a.sourcePartition(r), fetched.Timestamp.UnixMilli()
-	t := timing{arrival: a.rules.ArrivalOf(r, clock.At(r.Timestamp))}
-	t.format1 = a.cut.agreed.Format == 1 && (!h.upgraded || len(p.format1) > 0 && r.Offset < p.format1[0].To)
-	looksTrue := stamped >= max(h.began-startSlack, p.newest-clockSlack) && stamped <= a.now
+func (in *inputReader) timingOf(r *record.Record, fetched *kgo.Record) timing {
+	h, p, stamped := &in.history, in.timesOf(r), fetched.Timestamp.UnixMilli()
+	t := timing{arrival: in.rules.ArrivalOf(r, clock.At(r.Timestamp))}
+	t.format1 = in.cut.agreed.Format == 1 && (!h.upgraded || r.Offset < p.format1End)
+	looksTrue := stamped >= max(h.began-startSlack, p.newest-clockSlack) && stamped <= in.now
 	t.certain = t.arrival == clock.At(stamped) && !h.waived && (fetched.Attrs.TimestampType() == logAppendTime || t.format1 && looksTrue)
-	if stamped <= a.now {
+	if stamped <= in.now {
 		p.newest = max(p.newest, stamped)
 	}
-	t.readAfter = max(h.generationBegan, p.newest-mostAhead, a.cut.tasks[r.Partition].unreadAt(r.Topic, r.Offset))
+	t.readAfter = max(h.generationBegan, p.newest-mostAhead, in.cut.tasks[r.Partition].unreadAt(r.Topic, r.Offset))
 	return t
 }
 
 // mayBeOver reports that a deadline which counts from a record's arrival may have passed by now. A stage
-// trusts the timestamps of what came before it began, so even a new one can have passed a long deadline.
-func (a *audit) mayBeOver(from *input, after time.Duration) bool {
-	return min(from.arrival.Earliest, a.history.began)+after.Milliseconds() <= a.now+clockSlack
+// trusts the timestamps of what came before it began, so even a new stage can have passed a long deadline.
+func (v *verification) mayBeOver(from *input, after time.Duration) bool {
+	return min(from.arrival.Earliest, v.history.began)+after.Milliseconds() <= v.now+clockSlack
 }
 
 // cameWithin reports whether, by their timestamps, later came less than some time after earlier, and
@@ -98,3 +99,5 @@ func cameWithin(earlier, later *input, within time.Duration) (did, certainly boo
 	certainly = earlier.certain && later.certain && apart > 0 && max(apart-within.Milliseconds(), within.Milliseconds()-apart) > clockSlack
 	return apart < within.Milliseconds(), certainly
 }
+
+func byArrival(x, y *input) int { return cmp.Compare(x.arrival.Earliest, y.arrival.Earliest) }

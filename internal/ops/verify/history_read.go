@@ -1,0 +1,181 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/ops/reset"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/journal"
+)
+
+// historyReader puts the history together. The changelog gives the open dead letters, the dead-letter topic
+// adds the closed ones, and the journal then says which of those were retried. So they are read in that sequence.
+type historyReader struct {
+	*verification
+	letters     map[core.LetterID]*letter
+	secretNames *regexp.Regexp
+}
+
+// newHistoryReader begins with what the tasks' state holds at the cut.
+func newHistoryReader(v *verification) *historyReader {
+	h := &historyReader{verification: v, letters: map[core.LetterID]*letter{}, secretNames: secretNames(v.rules)}
+	v.history = history{ofKey: map[string]keyHistory{}, ofRecord: map[core.Origin]recordHistory{}}
+	for number, t := range v.cut.tasks {
+		for _, kept := range t.kept {
+			if id := (core.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
+				h.letters[id] = &letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true}
+			} else {
+				v.history.update(kept.Origin, func(r *recordHistory) { r.held, r.key = true, kept.Key })
+			}
+		}
+	}
+	return h
+}
+
+func (h *historyReader) read(ctx context.Context) error {
+	h.history.latestEdited = edits.FirstLatest(h.rules, h.cut.agreed) != ""
+	if err := h.readWhole(ctx, "dead letters", h.rules.DeadLetter.Topic, h.seeLetter); err != nil {
+		return err
+	}
+	if err := h.readWhole(ctx, "journal", h.rules.Journal(), h.seeJournal); err != nil {
+		return err
+	}
+	h.finish()
+	return nil
+}
+
+func (h *historyReader) readWhole(ctx context.Context, phase, topic string, each func(*kgo.Record) error) error {
+	return h.readRanges(ctx, phase, whole(topic, h.cut.after[topic]), each)
+}
+
+func (h *historyReader) seeLetter(r *kgo.Record) error {
+	about := map[string]string{}
+	for _, header := range r.Headers { // the last of a name is this stage's
+		about[header.Key] = string(header.Value)
+	}
+	partition, _ := strconv.ParseInt(about["eosproc.partition"], 10, 32)
+	offset, _ := strconv.ParseInt(about["eosproc.offset"], 10, 64)
+	l := &letter{
+		origin: core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset},
+		reason: core.Reason(about["eosproc.reason"]), key: about["eosproc.key"], published: true, bodiless: r.Value == nil,
+	}
+	_, isInput := h.cut.agreed.Starts[l.origin.Topic]
+	ours := about["eosproc.stage"] == h.rules.Stage() && (isInput || l.origin.Topic == h.rules.Inbox())
+	if !ours || l.id.UnmarshalText([]byte(about["eosproc.id"])) != nil || !h.cut.covers(l.id) {
+		return nil
+	}
+	// Later releases show only what the record itself holds, which they may spell in another way.
+	if h.cut.agreed.Format == 1 && !l.bodiless && leaks(about["eosproc.error"], h.secretNames, l.key, r.Value) {
+		h.flagLetter(Leak, l, r, "the error of dead letter "+l.id.String()+" shows a variable's value or a service's reply: if that is secret, change it")
+	}
+	if known := h.letters[l.id]; known != nil {
+		if l.open = known.open; known.published {
+			h.flagLetter(Duplicate, l, r, "dead letter "+l.id.String()+" was written again")
+		}
+	}
+	h.letters[l.id] = l
+	return nil
+}
+
+func (h *historyReader) flagLetter(kind Kind, l *letter, r *kgo.Record, detail string) {
+	h.report.flag(Discrepancy{
+		Kind: kind, Key: shown([]byte(l.key)), Detail: detail,
+		Inputs: []core.Origin{l.origin}, Outputs: []core.Origin{{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}},
+	})
+}
+
+func (h *historyReader) seeJournal(r *kgo.Record) error {
+	switch string(r.Key) {
+	case journal.AgreementKey:
+		if proposed, err := journal.DecodeAgreement(r.Value); err == nil {
+			h.seeAgreement(proposed, reset.In(r.Key, r.Value), r.Timestamp.UnixMilli())
+		}
+	case journal.WaiverKey:
+		h.history.waived = true
+	case core.AuditKey:
+		if audit := new(core.Audit); json.Unmarshal(r.Value, audit) == nil && audit.Done {
+			h.seeAudit(audit)
+		}
+	}
+	return nil
+}
+
+func (h *historyReader) seeAgreement(proposed *journal.Agreement, by *reset.Plan, written int64) {
+	past, present := &h.history, h.cut.agreed
+	if by != nil && by.Generation == present.Generation {
+		past.moves = by.Moves
+	}
+	if past.firstStarts == nil {
+		past.began, past.firstStarts, past.beganInFormat1 = written, proposed.Starts, proposed.Format == 1
+		past.upgraded = past.beganInFormat1 && !present.NeedsUpgrade()
+	}
+	if past.firstSinks == nil && proposed.Generation == present.Generation {
+		past.firstSinks, past.generationBegan = proposed.Sinks, written
+	}
+	past.resent = past.resent || proposed.Generation > 0 && proposed.Format > 1 && proposed.Withheld == nil && proposed.Done == nil
+}
+
+func (h *historyReader) seeAudit(audit *core.Audit) {
+	past, command := &h.history, audit.Command
+	key := past.ofKey[string(command.Key)]
+	key.corrected = key.corrected || audit.Corrected
+	switch {
+	case command.Action == core.ClearPosition:
+		key.positionCleared, past.clearedAll = true, past.clearedAll || command.Key == nil
+	case command.Gap != nil:
+		key.gapSkipped = true
+		past.gapCommands++
+	case command.Retrying != nil && audit.Corrected:
+		past.update(*command.Retrying, func(r *recordHistory) { r.corrected = true })
+	case command.Letter != nil && command.Action == core.Retry:
+		if l := h.letters[*command.Letter]; l != nil && !l.open { // One that is open was retried after the cut.
+			l.retried, l.corrected = true, audit.Corrected
+		}
+	}
+	past.ofKey[string(command.Key)] = key
+}
+
+// finish gives each record its dead letters, and compares their number with the checkpoints'.
+func (h *historyReader) finish() {
+	topic, written, published := h.rules.DeadLetter.Topic, h.cut.totals.Letters.Sum(), int64(0)
+	for _, l := range h.letters {
+		published += oneIf(l.published)
+		h.history.foreign += oneIf(l.origin.Topic == h.rules.Inbox())
+		h.giveToRecord(l)
+	}
+	switch {
+	case published == written:
+	case slices.ContainsFunc(h.cut.after[topic], isTrimmed):
+		h.report.limit("records have been deleted from the dead-letter topic " + topic)
+		h.history.lettersLost = int64(len(h.letters)) < written
+	default:
+		h.report.flagTotals("the checkpoints count %d dead letters, but %s has %d", written, topic, published)
+	}
+}
+
+func (h *historyReader) giveToRecord(l *letter) {
+	// A record that a step failed on had passed the order rule already, and does not meet it again.
+	rerouted := l.corrected && l.reason != core.Rejected && l.reason != core.Exhausted
+	if rerouted {
+		h.unseen = h.report.limit(whyCorrected).Reason
+	}
+	h.history.update(l.origin, func(r *recordHistory) {
+		r.corrected, r.rerouted = r.corrected || l.corrected, r.rerouted || rerouted
+		if r.last == nil || l.follows(r.last) {
+			r.last = l
+		}
+		if !r.held {
+			r.key = r.last.key
+		}
+	})
+}
+
+func isTrimmed(b kafka.Bounds) bool { return b.Start > 0 }

@@ -1,0 +1,199 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/core"
+)
+
+const (
+	whyEdited     = "`order.latest` was edited, and Kafka does not record which expression judged it"
+	whyCleared    = "an operator cleared its key's position, and Kafka does not record between which records"
+	whyOutside    = "its fate depends on a Go handler or on a call's reply, and verify runs neither"
+	causeDelete   = "it is a tombstone, which must reach the key that its row was written under"
+	causeNoDelete = "it is a tombstone that the steps or the sinks' conditions keep back"
+)
+
+// keyReplay replays one key. It first notes what is in doubt for the whole key, then asks the order rule for
+// the turns, and then runs the steps for each. Doubt only spreads forwards: once the key's state is unknown or
+// rests on an assumption, so does every later turn.
+type keyReplay struct {
+	*replay
+	key      []byte
+	operated keyHistory
+	// records are those that the order rule has taken. late are the key's `late` dead letters.
+	records, late []*input
+
+	mayBeForgotten bool
+	// mayHaveWaited is set if a turn may have begun well after its record came.
+	mayHaveWaited bool
+	// assumes applies to every turn that has none of its own. See turn.
+	assumes string
+	// dropsAssume and dropCause are a turn's assumes and cause, for the records that have no turn.
+	dropsAssume, dropCause string
+	// stateLost says why the key's state is unknown from here on. It is empty while the state is known.
+	stateLost string
+}
+
+func newKeyReplay(r *replay, records []*input) *keyReplay {
+	k := &keyReplay{replay: r, key: records[0].key, mayHaveWaited: r.rule.traits().sorts || r.steps.waits}
+	k.operated = r.history.ofKey[string(k.key)]
+	r.growths[records[0].Topic].joinLanes(records)
+	k.records = slices.DeleteFunc(records, func(in *input) bool {
+		if k.mayHaveWaited = k.mayHaveWaited || in.last != nil; in.isLate() {
+			k.late = append(k.late, in)
+		}
+		return in.isLate()
+	})
+	return k
+}
+
+func (k *keyReplay) run() {
+	if len(k.records) == 0 {
+		return
+	}
+	k.checkSpellings()
+	if k.mayHaveRunEdited() {
+		k.assume(whyEdited)
+	} else if k.history.clearedAll || k.operated.positionCleared {
+		k.assume(whyCleared)
+	}
+	k.allowForForgetting()
+	k.steps.beginKey(k.mayHaveWaited)
+	turns := k.rule.turns(k)
+	for i := range turns {
+		k.take(&turns[i])
+	}
+	for _, in := range k.records {
+		if !in.hasTurn {
+			k.expected.nothing(&turn{input: in, assumes: k.dropsAssume, cause: cmp.Or(k.dropCause, in.dropCause)})
+		}
+	}
+}
+
+// assume notes that all of the key's fates could be other than they seem.
+func (k *keyReplay) assume(why string) { k.assumes, k.dropsAssume = why, why }
+
+// unknownPast says why the key's first record may not have been its first, or nothing.
+func (k *keyReplay) unknownPast() string {
+	if k.unseen == "" && k.mayBeForgotten {
+		return whyForgotten
+	}
+	return k.unseen
+}
+
+// take accounts for one turn, and passes its doubt on to the later ones.
+func (k *keyReplay) take(t *turn) {
+	if t.hasTurn = true; t.stopped() {
+		if t.certainty == unplaced { // What is unknown lies before it.
+			k.loseState(t.why)
+		}
+		return
+	}
+	k.allowForHistory(t)
+	if meetsState := !t.bare || t.corrected || k.rules.Tombstones == core.ProcessTombstones; meetsState {
+		if k.loseState(t.why); k.stateLost != "" {
+			t.weaken(unknowable, k.stateLost)
+		}
+	}
+	if t.mayBeginAnew {
+		t.assumes = whyTimestamps
+	}
+	if t.assumes = cmp.Or(t.assumes, k.assumes); k.steps.remembers {
+		k.assumes = t.assumes
+	}
+	if why := k.runSteps(t); why != "" {
+		k.giveUp(t.input, why)
+		k.loseState(why)
+	}
+	if k.steps.changesState { // A dedupe step may have added an assumption, which it tracks itself for its own ids.
+		k.assumes = t.assumes
+	}
+}
+
+func (k *keyReplay) loseState(why string) {
+	if k.steps.remembers {
+		k.stateLost = cmp.Or(k.stateLost, why)
+	}
+}
+
+// allowForHistory weakens a turn for what happened to its record or to the stage.
+func (k *keyReplay) allowForHistory(t *turn) {
+	if t.last != nil && k.rules.DeadLetter.Continue {
+		t.chain = unchained
+		t.weaken(unplaced, whyReplayed)
+	}
+	switch {
+	case t.corrected:
+		t.weaken(unknowable, whyCorrected)
+	case k.cut.keptStateThroughReset():
+		t.weaken(possible, whyReset)
+	case k.unseen != "" && t.Value == nil && k.keyIsInValue(): // A record that is gone may have tied its Kafka key to another key.
+		t.weaken(possible, k.unseen)
+	case k.history.lettersLost:
+		t.weaken(possible, whyLettersLost)
+	}
+}
+
+// runSteps counts the turn's fate and expects its outputs. If those are unknown, it returns why instead.
+func (k *keyReplay) runSteps(t *turn) (why string) {
+	if t.certainty == unknowable {
+		return t.why
+	}
+	result := k.steps.run(t)
+	switch {
+	case result.fate == failed && result.wentOutside:
+		return whyOutside
+	case t.certainty == possible:
+		k.report.undecided(t.why, t.key)
+		k.expectStaleCopy(t.input, possible)
+	case result.fate == failed && t.assumes != "":
+		return t.assumes
+	case result.fate == failed:
+		k.unaccounted(t.input, "the topology's steps or sinks fail on it, but there is no dead letter for it: "+result.problem)
+		return ""
+	default:
+		k.report.Fates.count(result.fate)
+		if t.why == whyInterleaved || t.why == whyReplayed { // Its place among its key's outputs is not verified.
+			k.report.doubt(t.why, t.key)
+		}
+	}
+	k.expectOutputs(t, result.outputs)
+	return ""
+}
+
+func (k *keyReplay) expectOutputs(t *turn, outputs []record.Record) {
+	if t.cause == causeExpired && t.assumes == "" && k.expiredID == nil {
+		k.expiredID = &Discrepancy{Kind: Totals, Key: shown(t.key), Inputs: []core.Origin{t.origin()}}
+	}
+	if t.Value == nil && t.cause == "" && k.rules.Tombstones != "" {
+		if t.cause = causeDelete; len(outputs) == 0 {
+			t.cause = causeNoDelete
+		}
+	}
+	for i := range outputs {
+		k.expected.output(t, &outputs[i])
+	}
+	if t.assumes != "" || len(outputs) == 0 && t.cause != causeNewID && t.cause != causeExpired {
+		k.expected.nothing(t)
+	}
+}
+
+// expectStaleCopy does nothing for a stage with no stale topic.
+func (k *keyReplay) expectStaleCopy(in *input, sure certainty) {
+	if topic := k.rules.Order.StaleTopic; topic != "" {
+		t := turn{input: in, chain: unchained, certainty: sure, assumes: k.dropsAssume}
+		k.expected.output(&t, &record.Record{Topic: topic, Key: k.writtenKey(in), Value: in.Value})
+	}
+}
+
+// unaccounted reports a record that has no fate which the rules allow, unless the key's fates are only assumed.
+func (k *keyReplay) unaccounted(in *input, detail string) {
+	if k.dropsAssume != "" {
+		k.giveUp(in, k.dropsAssume)
+	} else {
+		k.flagUnaccounted(in, detail)
+	}
+}
