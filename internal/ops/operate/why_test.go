@@ -4,20 +4,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	steps := core.Steps{
-		{Name: "check", Runner: core.NewRunner(core.Effects{}, nil)},
-		{Name: "charge", Runner: core.NewRunner(core.Effects{CallsOut: true}, nil), Concurrency: 8},
-		{Name: "ship", Runner: core.NewRunner(core.Effects{CallsOut: true, Opaque: true}, nil), Concurrency: 8},
+		{Name: "check", Runner: turn.NewRunner(turn.Effects{}, nil)},
+		{Name: "charge", Runner: turn.NewRunner(turn.Effects{CallsOut: true}, nil), Concurrency: 8},
+		{Name: "ship", Runner: turn.NewRunner(turn.Effects{CallsOut: true, Opaque: true}, nil), Concurrency: 8},
 	}
-	after := func(outcome core.Outcome, names ...string) []Record {
+	after := func(outcome stored.Outcome, names ...string) []Record {
 		var r Record
 		for _, name := range names {
-			r.Calls = append(r.Calls, core.Call{Step: name, Outcome: outcome})
+			r.Calls = append(r.Calls, calls.Call{Step: name, Outcome: outcome})
 		}
 		return []Record{r}
 	}
@@ -26,15 +29,15 @@ func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
 		story Story
 		want  string
 	}{
-		{Story{Wait: core.Busy, Records: []Record{{}}}, either},
-		{Story{Wait: core.Busy, Records: after(core.Unknown, "charge"), LastError: "503"}, either + "; the last attempt failed: 503"},
-		{Story{Wait: core.Busy, Records: after(core.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
-		{Story{Wait: core.Busy, Records: after(core.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
-		{Story{Wait: core.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
-		{Story{Wait: core.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
-		{Story{Wait: core.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
+		{Story{Wait: stored.Busy, Records: []Record{{}}}, either},
+		{Story{Wait: stored.Busy, Records: after(stored.Unknown, "charge"), LastError: "503"}, either + "; the last attempt failed: 503"},
+		{Story{Wait: stored.Busy, Records: after(stored.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
+		{Story{Wait: stored.Busy, Records: after(stored.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
+		{Story{Wait: stored.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
+		{Story{Wait: stored.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
+		{Story{Wait: stored.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
 		{
-			Story{Wait: core.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},
+			Story{Wait: stored.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},
 			"missing number 2; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`",
 		},
 	} {
