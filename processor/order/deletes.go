@@ -3,6 +3,7 @@ package order
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -74,7 +75,7 @@ func (t *Task) noteDeletion(k *keys.Key) *stored.Deletion {
 		return nil
 	}
 	uncertain := k.Deletion != nil && (k.Deletion.Uncertain || !endsInTombstone(k))
-	k.Deletion = &stored.Deletion{Position: bytes.Clone(k.Position), After: newest(k), Uncertain: uncertain}
+	k.Deletion = &stored.Deletion{Position: slices.Concat(k.Position), After: newest(k), Uncertain: uncertain}
 	t.noteLetters(k)
 	return k.Deletion
 }
