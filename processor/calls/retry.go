@@ -39,7 +39,7 @@ func CheckAge(c *stored.Command, made []Call, sameState bool, now time.Time) err
 		repeats := call.Outcome == stored.Unknown || call.Outcome == stored.Succeeded && call.Handler && (c.Value != nil || !sameState)
 		if repeats && !c.Force && call.Step != c.NewKey && now.Sub(call.Since) > KeyLife {
 			return fmt.Errorf("this would repeat the call of step %s, which may have succeeded at %s. Services forget idempotency keys, "+
-				"often after 24 hours, so it could take effect twice. Ask the service; then skip the record, or add --force",
+				"often after 24 hours, so it could take effect twice. Ask the service whether it acted. If it did, skip the record. If not, add --force",
 				call.Step, call.Since.Format(time.RFC3339))
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
-	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
@@ -35,12 +34,8 @@ type shaker struct {
 }
 
 func (s *shaker) restart(totals stored.Totals) {
-	layout := core.Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
-	for _, topic := range s.rules.Written() {
-		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
-	}
-	s.p, s.jobs = core.New(s.rules, layout, &s.store, s.out, totals), nil
-	s.p.SetLimits(1+s.IntN(5000), 1000)
+	s.p, s.jobs = core.New(s.rules, s.rules.SingleTask(1<<20), &s.store, s.out, totals), nil
+	s.p.Budget().SetLimits(1+s.IntN(5000), 1000)
 	s.p.SetTime(s.now)
 }
 

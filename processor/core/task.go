@@ -58,6 +58,6 @@ func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Total
 func (t *task) homeOf(key []byte) int32 { return t.rules.Partitioner.Of(key, t.layout.Homes) }
 
 func (t *task) errOversize() error {
-	return fmt.Errorf("the record is larger than %d bytes, the most that %s and %s can keep: raise their max.message.bytes",
+	return fmt.Errorf("the record is larger than %d bytes, which is the most that the stage can store in its topics %s and %s: raise their max.message.bytes",
 		t.maxStored, t.rules.Changelog(), t.rules.Inbox())
 }

@@ -39,7 +39,7 @@ func (*Task) Forget(*keys.Key) {}
 // Obey explains why the command does not apply.
 func (*Task) Obey(_ *keys.Key, c *stored.Command) (string, error) {
 	if c.Action == stored.ClearPosition {
-		return "", errors.New("the stage has no order.latest, and so no positions")
+		return "", errors.New("the stage has no order.latest, so its keys have no positions to clear")
 	}
 	return "", fmt.Errorf("the key does not wait for number %d", *c.Gap)
 }

@@ -109,11 +109,11 @@ func (t *Task) releaseAgain() Decision {
 		return Decision{Action: TakeTurn}
 	}
 	return Decision{Action: DeadLetter, Letter: &stored.Letter{Reason: stored.Late, Admitted: true,
-		Problem: "the record came again after a tombstone that may be a repeat too, " +
-			"so the source has the key and the sinks do not: retry it to write it again, which also runs its steps again, or skip it to leave the key deleted"}}
+		Problem: "the record came again after a tombstone that may be a repeat too. The key now exists in the source, but is deleted in the sinks. " +
+			"Retry the record to write it again, which also runs its steps again, or skip it to leave the key deleted"}}
 }
 
-var errCorrectedTombstone = errors.New("a tombstone has no number or position for a value to take: skip it, and send the record to the source")
+var errCorrectedTombstone = errors.New("a tombstone cannot be given a value, because it has no number or position: skip it, and send the new record to the source")
 
 // CheckRetry returns an error if retrying a dead letter would undo what its key has had since.
 //

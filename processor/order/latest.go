@@ -85,11 +85,11 @@ func (l *latest) judgeNotNewer(k *keys.Key, notes *stored.PositionNotes, in *bat
 		}
 		return &Decision{Action: DropRepeat}
 	case age != expression.Same:
-		return new(deadLetter(stored.Late, "order.latest was edited, and the key's position from before cannot show "+
-			"that this event is newer. If it is, run `eosproc clear-position` for the key, or with --all, and retry it"))
+		return new(deadLetter(stored.Late, "cannot tell whether this event is newer than the key's last one, because order.latest was edited in between. "+
+			"If it is newer, run `eosproc clear-position` for the key, or with --all, and then retry it"))
 	case !hasRoomForTie(k, notes):
-		return new(deadLetter(stored.Late, fmt.Sprintf("the key has had %d events at this position, and more cannot be told "+
-			"from repeats. Add a field to order.latest that tells them apart; to release this one, run `eosproc clear-position` and retry it", k.Next)))
+		return new(deadLetter(stored.Late, fmt.Sprintf("the key has had %d events with the same order.latest, and eosproc cannot remember more "+
+			"to tell them from repeats. Add a field to order.latest that tells them apart. To release this event, run `eosproc clear-position` and then retry it", k.Next)))
 	}
 	return nil
 }
@@ -114,8 +114,8 @@ func (l *latest) admitTombstone(k *keys.Key, in *batch.Input) Decision {
 		return Decision{Action: DropStale}
 	case k.LastStale:
 		k.LastStale, in.Print = false, rowPrint(k)
-		return deadLetter(stored.Late, "the tombstone came right after a stale record, and has no position to tell "+
-			"whether it is stale too: retry it to delete the key, or skip it to keep the key")
+		return deadLetter(stored.Late, "cannot tell whether the tombstone is out of date: it has no position, and it came right after a stale record. "+
+			"Retry it to delete the key, or skip it to keep the key")
 	case isReplaying(k), deleted && l.Tombstones == route.ProcessTombstones:
 		return Decision{Action: DropRepeat}
 	}

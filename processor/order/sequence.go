@@ -146,19 +146,19 @@ func (s *sequence) judgeRepeat(k *keys.Key, in *batch.Input, earlier stored.Fing
 	}
 	noteReplaying(k, false)
 	return Decision{Action: DeadLetter, Letter: &stored.Letter{Reason: stored.Conflict, Parks: true, Problem: fmt.Sprintf(
-		"number %d was already used by a different event: skip this one, or retry it with a corrected number", in.Number)}}
+		"number %d was already used by a different event: skip this record, or retry it with a corrected number", in.Number)}}
 }
 
 // whyLate explains a used number for which the key has no event.
 func (s *sequence) whyLate(k *keys.Key, n int64) string {
-	why := "skip_gaps_after or an operator's skip gave it up"
+	why := "it was skipped by skip_gaps_after or by an operator"
 	if k.Next-n > Remembered {
-		why = "it is too far back to compare with the event that had it"
+		why = "it is too old to be compared with the event that had this number"
 	} else if s.AnyFirst {
-		why += ", or the key began at a later one"
+		why += ", or the key's first record had a higher number"
 	}
-	return fmt.Sprintf("number %d came after the key had gone on to %d: %s. It cannot take its place any more. "+
-		"Skip it, or retry it with a number that is still free", n, k.Next-1, why)
+	return fmt.Sprintf("number %d arrived when the key was already at number %d, so it can no longer be put in order: %s. "+
+		"Skip this record, or retry it with a number that is still free", n, k.Next-1, why)
 }
 
 func (s *sequence) Forget(k *keys.Key) { s.prints.drop(k) }

@@ -25,7 +25,7 @@ func (t *Topic) checkSize(out *record.Record) error {
 		return nil
 	}
 	return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
-		"the output has %d bytes, and %s takes %d: raise its max.message.bytes", out.WireSize(), out.Topic, t.MaxBytes))
+		"the output has %d bytes, but the topic %s accepts at most %d: raise its max.message.bytes", out.WireSize(), out.Topic, t.MaxBytes))
 }
 
 // Freshness is how far an output's timestamp may lie before and after the time of writing, in milliseconds. The zero

@@ -19,7 +19,7 @@ import "github.com/eosproc/eosproc/internal/record"
 //	Gap          Early > 0                        number Next arrives, or is skipped
 //	NotWaiting   otherwise
 //
-// These invariants hold between batches. Check tests them against a store.
+// These invariants hold between batches. processor/core/invariants_test.go checks them.
 //
 //  1. Each lane of the stash holds exactly the slots that the key counts: Early records from Next to Highest,
 //     the queue from Head to Tail, Trailers tombstones, and each line from its Head to its Tail.

@@ -50,9 +50,9 @@ func (tx *Tx) EndCall(outcome stored.Outcome, reply []byte, err error) error {
 		tx.In.Calls = tx.current.earlierNotes
 		return err
 	case outcome == stored.Declined && c.Spent:
-		return Reject(fmt.Errorf("%w. An earlier attempt may have succeeded, so this one had the same idempotency key, "+
-			"which the service may be refusing. Ask the service about that key, which `eosproc key` shows. "+
-			"If it did nothing, retry with --new-key %s; if it acted, retry with the value that it acted on", err, c.Step))
+		return Reject(fmt.Errorf("%w. An earlier attempt may have succeeded, so this attempt used the same idempotency key, "+
+			"and the service may have declined it for that reason. Ask the service about that key, which `eosproc key` shows. "+
+			"If the service did nothing, retry with --new-key %s. If it acted, retry with the value that it acted on", err, c.Step))
 	case outcome == stored.Succeeded && reply == nil:
 		c.LoseReply()
 	default:
