@@ -18,12 +18,6 @@ func (p *Program) Locate(s *Scope) (_ Position, err error) {
 	return p.root.locate(s), nil
 }
 
-// MOVED: use Locate.
-func (p *Program) Position(s *Scope) ([]byte, error) {
-	position, err := p.Locate(s)
-	return position.Order, err
-}
-
 // locate makes each item of a list a field. Those of a list that the expression spells out keep their own asIs.
 func (n *node) locate(s *Scope) Position {
 	s.position.Reset()

@@ -28,9 +28,6 @@ var (
 	ErrMissing = datum.ErrMissing
 )
 
-// MOVED: use jsondoc.MemberOrders.
-type MemberOrders = jsondoc.MemberOrders
-
 // Program is a compiled expression. It is immutable, and goroutines can share it. It has a method for each use
 // of its result, such as Bool, Name and Sequence, as each use has its own rules for null and for spelling.
 type Program struct {

@@ -56,9 +56,3 @@ func (p Paths) Overlap(path ...string) bool {
 		return slices.Equal(path[:n], other[:n])
 	})
 }
-
-// MOVED: use Reads().Value.Any().
-func (p *Program) UsesValue() bool { return p.reads.Value.Any() }
-
-// MOVED: use Reads().Bound.
-func (p *Program) UsesReply() bool { return len(p.reads.Bound) > 0 }

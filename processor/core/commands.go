@@ -89,7 +89,10 @@ func (cs *commands) endLetter(k *keys.Key, c *stored.Command) (string, error) {
 		return fmt.Sprintf("skipped dead letter %s", c.Letter), nil
 	}
 	cs.notes.InferForLetter(c.Key, l)
-	err := cs.revise(k, &l.Event, c, l.Admitted, l.Parks)
+	err := cs.decodeAgain(l, c)
+	if err == nil {
+		err = cs.revise(k, &l.Event, c, l.Admitted, l.Parks)
+	}
 	if err == nil && k != nil && !c.Force {
 		err = cs.rules.Order.CheckRetry(k, l)
 	}

@@ -33,6 +33,20 @@ func (cs *commands) revise(k *keys.Key, e *stored.Event, c *stored.Command, admi
 	return nil
 }
 
+// decodeAgain reads an unreadable record by today's format of its topic, unless the retry brings another value.
+func (cs *commands) decodeAgain(l *stored.Letter, c *stored.Command) error {
+	if l.Reason != stored.Unreadable || c.Value != nil {
+		return nil
+	}
+	if err := cs.rules.Sources[l.Event.Topic].DecodeAgain(&l.Event); err != nil {
+		return fmt.Errorf("%w; retry again later", err)
+	}
+	if l.Event.Wire != nil && !l.Event.Fits(cs.maxStored) {
+		return cs.errOversize()
+	}
+	return nil
+}
+
 // correct gives e the operator's value, if there is one. The value must belong to the same key. An event that the order
 // rule has admitted must also keep its number or position, because the rule will not look at it again.
 func (cs *commands) correct(k *keys.Key, e *stored.Event, admitted bool, value []byte) error {
@@ -43,7 +57,10 @@ func (cs *commands) correct(k *keys.Key, e *stored.Event, admitted bool, value [
 		return nil
 	}
 	corrected := *e
-	if corrected.Kind, corrected.Value = stored.Ordinary, value; !corrected.Fits(cs.maxStored) {
+	if err := cs.rules.Sources[e.Topic].Correct(&corrected, value); err != nil {
+		return fmt.Errorf("the corrected record was not used: %w", err)
+	}
+	if corrected.Kind = stored.Ordinary; !corrected.Fits(cs.maxStored) {
 		return cs.errOversize()
 	}
 	var scope expression.Scope
@@ -69,7 +86,7 @@ func (cs *commands) checkKey(k *keys.Key, scope *expression.Scope) error {
 			return err
 		}
 	}
-	if cs.rules.KeyIsInValue() {
+	if cs.rules.KeyIsInValue(scope.Record.Topic) {
 		key, err := cs.rules.KeyOf(scope)
 		if err != nil {
 			return err

@@ -62,7 +62,7 @@ func (f *flow) mustWaitInLine(k *keys.Key, e *stored.Event) bool {
 func (f *flow) askRule(k *keys.Key, a *attempt) {
 	f.uncommitted.noteJudged(&a.In.Event)
 	// A record that cannot go on must not use up a number or position. With neither to lose, it fails in its turn instead.
-	if f.rules.Order.KnowsRepeats && (a.In.Kind == stored.Oversize || f.rules.Spellings != nil) {
+	if f.rules.Order.KnowsRepeats && (a.In.Kind == stored.Oversize || a.In.Wire != nil || f.rules.Spellings != nil) {
 		if l := f.letters.obstacle(k, &a.In.Event); l != nil {
 			f.letters.open(k, &a.In.Event, l)
 			return

@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/processor/stored"
 )
@@ -15,13 +16,13 @@ type intake struct {
 }
 
 // open takes up a record from a source.
-func (in *intake) open(r *record.Record) *attempt {
+func (in *intake) open(r *decode.Record) *attempt {
 	in.batch.Totals.Read++
-	in.batch.Budget.TakeInput(r.Size())
 	a := in.flow.turns.next
 	a.receive(r, in.batch.Now)
-	a.In.Reread = covers(in.layout.Reread, r) && in.rules.Order.KnowsRepeats
-	a.In.Format1 = covers(in.layout.Format1, r)
+	in.batch.Budget.TakeInput(a.In.Size())
+	a.In.Reread = covers(in.layout.Reread, &r.Record) && in.rules.Order.KnowsRepeats
+	a.In.Format1 = covers(in.layout.Format1, &r.Record)
 	return a
 }
 
@@ -63,7 +64,7 @@ func (in *intake) keyOf(a *attempt) ([]byte, error) {
 	}
 	e.Kind = stored.Oversize
 	key, err := in.router.KeyOf(&a.In)
-	e.Key, e.Value, e.Headers, a.Original = key, nil, nil, nil
+	e.Key, e.Value, e.Wire, e.Headers, a.Original = key, nil, nil, nil, nil
 	return key, err
 }
 

@@ -91,11 +91,15 @@ func nameOf(k *keys.Key) []byte {
 const mergedField = "#merged"
 
 // obstacle returns the letter for a record that cannot go on whatever it says, or nil. That is a record that was too
-// large to store, or the first record of a key that format 1 stored under several spellings. Only a person can say
-// what becomes of the state of the other spellings.
+// large to store or could not be decoded, or the first record of a key that format 1 stored under several spellings.
+// Only a person can say what becomes of the state of the other spellings.
 func (ls *letters) obstacle(k *keys.Key, e *stored.Event) *stored.Letter {
 	if e.Kind == stored.Oversize {
 		return &stored.Letter{Reason: stored.TooLarge, Problem: ls.errOversize().Error(), Parks: true}
+	}
+	if problem := e.Undecodable(); problem != "" {
+		// A rule that reads numbers or positions does not park a key for a record that has none.
+		return &stored.Letter{Reason: stored.Unreadable, Problem: problem, Parks: !ls.rules.Order.KnowsRepeats}
 	}
 	if s := ls.rules.Spellings; s == nil || !s.Merged || e.Reread || k.State.Get(mergedField) != nil {
 		return nil

@@ -1,4 +1,4 @@
-// Package core takes each record along its way through one task:
+// Package core takes each record along its way through one task, once package decode has made JSON of its value:
 //
 //	intake.go   finds its key (package route), and forwards it if another task is the key's home
 //	flow.go     asks the order rule (package order), and releases held records when their time has come
@@ -18,6 +18,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/timers"
@@ -61,17 +62,28 @@ func startKeyTimers(f *flow) {
 	f.schedule.Start(timers.Timer{Index: stored.DueAtIndex, Empty: totals.Held == 0, Wake: wake})
 }
 
-// Receive takes a record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
-func (p *Processor) Receive(r *record.Record) { p.intake.route(p.intake.open(r)) }
+// Source says how a topic's records must be decoded before they are received.
+func (p *Processor) Source(topic string) decode.Source { return p.rules.Sources[topic] }
 
-// ReceiveAt is Receive for a task that keeps time.
-func (p *Processor) ReceiveAt(r *record.Record, arrival clock.Arrival) {
+// ReceiveDecoded takes a decoded record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
+func (p *Processor) ReceiveDecoded(r *decode.Record) { p.intake.route(p.intake.open(r)) }
+
+// ReceiveDecodedAt is Receive for a task that keeps time.
+func (p *Processor) ReceiveDecodedAt(r *decode.Record, arrival clock.Arrival) {
 	a := p.intake.open(r)
 	if len(p.rules.FedBy) > 0 {
-		arrival, a.In.Headers = p.rules.ArrivalOf(r, arrival), stored.WithoutArrived(r.Headers)
+		arrival, a.In.Headers = p.rules.ArrivalOf(&r.Record, arrival), stored.WithoutArrived(r.Headers)
 	}
 	p.intake.setArrival(&a.In.Event, arrival)
 	p.intake.route(a)
+}
+
+// MOVED: use ReceiveDecoded.
+func (p *Processor) Receive(r *record.Record) { p.ReceiveDecoded(decode.Plain(r)) }
+
+// MOVED: use ReceiveDecodedAt.
+func (p *Processor) ReceiveAt(r *record.Record, arrival clock.Arrival) {
+	p.ReceiveDecodedAt(decode.Plain(r), arrival)
 }
 
 // Deliver takes a record from the task's partition of the inbox.

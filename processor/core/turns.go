@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/processor/sinks"
@@ -42,7 +42,7 @@ type attempt struct {
 	result error
 }
 
-func (a *attempt) receive(r *record.Record, arrived int64) {
+func (a *attempt) receive(r *decode.Record, arrived int64) {
 	*a = attempt{Tx: a.Tx}
 	a.Receive(r, arrived)
 }

@@ -40,7 +40,7 @@ func unreadable(k *keys.Key, in *batch.Input, err error) Decision {
 // IdentityFor returns the expression for the identity of the record in scope, or nil if that is its whole value.
 func (s *Settings) IdentityFor(scope *expression.Scope) *expression.Program {
 	// `identity: value` must give what no identity gives, because an edit may go from one to the other.
-	if program := s.identityAsWritten(scope); program != nil && program.Canonical() != "value" {
+	if program := s.identityAsWritten(scope); program != nil && !program.IsValue() {
 		return program
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -50,28 +51,37 @@ func (s *Stage) batch(ctx context.Context) bool {
 	s.mark()
 	for _, topic := range s.plan.Sources {
 		if !s.driver.paused[topic] {
-			s.feed(ctx, topic, s.receive)
+			s.feedSource(ctx, topic)
 			s.inputs[topic].Advance(int64(s.read[topic]))
 		}
 	}
-	s.feed(ctx, s.plan.Rules.Inbox(), p.Deliver)
+	s.feedInbox(ctx)
 	changed := p.Budget().Changed()
 	p.Flush()
 	return s.plan.Rules.KeepsTime() && s.moveClock() || changed
 }
 
-func (s *Stage) receive(r *Record) {
-	if s.plan.Rules.KeepsTime() {
-		s.processor.ReceiveAt(r, s.inputs[r.Topic].Place(r.Offset, r.Timestamp, s.driver.now.UnixMilli()))
-	} else {
-		s.processor.Receive(r)
+// feedSource stops at a record that cannot be decoded yet, and leaves it for the next batch.
+func (s *Stage) feedSource(ctx context.Context, topic string) {
+	for _, fetched := range s.driver.topics[topic][s.read[topic]:] {
+		r := decode.Plain(&fetched)
+		if s.plan.Rules.Sources[topic].Decode(ctx, r) != nil {
+			return
+		}
+		if s.read[topic]++; s.plan.Rules.KeepsTime() {
+			s.processor.ReceiveDecodedAt(r, s.inputs[topic].Place(r.Offset, r.Timestamp, s.driver.now.UnixMilli()))
+		} else {
+			s.processor.ReceiveDecoded(r)
+		}
+		s.runJobs(ctx)
 	}
 }
 
-func (s *Stage) feed(ctx context.Context, topic string, take func(*Record)) {
-	for _, r := range s.driver.topics[topic][s.read[topic]:] {
-		s.read[topic]++
-		take(&r)
+func (s *Stage) feedInbox(ctx context.Context) {
+	inbox := s.plan.Rules.Inbox()
+	for _, r := range s.driver.topics[inbox][s.read[inbox]:] {
+		s.read[inbox]++
+		s.processor.Deliver(&r)
 		s.runJobs(ctx)
 	}
 }

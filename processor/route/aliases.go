@@ -35,8 +35,11 @@ func newAliases(r *Routing, b *batch.Batch, schedule *timers.Schedule) *aliases 
 	return a
 }
 
-// mayNeedAliases reports that the stage takes tombstones, and cannot evaluate its key for them.
-func (r *Routing) mayNeedAliases() bool { return r.Tombstones.Admitted() && r.KeyIsInValue() }
+// mayNeedAliases reports that the stage takes tombstones, and cannot evaluate the key for those of a topic. The
+// empty topic stands for all that have no key of their own.
+func (r *Routing) mayNeedAliases(topic string) bool {
+	return r.Tombstones.Admitted() && r.KeyIsInValue(topic)
+}
 
 // impliedKey returns the key that a record's Kafka key stands for, if nothing else is known.
 func (r *Routing) impliedKey(of *record.Record) []byte {
@@ -55,7 +58,7 @@ func (r *Routing) impliedKey(of *record.Record) []byte {
 
 // NeedsAlias reports that a tombstone with this record's Kafka key would find neither spelling of its key.
 func (r *Routing) NeedsAlias(of *record.Record, key, name []byte) bool {
-	return r.mayNeedAliases() && of.Key != nil && of.Value != nil && !bytes.Equal(of.Key, key) && !bytes.Equal(r.impliedKey(of), name)
+	return r.mayNeedAliases(of.Topic) && of.Key != nil && of.Value != nil && !bytes.Equal(of.Key, key) && !bytes.Equal(r.impliedKey(of), name)
 }
 
 // follow returns the key of a tombstone, given the one that its Kafka key implies. For any other record it
@@ -72,7 +75,7 @@ func (a *aliases) follow(r *record.Record, key []byte) ([]byte, error) {
 		alias = stored.ReadAlias(a.batch.Store.Get(a.entry(r.Key)))
 	}
 	if r.Value == nil {
-		return a.keyOfTombstone(r.Key, key, alias)
+		return a.keyOfTombstone(r, key, alias)
 	}
 	a.learn(r, key, alias)
 	return key, nil
@@ -88,16 +91,17 @@ func (a *aliases) readSeen() stored.Aliasing {
 	return stored.NoAliases
 }
 
-func (a *aliases) keyOfTombstone(kafkaKey, implied []byte, alias stored.Alias) ([]byte, error) {
+func (a *aliases) keyOfTombstone(r *record.Record, implied []byte, alias stored.Alias) ([]byte, error) {
+	kafkaKey, program := r.Key, a.routing.KeyFor(r.Topic)
 	const cure = "Make the stage's key from the Kafka key, or skip this and delete the row yourself"
 	switch {
 	case alias.Status == stored.NoAlias && a.seen == stored.LastAliased:
 		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, this topic's Kafka keys are not the stage's, "+
-			"and the stage has seen no record with this one. %s", a.routing.Key.Source(), cure)
+			"and the stage has seen no record with this one. %s", program.Source(), cure)
 	case alias.Status == stored.NoAlias:
 		return implied, nil
 	case alias.Status == stored.AliasAmbiguous:
-		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, and its Kafka key came with more than one. %s", a.routing.Key.Source(), cure)
+		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, and its Kafka key came with more than one. %s", program.Source(), cure)
 	}
 	key := bytes.Clone(alias.Key)
 	a.set(kafkaKey, stored.Alias{Status: stored.AliasDeleted, DeletedAt: a.batch.Now, Key: key})

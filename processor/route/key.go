@@ -6,12 +6,16 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/timers"
 )
@@ -20,6 +24,8 @@ import (
 type Routing struct {
 	// Key is the stage's `key`. It is nil if the Kafka key is the key.
 	Key *expression.Program
+	// Sources holds the topics that have a key or a format of their own.
+	Sources decode.Sources
 	// Partitioner is the hash that decides a key's home.
 	Partitioner partition.Hash
 	Tombstones  Tombstones
@@ -48,31 +54,40 @@ var ErrTombstone = errors.New("the record is a tombstone (a null value): say wha
 
 var errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
 
-// KeyIsInValue reports that the stage's key is read from the record's value.
-func (r *Routing) KeyIsInValue() bool { return r.Key.Reads().Value.Any() }
+// KeyFor returns the expression for the key of a topic's records, or nil if that is their Kafka key.
+func (r *Routing) KeyFor(topic string) *expression.Program {
+	if len(r.Sources) == 0 {
+		return r.Key
+	}
+	return cmp.Or(r.Sources[topic].Key, r.Key)
+}
+
+// KeyIsInValue reports that the key of a topic's records is read from their value.
+func (r *Routing) KeyIsInValue(topic string) bool { return r.KeyFor(topic).Reads().Value.Any() }
 
 // KeyOf returns the stage's key of the record in scope. It knows no aliases.
 func (r *Routing) KeyOf(scope *expression.Scope) ([]byte, error) {
-	switch {
-	case r.Key != nil && (scope.Record.Value != nil || !r.mayNeedAliases()):
-		return r.evaluateKey(scope)
-	case scope.Record.Key == nil:
+	of := scope.Record
+	switch program := r.KeyFor(of.Topic); {
+	case program != nil && (of.Value != nil || !r.mayNeedAliases(of.Topic)):
+		return r.evaluateKey(program, scope)
+	case of.Key == nil:
 		return nil, errNoKafkaKey
-	case r.Key != nil:
-		return r.impliedKey(scope.Record), nil
+	case program != nil:
+		return r.impliedKey(of), nil
 	}
-	return scope.Record.Key, nil
+	return of.Key, nil
 }
 
-func (r *Routing) evaluateKey(scope *expression.Scope) ([]byte, error) {
-	key, err := r.Key.Name(scope)
+func (r *Routing) evaluateKey(program *expression.Program, scope *expression.Scope) ([]byte, error) {
+	key, err := program.Name(scope)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("key %s: %w", r.Key.Source(), err)
+		return nil, fmt.Errorf("key %s: %w", program.Source(), err)
 	case len(key) == 0: // Otherwise unrelated records would share one key's order and state.
-		return nil, fmt.Errorf("the record has no key: %s is missing, null or empty", r.Key.Source())
+		return nil, fmt.Errorf("the record has no key: %s is missing, null or empty", program.Source())
 	case r.Spellings != nil:
-		return r.Spellings.Keys(key, r.Key.GivesText(scope))[0], nil
+		return r.Spellings.Keys(key, program.GivesText(scope))[0], nil
 	}
 	return key, nil
 }
@@ -87,7 +102,7 @@ type Router struct {
 // NewRouter starts the timer that expires aliases, if the stage may need any.
 func NewRouter(r *Routing, b *batch.Batch, schedule *timers.Schedule) *Router {
 	router := &Router{routing: r}
-	if r.mayNeedAliases() {
+	if r.mayNeedAliases("") || slices.ContainsFunc(slices.Collect(maps.Keys(r.Sources)), r.mayNeedAliases) {
 		router.aliases = newAliases(r, b, schedule)
 	}
 	return router
@@ -95,13 +110,16 @@ func NewRouter(r *Routing, b *batch.Batch, schedule *timers.Schedule) *Router {
 
 // KeyOf returns the key of a record from a source.
 func (r *Router) KeyOf(in *batch.Input) ([]byte, error) {
+	if problem := in.Undecodable(); problem != "" && r.routing.KeyIsInValue(in.Topic) {
+		return nil, errors.New(problem)
+	}
 	key, err := r.routing.KeyOf(&in.Scope)
 	switch {
-	case err != nil && in.Value == nil && in.Kind != stored.Tombstone && r.routing.KeyIsInValue():
+	case err != nil && in.Value == nil && in.Kind != stored.Tombstone && r.routing.KeyIsInValue(in.Topic):
 		return nil, ErrTombstone
 	case len(key) > stored.MaxKeyBytes:
 		return nil, fmt.Errorf("the key has %d bytes, and the limit is %d", len(key), stored.MaxKeyBytes)
-	case r.aliases != nil && err == nil:
+	case r.aliases != nil && err == nil && r.routing.KeyIsInValue(in.Topic):
 		return r.aliases.follow(&in.Record, key)
 	}
 	return key, err

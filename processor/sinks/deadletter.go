@@ -29,7 +29,7 @@ func (w *Writer) SendLetter(to *DeadLetter, about *stored.LetterHeaders, key []b
 	}
 	out := record.Record{
 		Topic: to.Topic, Partition: about.ID.Task % topic.Partitions, Timestamp: w.batch.Now,
-		Key: e.Key, Value: e.Value, Headers: slices.Concat(e.Headers, ours),
+		Key: e.Key, Value: e.WireValue(), Headers: slices.Concat(e.Headers, ours),
 	}
 	if key != nil {
 		out.Partition = partition.Murmur2.Of(key, topic.Partitions)

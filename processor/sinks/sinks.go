@@ -116,7 +116,7 @@ func (w *Writer) addPassingTombstone(tx *turn.Tx, s *Sink, topic *Topic) error {
 		}
 	}
 	plain := Sink{Topic: s.Topic, Key: s.Key}
-	if stageKey := w.Routing.Key; turn.NeedsValue(s.Key) && stageKey != nil && s.Key.Canonical() == stageKey.Canonical() {
+	if stageKey := w.Routing.KeyFor(tx.In.Topic); turn.NeedsValue(s.Key) && stageKey != nil && s.Key.Canonical() == stageKey.Canonical() {
 		plain.Key = nil
 	}
 	if turn.NeedsValue(plain.Key) {
@@ -140,6 +140,11 @@ func (w *Writer) add(tx *turn.Tx, s *Sink, topic *Topic) (err error) {
 		}
 	}
 	headers := headersFor(&tx.In.Record, key, s.Value != nil && !bytes.Equal(value, tx.Value()))
+	if needsEncoding(tx) && (s.Value == nil || s.Value.IsValue()) {
+		if value, err = w.wireValue(tx); err != nil {
+			return err
+		}
+	}
 	for _, h := range s.Headers {
 		if headers, err = h.apply(headers, tx.Scope()); err != nil {
 			return turn.BadExpression(h.Value, err)

@@ -12,7 +12,9 @@ import (
 // Event is a record together with what the stage has found out about it. The stash, the inbox and open dead
 // letters all hold events.
 type Event struct {
+	// Record has the JSON document as its Value, and Wire is nil if that is also the value in Kafka.
 	record.Record
+	Wire *Wire
 	Kind Kind
 	// Reread is set if a reset brought the record back after the order rule had already judged it. A stray
 	// carries this along, because its origin may also be that of a record that was on its way during the reset.
@@ -77,6 +79,7 @@ const (
 	partDoubt = 1 + iota
 	partReread
 	partCall
+	partWire
 )
 
 // notFormat1 is set beside an event's kind, where format 1 has a zero.
@@ -93,6 +96,9 @@ func (e *Event) Append(dst []byte) []byte {
 	}
 	if e.Reread {
 		dst = append(dst, partReread)
+	}
+	if e.Wire != nil {
+		dst = record.AppendString(record.AppendBytes(append(dst, partWire), e.Wire.Bytes), e.Wire.Problem)
 	}
 	for i := range e.Calls {
 		dst = e.Calls[i].append(append(dst, partCall))
@@ -121,6 +127,8 @@ func readEvent(r *record.Reader) Event {
 			e.Reread = true
 		case partCall:
 			e.Calls = append(e.Calls, readCallNote(r))
+		case partWire:
+			e.Wire = &Wire{Bytes: r.Bytes(), Problem: string(r.Bytes())}
 		default:
 			r.Fail()
 		}

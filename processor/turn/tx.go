@@ -14,6 +14,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/calls"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -80,8 +81,8 @@ func NewTx(task *Task) *Tx {
 }
 
 // Receive takes up a record from a source.
-func (tx *Tx) Receive(r *record.Record, arrived int64) {
-	tx.In.Event = stored.Event{Record: *r, Number: stored.NoNumber, Arrived: arrived}
+func (tx *Tx) Receive(r *decode.Record, arrived int64) {
+	tx.In.Event = stored.Event{Record: r.Record, Wire: r.Wire, Number: stored.NoNumber, Arrived: arrived}
 	tx.In.Scope.Reset(&tx.In.Record)
 	tx.reset()
 }
@@ -101,7 +102,7 @@ func (tx *Tx) reset() {
 func (tx *Tx) Release() {
 	clear(tx.Outputs[:cap(tx.Outputs)])
 	tx.current = currentCall{}
-	tx.Receive(&record.Record{}, 0)
+	tx.Receive(&decode.Record{}, 0)
 }
 
 // Run runs one step. A panic fails the attempt, as an error does.

@@ -9,13 +9,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
-// Feeder gives a Fetcher's pending records to a processor: the sources' first, and then those of the inbox that
-// the gate lets through. It moves an input's position with each record, so the position and the processor's
+// Feeder gives a Fetcher's pending records to a processor: the sources' first, decoded, and then those of the inbox
+// that the gate lets through. It moves an input's position with each record, so the position and the processor's
 // state always belong together.
 type Feeder struct {
 	fetcher   *Fetcher
@@ -23,7 +24,7 @@ type Feeder struct {
 	gate      gate
 	hints     hints
 	// record is reused for each record that the processor is given.
-	record record.Record
+	record decode.Record
 }
 
 // NewFeeder takes the processor's store only to tell it what will be read soon. numbered is link.Stage.Numbered.
@@ -44,7 +45,7 @@ func (f *Feeder) Gathering() bool {
 	}
 	records, bytes := 0, 0
 	for r := range f.eachPending {
-		kafka.View(&f.record, r)
+		kafka.View(&f.record.Record, r)
 		records, bytes = records+1, bytes+f.record.Size()
 	}
 	return f.processor.HasRoom(records, bytes)
@@ -69,10 +70,13 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 	}
 	usedUp, inbox := true, f.fetcher.inbox
 	for _, in := range f.fetcher.inputs {
-		if in != inbox {
-			f.give(in, math.MaxInt64, f.receiver(in, now))
-			usedUp = usedUp && len(in.pending) == 0
+		if in == inbox {
+			continue
 		}
+		if err := f.feedSource(ctx, in, now.UnixMilli()); err != nil {
+			return false, err
+		}
+		usedUp = usedUp && len(in.pending) == 0
 	}
 	if inbox == nil || len(inbox.pending) == 0 {
 		return usedUp, nil
@@ -81,21 +85,42 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 	return usedUp && (len(inbox.pending) == 0 || f.gate.blocks()), err
 }
 
-// receiver returns what takes a source's records, which have all been fetched by now.
-func (f *Feeder) receiver(in *input, now time.Time) func(*record.Record) {
-	if !f.fetcher.keepsTime {
-		return f.processor.Receive
+// feedSource decodes a source's records, which had all been fetched by now, and gives them to the processor. If their
+// format cannot answer in time, its error ends the session. The task then shows that error, and tries again.
+func (f *Feeder) feedSource(ctx context.Context, in *input, now int64) error {
+	source := f.processor.Source(in.topic)
+	if source.Format != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limits.TransactionTimeout)
+		defer cancel()
 	}
-	fetched := now.UnixMilli()
-	return func(r *record.Record) { f.processor.ReceiveAt(r, in.times.Place(r.Offset, r.Timestamp, fetched)) }
+	return f.give(in, math.MaxInt64, func(r *decode.Record) error {
+		if err := source.Decode(ctx, r); err != nil {
+			return err
+		}
+		if f.fetcher.keepsTime {
+			f.processor.ReceiveDecodedAt(r, in.times.Place(r.Offset, r.Timestamp, now))
+		} else {
+			f.processor.ReceiveDecoded(r)
+		}
+		return nil
+	})
+}
+
+// deliver decodes nothing, because a stray was decoded by the task that read it.
+func (f *Feeder) deliver(r *decode.Record) error {
+	f.processor.Deliver(&r.Record)
+	return nil
 }
 
 func (f *Feeder) feedInbox(ctx context.Context, inbox *input) error {
 	f.gate.openForHarmless(f.processor.SourceGoesFirst())
 	for opened := true; opened; {
-		f.give(inbox, f.gate.openBelow, f.processor.Deliver)
-		var err error
-		if opened, err = f.gate.tryToOpen(ctx); err != nil {
+		err := f.give(inbox, f.gate.openBelow, f.deliver)
+		if err == nil {
+			opened, err = f.gate.tryToOpen(ctx)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -103,12 +128,12 @@ func (f *Feeder) feedInbox(ctx context.Context, inbox *input) error {
 	return nil
 }
 
-// give hands an input's pending records with offsets below limit to receive.
-func (f *Feeder) give(in *input, limit int64, receive func(*record.Record)) {
+// give hands an input's pending records with offsets below limit to receive. A record that fails stays pending.
+func (f *Feeder) give(in *input, limit int64, receive func(*decode.Record) error) error {
 	for given := 0; len(in.pending) > 0; given++ {
 		fetched := in.pending[0]
 		if fetched.Offset >= limit || f.processor.Full() || f.processor.Saturated() {
-			return
+			return nil
 		}
 		if given%core.Lookahead == 0 && len(in.pending) >= core.Lookahead {
 			f.hints.lookAhead(in.pending[:core.Lookahead])
@@ -117,11 +142,14 @@ func (f *Feeder) give(in *input, limit int64, receive func(*record.Record)) {
 			f.fetcher.taken = Taken{Any: true, First: fetched.Timestamp}
 		}
 		if !fetched.Attrs.IsControl() {
-			kafka.View(&f.record, fetched)
-			receive(&f.record)
+			kafka.View(&f.record.Record, fetched)
+			if err := receive(&f.record); err != nil {
+				return err
+			}
 		}
 		in.next, in.pending = fetched.Offset+1, in.pending[1:]
 		fetched.Recycle()
 	}
 	in.pending = nil // The empty slice would keep the fetch alive.
+	return nil
 }

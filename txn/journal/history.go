@@ -3,7 +3,7 @@ package journal
 import (
 	"cmp"
 
-	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/jsondoc"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn/internal/versioned"
@@ -39,7 +39,7 @@ type Upgrade struct {
 
 // Spellings says how format 1 spelled the keys that it stored; see core.Spellings.
 type Spellings struct {
-	Members expression.MemberOrders `json:"members,omitempty"`
+	Members jsondoc.MemberOrders `json:"members,omitempty"`
 	// The other spellings are Count entries, in the journal records that have this Key, from offset From
 	// up to To. Instances that upgrade at once each write their own, under their own key.
 	Key   string `json:"key,omitempty"`
