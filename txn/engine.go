@@ -1,8 +1,3 @@
-// Package txn runs stages on Kafka: the group, each task's life cycle, restore and transactions.
-//
-// Each task has one transactional client, and commits a batch's outputs, changelog records, checkpoint
-// and group offsets in one transaction. Whoever holds a task's current producer epoch read the changelog
-// after getting it, and nobody else can commit. So commits form one chain, whatever the group believes.
 package txn
 
 import (
@@ -10,114 +5,174 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/internal/metrics"
+	"github.com/eosproc/eosproc/txn/link"
+	"github.com/eosproc/eosproc/txn/pacing"
 )
 
-// Engine runs a plan's stages, once.
+// Engine runs a plan's stages, once. Its methods may be called from any goroutine, before and during Run.
 type Engine struct {
-	// Stores configures the local stores. New fills it in from the plan; it may be changed until Run.
+	// Stores configures the local stores. New fills it in from the plan, and it may be changed until Run.
 	Stores state.Options
 
-	plan    *plan.Plan
 	log     *slog.Logger
-	stages  []*stage
-	memory  *memory
-	pacer   pacer
-	metrics *metrics
+	process *process
+	// connected holds the stages once the engine has reached its cluster.
+	connected atomic.Pointer[[]*stage]
+}
 
-	// Set by Run before any stage starts.
-	client *kgo.Client // for everything but the group and the tasks' own work
-	admin  *kadm.Client
-	dir    *state.Dir
-	stop   context.CancelCauseFunc
+// process is what all of an engine's stages share.
+type process struct {
+	plan    *plan.Plan
+	memory  *pacing.Memory
+	slots   pacing.Slots
+	metrics *metrics.Set
+
+	// Run sets dir and stop before it makes any stage. stop ends Run with an error.
+	dir  *state.Dir
+	stop context.CancelCauseFunc
 }
 
 // New prepares an engine. It does no I/O.
 func New(p *plan.Plan, log *slog.Logger) *Engine {
-	e := &Engine{plan: p, log: log, memory: newMemory(p.Memory), metrics: newMetrics()}
-	e.Stores = state.Options{Memory: e.memory.stores(), Logger: log}
-	for _, planned := range p.Stages {
-		e.stages = append(e.stages, newStage(e, planned))
+	memory := pacing.NewMemory(p.Memory, runtime.GOMAXPROCS(0))
+	return &Engine{
+		Stores: state.Options{Memory: memory.Stores(), Logger: log}, log: log,
+		process: &process{plan: p, memory: memory, metrics: metrics.New(p.Stages)},
 	}
-	return e
 }
 
 // Run works until ctx ends, then commits, leaves the groups and returns nil. It returns early only with
 // an error that a retry cannot cure.
 func (e *Engine) Run(ctx context.Context) (err error) {
-	if e.dir, err = state.OpenDir(e.plan.StateDir, e.Stores); err != nil {
+	p := e.process
+	if p.dir, err = state.OpenDir(p.plan.StateDir, e.Stores); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, e.dir.Close()) }()
-	e.metrics.dir.Store(e.dir)
+	defer func() { err = cmp.Or(err, p.dir.Close()) }()
+	p.metrics.WatchStores(p.dir)
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	e.stop = stop
+	p.stop = stop
 	if err := e.connectAndRun(running); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if cause, ok := errors.AsType[*fatalError](context.Cause(running)); ok {
+	if cause := context.Cause(running); fatal.Marked(cause) {
 		return cause
 	}
 	return nil
 }
 
-func (e *Engine) connectAndRun(ctx context.Context) (err error) {
-	if e.client, err = kafka.Connect(ctx, e.plan.Cluster); err != nil {
+func (e *Engine) connectAndRun(ctx context.Context) error {
+	p := e.process.plan
+	client, err := kafka.Connect(ctx, p.Cluster)
+	if err != nil {
 		return err
 	}
-	defer e.client.Close()
-	e.admin = kadm.NewClient(e.client)
-	for _, s := range inFeedingOrder(e.stages) {
+	defer client.Close()
+	var stages []*stage
+	for _, planned := range p.Stages {
+		stages = append(stages, newStage(ctx, e.process, link.New(client, p.Cluster, planned, e.log)))
+	}
+	e.connected.Store(&stages)
+	for _, s := range feedersFirst(stages) {
 		if err := s.setUp(ctx); err != nil {
 			return s.named(err)
 		}
 	}
-	var wg sync.WaitGroup
-	for _, s := range e.stages {
-		wg.Go(func() { s.run(ctx) })
+	var running sync.WaitGroup
+	for _, s := range stages {
+		running.Go(func() { s.run(ctx) })
 	}
-	wg.Wait()
+	running.Wait()
 	return nil
 }
 
-// inFeedingOrder puts a stage after those that write, and so may create, its sources.
-func inFeedingOrder(stages []*stage) (ordered []*stage) {
+// feedersFirst puts a stage after those that write, and so may create, its sources.
+func feedersFirst(stages []*stage) (sorted []*stage) {
 	for left := slices.Clone(stages); len(left) > 0; {
 		next := slices.IndexFunc(left, func(s *stage) bool {
 			return !slices.ContainsFunc(left, func(other *stage) bool { return other != s && other.feeds(s) })
 		})
-		next = max(next, 0) // a cycle can start anywhere
-		ordered = append(ordered, left[next])
+		next = max(next, 0) // A cycle can start anywhere.
+		sorted = append(sorted, left[next])
 		left = slices.Delete(left, next, next+1)
 	}
-	return ordered
+	return sorted
+}
+
+func (e *Engine) stages() []*stage {
+	if stages := e.connected.Load(); stages != nil {
+		return *stages
+	}
+	return nil
+}
+
+// stage returns nil if there is none of that name yet.
+func (e *Engine) stage(name string) *stage {
+	for _, s := range e.stages() {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
 }
 
 // Ready reports that every stage has joined its group, and that every task of this process is running.
 // A stage that awaits its upgrade counts as ready, or a rollout would never stop the last old instance.
 func (e *Engine) Ready() bool {
-	return !slices.ContainsFunc(e.stages, func(s *stage) bool { return !s.joined.Load() && !s.awaitsUpgrade.Load() }) &&
+	stages := e.stages()
+	return len(stages) > 0 &&
+		!slices.ContainsFunc(stages, func(s *stage) bool { return !s.tasks.joined.Load() && !s.awaitsUpgrade.Load() }) &&
 		!slices.ContainsFunc(e.Tasks(), func(t TaskStatus) bool { return t.Phase != Running })
 }
 
 // Tasks describes the tasks that this process owns, by stage and number.
 func (e *Engine) Tasks() (statuses []TaskStatus) {
-	for _, s := range e.stages {
-		for _, t := range s.ownedTasks() {
+	for _, s := range e.stages() {
+		for _, t := range s.tasks.all() {
 			if t.hasPartition() {
 				statuses = append(statuses, t.snapshot())
 			}
 		}
 	}
 	return statuses
+}
+
+// MemberID returns this process's present id in a stage's group, or nothing.
+func (e *Engine) MemberID(stage string) string {
+	if s := e.stage(stage); s != nil {
+		return s.membership.MemberID()
+	}
+	return ""
+}
+
+// Collector returns the engine's metrics of transactions, restores and local stores.
+func (e *Engine) Collector() prometheus.Collector { return e.process.metrics }
+
+// ErrNotRunning means that a task is another instance's, or is not running yet.
+var ErrNotRunning = errors.New("the task is not running in this instance")
+
+// Inspect calls read with a running task's processor, between two batches. It may see a batch that is
+// still committing. read must only read, and quickly, since the task waits for it.
+func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*core.Processor)) error {
+	if s := e.stage(stage); s != nil {
+		if t := s.tasks.find(number); t != nil && t.snapshot().Phase == Running {
+			return t.ask(ctx, read)
+		}
+	}
+	return ErrNotRunning
 }

@@ -13,9 +13,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -89,10 +93,10 @@ func loadFixtures(t testing.TB, version int) []*fixture {
 // openStore opens the stage's store in a state folder, a minute after fixtureTime.
 func (f *fixture) openStore(t testing.TB, folder string) (_ *state.Store, done func()) {
 	dir, err := state.OpenDir(folder, state.Options{
-		Memory: 16 * mib, Logger: slog.New(slog.DiscardHandler), Now: func() time.Time { return fixtureTime.Add(time.Minute) },
+		Memory: 16 << 20, Logger: slog.New(slog.DiscardHandler), Now: func() time.Time { return fixtureTime.Add(time.Minute) },
 	})
 	succeed(t, err)
-	store, err := dir.Open(f.Rules.ID, 0, state.Identity{Cluster: "fixture", Changelog: TopicID{1}}, time.Hour)
+	store, err := dir.Open(f.Rules.ID, 0, state.Identity{Cluster: "fixture", Changelog: offsets.TopicID{1}}, time.Hour)
 	succeed(t, err)
 	return store, func() { succeed(t, errors.Join(store.Close(), dir.Close())) }
 }
@@ -103,10 +107,10 @@ type bareTask struct {
 	written map[string][]dumped // by topic
 }
 
-func (f *fixture) task(number int32, store core.Store, totals core.Totals) *bareTask {
-	layout := core.Layout{Task: number, Homes: 1, Topics: map[string]core.Topic{}}
+func (f *fixture) task(number int32, store batch.Store, totals stored.Totals) *bareTask {
+	layout := core.Layout{Task: number, Homes: 1, Topics: map[string]sinks.Topic{}}
 	for _, topic := range f.Rules.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: createdMaxBytes}
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 8 << 20}
 	}
 	b := &bareTask{written: map[string][]dumped{}}
 	b.Processor = core.New(f.Rules, layout, store, b, totals)
@@ -156,7 +160,7 @@ func (b *bareTask) advanceTo(age time.Duration) {
 	b.endBatch()
 }
 
-func checkBalance(t testing.TB, c core.Totals) {
+func checkBalance(t testing.TB, c stored.Totals) {
 	t.Helper()
 	in := c.Read + c.Received + c.Replayed
 	if out := c.Forwarded + c.Held + c.Released + c.Refused + c.Dropped() + c.Letters.Sum(); in != out || c.Held < 0 || c.OpenLetters < 0 {

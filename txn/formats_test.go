@@ -13,9 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/journal"
 )
 
 const fixtureDay = 24 * time.Hour
@@ -37,7 +42,7 @@ func (f *fixture) carryOn(b *bareTask) {
 	b.receive("dedupe", `"n":2,"request":"r"`)
 	b.receive("finished", `"n":1,"last":true`)
 	b.receive("audited", `"n":3`)
-	if b.Story([]byte("aliased")).Known { // from format 2 on
+	if b.Inspector().Key([]byte("aliased")).Known { // from format 2 on
 		b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated")})
 		b.receive("deleted", `"n":2`)
 	}
@@ -59,7 +64,7 @@ var carriedOn = map[string]map[string]string{
 }
 
 func TestStoredFormatsCarryOn(t *testing.T) {
-	for version := 1; version <= format; version++ {
+	for version := 1; version <= journal.Format; version++ {
 		for _, f := range loadFixtures(t, version) {
 			t.Run(fmt.Sprintf("%d/%s/journal", version, f.Name), f.checkJournal)
 			t.Run(fmt.Sprintf("%d/%s/store", version, f.Name), func(t *testing.T) {
@@ -85,39 +90,39 @@ func TestStoredFormatsCarryOn(t *testing.T) {
 }
 
 func (f *fixture) checkJournal(t *testing.T) {
-	agreed, err := decodeAgreement(f.journal[0].Value)
+	agreed, err := journal.DecodeAgreement(f.journal[0].Value)
 	succeed(t, err)
-	succeed(t, meaningOf(f.Rules).mustBe(agreed.Meaning))
-	if string(f.journal[0].Key) != agreementKey || agreed.Homes != 1 || agreed.Changelog != (TopicID{1}) ||
-		!slices.Equal(agreed.Starts["in"], []int64{logStart}) || agreed.Sinks["out"] != 1 {
+	succeed(t, edits.CheckMeaning(edits.MeaningOf(f.Rules), agreed.Meaning))
+	if string(f.journal[0].Key) != journal.AgreementKey || agreed.Homes != 1 || agreed.Changelog != (offsets.TopicID{1}) ||
+		!slices.Equal(agreed.Starts["in"], []int64{kafka.LogStart}) || agreed.Sinks["out"] != 1 {
 		t.Errorf("the agreement reads as %+v", agreed)
 	}
-	var past history
+	var past journal.Summary
 	for _, r := range f.journal[1:] {
-		if succeed(t, past.note(string(r.Key), r.Value)); string(r.Key) == upgradeKey || string(r.Key) == stepsKey {
+		if succeed(t, past.Add(r.Key, r.Value)); string(r.Key) == journal.UpgradeKey || string(r.Key) == journal.StepsKey {
 			continue
 		}
-		var audit core.Audit
+		var audit stored.Audit
 		succeed(t, json.Unmarshal(r.Value, &audit))
-		if c := audit.Command; string(r.Key) != core.AuditKey || !audit.Done || c.Action != core.Skip || c.By != "operator" || c.Gap == nil {
+		if c := audit.Command; string(r.Key) != stored.AuditKey || !audit.Done || c.Action != stored.Skip || c.By != "operator" || c.Gap == nil {
 			t.Errorf("the audit record reads as %+v", audit)
 		}
 	}
-	if agreed.Format > 1 && (!reflect.DeepEqual(past.upgrade, &fixtureUpgrade) || len(past.steps) != 1 || !past.steps[0].equal(f.Rules.Owners)) {
-		t.Errorf("the upgrade reads as %+v and the steps as %+v, which are now %+v", past.upgrade, past.steps, f.Rules.Owners)
+	if agreed.Format > 1 && (!reflect.DeepEqual(past.Upgrade, &fixtureUpgrade) || len(past.Steps) != 1 || !edits.SameSteps(past.Steps[0], f.Rules.Owners)) {
+		t.Errorf("the upgrade reads as %+v and the steps as %+v, which are now %+v", past.Upgrade, past.Steps, f.Rules.Owners)
 	}
 }
 
 func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	succeed(t, store.Restored(int64(len(f.changelog))))
-	c, err := loadCheckpoint(store)
+	c, err := checkpoint.Load(store)
 	succeed(t, err)
-	inputs := map[string]position{"in": {ID: TopicID{3}, Next: c.Totals.Read}, f.Rules.Inbox(): {ID: TopicID{4}}}
-	if c.Journal != (TopicID{2}) || c.Transactions != 1 || !c.Time.Equal(fixtureTime) || !maps.Equal(c.Inputs, inputs) {
+	inputs := map[string]checkpoint.Position{"in": {ID: offsets.TopicID{3}, Next: c.Totals.Read}, f.Rules.Inbox(): {ID: offsets.TopicID{4}}}
+	if c.Journal != (offsets.TopicID{2}) || c.Transactions != 1 || !c.Time.Equal(fixtureTime) || !maps.Equal(c.Inputs, inputs) {
 		t.Errorf("the checkpoint reads as %+v", c)
 	}
 	b := f.task(0, store, c.Totals)
-	failure := b.Story([]byte("hurried")).LastError
+	failure := b.Inspector().Key([]byte("hurried")).LastError
 	f.carryOn(b)
 	succeed(t, cmp.Or(b.Err(), store.Err()))
 
@@ -134,7 +139,7 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 	}
 	totals := b.Totals()
 	checkBalance(t, totals)
-	if totals.Held != 0 || totals.Waiting != (core.WaitCounts{}) || !reflect.DeepEqual(totals.Letters, c.Totals.Letters) {
+	if totals.Held != 0 || totals.Waiting != (stored.WaitCounts{}) || !reflect.DeepEqual(totals.Letters, c.Totals.Letters) {
 		t.Errorf("something still waits, or was dead-lettered: %+v", totals)
 	}
 	if f.Name == "numbered" {
@@ -143,10 +148,10 @@ func (f *fixture) checkCarriesOn(t *testing.T, store *state.Store) {
 }
 
 func checkNumbered(t *testing.T, b *bareTask, failure string) {
-	if key := strings.Trim(string(b.Story([]byte("hurried")).State["called"]), `"`); key == "" || !strings.HasSuffix(failure, key) {
+	if key := strings.Trim(string(b.Inspector().Key([]byte("hurried")).State["called"]), `"`); key == "" || !strings.HasSuffix(failure, key) {
 		t.Errorf("the idempotency key is now %q, and the stored attempt failed with %q", key, failure)
 	}
-	if open := b.Letters(nil, 10); len(open) != 1 || open[0].Key != nil || string(open[0].Record.Value) != `{"id":"keyless",not JSON}` {
+	if open := b.Inspector().Letters(nil, 10); len(open) != 1 || open[0].Key != nil || string(open[0].Record.Value) != `{"id":"keyless",not JSON}` {
 		t.Errorf("the open letters are %+v, want the one with no key", open)
 	}
 	for _, r := range b.written["fixture.numbered.journal"] {
@@ -157,8 +162,8 @@ func checkNumbered(t *testing.T, b *bareTask, failure string) {
 }
 
 func TestPresentFixtureHasEveryKindOfEntry(t *testing.T) {
-	changelog := loadFixtures(t, format)[0].changelog
-	for _, space := range []byte(core.Spaces) {
+	changelog := loadFixtures(t, journal.Format)[0].changelog
+	for _, space := range []byte(stored.Spaces) {
 		if !slices.ContainsFunc(changelog, func(r dumped) bool { return r.Key[0] == space && r.Value != nil }) {
 			t.Errorf("no entry starts with %q: a new kind of entry needs a new format", space)
 		}
@@ -166,9 +171,9 @@ func TestPresentFixtureHasEveryKindOfEntry(t *testing.T) {
 }
 
 func TestNewerJournalAndCheckpointAreRefused(t *testing.T) {
-	newer := fmt.Appendf(nil, `{"format":%d,"homes":"changed","inputs":[]}`, format+1)
-	_, journalErr := decodeAgreement(newer)
-	_, checkpointErr := decodeCheckpoint(newer)
+	newer := fmt.Appendf(nil, `{"format":%d,"homes":"changed","inputs":[]}`, journal.Format+1)
+	_, journalErr := journal.DecodeAgreement(newer)
+	_, checkpointErr := checkpoint.Decode(newer)
 	for _, err := range []error{journalErr, checkpointErr} {
 		if err == nil || !strings.Contains(err.Error(), "run a newer eosproc") {
 			t.Errorf("got %v, want the advice to upgrade", err)

@@ -11,9 +11,14 @@ import (
 
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/jsondoc"
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/journal"
 )
 
 var writeFormat = flag.Bool("write-format", false, "write the fixture of the present format, unless it exists")
@@ -52,9 +57,9 @@ stages:
         value: "[value.n]"
 `
 
-var fixtureUpgrade = upgradeRecord{
-	Format: 2, MayHaveRead: []readSpan{{Topic: "in", ID: TopicID{3}, To: 5}},
-	Spellings: &spellingsRecord{
+var fixtureUpgrade = journal.Upgrade{
+	Format: 2, MayHaveRead: []offsets.Range{{Topic: "in", ID: offsets.TopicID{3}, To: 5}},
+	Spellings: &journal.Spellings{
 		Members: jsondoc.MemberOrders{`"a""b"`: {`"b"`, `"a"`}}, Key: "spellings-1", From: 1, To: 2, Count: 3, Merged: true, Cleared: 4,
 		UnrelatedKafkaKeys: true,
 	},
@@ -64,7 +69,7 @@ func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
 		t.Skip("needs -write-format")
 	}
-	folder := filepath.Join(formatsFolder, fmt.Sprint(format))
+	folder := filepath.Join(formatsFolder, fmt.Sprint(journal.Format))
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		t.Fatalf("a fixture is never regenerated: %v", err)
 	}
@@ -81,8 +86,8 @@ func TestWriteFormat(t *testing.T) {
 
 // writeNumbered leaves a key in every state, and an inbox that is yet to be read.
 func writeNumbered(f *fixture, b *bareTask) {
-	command := func(key string, action core.Action, value []byte) dumped {
-		story := b.Story([]byte(key))
+	command := func(key string, action stored.Action, value []byte) dumped {
+		story := b.Inspector().Key([]byte(key))
 		c := story.Commands(action)[0]
 		c.ID, c.By, c.Value = key, "operator", value
 		return dumped{[]byte(key), c.Encode()}
@@ -109,46 +114,46 @@ func writeNumbered(f *fixture, b *bareTask) {
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}
 	b.ReceiveAt(&afterDeadline, clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
 	b.endBatch()
-	b.deliver(command("audited", core.Skip, nil))
+	b.deliver(command("audited", stored.Skip, nil))
 	b.receive("busy", `"n":1,"call":true`) // its job never ends
 
-	forwarder := f.task(1, new(memstore.Store), core.Totals{})
+	forwarder := f.task(1, new(memstore.Store), stored.Totals{})
 	forwarder.receive("gap", `"n":2`)
 	f.inbox = append(forwarder.written[f.Rules.Inbox()],
-		command("parked", core.Retry, []byte(`{"id":"parked","n":1}`)),
-		command("hurried", core.Retry, nil),
-		command("skipped", core.Skip, nil))
+		command("parked", stored.Retry, []byte(`{"id":"parked","n":1}`)),
+		command("hurried", stored.Retry, nil),
+		command("skipped", stored.Skip, nil))
 }
 
 func (f *fixture) write(t *testing.T, play func(*fixture, *bareTask)) {
 	store, done := f.openStore(t, filepath.Join(f.folder, "state"))
 	defer done()
 	succeed(t, store.Restored(0))
-	b := f.task(0, store, core.Totals{})
+	b := f.task(0, store, stored.Totals{})
 	play(f, b)
 	b.Flush()
 	succeed(t, b.Err())
 
-	c := checkpoint{Journal: TopicID{2}, Totals: b.Totals(), Inputs: map[string]position{
-		"in": {ID: TopicID{3}, Next: b.Totals().Read}, f.Rules.Inbox(): {ID: TopicID{4}},
+	c := checkpoint.Checkpoint{Journal: offsets.TopicID{2}, Totals: b.Totals(), Inputs: map[string]checkpoint.Position{
+		"in": {ID: offsets.TopicID{3}, Next: b.Totals().Read}, f.Rules.Inbox(): {ID: offsets.TopicID{4}},
 	}}
-	succeed(t, c.save(store, fixtureTime))
+	succeed(t, c.Save(store, fixtureTime))
 	changes := store.Seal()
 	for key, value := range changes.All() {
 		f.changelog = append(f.changelog, dumped{bytes.Clone(key), bytes.Clone(value)})
 	}
 	changes.Committed(int64(len(f.changelog)))
 
-	agreed, err := json.Marshal(agreement{
-		Format: format, Homes: 1, Meaning: meaningOf(f.Rules), Changelog: TopicID{1},
-		Starts: map[string][]int64{"in": {logStart}}, Sinks: map[string]int32{"out": 1},
+	agreed, err := json.Marshal(journal.Agreement{
+		Format: journal.Format, Homes: 1, Meaning: edits.MeaningOf(f.Rules), Changelog: offsets.TopicID{1},
+		Starts: map[string][]int64{"in": {kafka.LogStart}}, Sinks: map[string]int32{"out": 1},
 	})
 	succeed(t, err)
-	f.journal = append([]dumped{{[]byte(agreementKey), agreed}}, b.written[f.Rules.Journal()]...)
+	f.journal = append([]dumped{{[]byte(journal.AgreementKey), agreed}}, b.written[f.Rules.Journal()]...)
 	for _, r := range []struct {
 		key     string
 		content any
-	}{{upgradeKey, fixtureUpgrade}, {stepsKey, stepsRecord{format, f.Rules.Owners}}} {
+	}{{journal.UpgradeKey, fixtureUpgrade}, {journal.StepsKey, journal.Steps{Format: journal.Format, Steps: f.Rules.Owners}}} {
 		value, err := json.Marshal(r.content)
 		succeed(t, err)
 		f.journal = append(f.journal, dumped{[]byte(r.key), value})

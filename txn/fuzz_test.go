@@ -8,9 +8,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
 // The targets start from the fixtures, which hold every kind of stored record.
@@ -23,7 +26,7 @@ func (f *fixture) inMemory(t testing.TB, replaced ...dumped) *bareTask {
 			store.Set(r.Key, r.Value[state.Overhead:])
 		}
 	}
-	c, err := decodeCheckpoint(store.Get(checkpointKey))
+	c, err := checkpoint.Decode(store.Get(checkpoint.Key))
 	succeed(t, err)
 	for _, r := range replaced {
 		store.Set(r.Key, r.Value)
@@ -33,15 +36,15 @@ func (f *fixture) inMemory(t testing.TB, replaced ...dumped) *bareTask {
 
 // inspect asks what an operator can ask.
 func (b *bareTask) inspect() {
-	for wait := core.Gap; wait <= core.Clock; wait++ {
-		for _, w := range b.Waiters(wait, nil, 100) {
-			story := b.Story(w.Key)
-			story.Commands(core.Skip)
+	for wait := stored.Gap; wait <= stored.Clock; wait++ {
+		for _, w := range b.Inspector().Waiters(wait, nil, 100) {
+			story := b.Inspector().Key(w.Key)
+			story.Commands(stored.Skip)
 		}
 	}
-	b.OldestWait(core.Gap, core.Retrying, core.Parked, core.Busy, core.Clock)
+	b.Inspector().OldestWait(stored.Gap, stored.Retrying, stored.Parked, stored.Busy, stored.Clock)
 	b.Owes()
-	b.Letters(nil, 100)
+	b.Inspector().Letters(nil, 100)
 }
 
 // boundAllocation fails the test if it allocates far more than its input explains.
@@ -53,14 +56,14 @@ func boundAllocation(t *testing.T, inputBytes int) {
 	}
 	before := allocated()
 	t.Cleanup(func() {
-		if used := allocated() - before; used > uint64(32*mib+1000*inputBytes) {
+		if used := allocated() - before; used > uint64(32<<20+1000*inputBytes) {
 			t.Errorf("%d bytes of input took %d bytes of memory", inputBytes, used)
 		}
 	})
 }
 
 func FuzzChangelogRecord(f *testing.F) {
-	fixture := loadFixtures(f, format)[0]
+	fixture := loadFixtures(f, journal.Format)[0]
 	for _, r := range append(fixture.changelog, dumped{}, dumped{[]byte("k"), []byte{0}}, dumped{[]byte("k"), []byte{2}}) {
 		f.Add(r.Key, r.Value, false)
 	}
@@ -85,7 +88,7 @@ func FuzzChangelogRecord(f *testing.F) {
 }
 
 func FuzzStoredEntry(f *testing.F) {
-	fixtures := loadFixtures(f, format)
+	fixtures := loadFixtures(f, journal.Format)
 	for i, fixture := range fixtures {
 		for _, r := range fixture.changelog {
 			if r.Value == nil {
@@ -102,9 +105,9 @@ func FuzzStoredEntry(f *testing.F) {
 			t.Skip("a changelog record with no key never reaches a store")
 		}
 		boundAllocation(t, len(entry)+len(value))
-		core.SelectWaiting(entry, value)
-		if core.KeepsRecord(entry) {
-			_, _ = core.KeptIn(entry, value)
+		stored.SelectWaiting(entry, value)
+		if stored.KeepsRecord(entry) {
+			_, _ = stored.KeptIn(entry, value)
 		}
 		fixture := fixtures[int(stage)%len(fixtures)]
 		b := fixture.inMemory(t, dumped{entry, value})
@@ -115,11 +118,11 @@ func FuzzStoredEntry(f *testing.F) {
 }
 
 func TestDamagedEntryIsAnError(t *testing.T) {
-	for _, f := range loadFixtures(t, format) {
+	for _, f := range loadFixtures(t, journal.Format) {
 		f.Rules.Feeds = []string{"out"} // or nothing would read the index of what a later stage waits for
 		for _, r := range f.changelog {
 			const alias = 'a' // it ends in a key, so any length is plausible
-			if r.Value == nil || bytes.Equal(r.Key, checkpointKey) || r.Key[0] == alias {
+			if r.Value == nil || bytes.Equal(r.Key, checkpoint.Key) || r.Key[0] == alias {
 				continue
 			}
 			value := r.Value[state.Overhead:]
@@ -139,7 +142,7 @@ func TestDamagedEntryIsAnError(t *testing.T) {
 }
 
 func FuzzInboxRecord(f *testing.F) {
-	fixtures := loadFixtures(f, format)
+	fixtures := loadFixtures(f, journal.Format)
 	for _, r := range fixtures[0].inbox {
 		f.Add(uint8(0), r.Key, r.Value)
 		f.Add(uint8(1), r.Key, r.Value)
@@ -150,7 +153,7 @@ func FuzzInboxRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stage uint8, key, value []byte) {
 		boundAllocation(t, len(key)+len(value))
-		core.StrayOrigin(value)
+		stored.StrayOrigin(value)
 		fixture := fixtures[int(stage)%len(fixtures)]
 		b := fixture.inMemory(t)
 		b.deliver(dumped{key, value})
@@ -167,19 +170,19 @@ func FuzzInboxRecord(f *testing.F) {
 }
 
 func FuzzAgreement(f *testing.F) {
-	for _, fixture := range loadFixtures(f, format) {
+	for _, fixture := range loadFixtures(f, journal.Format) {
 		f.Add(fixture.journal[0].Value)
 	}
 	for _, seed := range []string{`null`, `{"homes":1,"starts":null}`, `{"homes":1,"sinks":{"out":-1}}`, `{"homes":2147483647}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		a, err := decodeAgreement(encoded)
+		a, err := journal.DecodeAgreement(encoded)
 		if err != nil {
 			return
 		}
-		a = a.merge(&agreement{Generation: a.Generation, Starts: map[string][]int64{"new": {0}}, Sinks: map[string]int32{"new": 1}})
-		if home := a.Meaning.Partitioner.Of([]byte("key"), a.Homes); home < 0 || home >= MaxTasks {
+		a = a.Merge(&journal.Agreement{Generation: a.Generation, Starts: map[string][]int64{"new": {0}}, Sinks: map[string]int32{"new": 1}})
+		if home := a.Meaning.Partitioner.Of([]byte("key"), a.Homes); home < 0 || home >= limits.MaxTasks {
 			t.Fatalf("a key's home is %d", home)
 		}
 		for topic, partitions := range a.Sinks {
@@ -187,13 +190,13 @@ func FuzzAgreement(f *testing.F) {
 				t.Fatalf("%s has %d partitions", topic, partitions)
 			}
 		}
-		checkRewrites(t, a, decodeAgreement)
+		checkRewrites(t, a, journal.DecodeAgreement)
 	})
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	for _, r := range loadFixtures(f, format)[0].changelog {
-		if bytes.Equal(r.Key, checkpointKey) {
+	for _, r := range loadFixtures(f, journal.Format)[0].changelog {
+		if bytes.Equal(r.Key, checkpoint.Key) {
 			f.Add(r.Value[state.Overhead:])
 		}
 	}
@@ -201,12 +204,12 @@ func FuzzCheckpoint(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		c, err := decodeCheckpoint(encoded)
+		c, err := checkpoint.Decode(encoded)
 		if err != nil {
 			return
 		}
-		c.Inputs["new"], c.Time = position{}, fixtureTime // as the next commit does
-		checkRewrites(t, c, decodeCheckpoint)
+		c.Inputs["new"], c.Time = checkpoint.Position{}, fixtureTime // as the next commit does
+		checkRewrites(t, c, checkpoint.Decode)
 	})
 }
 

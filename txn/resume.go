@@ -2,172 +2,190 @@ package txn
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/clockwatch"
+	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/journal"
 )
 
-// resume loads the checkpoint, and checks that the inputs are still the ones that it speaks of.
-func (s *session) resume(ctx context.Context, ts *topics) (err error) {
-	if s.checkpoint, err = loadCheckpoint(s.store); err != nil {
+// resumer is step 4 of the way in. It checks that Kafka still is as the checkpoint says, and gives the fetcher its
+// inputs. What it finds wrong is fatal, since to go on would lose or repeat records without anyone's consent.
+type resumer struct{ *session }
+
+func (s *session) resume() (err error) {
+	if s.checkpoint, err = checkpoint.Load(s.follower.Store()); err != nil {
 		return err
 	}
-	agreed, journal := s.stage.agreed, ts.byName[s.stage.rules.Journal()].id
-	if s.checkpoint == nil {
-		s.checkpoint = &checkpoint{Journal: journal, Inputs: map[string]position{}}
+	agreed, journalID := s.stage.agreed, s.described.Topics[s.stage.Rules.Journal()].ID
+	s.checkpoint = cmp.Or(s.checkpoint, checkpoint.New(journalID))
+	switch r := (resumer{s}); {
+	case s.checkpoint.Generation < agreed.Generation:
+		return r.applyReset(journalID)
+	case s.checkpoint.Journal != journalID:
+		return journal.Lost(s.stage.Rules.Journal())
+	case s.checkpoint.Generation > agreed.Generation:
+		return fatal.Errorf("the stage was reset after this process started: start it again")
+	default:
+		return r.goOn()
 	}
-	c := s.checkpoint
-	switch {
-	case c.Generation < agreed.Generation:
-		return s.applyReset(journal)
-	case c.Journal != journal:
-		return lostJournal(s.stage.rules.Journal())
-	case c.Generation > agreed.Generation:
-		return fatalf("the stage was reset after this process started: start it again")
-	}
-	if err := s.checkGroupOffsets(ctx); err != nil {
+}
+
+func (r resumer) goOn() error {
+	inputs := slices.Sorted(maps.Keys(r.setting.inputs))
+	if err := r.checkGroupOffsets(inputs); err != nil {
 		return err
 	}
-	for _, topic := range slices.Sorted(maps.Keys(s.setting.ids)) {
-		if err := s.resumeInput(ctx, topic); err != nil {
+	for _, topic := range inputs {
+		if err := r.addInput(topic); err != nil {
 			return err
 		}
 	}
-	s.takeMarks()
-	c.noteLogic(s.stage.plan.Logic)
-	if c.Growth.note(s.setting.layout.Growths, time.Now()) {
-		s.outdated = true // or an idle task would take the next growth for the first
-	}
-	s.inputs.keepsTime = s.setting.layout.KeepsTime(s.stage.rules)
-	return s.checkWithholding()
+	r.takeNotices()
+	r.checkpoint.NoteLogic(r.stage.Logic)
+	r.checkpoint.Growth.Note(r.setting.layout.Growths, time.Now())
+	return r.checkWithholding(inputs)
 }
-
-func lostJournal(name string) error {
-	return fatalf("%s was deleted or recreated, so the homes of the stored keys are unknown: start over with `eosproc reset --clear-state`", name)
-}
-
-func (s *session) resumeInput(ctx context.Context, topic string) error {
-	id := s.setting.ids[topic]
-	at, known := s.checkpoint.Inputs[topic]
-	if known && at.ID != id {
-		return fatalf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
-	}
-	start, startErr := listOffset(ctx, s.producer.client, topic, s.number, logStart)
-	asked := time.Now()
-	end, endErr := listOffset(ctx, s.producer.client, topic, s.number, logEnd)
-	mark := clock.Mark{Offset: end, Time: asked.UnixMilli(), Answered: time.Now().UnixMilli()}
-	if err := cmp.Or(startErr, endErr); err != nil {
-		return err
-	}
-	if starts := s.stage.agreed.Starts[topic]; !known && int(s.number) < len(starts) {
-		if at.Next = starts[s.number]; at.Next == logStart {
-			at.Next = start
-		}
-	}
-	if at.Next < start {
-		return fatalf("offsets %d to %d of %s/%d were deleted, by retention or by hand, before the stage read them. "+
-			"Send those records again if you can, then accept the loss with `eosproc reset`, and raise the topic's retention", at.Next, start-1, topic, s.number)
-	}
-	if at.Next > end {
-		return fatalf("%s/%d ends at offset %d, but the stage has read it to %d: Kafka has lost records, as an unclean leader election does. "+
-			"Choose where to go on with `eosproc reset`", topic, s.number, end, at.Next)
-	}
-	s.checkpoint.Inputs[topic] = position{ID: id, Next: at.Next}
-	in := &input{topic: topic, id: id, partition: s.number, next: at.Next, end: end, isInbox: topic == s.stage.rules.Inbox()}
-	if s.inputs.add(in); !in.isInbox {
-		in.times = clock.Resume(at.Mark, at.Reached)
-		// Without this mark, the timestamps of the first live records would pass for history.
-		s.tell(&notice{marks: []topicMark{{topic, mark}}})
-	}
-	return nil
-}
-
-func isOutOfRange(err error) bool { return errors.Is(err, kerr.OffsetOutOfRange) }
 
 // checkGroupOffsets stops rather than ignore someone who moved the group's offsets, and expects an effect.
-func (s *session) checkGroupOffsets(ctx context.Context) error {
-	group := s.stage.rules.ID
-	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group = group
-	for topic := range s.setting.ids {
-		if topic != s.stage.rules.Inbox() {
-			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: []int32{s.number}})
-		}
+func (r resumer) checkGroupOffsets(inputs []string) error {
+	sources := slices.DeleteFunc(slices.Clone(inputs), func(topic string) bool { return topic == r.stage.Rules.Inbox() })
+	committed, err := group.TaskOffsets(r.stopping, r.stage.Stage, r.number, sources)
+	for _, o := range committed {
+		err = cmp.Or(err, r.checkGroupOffset(o))
 	}
-	response, err := request.RequestWith(ctx, s.stage.engine.client)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
+	return err
+}
+
+func (r resumer) checkGroupOffset(o group.TaskOffset) error {
+	at, known := r.checkpoint.Inputs[o.Topic]
+	switch name := r.stage.Rules.ID; {
+	case o.ResetTo > r.stage.agreed.Generation:
+		return fatal.Errorf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
+	case o.Next < 0, known && at.Next == o.Next:
+	case known && at.ID != r.setting.inputs[o.Topic]: // The topic was recreated, which addInput reports.
+	case known:
+		return fatal.Errorf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
+			"To reprocess or skip records, use `eosproc reset`; to go on as before, move the offset back or delete it", name, o.Topic, r.number, o.Next, at.Next)
+	case r.checkpoint.Transactions == 0 && r.stage.Start.Group != name:
+		return fatal.Errorf("the group %s has read %s/%d to offset %d, but the stage has no checkpoint. "+
+			"To start afresh, delete the group; to go on from its offsets with no state, use `eosproc reset`", name, o.Topic, r.number, o.Next)
 	}
+	return nil
+}
+
+func (r resumer) addInput(topic string) error {
+	at, known := r.checkpoint.Inputs[topic]
+	if known && at.ID != r.setting.inputs[topic] {
+		return fatal.Errorf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
+	}
+	start, end, err := r.bounds(topic)
 	if err != nil {
-		return fmt.Errorf("reading the group's offsets: %w", err)
+		return err
 	}
-	for _, t := range response.Topics {
-		for _, p := range t.Partitions {
-			at, known := s.checkpoint.Inputs[t.Topic]
-			switch {
-			case markedGeneration(p.Metadata) > s.stage.agreed.Generation:
-				return fatalf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
-			case p.ErrorCode != 0 || p.Offset < 0 || known && (at.Next == p.Offset || at.ID != s.setting.ids[t.Topic]):
-			case known:
-				return fatalf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
-					"To reprocess or skip records, use `eosproc reset`; to go on as before, move the offset back or delete it", group, t.Topic, s.number, p.Offset, at.Next)
-			case s.checkpoint.Transactions == 0 && s.stage.plan.Start.Group != group:
-				return fatalf("the group %s has read %s/%d to offset %d, but the stage has no checkpoint. "+
-					"To start afresh, delete the group; to go on from its offsets with no state, use `eosproc reset`", group, t.Topic, s.number, p.Offset)
-			}
+	if !known {
+		at = checkpoint.Position{ID: r.setting.inputs[topic], Next: r.stage.agreed.Start(topic, r.number, start)}
+	}
+	if err := r.checkWithin(topic, at.Next, start, end.Offset); err != nil {
+		return err
+	}
+	r.checkpoint.Inputs[topic] = at
+	if topic == r.stage.Rules.Inbox() {
+		r.fetcher.AddInbox(topic, at, end.Offset)
+		return nil
+	}
+	r.fetcher.AddSource(topic, at, end.Offset)
+	// Without this mark, the timestamps of the first live records would pass for history.
+	r.notices.Put(&clockwatch.Notice{Marks: []clockwatch.TopicMark{{Topic: topic, Mark: end}}})
+	return nil
+}
+
+// bounds returns the first offset of the task's partition, and its high watermark as a mark.
+func (r resumer) bounds(topic string) (start int64, end clock.Mark, err error) {
+	start, startErr := kafka.ListOffset(r.stopping, r.producer.Client(), topic, r.number, kafka.LogStart)
+	end.Time = time.Now().UnixMilli()
+	end.Offset, err = kafka.ListOffset(r.stopping, r.producer.Client(), topic, r.number, kafka.LogEnd)
+	end.Answered = time.Now().UnixMilli()
+	return start, end, cmp.Or(startErr, err)
+}
+
+func (r resumer) checkWithin(topic string, next, start, end int64) error {
+	if next < start {
+		return fatal.Errorf("offsets %d to %d of %s/%d were deleted, by retention or by hand, before the stage read them. "+
+			"Send those records again if you can, then accept the loss with `eosproc reset`, and raise the topic's retention", next, start-1, topic, r.number)
+	}
+	if next > end {
+		return fatal.Errorf("%s/%d ends at offset %d, but the stage has read it to %d: Kafka has lost records, as an unclean leader election does. "+
+			"Choose where to go on with `eosproc reset`", topic, r.number, end, next)
+	}
+	return nil
+}
+
+// checkWithholding does not accept a topology that was edited after a reset, while the task still reads records
+// again. The reset's operator chose to keep their first outputs, which the edited stage may not have written.
+func (r resumer) checkWithholding(inputs []string) error {
+	w := r.stage.agreed.Withheld
+	if w == nil || w.Logic == r.stage.Logic {
+		return nil
+	}
+	for _, topic := range inputs {
+		at := r.checkpoint.Inputs[topic]
+		if slices.ContainsFunc(offsets.In(w.Done, topic, at.ID, r.number), func(done offsets.Range) bool { return at.Next < done.To }) {
+			return fatal.Errorf("the stage was edited while it reads records again after a reset, and their first outputs stand in %s. "+
+				"Undo the edit until it has caught up, or repeat the reset with the edited topology", strings.Join(w.Topics, ", "))
 		}
 	}
 	return nil
 }
 
-// applyReset moves the checkpoint to the journal's generation, and ends the session, so that the next
+// applyReset moves the checkpoint to the journal's generation. It then ends the session, so that the next
 // one's store keeps no index for the scans of this one.
-func (s *session) applyReset(journal TopicID) error {
-	c, agreed := s.checkpoint, s.stage.agreed
-	if c.Generation < agreed.Cleared {
-		if err := s.clearState(); err != nil {
-			return err
-		}
-		c.Totals, c.Logic = c.Totals.Cleared(), ""
-		c.Clock, c.Owes = 0, 0
-	}
-	c.Growth.Settles = 0
-	c.Generation, c.Journal, c.Inputs = agreed.Generation, journal, map[string]position{}
-	s.log.Info("task was reset", "generation", agreed.Generation)
-	return cmp.Or(s.commitNow(), errAgain)
-}
-
-// clearState deletes the processor's entries, in as many transactions as that takes. The checkpoint keeps
-// its old generation meanwhile, so a crash only means carrying on.
-func (s *session) clearState() error {
-	for _, space := range []byte(core.Spaces) {
-		for from := []byte{space}; ; {
-			var keys [][]byte
-			size := 0
-			s.store.Scan(from, core.SpaceEnd(space), func(key, _ []byte) bool {
-				keys, size = append(keys, slices.Clone(key)), size+len(key)+256
-				return size < s.stage.engine.memory.smallBatch()
-			})
-			if len(keys) == 0 {
-				break
-			}
-			for _, key := range keys {
-				s.store.Delete(key)
-			}
-			from = keys[len(keys)-1]
-			if err := cmp.Or(s.stopping.Err(), s.commitNow()); err != nil {
+func (r resumer) applyReset(journalID offsets.TopicID) error {
+	agreed := r.stage.agreed
+	if agreed.Clears(r.checkpoint) {
+		for _, space := range []byte(stored.Spaces) {
+			if err := r.clearSpace(space); err != nil {
 				return err
 			}
 		}
+		r.checkpoint.ForgetState()
 	}
-	return s.store.Err()
+	r.checkpoint.BeginGeneration(journalID, agreed.Generation)
+	r.log.Info("task was reset", "generation", agreed.Generation)
+	return cmp.Or(r.commitNow(), errOutOfDate)
+}
+
+// clearSpace deletes the processor's entries that start with one byte, in as many transactions as that takes.
+// The checkpoint keeps its old generation meanwhile, so after a crash the next session only carries on.
+func (r resumer) clearSpace(space byte) error {
+	store := r.follower.Store()
+	for keys := r.batchOfKeys([]byte{space}); len(keys) > 0; keys = r.batchOfKeys(keys[len(keys)-1]) {
+		for _, key := range keys {
+			store.Delete(key)
+		}
+		if err := cmp.Or(r.stopping.Err(), r.commitNow()); err != nil {
+			return err
+		}
+	}
+	return store.Err()
+}
+
+// batchOfKeys returns as many keys of from's space as a small batch can delete.
+func (r resumer) batchOfKeys(from []byte) (keys [][]byte) {
+	const bytesPerChange = 256
+	size := 0
+	r.follower.Store().Scan(from, stored.SpaceEnd(from[0]), func(key, _ []byte) bool {
+		keys, size = append(keys, slices.Clone(key)), size+len(key)+bytesPerChange
+		return size < r.stage.process.memory.SmallBatch()
+	})
+	return keys
 }

@@ -2,292 +2,219 @@ package txn
 
 import (
 	"cmp"
-	"fmt"
-	"math"
-	"reflect"
+	"context"
+	"errors"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/checkpoint"
+	"github.com/eosproc/eosproc/txn/commit"
+	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/fetch"
+	"github.com/eosproc/eosproc/txn/limits"
+	"github.com/eosproc/eosproc/txn/pacing"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
-const (
-	// fillTime bounds how long a batch waits for more of a backlog.
-	fillTime = time.Second
-	// deepBacklog is the lag beyond which a quick commit gains no latency worth having.
-	deepBacklog = 50_000
-	// turnWait bounds how long a small batch waits to become a large one: the tasks that hold the turns
-	// may be stuck on a broker that this one does not need.
-	turnWait = 3 * time.Second
-	// idleCheckpoint keeps an idle task's transactional id, offsets and store from expiring.
-	idleCheckpoint = time.Hour
-	// jobGrace lets running steps end before a handover, so that fewer are repeated.
-	jobGrace = 500 * time.Millisecond
-)
-
-// session is a task's life from one way in to the next way out. One goroutine runs it: it computes the
-// next batch while another commits the last. A batch is complete before its transaction opens, so no
-// step can time one out.
+// session is a task's life under one producer epoch, from one way in to the next way out. The task's goroutine
+// runs it. Nothing that a session has computed outlives it, unless it was committed.
+//
+// The way in has six steps, and their sequence is what makes the task's commits one chain:
+//
+//  1. Fence every earlier producer, so that none can commit any more.
+//  2. Commit a barrier record, below which the changelog is now final.
+//  3. Restore the store up to the barrier.
+//  4. Check the checkpoint in the store against the inputs, and take its positions.
+//  5. Confirm that this process is still in the group.
+//  6. Commit the checkpoint once more, and start to fetch.
 type session struct {
 	*task
-	setting     setting
-	producer    *producer
-	store       *state.Store
-	rebuilt     bool // the store was made from the changelog in this session
-	checkpoint  *checkpoint
-	inputs      inputs
-	gate        strayGate
-	processor   *core.Processor
-	workers     *workers
-	record      record.Record // scratch
-	ahead       lookahead
-	clockShown  bool
-	growthCheck growthCheck
 
-	filling
-	flight  *flight    // the batch that is committing
-	cleared []core.Job // whose batch has committed
-	pace    pace
-	asked   []query
-	leaving time.Time // when the session began to wind down
+	// These are set in the phase Fencing.
+	described *topics.Description
+	setting   setting
+	fetcher   *fetch.Fetcher
+	producer  *commit.Producer
+	barrier   int64
+
+	// These are set in the phase Restoring.
+	follower   *changelog.Follower
+	replayed   int64
+	committer  *commit.Committer
+	checkpoint *checkpoint.Checkpoint
+	pace       *pacing.Pace
+
+	// open describes the batch that is being filled, and inFlight the one that is committing.
+	open, inFlight batchNotes
 }
 
-// filling is the batch that is being computed.
-type filling struct {
-	batch    batch
-	moved    bool      // an input's position has
-	outdated bool      // the group's offsets or their metadata need writing anyway
-	began    time.Time // when it first had something to commit
-	oldest   time.Time // its first input's timestamp
-	hasTurn  bool
-	bytes    int // set when it is sealed
-
-	jobs []core.Job // that may run once it has committed
+// batchNotes is what a session knows of a batch, beside the contents that its committer holds.
+type batchNotes struct {
+	// mustCommit is set if the checkpoint or the group's offsets need writing, though no record has come.
+	mustCommit bool
+	// began is when the batch first had something to commit.
+	began time.Time
+	// large is set while the batch holds a large-batch permit.
+	large bool
+	// bytes and input are set when the batch ends.
+	bytes int
+	input fetch.Taken
 }
 
-func (s *session) run() error {
-	rules := s.stage.rules.WithSpellings(s.stage.spellings.Spellings)
-	layout := s.setting.layout
-	layout.Settles, layout.Regrown = s.checkpoint.Growth.Settles, s.checkpoint.Growth.Repeated || s.stage.agreed.Regrown
-	s.processor = core.New(rules, layout, s.store, &s.batch, s.checkpoint.Totals)
-	s.startClock()
-	s.growthCheck.strays = s.checkpoint.Totals.Forwarded + s.checkpoint.Totals.Received
-	s.workers = newWorkers(s.aborted, rules.Steps, &s.stage.stragglers, s.log)
-	s.limitBatch()
-	timer := time.NewTimer(idleCheckpoint)
-	defer timer.Stop()
-	for {
-		now := time.Now()
-		if err := s.work(now); err != nil {
-			return err
-		}
-		sealAt := s.sealTime(now)
-		if s.flight == nil && !sealAt.After(now) {
-			if err := s.seal(now); err != nil {
-				return err
-			}
-			continue
-		}
-		if !s.hasChanges() {
-			s.answer()
-			if s.flight == nil && !s.leaving.IsZero() && !s.awaitsJobs(now) {
-				return nil
-			}
-		}
-		timer.Reset(time.Until(s.wakeTime(now, sealAt)))
-		if err := s.wait(timer.C); err != nil {
-			return err
-		}
-	}
-}
-
-// work does all that can be done without waiting.
-func (s *session) work(now time.Time) error {
-	p := s.processor
-	p.SetTime(now)
-	for _, job := range s.workers.collect() {
-		p.Resume(job)
-	}
-	if s.leaving.IsZero() {
-		p.Tick()
-		if err := s.feed(now); err != nil {
-			return err
-		}
-		if err := s.checkForGrowth(now); err != nil {
-			return err
-		}
-		s.moveClock()
-	}
-	// What was computed from a failed read must reach neither a service nor Kafka.
-	if err := s.storeError(); err != nil {
+// fence is steps 1 and 2. It too confirms the membership first, so that a zombie leaves its successor alone.
+func (s *session) fence() (err error) {
+	if err := s.awaitPartition(); err != nil {
 		return err
 	}
-	if jobs := p.Jobs(); s.leaving.IsZero() {
-		s.dispatch(jobs)
+	s.described = s.stage.described.Load()
+	s.setting = s.settingIn(s.described)
+	s.fetcher = fetch.New(s.number, s.keepsTime())
+
+	ctx, cancel := context.WithTimeout(s.stopping, 2*limits.TransactionTimeout)
+	defer cancel()
+	if err := s.stage.membership.Confirm(ctx); err != nil {
+		return err
 	}
-	if s.began.IsZero() && s.hasChanges() {
-		s.began = now
+	if s.producer, err = commit.NewProducer(ctx, commit.Config{
+		Stage: s.stage.Stage, Task: s.number, Topics: s.described, LargeRecords: s.learned.largeRecords,
+		Retried: s.stage.metrics.ProducerRetries.Inc, ClientOptions: s.fetcher.ClientOptions(),
+	}); err != nil {
+		return err
 	}
+	if s.barrier, err = s.producer.CommitBarrier(s.aborted); err == nil {
+		s.board.setRestoreLeft(s.barrier) // This holds until the store tells its position.
+	}
+	return err
+}
+
+func (s *session) keepsTime() bool { return s.setting.layout.KeepsTime(s.stage.Rules) }
+
+// restore is steps 3 to 6.
+func (s *session) restore() error {
+	err := s.restoreStore()
+	if err == nil {
+		err = s.resume()
+	}
+	if err != nil {
+		return s.unlessFenced(err)
+	}
+	if err := s.stage.membership.Confirm(s.stopping); err != nil {
+		return err
+	}
+	// This makes a new task's first checkpoint, and repairs group offsets that have expired.
+	if err := s.commitNow(); err != nil {
+		return err
+	}
+	s.fetcher.Start(s.producer.Client())
 	return nil
 }
 
-func (s *session) storeError() error {
-	if err := s.store.Err(); err != nil {
-		return fmt.Errorf("the local store: %w", err)
+func (s *session) restoreStore() (err error) {
+	p := s.stage.process
+	s.follower = changelog.NewFollower(changelog.Config{
+		Stage: s.stage.Stage, Task: s.number, Log: s.log, Dir: p.dir, DirPath: p.plan.StateDir,
+		Permits: p.memory.Restores, Progress: s.board.setRestoreLeft,
+	})
+	s.replayed, err = s.follower.Restore(s.stopping, s.described, s.barrier)
+	s.stage.metrics.Restored.Add(float64(s.replayed))
+	if err == nil {
+		s.committer, s.pace = commit.NewCommitter(s.producer, s.follower.Store()), pacing.NewPace(&p.slots, s.stage.CommitInterval)
 	}
-	if err := s.stage.spellings.err(); err != nil {
+	return err
+}
+
+// unlessFenced lets a fatal finding stand only if this session still holds the epoch, which another barrier
+// proves. A zombie sees all sorts of damage that is only its successor's progress.
+func (s *session) unlessFenced(err error) error {
+	if !fatal.Is(err) {
 		return err
 	}
-	err := s.processor.Err()
+	_, barrierErr := s.producer.CommitBarrier(s.aborted)
+	return cmp.Or(barrierErr, err)
+}
+
+// takeNotices takes what the clock watcher has sent.
+func (s *session) takeNotices() {
+	n := s.notices.Take()
+	s.fetcher.Note(n)
+	s.open.mustCommit = s.open.mustCommit || n.OffsetsLost
+}
+
+// commitNow commits the checkpoint and whatever the store has changed, and waits for that. It serves the way in.
+func (s *session) commitNow() error {
+	if err := s.beginCommit(time.Now()); err != nil {
+		return err
+	}
+	return s.finishCommit()
+}
+
+// beginCommit puts the open batch in flight, with the inputs' positions as they are now.
+func (s *session) beginCommit(now time.Time) error {
+	ending := s.open
+	ending.input = s.fetcher.Taken()
+	copies := s.fetcher.EndBatch(s.checkpoint)
+	if err := s.committer.Begin(s.aborted, s.checkpoint, copies, now, func() { s.releasePermit(ending) }); err != nil {
+		return err
+	}
+	s.open, s.inFlight = batchNotes{}, ending
+	return nil
+}
+
+func (s *session) releasePermit(batch batchNotes) {
+	if batch.large {
+		s.stage.process.memory.LargeBatches.Release()
+	}
+}
+
+// finishCommit waits for the transaction in flight, and takes its outcome.
+func (s *session) finishCommit() error {
+	receipt, err := s.committer.Finish()
+	if errors.Is(err, commit.ErrLargeRecord) { // No transaction was opened.
+		return err
+	}
+	s.stage.process.memory.Learn(s.inFlight.bytes, receipt.End.Sub(receipt.Start), err != nil)
 	if err == nil {
+		s.pace.Committed(receipt.Start, receipt.End)
+		s.report(receipt)
 		return nil
 	}
-	if s.rebuilt {
-		return fatalf("%s holds state that this release cannot read: %w", s.stage.rules.Changelog(), err)
+	s.stage.metrics.Aborts.Inc()
+	if errors.Is(err, commit.ErrRewound) {
+		return s.follower.Diverged("has gone back to offsets that this task had already committed")
 	}
-	s.awaitFlight()
-	return s.destroyStore(fmt.Errorf("the local store is damaged, and will be rebuilt: %w", err))
+	return err
 }
 
-func (s *session) hasChanges() bool { return s.moved || s.outdated || s.processor.Changed() }
-
-func (s *session) awaitsJobs(now time.Time) bool {
-	return s.workers.halt() && now.Sub(s.leaving) < jobGrace
-}
-
-func (s *session) isFull() bool { return s.processor.Full() || s.processor.Drained() }
-
-// wantsTurn reports that the batch has outgrown a small one.
-func (s *session) wantsTurn() bool {
-	return !s.hasTurn && s.isFull() && s.leaving.IsZero() && !s.processor.AtRecordLimit()
-}
-
-func (s *session) limitBatch() {
-	bytes := s.stage.engine.memory.smallBatch()
-	if s.hasTurn {
-		bytes = s.stage.engine.memory.largeBatch()
+// report shows a commit that has succeeded to the metrics, the status and the inbox's trimming.
+func (s *session) report(receipt commit.Receipt) {
+	s.stage.metrics.CommitSeconds.Observe(receipt.End.Sub(receipt.Start).Seconds())
+	if input := s.inFlight.input; input.Any {
+		s.stage.metrics.EndToEndSeconds.Observe(max(receipt.End.Sub(input.First), 0).Seconds())
 	}
-	s.processor.SetLimits(bytes, cmp.Or(s.stage.plan.CommitRecords, math.MaxInt))
-}
-
-// sealTime returns when the batch should commit, unless something happens before.
-func (s *session) sealTime(now time.Time) time.Time {
-	switch {
-	case !s.hasChanges():
-		return s.checkpoint.Time.Add(idleCheckpoint)
-	case !s.leaving.IsZero() || len(s.asked) > 0 || len(s.jobs) > 0 && s.processor.Saturated():
-		return now
-	case s.wantsTurn():
-		return s.began.Add(max(turnWait, s.stage.plan.CommitInterval))
-	case s.isFull():
-		return now
-	case s.stage.plan.CommitInterval > 0 || len(s.jobs) > 0:
-	case s.hasTurn && s.inputs.lag() > 0:
-		return s.began.Add(fillTime)
-	case s.inputs.lag() > deepBacklog:
-		return s.began.Add(fillTime / 4) // only a part, as a crash repeats the calls of a batch
-	}
-	return s.pace.due()
-}
-
-func (s *session) wakeTime(now, sealAt time.Time) time.Time {
-	wake := now.Add(idleCheckpoint)
-	consider := func(at time.Time, applies bool) {
-		if applies && at.Before(wake) {
-			wake = at
+	for _, o := range receipt.Offsets {
+		if o.Topic == s.stage.Rules.Inbox() {
+			s.inboxCommitted.Store(o.Next)
 		}
 	}
-	due, isDue := s.processor.NextDue()
-	consider(sealAt, s.flight == nil)
-	consider(s.pace.next, s.flight == nil && s.pace.next.After(now) && s.defersPoll(now))
-	consider(due, isDue && s.leaving.IsZero())
-	consider(s.leaving.Add(jobGrace), s.leaving.Add(jobGrace).After(now))
-	return wake
+	s.board.setCommitted(receipt, s.fetcher.End)
 }
 
-// wait returns after the next event.
-func (s *session) wait(timer <-chan time.Time) error {
-	var landed, stopping <-chan struct{}
-	var turns chan<- struct{}
-	if s.flight != nil {
-		landed = s.flight.done
-	}
-	if s.leaving.IsZero() {
-		stopping = s.stopping.Done()
-	}
-	if s.wantsTurn() {
-		turns = s.stage.engine.memory.turns
-	}
-	select {
-	case fetches := <-s.inputs.fetched:
-		s.inputs.resize(s.stage.engine.memory.fetch())
-		s.pace.polled(time.Now())
-		return s.inputs.accept(fetches)
-	case <-landed:
-		return s.land()
-	case turns <- struct{}{}:
-		s.hasTurn, s.began = true, time.Now()
-		s.limitBatch()
-	case <-s.workers.signal:
-	case <-timer:
-	case <-s.marked:
-		if len(s.changed) > 0 { // these marks may be from after a growth
-			s.checkSetting()
-		}
-		s.takeMarks()
-	case q := <-s.queries:
-		s.asked = append(s.asked, q)
-	case <-stopping:
-		s.leaving = time.Now()
-	case <-s.changed:
-		s.reportWaits()
-		s.checkSetting()
-	case <-s.aborted.Done():
-		return s.aborted.Err()
-	}
-	return nil
-}
-
-func (s *session) checkSetting() {
-	if s.leaving.IsZero() && !reflect.DeepEqual(s.setting, s.settingIn(s.stage.topics.Load())) {
-		s.log.Info("the task's topics changed, so it commits and starts again")
-		s.leaving = time.Now()
+// awaitCommit lets a transaction in flight end. If it were abandoned, it would stall readers until it timed out.
+// The outcome does not matter, since the session is over either way.
+func (s *session) awaitCommit() {
+	if s.committer != nil && s.committer.InFlight() {
+		_ = s.finishCommit()
 	}
 }
 
-func (s *session) reportWaits() {
-	oldest := s.processor.OldestWait(core.Gap, core.Retrying, core.Parked, core.Busy, core.Clock)
-	gap := s.processor.OldestWait(core.Gap)
-	s.update(func(status *TaskStatus) { status.OldestWait, status.OldestGap = oldest, gap })
-}
-
-func (s *session) answer() {
-	for _, q := range s.asked {
-		q.read(s.processor)
-		q.done <- s.store.Err()
-	}
-	s.asked = nil
-}
-
-// close is the one way out.
+// close is the one way out, from any phase.
 func (s *session) close() {
-	for _, q := range s.asked {
-		q.done <- ErrNotRunning
-	}
-	if s.workers != nil {
-		s.workers.abandon()
-	}
-	s.awaitFlight()
+	s.awaitCommit()
 	if s.producer != nil {
-		s.producer.client.Close()
+		s.producer.Close()
 	}
-	if s.hasTurn {
-		<-s.stage.engine.memory.turns
-	}
-	if s.store != nil {
-		if err := s.store.Close(); err != nil {
-			s.log.Warn("the local store did not close cleanly, so more of the changelog will be replayed", "error", err)
-		}
+	s.releasePermit(s.open)
+	if s.follower != nil {
+		s.follower.Close()
 	}
 }

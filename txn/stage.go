@@ -3,207 +3,175 @@ package txn
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/txn/clockwatch"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/growth"
+	"github.com/eosproc/eosproc/txn/internal/metrics"
+	"github.com/eosproc/eosproc/txn/internal/wait"
+	"github.com/eosproc/eosproc/txn/internal/workers"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/link"
+	"github.com/eosproc/eosproc/txn/setup"
+	"github.com/eosproc/eosproc/txn/spellings"
+	"github.com/eosproc/eosproc/txn/topics"
+	"github.com/eosproc/eosproc/txn/upgrade"
 )
 
 const (
-	watchInterval = 2 * time.Second
-	trimInterval  = 10 * time.Second
+	setUpPatience  = 30 * time.Second
+	upkeepInterval = 2 * time.Second
+	trimInterval   = 10 * time.Second
 )
 
-// stage runs one stage's share of tasks in this process.
+// stage runs one stage's share of tasks in this process. It sets up, upgrades if it must, joins the group, and
+// then does its upkeep until the engine stops. Its tasks do the work.
 type stage struct {
-	engine  *Engine
-	plan    *plan.Stage
-	rules   *core.Rules
-	log     *slog.Logger
-	metrics stageMetrics
+	*link.Stage
+	process    *process
+	metrics    *metrics.Stage
+	provider   *topics.Provider
+	membership *group.Membership
+	tasks      *roster
 
-	// Set by setUp, before any task starts.
-	agreed    *agreement
-	spellings loadedSpellings
+	// These are set before the stage joins its group, and never change while it has a task.
+	agreed    *journal.Agreement
+	spellings spellings.Loaded
+	clock     *clockwatch.Watcher
 
-	topics atomic.Pointer[topics]
-	group  atomic.Pointer[kgo.Client]
-	joined atomic.Bool
-	hold   atomic.Pointer[Hold]
+	// described is the latest description of the topics that fits the agreement.
+	described atomic.Pointer[topics.Description]
+	// refreshing admits one refresh at a time. It is no mutex, so that a stopping task need not wait for it.
+	refreshing wait.Permits
 	// awaitsUpgrade is set while the stage is in an earlier format, and this process stays out of its group.
 	awaitsUpgrade atomic.Bool
 
-	refreshing   chan struct{} // a lock that a stopping task need not wait for
-	missingSince map[string]time.Time
-
-	stragglers stragglers
-	widths     *sourceWidths
-
-	mu    sync.Mutex
-	tasks map[int32]*task
+	// These outlast sessions, and all tasks share them.
+	stragglers  workers.Stragglers
+	growthProbe *growth.Probe
 }
 
-func newStage(e *Engine, planned *plan.Stage) *stage {
-	return &stage{
-		engine: e, plan: planned, rules: planned.Rules, log: e.log.With("stage", planned.Name), metrics: e.metrics.of(planned.Name),
-		refreshing: make(chan struct{}, 1), missingSince: map[string]time.Time{}, tasks: map[int32]*task{}, widths: newSourceWidths(),
+// newStage returns a stage whose tasks stop when ctx ends.
+func newStage(ctx context.Context, p *process, linked *link.Stage) *stage {
+	s := &stage{
+		Stage: linked, process: p, metrics: p.metrics.Of(linked.Name), provider: topics.NewProvider(linked),
+		membership: group.NewMembership(linked, group.Instance{ID: p.dir.MemberID(), HTTP: p.plan.HTTP, Open: p.plan.OpenHTTP}),
+		refreshing: make(wait.Permits, 1), growthProbe: growth.NewProbe(linked),
 	}
+	s.tasks = &roster{stage: s, running: ctx, byNumber: map[int32]*task{}}
+	return s
 }
 
 func (s *stage) feeds(other *stage) bool {
-	return slices.ContainsFunc(s.rules.Written(), func(topic string) bool { return slices.Contains(other.plan.Sources, topic) })
+	return slices.ContainsFunc(s.Rules.Written(), func(topic string) bool { return slices.Contains(other.Sources, topic) })
 }
 
+// named returns err as the process stops with it.
 func (s *stage) named(err error) error {
-	err, _ = classify(err, s.rules.ID)
-	return &fatalError{fmt.Errorf("stage %s: %w", s.plan.Name, err)}
+	return fatal.Errorf("stage %s: %w", s.Name, fatal.Explain(err, s.Rules.ID))
 }
 
-// report stops the process for a fatal error, and logs any other.
-func (s *stage) report(ctx context.Context, doing string, err error) {
-	if _, fatal := classify(err, s.rules.ID); fatal {
-		s.engine.stop(s.named(err))
-	} else if err != nil && ctx.Err() == nil {
-		s.log.Warn(doing+" failed and will be tried again", "error", err)
-	}
-}
-
-func (s *stage) ownedTasks() []*task {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.tasks), func(a, b *task) int { return cmp.Compare(a.number, b.number) })
-}
-
-// run keeps the stage in its group, and its view of the topics current, until ctx ends.
-func (s *stage) run(ctx context.Context) {
-	for s.awaitsUpgrade.Load() {
-		if err := s.upgrade(ctx); err != nil {
-			if ctx.Err() == nil {
-				s.engine.stop(s.named(err))
-			}
-			return
-		}
-	}
-	group, err := s.join(ctx)
-	if err != nil {
-		s.engine.stop(s.named(err))
-		return
-	}
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watching.Go(func() { s.watchClock(ctx) })
-	defer s.leave(group)
-	var whole assignment // the last that is known to hold every task
-	trimmed, lastTrim := map[int32]int64{}, time.Now()
-	for sleep(ctx, watchInterval) == nil {
-		s.report(ctx, "describing the topics", s.refresh(ctx))
-		s.measureLag(ctx)
-		_, generation := group.GroupMetadata()
-		if now := (assignment{generation, s.taskCount(s.topics.Load())}); now != whole && s.assignsAll(ctx, group, now.tasks) {
-			whole = now
-		}
-		if time.Since(lastTrim) >= trimInterval {
-			lastTrim = time.Now()
-			if err := s.trimInbox(ctx, trimmed); err != nil && ctx.Err() == nil {
-				s.log.Warn("the inbox could not be trimmed, and grows until it can", "error", err)
-			}
+// reporter returns a function that stops the process for a fatal error, logs any other, and ignores nil.
+func (s *stage) reporter(ctx context.Context, doing string) func(error) {
+	return func(err error) {
+		if fatal.Is(err) {
+			s.process.stop(s.named(err))
+		} else if err != nil && ctx.Err() == nil {
+			s.Log.Warn(doing+" failed and will be tried again", "error", err)
 		}
 	}
 }
 
-// refresh describes the topics again, and tells the tasks.
-func (s *stage) refresh(ctx context.Context) error {
-	select {
-	case s.refreshing <- struct{}{}:
-		defer func() { <-s.refreshing }()
-	case <-ctx.Done():
-		return ctx.Err()
+// setUp provides the stage's topics and settles its agreement. It has some patience, since a new topic's
+// leaders take a moment to learn of it, and a broker may be restarting.
+func (s *stage) setUp(ctx context.Context) error {
+	for deadline := time.Now().Add(setUpPatience); ; {
+		if err := s.trySetUp(ctx); err == nil || fatal.Is(err) || time.Now().After(deadline) {
+			return err
+		}
+		if err := wait.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	ts, err := s.provide(ctx, false)
+}
+
+// trySetUp checks the topology also for a stage that needs an upgrade, so that one that cannot run is turned
+// away while the earlier release is still at work.
+func (s *stage) trySetUp(ctx context.Context) error {
+	agreed, described, err := setup.Agree(ctx, s.Stage, s.provider)
 	if err != nil {
 		return err
 	}
-	before, now := s.taskCount(s.topics.Load()), s.taskCount(ts)
-	if now < before && s.sameSources(ts) {
-		return nil // from a broker that has not heard of the growth yet
+	s.agreed = agreed
+	s.awaitsUpgrade.Store(agreed.NeedsUpgrade())
+	if err := cmp.Or(edits.Check(s.Rules, agreed), s.publish(described)); err != nil {
+		return err
 	}
-	if now > before {
-		s.log.Info("the source grew", "from", before, "to", now, "homes", s.agreed.Homes)
-		if group := s.group.Load(); group != nil {
-			group.ForceMetadataRefresh() // any member may lead the next rebalance
-		}
+	if err := setup.RecordSteps(ctx, s.Stage, agreed); err != nil {
+		return err
 	}
-	return cmp.Or(s.checkSettings(ts), s.publish(ts))
+	s.spellings, err = spellings.Load(ctx, s.Stage, agreed, s.process.dir)
+	return err
 }
 
-func (s *stage) sameSources(ts *topics) bool {
-	known := s.topics.Load()
-	return !slices.ContainsFunc(s.plan.Sources, func(name string) bool { return ts.byName[name].id != known.byName[name].id })
-}
-
-func (s *stage) publish(ts *topics) error {
-	if name := s.rules.Changelog(); ts.byName[name].id != s.agreed.Changelog {
-		return lostChangelog(name)
-	}
-	if name, known := s.rules.Journal(), s.topics.Load(); known != nil && ts.byName[name].id != known.byName[name].id {
-		return lostJournal(name)
-	}
-	if count := s.taskCount(ts); count < s.agreed.Homes {
-		return fatalf("the stage has %d homes, but its widest source has only %d partitions: it was recreated or replaced. "+
-			"Add partitions to it, or start over with `eosproc reset --clear-state`", s.agreed.Homes, count)
-	}
-	underReplicated := 0
-	for _, t := range ts.byName {
-		underReplicated += t.underReplicated
-	}
-	for _, sink := range s.rules.AllSinks() {
-		if want, has := s.sinkPartitions(sink), ts.byName[sink.Topic].partitions; has < want {
-			return fatalf("the sink %s has %d partitions, but the stage spreads keys over %d: add partitions, or set the sink's `partitions`", sink.Topic, has, want)
+// upgrade returns once the stage is in the present format, and is set up for that.
+func (s *stage) upgrade(ctx context.Context) (err error) {
+	for err == nil && s.awaitsUpgrade.Load() {
+		u := upgrade.Upgrader{Stage: s.Stage, Provider: s.provider, Dir: s.process.dir, Retried: s.metrics.ProducerRetries.Inc}
+		if err = u.Run(ctx, s.reporter(ctx, "the upgrade")); err == nil {
+			s.awaitsUpgrade.Store(false)
+			err = s.setUp(ctx)
 		}
-	}
-	s.metrics.underReplicated.Set(float64(underReplicated))
-	s.topics.Store(ts)
-	for _, t := range s.ownedTasks() {
-		t.notify()
-	}
-	return nil
-}
-
-// sinkPartitions is the same for all the sinks of one topic, so that a key has one partition there.
-func (s *stage) sinkPartitions(sink core.Sink) int32 {
-	for _, other := range s.rules.AllSinks() {
-		if other.Topic == sink.Topic && other.Partitions > 0 {
-			return other.Partitions
-		}
-	}
-	return s.agreed.Sinks[sink.Topic]
-}
-
-// trimInbox deletes what this process's homes have committed past, so that it may never expire.
-func (s *stage) trimInbox(ctx context.Context, trimmed map[int32]int64) error {
-	var below kadm.Offsets
-	for _, t := range s.ownedTasks() {
-		if next := t.inboxNext.Load(); next > trimmed[t.number] {
-			below.AddOffset(s.rules.Inbox(), t.number, next, -1)
-		}
-	}
-	if len(below) == 0 {
-		return nil
-	}
-	deleted, err := s.engine.admin.DeleteRecords(ctx, below)
-	if err = cmp.Or(err, deleted.Error()); err == nil {
-		below.Each(func(o kadm.Offset) { trimmed[o.Partition] = o.At })
 	}
 	return err
+}
+
+// run returns once ctx has ended, the tasks have made their last commits, and the stage has left its group.
+func (s *stage) run(ctx context.Context) {
+	if err := s.upgrade(ctx); err != nil {
+		if ctx.Err() == nil {
+			s.process.stop(s.named(err))
+		}
+		return
+	}
+	s.clock = clockwatch.New(s.Stage, s.agreed.Generation, clockUsers{s})
+	if err := s.membership.Join(ctx, s.tasks, s.reporter(ctx, "group membership")); err != nil {
+		s.process.stop(s.named(err))
+		return
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() { s.clock.Run(ctx, s.reporter(ctx, "ending a stop-waiting")) })
+	s.keepUp(ctx)
+	s.tasks.endAll()
+	s.membership.Leave()
+	watching.Wait()
+}
+
+// clockUsers shows a stage's tasks to its clock watcher. It implements clockwatch.Tasks.
+type clockUsers struct{ stage *stage }
+
+func (c clockUsers) NeedClock() bool {
+	s := c.stage
+	return s.Rules.KeepsTime() || len(growth.Of(s.Stage, s.agreed, s.described.Load())) > 0
+}
+
+func (c clockUsers) KnownPartitions(topic string) int32 {
+	return c.stage.described.Load().Topics[topic].Partitions
+}
+
+func (c clockUsers) Inputs() []clock.Partition { return c.stage.tasks.inputs() }
+
+func (c clockUsers) Tell(notices map[int32]*clockwatch.Notice) {
+	for _, t := range c.stage.tasks.all() {
+		if n := notices[t.number]; n != nil {
+			t.notices.Put(n)
+		}
+	}
 }

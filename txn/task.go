@@ -5,68 +5,124 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/changelog"
+	"github.com/eosproc/eosproc/txn/clockwatch"
+	"github.com/eosproc/eosproc/txn/commit"
+	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/internal/wait"
 )
 
-// errAgain ends a session that did nothing wrong, but whose settings are out of date.
-var errAgain = errors.New("the task starts again")
-
-// task is one partition's work while this process owns it: one session after another.
+// task is one partition's work while this process owns it. It owns the life cycle, which is one session after
+// another. A session goes through the phases of sessionPhases, and how it ends decides what follows:
 //
-//	fencing -> restoring -> running -> (stopped)
-//	   ^------- backing off <--- any error
+//	the session ended with              response     next phase
+//	no error: it was told to stop       startAgain   none, the task ends
+//	no error: its topics changed        startAgain   Fencing
+//	settings that were out of date      startAgain   Fencing
+//	an error that a retry may cure      backOff      BackingOff, and then Fencing
+//	an error that needs a person        stopProcess  none, the engine stops
 //
-// There is one way in, enter, and one way out: close the client and drop what is uncommitted. No error is
-// handled in place, because after most of them the transaction's outcome is unknown. The changelog says
-// what happened.
+// So there is one way in, and one way out: close the client and drop what is uncommitted. No error is handled in
+// place, because after most of them the transaction's outcome is unknown. The changelog says what happened.
 type task struct {
-	stage  *stage
-	number int32
-	log    *slog.Logger
-
-	stopping, aborted context.Context
-	stop              context.CancelFunc // commit, then end
-	abort             context.CancelFunc // give up a commit under way too
-	done              chan struct{}
-
-	changed chan struct{} // the stage has a new description of its topics
-	marked  chan struct{} // there is something in told
-	queries chan query
+	stage   *stage
+	number  int32
+	log     *slog.Logger
 	started time.Time
-	// roomy is set once the task has met a record that needs more than the usual Kafka batch.
-	roomy            bool
-	timestampRefused bool         // see restampsAfter
-	inboxNext        atomic.Int64 // as committed
 
-	mu      sync.Mutex
-	status  TaskStatus
-	backlog backlog
-	told    notice
+	// After stop the task commits what it has and ends. After abort it gives up a commit in flight too.
+	stopping, aborted context.Context
+	stop, abort       context.CancelFunc
+	// done is closed when the task has ended.
+	done chan struct{}
+
+	// These bring news to whichever session runs. refreshed is signalled for each new description of the topics.
+	refreshed wait.Signal
+	notices   *clockwatch.Mailbox
+	queries   chan query
+
+	// These show the task to other goroutines.
+	board          *board
+	inboxCommitted atomic.Int64
+
+	// learned is only for the task's own goroutine.
+	learned lessons
 }
 
-// query runs on a task's goroutine between two batches.
-type query struct {
-	read func(*core.Processor)
-	done chan error
+// sessionPhases is what a session does in each phase. The first two are the way in. An error skips the rest.
+var sessionPhases = []struct {
+	phase Phase
+	do    func(*session) error
+}{
+	{Fencing, (*session).fence},
+	{Restoring, (*session).restore},
+	{Running, (*session).run},
+}
+
+// errOutOfDate ends a session that did nothing wrong, but must start again to see a change.
+var errOutOfDate = errors.New("the task starts again")
+
+// response is what a task does after a session.
+type response int
+
+const (
+	startAgain response = iota
+	backOff
+	stopProcess
+)
+
+func responseTo(err error, stopping bool) response {
+	switch {
+	case err == nil, errors.Is(err, errOutOfDate), errors.Is(err, changelog.ErrStoreTooOld), stopping && errors.Is(err, context.Canceled):
+		return startAgain
+	case fatal.Is(err):
+		return stopProcess
+	}
+	return backOff
+}
+
+// lessons are what a task keeps from its sessions' errors, so that the next session does not meet them again.
+type lessons struct {
+	// largeRecords is set once a record has needed more than the usual Kafka batch.
+	largeRecords bool
+	// restampAll is set once a topic has not accepted a timestamp. A sink's limits were then hidden from the
+	// task or have just changed, so it trusts them no more.
+	restampAll bool
+}
+
+// learn returns errOutOfDate if the next session can avoid err, and otherwise err. That includes a second
+// invalid timestamp, since that one is the time of writing.
+func (l *lessons) learn(err error, log *slog.Logger) error {
+	switch {
+	case errors.Is(err, commit.ErrLargeRecord):
+		l.largeRecords = true
+		log.Info("the task met a large record, so it starts again with larger Kafka batches")
+	case errors.Is(err, kerr.InvalidTimestamp) && !l.restampAll:
+		l.restampAll = true
+		log.Warn("a topic did not accept a timestamp, so the task starts again and gives every output the time of its writing", "error", err)
+	default:
+		return err
+	}
+	return errOutOfDate
 }
 
 func startTask(ctx context.Context, s *stage, number int32) *task {
 	t := &task{
-		stage: s, number: number, log: s.log.With("task", number),
-		done: make(chan struct{}), changed: make(chan struct{}, 1), queries: make(chan query),
-		marked: make(chan struct{}, 1), started: time.Now(),
-		status: TaskStatus{Stage: s.plan.Name, Task: number, Phase: Fencing}, backlog: backlog{},
+		stage: s, number: number, log: s.Log.With("task", number), started: time.Now(), done: make(chan struct{}),
+		refreshed: wait.NewSignal(), notices: clockwatch.NewMailbox(), queries: make(chan query), board: newBoard(s.Name, number),
 	}
 	t.stopping, t.stop = context.WithCancel(ctx)
 	t.aborted, t.abort = context.WithCancel(context.Background())
-	s.engine.memory.tasks.Add(1)
+	s.process.memory.AddTasks(1)
 	go func() {
 		defer close(t.done)
-		defer s.engine.memory.tasks.Add(-1)
+		defer s.process.memory.AddTasks(-1)
 		defer t.abort()
 		t.run()
 		t.log.Info("task stopped")
@@ -75,91 +131,87 @@ func startTask(ctx context.Context, s *stage, number int32) *task {
 }
 
 func (t *task) run() {
-	const leastBackoff, mostBackoff = 50 * time.Millisecond, 3 * time.Second
-	for backoff := leastBackoff; t.stopping.Err() == nil; {
+	const leastPause, mostPause = 50 * time.Millisecond, 3 * time.Second
+	for pause := leastPause; t.stopping.Err() == nil; {
 		began := time.Now()
-		err := t.runSession()
-		if err == nil || errors.Is(err, errAgain) || t.restampsAfter(err) || errors.Is(err, context.Canceled) && t.stopping.Err() != nil {
-			continue
-		}
-		if explained, fatal := classify(err, t.stage.rules.ID); fatal {
-			t.stage.engine.stop(t.stage.named(fmt.Errorf("task %d: %w", t.number, explained)))
+		err := t.learned.learn(t.runSession(), t.log)
+		switch responseTo(err, t.stopping.Err() != nil) {
+		case startAgain:
+		case backOff:
+			if time.Since(began) > time.Minute {
+				pause = leastPause
+			}
+			t.backOff(err, pause)
+			pause = min(2*pause, mostPause)
+		case stopProcess:
+			t.stage.process.stop(t.stage.named(fmt.Errorf("task %d: %w", t.number, err)))
 			return
 		}
-		t.stage.metrics.restarts.Inc()
-		if isFenced(err) {
-			t.stage.metrics.fences.Inc()
-		}
-		if time.Since(began) > time.Minute {
-			backoff = leastBackoff
-		}
-		t.setPhase(BackingOff)
-		t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", err, "in", backoff)
-		_ = sleep(t.stopping, backoff)
-		backoff = min(2*backoff, mostBackoff)
 	}
 }
 
 func (t *task) runSession() error {
 	s := &session{task: t}
 	defer s.close()
-	if err := s.enter(t.stopping); err != nil {
-		return err
+	for _, step := range sessionPhases {
+		t.board.setPhase(step.phase)
+		if err := step.do(s); err != nil {
+			return err
+		}
 	}
-	return s.run()
+	return nil
 }
 
-func (t *task) notify() { signal(t.changed) }
+func (t *task) backOff(cause error, pause time.Duration) {
+	t.stage.metrics.Restarts.Inc()
+	if commit.IsFenced(cause) {
+		t.stage.metrics.Fences.Inc()
+	}
+	t.board.setPhase(BackingOff)
+	t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", cause, "in", pause)
+	_ = wait.Sleep(t.stopping, pause)
+}
 
-// signal fills a channel that holds one value, unless it is full.
-func signal(waiting chan<- struct{}) {
+// hasPartition reports that a source has the task's partition. The group may see a source grow before the stage
+// does, and an inbox that someone made too wide has partitions to spare.
+func (t *task) hasPartition() bool { return t.number < t.stage.taskCount() }
+
+func (t *task) awaitPartition() error {
+	if t.hasPartition() {
+		return nil
+	}
+	err := t.stage.refresh(t.stopping)
+	for ; err == nil && !t.hasPartition(); err = t.stopping.Err() {
+		select {
+		case <-t.refreshed:
+		case <-t.stopping.Done():
+		}
+	}
+	return err
+}
+
+// query runs on a task's goroutine between two batches.
+type query struct {
+	read func(*core.Processor)
+	done chan error
+}
+
+func (t *task) ask(ctx context.Context, read func(*core.Processor)) error {
+	q := query{read, make(chan error, 1)}
 	select {
-	case waiting <- struct{}{}:
-	default:
+	case t.queries <- q:
+		return <-q.done
+	case <-t.done:
+		return ErrNotRunning
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-}
-
-func (t *task) update(change func(*TaskStatus)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change(&t.status)
-}
-
-func (t *task) setPhase(phase Phase) {
-	t.update(func(s *TaskStatus) { s.Phase, s.RestoreLeft = phase, 0 })
 }
 
 func (t *task) snapshot() TaskStatus {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.status.Lag = t.backlog.lag()
-	status := t.status
-	if status.Clock != nil {
-		status.Clock = t.clockStatus(*status.Clock)
+	status := t.board.read()
+	if reading := t.board.clock.Load(); reading != noClock {
+		status.Clock = t.stage.clock.StatusOf(reading, t.started)
 	}
 	return status
-}
-
-// ErrNotRunning means that a task is another instance's, or is not running yet.
-var ErrNotRunning = errors.New("the task is not running in this instance")
-
-// Inspect calls read with a running task's processor, between two batches. It may see a batch that is
-// still committing. read must only read, and quickly: the task waits for it.
-func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*core.Processor)) error {
-	for _, s := range e.stages {
-		for _, t := range s.ownedTasks() {
-			if s.plan.Name != stage || t.number != number || t.snapshot().Phase != Running {
-				continue
-			}
-			q := query{read, make(chan error, 1)}
-			select {
-			case t.queries <- q:
-				return <-q.done
-			case <-t.done:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-	}
-	return ErrNotRunning
 }

@@ -25,38 +25,38 @@ type edit struct{ file, old, new string }
 
 var controls = []control{
 	{"the checkpoint decides where to resume", "faults", model.Once, []edit{{ // here the group does: with no offset, a task starts over
-		"txn/resume.go", "at, known := s.checkpoint.Inputs[t.Topic]\n",
-		"if p.Offset < 0 { delete(s.checkpoint.Inputs, t.Topic) }\nat, known := s.checkpoint.Inputs[t.Topic]\n",
+		"txn/resume.go", "at, known := r.checkpoint.Inputs[o.Topic]\n",
+		"if o.Next < 0 { delete(r.checkpoint.Inputs, o.Topic) }\nat, known := r.checkpoint.Inputs[o.Topic]\n",
 	}}},
 	{"one way in", "faults", model.Once, []edit{{ // a transactional id for each session fences nobody
-		"txn/producer.go", "p.wire.metrics = t.stage.metrics\n",
-		"p.wire.metrics = t.stage.metrics\np.id += time.Now().Format(time.RFC3339Nano)\n",
+		"txn/commit/producer.go", "p.wire.retried = c.Retried\n",
+		"p.wire.retried = c.Retried\np.id += time.Now().Format(time.RFC3339Nano)\n",
 	}}},
 	{"one way out", "faults", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
-		"txn/producer.go", "return 0, *failure\n",
+		"txn/commit/producer.go", "return 0, *failure\n",
 		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
 	}}},
 	{"commit only what was acknowledged", "faults", model.Accounted, []edit{{
-		"txn/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
+		"txn/commit/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
 	}}},
 	{"Pebble gets only committed changes and proves itself", "faults", model.Accounted, []edit{
-		{"txn/commit.go", "if f.err != nil {\n\t\treturn f.err\n", "if f.err != nil {\nf.changes.Committed(s.store.Position())\nreturn f.err\n"},
+		{"txn/commit/committer.go", "return t.Receipt, t.err\n", "t.changes.Committed(c.store.Position())\nreturn t.Receipt, t.err\n"},
 		// With this check left in, the engine notices the store and stops before it commits any damage.
-		{"txn/restore.go", "return s.checkLastApplied(r)\n", "return nil\n"},
+		{"txn/changelog/follower.go", "return r.compare(change)\n", "return nil\n"},
 	}},
 	{"a stray waits for its home's backlog", "effects", model.InOrder, []edit{ // beside the five rules, for the checks of order
-		{"txn/feed.go", "g := &s.gate\n", "g := &s.gate\ng.open = math.MaxInt64\n"},
+		{"txn/fetch/gate.go", "if !sourceGoesFirst {", "if true {"},
 		// With this check left in, the first stray tells its home of the growth, and the clock then holds it.
-		{"txn/session.go", "s.checkForGrowth(now)", "error(nil)"},
+		{"txn/loop.go", "l.checkForGrowth(now)", "error(nil)"},
 	}},
 	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
 		"processor/core/processor.go", "!p.batch.KeepsTime {\n", "true {\n",
 	}}},
 	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
-		"txn/clock.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
+		"txn/fetch/feeder.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
 	}}},
 	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
-		"txn/clock_watch.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
+		"txn/clockwatch/round.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
 	}}},
 	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{ // here it is made again, under a new key
 		"processor/calls/retry.go", "\tif c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.Outcome == stored.Succeeded {\n",
@@ -65,7 +65,7 @@ var controls = []control{
 		"processor/calls/retry.go", "\tif c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.Outcome == stored.Unknown {\n",
 	}}},
 	{"no edit gives a step another's keys", "effects", model.Once, []edit{{
-		"txn/owners.go", "if len(versions) == 0 ||", "if true ||",
+		"txn/edits/steps.go", "if len(versions) == 0 ||", "if true ||",
 	}}},
 	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
 		"processor/sinks/topic.go", "return w.Done.Contains(", "return false && w.Done.Contains(",

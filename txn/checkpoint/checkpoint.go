@@ -14,7 +14,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/versioned"
@@ -33,7 +33,7 @@ type Checkpoint struct {
 	Time         time.Time       `json:"time"`
 	// Inputs is by topic.
 	Inputs map[string]Position `json:"inputs"`
-	Totals core.Totals         `json:"totals"`
+	Totals stored.Totals       `json:"totals"`
 	// Logic is the plan.Stage.Logic that wrote the task's outputs; see NoteLogic.
 	Logic string `json:"logic,omitempty"`
 

@@ -3,14 +3,14 @@ package checkpoint
 import (
 	"time"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 )
 
 // producersLearn is how long producers may go on with an old partition count. Java's client and librdkafka
 // ask for it every 5 minutes, and sarama every 10.
 const producersLearn = 15 * time.Minute
 
-// Growth is what a task remembers of partitions being added to its sources; see core.Growth.
+// Growth is what a task remembers of partitions being added to its sources; see order.Growth.
 type Growth struct {
 	// Partitions is the sum over all the sources that have grown.
 	Partitions int32 `json:"partitions"`
@@ -21,9 +21,8 @@ type Growth struct {
 	Repeated bool `json:"repeated,omitempty"`
 }
 
-// Note takes the sources' growths as they are now, and reports whether any is new to the task. It must
-// assume that a new one has just happened.
-func (g *Growth) Note(growths []core.Growth, now time.Time) (isNew bool) {
+// Note takes the sources' growths as they are now. It must assume that one that is new to the task has just happened.
+func (g *Growth) Note(growths []order.Growth, now time.Time) {
 	partitions := int32(0)
 	for _, grown := range growths {
 		partitions += grown.To
@@ -33,7 +32,5 @@ func (g *Growth) Note(growths []core.Growth, now time.Time) (isNew bool) {
 		*g = Growth{}
 	case grew || g.Settles == 0:
 		*g = Growth{Partitions: partitions, Settles: now.Add(producersLearn).UnixMilli(), Repeated: g.Repeated || grew && g.Partitions > 0}
-		return true
 	}
-	return false
 }

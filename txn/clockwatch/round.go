@@ -126,7 +126,7 @@ func (r *round) writtenTo(reader *followed, topic string) clock.Bound {
 // Nor may the tasks lack one, since they must know of a growth before they merge its records.
 func (r *round) knowsAllOf(topic string) bool {
 	found, known := r.leaders.Widest(topic), r.tasks.KnownPartitions(topic)
-	merges := known > 0 && !r.stage.Numbered() && slices.Contains(r.stage.Sources, topic)
+	merges := known > 0 && !r.stage.Rules.Order.Reorders && slices.Contains(r.stage.Sources, topic)
 	return r.leaders.Answered(topic) && (found == known || found > known && !merges)
 }
 

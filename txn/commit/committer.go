@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 )
@@ -40,13 +42,14 @@ type Committer struct {
 	producer *Producer
 	store    *state.Store
 
-	open     batch
+	open     contents
 	inFlight *transaction
 	// released holds the jobs that may run now.
 	released []core.Job
 }
 
-type batch struct {
+// contents are what a batch holds, beside its changes to the store.
+type contents struct {
 	outputs outputs
 	// jobs may run once the batch has committed.
 	jobs []core.Job
@@ -54,7 +57,7 @@ type batch struct {
 
 // transaction is a batch in flight. Its goroutine touches nothing of the Committer's that changes.
 type transaction struct {
-	batch
+	contents
 	changes *state.Changes
 
 	// done is closed once the fields below are set.
@@ -68,7 +71,7 @@ type transaction struct {
 // Receipt describes a transaction that has ended.
 type Receipt struct {
 	Offsets    []checkpoint.GroupOffset
-	Totals     core.Totals
+	Totals     stored.Totals
 	Start, End time.Time
 }
 
@@ -78,7 +81,7 @@ func NewCommitter(producer *Producer, store *state.Store) *Committer {
 }
 
 // Outbox takes the outputs of whichever batch is open.
-func (c *Committer) Outbox() core.Outbox { return &c.open.outputs }
+func (c *Committer) Outbox() batch.Outbox { return &c.open.outputs }
 
 // Hold keeps a job until the batch that it awaits has committed, if it awaits any.
 func (c *Committer) Hold(job core.Job, awaits core.Commit) {
@@ -111,10 +114,10 @@ func (c *Committer) Begin(ctx context.Context, at *checkpoint.Checkpoint, offset
 		return err
 	}
 	t := &transaction{
-		batch: c.open, changes: c.store.Seal(), done: make(chan struct{}),
+		contents: c.open, changes: c.store.Seal(), done: make(chan struct{}),
 		Receipt: Receipt{Offsets: offsets, Totals: at.Totals, Start: now},
 	}
-	c.open, c.inFlight = batch{}, t
+	c.open, c.inFlight = contents{}, t
 	go func() {
 		defer close(t.done)
 		defer ended()

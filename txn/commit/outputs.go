@@ -12,8 +12,8 @@ type slab [slabSize]record.Record
 
 var spareSlabs = sync.Pool{New: func() any { return new(slab) }}
 
-// outputs holds what a batch writes to sinks, dead letters, the inbox and the journal. Keeping them in slabs
-// instead of one growing slice saves about 270 ns a record on the base load.
+// outputs holds what a batch writes to sinks, dead letters, the inbox and the journal. Against one growing
+// slice, slabs save about 19% of the CPU a record on the base load, and reusing them 3%.
 type outputs struct {
 	slabs []*slab
 	count int
@@ -21,7 +21,7 @@ type outputs struct {
 	hasLarge bool
 }
 
-// Add implements core.Outbox. It keeps r's bytes, uncopied.
+// Add implements batch.Outbox. It keeps r's bytes, uncopied.
 func (o *outputs) Add(r *record.Record) {
 	o.measure(r)
 	i := o.count % slabSize

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/journal"
 )
@@ -21,19 +22,17 @@ func Check(rules *core.Rules, agreed *journal.Agreement) error {
 	return checkSteps(agreed.History.Steps, rules.Owners)
 }
 
-const latestRule = "latest "
+// latestRule starts the meaning of that order rule. Its expression follows.
+var latestRule = order.Latest.Name + " "
 
 // MeaningOf returns what the journal records of a stage's rules.
 func MeaningOf(rules *core.Rules) journal.Meaning {
-	m := journal.Meaning{Partitioner: cmp.Or(rules.Partitioner, partition.Murmur2), Key: "key", Order: "arrival"}
+	m := journal.Meaning{Partitioner: cmp.Or(rules.Partitioner, partition.Murmur2), Key: "key", Order: rules.Order.Name}
 	if rules.Key != nil {
 		m.Key = recorded("", rules.Key)
 	}
-	switch order := rules.Order; {
-	case order.Sequence != nil:
-		m.Order = recorded("sequence ", order.Sequence)
-	case order.Latest != nil:
-		m.Order = recorded(latestRule, order.Latest)
+	if rules.Order.By != nil {
+		m.Order = recorded(rules.Order.Name+" ", rules.Order.By)
 	}
 	if rules.Order.Identity != nil {
 		m.Identity = recorded("", rules.Order.Identity)

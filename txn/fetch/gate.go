@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
@@ -42,7 +42,7 @@ func (g *gate) openForHarmless(sourceGoesFirst bool) {
 // firstStray returns the offset of the first pending stray, or the one after all that is pending.
 func firstStray(inbox *input) int64 {
 	for _, r := range inbox.pending {
-		if _, isStray := core.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
+		if _, isStray := stored.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
 			return r.Offset
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/keys"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 )
 
@@ -15,13 +17,13 @@ type hints struct {
 	processor *core.Processor
 	store     *state.Store
 	// These are reused by each lookAhead.
-	keys, entries [core.Lookahead][]byte
+	keys, entries [keys.Lookahead][]byte
 }
 
-func mayBeKey(kafkaKey []byte) bool { return kafkaKey != nil && len(kafkaKey) <= core.MaxKeyBytes }
+func mayBeKey(kafkaKey []byte) bool { return kafkaKey != nil && len(kafkaKey) <= stored.MaxKeyBytes }
 
-// prefetch lets the store read from Pebble what the records will need in one sorted pass. This saves about
-// 1,350 ns a record with 10 million keys.
+// prefetch lets the store read from Pebble what the records will need in one sorted pass. It saves about a
+// quarter of the CPU a record with 10 million open keys.
 func (h *hints) prefetch(records iter.Seq[*kgo.Record]) {
 	h.store.Prefetch(func(yield func([]byte) bool) {
 		var entry []byte
@@ -29,15 +31,15 @@ func (h *hints) prefetch(records iter.Seq[*kgo.Record]) {
 			if !mayBeKey(r.Key) || r.Attrs.IsControl() {
 				continue
 			}
-			if entry = core.KeyEntry(entry[:0], r.Key); !yield(entry) {
+			if entry = stored.KeyEntry(entry[:0], r.Key); !yield(entry) {
 				return
 			}
 		}
 	})
 }
 
-// lookAhead brings the state of the next few records' keys into the CPU's cache together. This saves about
-// 8% of the CPU a record on the base load.
+// lookAhead brings the state of the next few records' keys into the CPU's cache together. It saves 10% of the
+// CPU a record on the base load, and the part in the store saves 6% with 3 million open keys.
 func (h *hints) lookAhead(records []*kgo.Record) {
 	keys := h.keys[:0]
 	for _, r := range records {
@@ -47,7 +49,7 @@ func (h *hints) lookAhead(records []*kgo.Record) {
 	}
 	keys = h.processor.Expect(keys)
 	for i, key := range keys {
-		h.entries[i] = core.KeyEntry(h.entries[i][:0], key)
+		h.entries[i] = stored.KeyEntry(h.entries[i][:0], key)
 	}
 	h.store.Warm(h.entries[:len(keys)])
 	clear(h.keys[:]) // They would keep a fetch alive.

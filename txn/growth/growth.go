@@ -1,5 +1,5 @@
 // Package growth notices that partitions have been added to a stage's sources. Producers then send most keys
-// to other partitions, so unless its records are numbered, the stage must merge each key's partitions by time.
+// to other partitions, so unless its order rule reorders records, the stage must merge each key's partitions by time.
 package growth
 
 import (
@@ -7,20 +7,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// Of lists the sources whose keys have moved, unless numbers make that harmless.
-func Of(stage *link.Stage, agreed *journal.Agreement, described *topics.Description) (found []core.Growth) {
-	if stage.Numbered() {
+// Of lists the sources whose keys have moved, unless the order rule makes that harmless.
+func Of(stage *link.Stage, agreed *journal.Agreement, described *topics.Description) (found []order.Growth) {
+	if stage.Rules.Order.Reorders {
 		return nil
 	}
 	for _, source := range stage.Sources {
 		if to := described.Topics[source].Partitions; hasGrown(agreed, source, to) {
-			found = append(found, core.Growth{Topic: source, From: agreed.FirstWidth(source), To: to})
+			found = append(found, order.Growth{Topic: source, From: agreed.FirstWidth(source), To: to})
 		}
 	}
 	return found
@@ -69,14 +70,14 @@ type Detector struct {
 }
 
 // NewDetector takes the totals that the task starts from.
-func NewDetector(probe *Probe, agreed *journal.Agreement, totals core.Totals) *Detector {
+func NewDetector(probe *Probe, agreed *journal.Agreement, totals stored.Totals) *Detector {
 	return &Detector{probe: probe, agreed: agreed, strays: straysIn(totals)}
 }
 
-func straysIn(totals core.Totals) int64 { return totals.Forwarded + totals.Received }
+func straysIn(totals stored.Totals) int64 { return totals.Forwarded + totals.Received }
 
 // Check reports whether a source has grown. It asks the brokers only if the task has met new strays.
-func (d *Detector) Check(totals core.Totals, now time.Time) (grown bool, err error) {
+func (d *Detector) Check(totals stored.Totals, now time.Time) (grown bool, err error) {
 	const pause = 100 * time.Millisecond // Some sources' records are strays all the time.
 	if straysIn(totals) == d.strays || now.Sub(d.asked) < pause {
 		return false, nil

@@ -26,7 +26,3 @@ type Stage struct {
 func New(client *kgo.Client, cluster connection.Cluster, planned *plan.Stage, log *slog.Logger) *Stage {
 	return &Stage{Stage: planned, Cluster: cluster, Client: client, Admin: kadm.NewClient(client), Log: log.With("stage", planned.Name)}
 }
-
-// Numbered reports that records carry their own numbers, so that their order does not depend on the
-// partitions that they come by.
-func (s *Stage) Numbered() bool { return s.Rules.Order.Sequence != nil }

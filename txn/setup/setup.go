@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/internal/wait"
@@ -68,7 +68,7 @@ func exists(ctx context.Context, stage *link.Stage, topic string) (bool, error) 
 
 func covers(a *journal.Agreement, stage *link.Stage) bool {
 	return a != nil &&
-		!slices.ContainsFunc(stage.Rules.AllSinks(), func(sink core.Sink) bool { return a.Sinks[sink.Topic] == 0 }) &&
+		!slices.ContainsFunc(stage.Rules.AllSinks(), func(sink sinks.Sink) bool { return a.Sinks[sink.Topic] == 0 }) &&
 		!slices.ContainsFunc(stage.Sources, func(source string) bool { return a.Starts[source] == nil })
 }
 

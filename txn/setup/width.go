@@ -31,7 +31,7 @@ type sighting struct {
 func findFirstWidth(ctx context.Context, stage *link.Stage, described *topics.Description, source string, a *journal.Agreement) error {
 	count, hash := described.Topics[source].Partitions, stage.Rules.Partitioner
 	first := min(cmp.Or(a.Widths[source], count), count)
-	if a.Widths[source] = first; stage.Numbered() || count == 1 {
+	if a.Widths[source] = first; stage.Rules.Order.Reorders || count == 1 {
 		return nil
 	}
 	oldest, err := sampleOldest(ctx, stage, described, source, a.Starts[source])

@@ -10,7 +10,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -42,7 +42,7 @@ func (k *keyReader) eachInChangelog(ctx context.Context, each func(spelling) err
 			continue
 		}
 		err = changelog.Read(ctx, k.stage, ranges[task], func(_ int64, entry, value []byte) error {
-			if key := core.KeyIn(entry); key != nil {
+			if key := stored.KeyIn(entry); key != nil {
 				found = true
 				return each(spelling{key: key, name: k.nameOf(key), deleted: value == nil})
 			}
@@ -55,7 +55,7 @@ func (k *keyReader) eachInChangelog(ctx context.Context, each func(spelling) err
 // eachInInbox yields the keys of the strays that their homes have yet to read.
 func (k *keyReader) eachInInbox(ctx context.Context, each func(spelling) error) error {
 	return kafka.ReadRanges(ctx, k.stage.Cluster, k.ranges(k.stage.Rules.Inbox(), unreadInput), func(r *kgo.Record) error {
-		if _, isStray := core.StrayOrigin(r.Value); isStray {
+		if _, isStray := stored.StrayOrigin(r.Value); isStray {
 			return each(spelling{key: r.Key, name: k.nameOf(r.Key)})
 		}
 		return nil
@@ -85,7 +85,7 @@ func (k *keyReader) eachInput(ctx context.Context, part inputPart, each func(spe
 		scope.Reset(&fetched)
 		key, keyErr := rules.Key.Text(&scope)
 		name, nameErr := rules.Key.Name(&scope)
-		if keyErr != nil || nameErr != nil || len(key) == 0 || max(len(key), len(name)) > core.MaxKeyBytes {
+		if keyErr != nil || nameErr != nil || len(key) == 0 || max(len(key), len(name)) > stored.MaxKeyBytes {
 			return nil // The record has no key.
 		}
 		return each(spelling{key: key, name: name, isText: rules.Key.GivesText(&scope), unrelated: rules.NeedsAlias(&fetched, key, name)})

@@ -15,7 +15,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -24,7 +24,7 @@ import (
 
 // Loaded is a stage's spellings. The zero Loaded is that of a stage with no keys from format 1.
 type Loaded struct {
-	*core.Spellings
+	*route.Spellings
 	// table is nil if the order of members explains every key.
 	table *table
 }
@@ -43,7 +43,7 @@ func Load(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, dir
 	if stored == nil || stage.Rules.Key == nil {
 		return l, nil
 	}
-	l.Spellings = &core.Spellings{
+	l.Spellings = &route.Spellings{
 		Members: stored.Members, Merged: stored.Merged && agreed.Cleared == stored.Cleared, UnrelatedKafkaKeys: stored.UnrelatedKafkaKeys,
 	}
 	if stored.Count == 0 {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/jsondoc"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/turn"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
@@ -163,8 +163,8 @@ func (v *survey) eachStored(ctx context.Context, each func(spelling) error) erro
 // not have any other state. And in a key such as a-1.0, nothing shows that 1.0 was a number.
 func (v *survey) needsInput(hasKeyState bool) bool {
 	rules := v.stage.Rules
-	dedupes := rules.Steps.Any(core.Effects.DropsRepeats)
-	return v.hidden && hasKeyState || dedupes && rules.InArrivalOrder() && (v.respelled || v.reordered)
+	dedupes := rules.Steps.Any(turn.Effects.DropsRepeats)
+	return v.hidden && hasKeyState || dedupes && !rules.Order.KnowsRepeats && (v.respelled || v.reordered)
 }
 
 // publish appends the table to the journal, and says in found where it is.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/limits"
@@ -43,7 +44,7 @@ type need struct {
 func needsOf(stage *plan.Stage, d *Description) []need {
 	rules, tasks, room := stage.Rules, d.Widest(stage.Sources), 0
 	for _, source := range stage.Sources {
-		room = min(max(room, d.Topics[source].maxBytes()+core.Room+limits.Framing), kafka.LargestBatch)
+		room = min(max(room, d.Topics[source].maxBytes()+stored.Room+limits.Framing), kafka.LargestBatch)
 	}
 	newNeed := func(name string, partitions int32, required map[string]string) need {
 		required[maxMessageBytes] = strconv.Itoa(max(room, createdMaxBytes))
@@ -165,9 +166,9 @@ func unsafeSettings(rules *core.Rules, d *Description) (found []Shortfall) {
 		}
 	}
 	for _, name := range []string{rules.DeadLetter.Topic, rules.Journal()} {
-		if limit := d.Topics[name].maxBytes(); limit < 2*core.Room {
+		if limit := d.Topics[name].maxBytes(); limit < 2*stored.Room {
 			report(name, map[string]string{maxMessageBytes: strconv.Itoa(createdMaxBytes)},
-				"takes only %d bytes: raise its max.message.bytes to %d or more", limit, 2*core.Room)
+				"takes only %d bytes: raise its max.message.bytes to %d or more", limit, 2*stored.Room)
 		}
 	}
 	if name := rules.DeadLetter.Topic; d.Topics[name].compacted() {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
@@ -57,12 +57,12 @@ func (t Topic) TombstoneLife() time.Duration {
 // Freshness says which timestamps an output may keep in this topic. One that it keeps moves the output's
 // expiry by at most a hundredth, and uses at most half of what the broker allows: the rest is for the
 // commit to take its time, and for the clocks to differ.
-func (t Topic) Freshness() core.Freshness {
+func (t Topic) Freshness() sinks.Freshness {
 	switch {
 	case t.Settings[cleanupPolicy] == "": // The settings could not be read.
-		return core.Freshness{Before: time.Minute.Milliseconds(), After: time.Minute.Milliseconds()}
+		return sinks.Freshness{Before: time.Minute.Milliseconds(), After: time.Minute.Milliseconds()}
 	case t.Settings[timestampType] == "LogAppendTime":
-		return core.Freshness{}
+		return sinks.Freshness{}
 	}
 	both := t.shareOf(timestampDifference, 2)
 	if strings.Contains(t.Settings[cleanupPolicy], "delete") {
@@ -71,7 +71,7 @@ func (t Topic) Freshness() core.Freshness {
 	if t.compacted() && t.number(compactionLag) > 0 {
 		both = min(both, t.shareOf(compactionLag, 100))
 	}
-	return core.Freshness{Before: min(both, t.shareOf(timestampBefore, 2)), After: min(both, t.shareOf(timestampAfter, 2))}
+	return sinks.Freshness{Before: min(both, t.shareOf(timestampBefore, 2)), After: min(both, t.shareOf(timestampAfter, 2))}
 }
 
 // shareOf divides a setting that limits an age. One that is absent or negative limits nothing.
@@ -79,5 +79,5 @@ func (t Topic) shareOf(setting string, parts int64) int64 {
 	if limit, err := strconv.ParseInt(t.Settings[setting], 10, 64); err == nil && limit >= 0 {
 		return max(limit/parts, 1)
 	}
-	return core.AnyAge
+	return sinks.AnyAge
 }

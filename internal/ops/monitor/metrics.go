@@ -9,6 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/clockwatch"
 )
 
 // metric is one family of per-task series. No label ever holds a key or other data from a record.
@@ -98,7 +99,7 @@ func (s taskSeries) progress(task txn.TaskStatus) {
 	phases[string(task.Phase)] = 1
 	s.emitEach(phase, phases)
 	s.emit(lag, float64(task.Lag))
-	s.emit(clockBehind, cmp.Or(task.Clock, new(txn.ClockStatus)).Behind)
+	s.emit(clockBehind, cmp.Or(task.Clock, new(clockwatch.Status)).Behind)
 	s.emit(restoreLeft, float64(task.RestoreLeft))
 	if !task.LastCommit.IsZero() {
 		s.emit(lastCommit, float64(task.LastCommit.UnixMilli())/1000)

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/txn"
+	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // slowestClock returns the clock of the home that is furthest behind, or nil if no running task has one.
-func slowestClock(tasks []Task) (slowest *txn.ClockStatus) {
+func slowestClock(tasks []Task) (slowest *clockwatch.Status) {
 	for _, t := range tasks {
 		if t.Clock != nil && t.Phase == txn.Running && (slowest == nil || t.Clock.Behind > slowest.Behind) {
 			slowest = t.Clock

@@ -26,7 +26,7 @@ type Status struct {
 	Instances []Instance `json:"instances"`
 	Tasks     []Task     `json:"tasks"`
 	// Clock is that of the home that is furthest behind. A stage that keeps no time has none.
-	Clock *txn.ClockStatus `json:"clock,omitempty"`
+	Clock *clockwatch.Status `json:"clock,omitempty"`
 	// NotWaitingFor lists the inputs that the clock goes on without, by an operator's stop-waiting.
 	NotWaitingFor []string `json:"not_waiting_for,omitempty"`
 	// Upgrade says what the upgrade from an earlier format waits for. It is empty if none is needed.
@@ -70,7 +70,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 		status.Tasks = append(status.Tasks, t)
 	}
 	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {
-		if status.Clock, err = asClockStatus(clockwatch.Survey(ctx, s.stage, v.agreed)); err != nil {
+		if status.Clock, err = clockwatch.Survey(ctx, s.stage, v.agreed); err != nil {
 			s.notice(fmt.Sprintf("cannot tell how far the stage's clock is behind: %v", err))
 		}
 	}
@@ -118,12 +118,4 @@ func (t *Task) fillFrom(c *checkpoint.Checkpoint, agreed *journal.Agreement, log
 		}
 		t.Lag += max(log.Ends[t.Task]-next, 0)
 	}
-}
-
-// MOVED: drop this once txn.TaskStatus has a *clockwatch.Status.
-func asClockStatus(s *clockwatch.Status, err error) (*txn.ClockStatus, error) {
-	if s == nil {
-		return nil, err
-	}
-	return &txn.ClockStatus{Time: s.Time, Behind: s.Behind, Hold: txn.Hold(s.Hold)}, err
 }

@@ -1,0 +1,118 @@
+package txn
+
+import (
+	"cmp"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/internal/wait"
+	"github.com/eosproc/eosproc/txn/pacing"
+)
+
+func (l *loop) hasChanges() bool {
+	return l.fetcher.Taken().Any || l.open.mustCommit || l.processor.Budget().Changed()
+}
+
+func (l *loop) leaving() bool { return !l.leftAt.IsZero() }
+
+// mayEnd is for a loop whose open batch has no changes.
+func (l *loop) mayEnd(now time.Time) bool {
+	if !l.leaving() || l.committer.InFlight() {
+		return false
+	}
+	busy := l.workers.Halt()
+	return !busy || now.Sub(l.leftAt) >= jobGrace
+}
+
+// openBatch describes the open batch to package pacing.
+func (l *loop) openBatch() pacing.Batch {
+	budget, holdsJobs := l.processor.Budget(), l.committer.HoldsJobs()
+	full := budget.Full() || budget.Drained()
+	return pacing.Batch{
+		Changed: l.hasChanges(), Began: l.open.began, LastCommit: l.checkpoint.Time, Lag: l.fetcher.Lag(),
+		Awaited: l.leaving() || len(l.asked) > 0 || holdsJobs && l.processor.Saturated(), HoldsJobs: holdsJobs,
+		Full: full, Large: l.open.large, WantsPermit: full && !l.open.large && !l.leaving() && !budget.AtRecordLimit(),
+	}
+}
+
+func (l *loop) limitBatch() {
+	bytes := l.stage.process.memory.SmallBatch()
+	if l.open.large {
+		bytes = l.stage.process.memory.LargeBatch()
+	}
+	l.processor.Budget().SetLimits(bytes, cmp.Or(l.stage.CommitRecords, math.MaxInt))
+}
+
+func (l *loop) pollTime(now time.Time) (_ time.Time, known bool) {
+	return l.pace.PollTime(pacing.Reading{Lag: l.fetcher.Lag(), InFlight: l.committer.InFlight(), TookRecords: l.fetcher.Taken().Any}, now)
+}
+
+// wakeTime returns when the loop next has something to do, unless an event comes first.
+func (l *loop) wakeTime(now, commitAt time.Time) time.Time {
+	wake := now.Add(longestSleep)
+	consider := func(at time.Time, applies bool) {
+		if applies && at.Before(wake) {
+			wake = at
+		}
+	}
+	pollAt, known := l.pollTime(now)
+	due, isDue := l.processor.NextDue()
+	consider(commitAt, !l.committer.InFlight())
+	consider(pollAt, known && pollAt.After(now))
+	consider(due, isDue && !l.leaving())
+	consider(l.leftAt.Add(jobGrace), l.leftAt.Add(jobGrace).After(now))
+	return wake
+}
+
+// wait returns after the next event. A nil channel stands for one that does not matter just now.
+func (l *loop) wait(timer <-chan time.Time) error {
+	var stopping <-chan struct{}
+	var permits wait.Permits
+	if !l.leaving() {
+		stopping = l.stopping.Done()
+	}
+	if l.openBatch().WantsPermit {
+		permits = l.stage.process.memory.LargeBatches
+	}
+	select {
+	case fetches := <-l.fetcher.Fetched():
+		l.pace.Polled(time.Now())
+		return l.fetcher.Accept(fetches, l.stage.process.memory.Fetch())
+	case <-l.committer.Done():
+		return l.finishCommit()
+	case permits <- struct{}{}:
+		l.open.large, l.open.began = true, time.Now()
+		l.limitBatch()
+	case <-l.workers.Progress:
+	case <-timer:
+	case <-l.notices.Filled:
+		if len(l.refreshed) > 0 { // These marks may be from after a growth, which the loop must learn of first.
+			l.leaveIfOutOfDate()
+		}
+		l.takeNotices()
+	case <-l.refreshed:
+		l.reportWaits()
+		l.leaveIfOutOfDate()
+	case q := <-l.queries:
+		l.asked = append(l.asked, q)
+	case <-stopping:
+		l.leftAt = time.Now()
+	case <-l.aborted.Done():
+		return l.aborted.Err()
+	}
+	return nil
+}
+
+func (l *loop) leaveIfOutOfDate() {
+	if !l.leaving() && !reflect.DeepEqual(l.setting, l.settingIn(l.stage.described.Load())) {
+		l.log.Info("the task's topics changed, so it commits and starts again")
+		l.leftAt = time.Now()
+	}
+}
+
+func (l *loop) reportWaits() {
+	keys := l.processor.Inspector()
+	l.board.setWaits(keys.OldestWait(stored.Gap, stored.Retrying, stored.Parked, stored.Busy, stored.Clock), keys.OldestWait(stored.Gap))
+}

@@ -1,0 +1,93 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/eosproc/eosproc/internal/clock"
+)
+
+// roster holds the tasks of a stage that this process owns. It alone starts and ends them, at the group's word.
+// It implements group.Tasks, and any goroutine may use it.
+type roster struct {
+	stage *stage
+	// running is the engine's context. Once it has ended, every task stops and no other starts.
+	running context.Context
+	// joined is set from the group's first assignment until this process loses its place or leaves.
+	joined atomic.Bool
+
+	mu sync.Mutex
+	// byNumber keeps a task until it has ended, so that no partition ever has two.
+	byNumber map[int32]*task
+}
+
+func (r *roster) Assigned(numbers []int32) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, number := range numbers {
+		if r.byNumber[number] == nil && r.running.Err() == nil {
+			r.byNumber[number] = startTask(r.running, r.stage, number)
+		}
+	}
+	r.joined.Store(r.running.Err() == nil)
+}
+
+func (r *roster) Revoked(numbers []int32) { r.end(numbers, false) }
+
+func (r *roster) Lost(numbers []int32) {
+	r.joined.Store(false)
+	r.end(numbers, true)
+}
+
+// endAll is for after running has ended.
+func (r *roster) endAll() {
+	r.mu.Lock()
+	r.joined.Store(false)
+	numbers := slices.Collect(maps.Keys(r.byNumber))
+	r.mu.Unlock()
+	r.end(numbers, false)
+}
+
+// end tells all the tasks first, so that they make their last commits side by side.
+func (r *roster) end(numbers []int32, lost bool) {
+	ending := slices.DeleteFunc(r.all(), func(t *task) bool { return !slices.Contains(numbers, t.number) })
+	for _, t := range ending {
+		if t.stop(); lost {
+			t.abort()
+		}
+	}
+	for _, t := range ending {
+		<-t.done
+		r.mu.Lock()
+		delete(r.byNumber, t.number)
+		r.mu.Unlock()
+	}
+}
+
+// find returns nil for a task that this process does not own.
+func (r *roster) find(number int32) *task {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byNumber[number]
+}
+
+// all returns the tasks, sorted by number.
+func (r *roster) all() []*task {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.byNumber), func(a, b *task) int { return cmp.Compare(a.number, b.number) })
+}
+
+// inputs lists the partitions that the tasks are known to read.
+func (r *roster) inputs() (partitions []clock.Partition) {
+	for _, t := range r.all() {
+		for _, topic := range t.board.inputs() {
+			partitions = append(partitions, clock.Partition{Topic: topic, Number: t.number})
+		}
+	}
+	return partitions
+}

@@ -1,0 +1,76 @@
+package txn
+
+import (
+	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/growth"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/setup"
+	"github.com/eosproc/eosproc/txn/topics"
+)
+
+// setting is what a session takes from the agreement and the description of the topics. When a new description
+// gives another setting, the session commits and ends, so that nothing in a running session ever has to change.
+type setting struct {
+	layout core.Layout
+	// inputs holds the topics that the task reads: the sources that have its partition, and the inbox if it is a home.
+	inputs map[string]offsets.TopicID
+}
+
+func (t *task) settingIn(described *topics.Description) setting {
+	s, agreed := t.stage, t.stage.agreed
+	set := setting{inputs: map[string]offsets.TopicID{}, layout: core.Layout{
+		Task: t.number, Homes: agreed.Homes, Topics: t.outputsIn(described),
+		Growths: growth.Of(s.Stage, agreed, described), Withheld: withheldIn(described, agreed.Withheld),
+		BeganInFormat1: agreed.History.FirstFormat == 1, FirstLatest: edits.FirstLatest(s.Rules, agreed), SeveralSources: len(s.Sources) > 1,
+	}}
+	for _, name := range s.Sources {
+		if source := described.Topics[name]; t.number < source.Partitions {
+			set.inputs[name] = source.ID
+			set.layout.Reread = append(set.layout.Reread, journal.SpansOf(offsets.In(agreed.Read, name, source.ID, t.number))...)
+			set.layout.Format1 = append(set.layout.Format1, agreed.Format1(t.number, name, source.ID)...)
+		}
+	}
+	if t.number < agreed.Homes {
+		set.inputs[s.Rules.Inbox()] = described.Topics[s.Rules.Inbox()].ID
+	}
+	return set
+}
+
+// outputsIn describes the topics that the task writes.
+func (t *task) outputsIn(described *topics.Description) map[string]sinks.Topic {
+	rules, outputs := t.stage.Rules, map[string]sinks.Topic{}
+	add := func(name string, partitions int32, freshness sinks.Freshness) {
+		outputs[name] = sinks.Topic{Partitions: partitions, MaxBytes: described.Topics[name].MaxRecordBytes(), Freshness: freshness}
+	}
+	for _, name := range rules.Written() {
+		add(name, 1, sinks.Freshness{})
+	}
+	// A dead letter needs no freshness, since it has the time of its writing.
+	add(rules.DeadLetter.Topic, described.Topics[rules.DeadLetter.Topic].Partitions, sinks.Freshness{})
+	for _, sink := range rules.AllSinks() {
+		freshness := described.Topics[sink.Topic].Freshness()
+		if t.learned.restampAll {
+			freshness = sinks.Freshness{Before: 1, After: 1}
+		}
+		add(sink.Topic, setup.SinkPartitions(t.stage.Stage, t.stage.agreed, sink.Topic), freshness)
+	}
+	return outputs
+}
+
+// withheldIn covers every partition, since a task may be the home of records from any of them.
+func withheldIn(described *topics.Description, w *journal.Withholding) core.Withheld {
+	if w == nil {
+		return core.Withheld{}
+	}
+	done := map[stored.Origin][]core.Span{}
+	for _, span := range w.Done {
+		if partition := (stored.Origin{Topic: span.Topic, Partition: span.Partition}); span.ID == described.Topics[span.Topic].ID {
+			done[partition] = append(done[partition], core.Span{Topic: span.Topic, From: span.From, To: span.To})
+		}
+	}
+	return core.Withheld{Topics: w.Topics, Done: done}
+}
