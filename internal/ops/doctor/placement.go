@@ -82,7 +82,7 @@ func (s *sample) reportStrays() {
 			fmt.Sprintf("set `source.partitioner: %s` before the stage first runs; the producers need no change", hashes[i]))
 		return
 	}
-	if !s.rules.InArrivalOrder() {
+	if s.rules.Order.KnowsRepeats {
 		s.warn(Strays, s.source, problem+hop, fix)
 	} else {
 		s.fault(Strays, s.source, problem+"and with no order rule nothing can restore the order of a key whose records are on several partitions", fix)

@@ -11,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // sampleSize is the number of a source's newest offsets that are read, shared among its partitions.
@@ -70,10 +71,10 @@ func (s *sample) see(r *kgo.Record) error {
 	case f.totals.Tombstones > 0:
 		s.dropped++
 		return nil
-	case f.reason == core.Rejected:
-		s.rejected.note(r, f.problem)
-	case f.reason != "":
-		s.unreadable.note(r, f.problem)
+	case f.letter.Reason == stored.Rejected:
+		s.rejected.note(r, f.letter.Problem)
+	case f.letter.Reason != "":
+		s.unreadable.note(r, f.letter.Problem)
 	case f.totals.Filtered > 0 || f.totals.Unrouted > 0 && s.trial.untried == "":
 		s.filtered.note(r, "")
 	default:
@@ -134,7 +135,7 @@ func (s *sample) reportUnreadable() {
 func (s *sample) reportUnprotected() {
 	if s.unprotected.count > 0 {
 		severity, consequence := Warning, "so their retries add repeats and disorder, which the stage has to undo"
-		if s.rules.InArrivalOrder() {
+		if !s.rules.Order.KnowsRepeats {
 			severity, consequence = Fault, "and with no order rule the repeats from their retries take effect twice"
 		}
 		s.add(Idempotence, severity, s.source, s.share(s.unprotected)+" came from producers without idempotence, "+consequence,

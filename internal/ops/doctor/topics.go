@@ -102,7 +102,7 @@ func (e topicCheck) checkRoom(stage *plan.Stage, source *topic) {
 }
 
 func (e topicCheck) checkSourceSettings(stage *plan.Stage, source *topic) {
-	if source.settings.Compacted() && stage.Rules.Order.Latest == nil {
+	if source.settings.Compacted() && !stage.Rules.Order.KeepsNewest {
 		e.warn(CleanupPolicy, source.name, "the source is compacted, so a key's older events may be removed before the stage reads them",
 			"use `order: {latest: ...}` if only a key's newest record matters; if every event does, read a topic that is not compacted")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // trial puts records through the engine's own processor, each as if it were its key's first, and keeps
@@ -22,20 +23,16 @@ type trial struct {
 
 // fate is what became of one record.
 type fate struct {
-	totals core.Totals
-	// reason and problem are those of its dead letter, if it has one in the topic letters.
-	reason           core.Reason
-	problem, letters string
+	totals stored.Totals
+	// letter is zero unless the record became a dead letter, which is an output to letterTopic.
+	letter      stored.LetterHeaders
+	letterTopic string
 }
 
 // newTrial stops before the first call or handler, which would act outside this process.
 func newTrial(rules *core.Rules) *trial {
 	const anySize = 1 << 30 // The size-limits check compares the real ones.
-	t := &trial{rules: *rules, layout: core.Layout{Homes: 1, Topics: map[string]core.Topic{}}}
-	for _, topic := range rules.Written() {
-		t.layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: anySize}
-	}
-	t.stateful = rules.KeepsState()
+	t := &trial{rules: *rules, layout: rules.SingleTask(anySize), stateful: rules.KeepsState()}
 	if i := slices.IndexFunc(rules.Steps, func(s core.Step) bool { return s.Effects().CallsOut }); i >= 0 {
 		t.rules.Steps, t.rules.Sinks, t.untried = rules.Steps[:i], nil, rules.Steps[i].Name
 	}
@@ -53,8 +50,8 @@ func (t *trial) try(r *record.Record) fate {
 }
 
 func (t *trial) tryUnder(rules *core.Rules, r *record.Record) fate {
-	f, now := fate{letters: rules.DeadLetter.Topic}, time.Now()
-	p := core.New(rules, t.layout, new(memstore.Store), &f, core.Totals{})
+	f, now := fate{letterTopic: rules.DeadLetter.Topic}, time.Now()
+	p := core.New(rules, t.layout, new(memstore.Store), &f, stored.Totals{})
 	p.SetTime(now)
 	p.SetClock(now.UnixMilli())
 	p.Receive(r)
@@ -64,15 +61,7 @@ func (t *trial) tryUnder(rules *core.Rules, r *record.Record) fate {
 
 // Add makes a fate the processor's outbox.
 func (f *fate) Add(r *record.Record) {
-	if r.Topic != f.letters {
-		return
-	}
-	for _, h := range r.Headers { // the letter's own come last
-		switch h.Key {
-		case "eosproc.reason":
-			f.reason = core.Reason(h.Value)
-		case "eosproc.error":
-			f.problem = string(h.Value)
-		}
+	if r.Topic == f.letterTopic {
+		f.letter, _ = stored.ReadLetterHeaders(r.Headers)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/changelog"
@@ -59,9 +59,9 @@ func Describe(ctx context.Context, stage *link.Stage) (*topics.Description, *jou
 
 // WithSpellings lends use the spellings of the keys that format 1 stored, or nil if there are none. Many
 // spellings do not fit in memory, so they are kept in a temporary folder until use returns.
-func WithSpellings(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, use func(*core.Spellings) error) error {
+func WithSpellings(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, use func(*route.Spellings) error) error {
 	var dir *state.Dir
-	if stored := agreed.Spellings(); stored != nil && stored.Count > 0 {
+	if found := agreed.Spellings(); found != nil && found.Count > 0 {
 		folder, err := os.MkdirTemp("", "eosproc-spellings-")
 		if err != nil {
 			return err

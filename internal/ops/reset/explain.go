@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -49,7 +49,7 @@ func (e *explainer) explain(ctx context.Context) error {
 
 // takeEffectAgain reports that some records which had their turn may have a second one.
 func (o *outcome) takeEffectAgain() bool {
-	return len(o.again) > 0 && (o.ClearState || !o.rule.dropsRepeats || o.Rules.Order.ForgetAfter > 0)
+	return len(o.again) > 0 && (o.ClearState || !o.Rules.Order.KnowsRepeats || o.Rules.Order.ForgetAfter > 0)
 }
 
 func (e *explainer) explainKeeping() {
@@ -57,10 +57,10 @@ func (e *explainer) explainKeeping() {
 	switch {
 	case e.rewound == 0:
 		return
-	case !e.rule.dropsRepeats:
+	case !e.Rules.Order.KnowsRepeats:
 		e.effect("Records at %d offsets are read again, and take effect a second time: on state, calls and outputs.", e.rewound)
 		return
-	case e.rule.dropsStale:
+	case e.Rules.Order.KeepsNewest:
 		e.effect("Records at %d offsets are read again. Those no newer than their key's last reach no sink. To write outputs again, use --clear-state.", e.rewound)
 	default:
 		e.effect("Records at %d offsets are read again. Those whose numbers are used up give no output: they are dropped as duplicates, "+
@@ -77,7 +77,7 @@ func (e *explainer) explainKeeping() {
 }
 
 func (e *explainer) explainClearing(ctx context.Context) error {
-	held, letters := e.total(func(t *core.Totals) int64 { return t.Held }), e.total(func(t *core.Totals) int64 { return t.OpenLetters })
+	held, letters := e.total(func(t *stored.Totals) int64 { return t.Held }), e.total(func(t *stored.Totals) int64 { return t.OpenLetters })
 	e.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
 	if e.rewound > 0 {
 		e.effect("Records at %d offsets are read again: their outputs are written a second time, and their calls repeat with the same idempotency keys.", e.rewound)
@@ -103,7 +103,7 @@ func (o *outcome) lostInInbox(ctx context.Context) (lost int, err error) {
 		}
 	}
 	willBeRead := offsets.NewSet(ahead...)
-	err = o.eachUnreadInInbox(ctx, func(origin core.Origin, isStray bool) {
+	err = o.eachUnreadInInbox(ctx, func(origin stored.Origin, isStray bool) {
 		if !isStray || !willBeRead.Contains(origin.Topic, origin.Partition, origin.Offset) {
 			lost++
 		}
@@ -116,7 +116,7 @@ func (e *explainer) explainGaps() {
 	order, stateless := &e.Rules.Order, e.ClearState || len(e.checkpoints) == 0
 	var who string
 	switch {
-	case !e.rule.waitsAtGaps:
+	case !e.Rules.Order.Reorders:
 		return
 	case stateless && e.partial && !order.AnyFirst:
 		who = fmt.Sprintf("With no state each key expects number %d, but the sources are not read whole from offset 0. A key that began earlier", order.First)
@@ -138,7 +138,7 @@ func (e *explainer) explainGaps() {
 func (e *explainer) explainCountingTwice() {
 	switch {
 	case e.ClearState:
-	case e.rule.dropsRepeats:
+	case e.Rules.Order.KnowsRepeats:
 		e.hazard("Keys that were forgotten count as new, so their records take effect a second time.")
 	case e.Rules.KeepsState():
 		e.hazard("The kept state already counts the records that are read again, and would count them twice. To rebuild it, use --clear-state.")

@@ -10,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/journal"
 )
@@ -27,7 +29,7 @@ func (e *explainer) explainCalls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if e.plan.Time.Sub(oldest) > core.IdempotencyKeyLife {
+	if e.plan.Time.Sub(oldest) > calls.KeyLife {
 		e.hazard("Calls or handlers run again for records that are more than 24 hours old. " +
 			"A provider may have forgotten their idempotency keys, and act a second time. To avoid that, choose a later place, such as --to 23h.")
 	}
@@ -69,7 +71,7 @@ type callHistory struct {
 	// inFormat1 is set while the journal is read up to the upgrade.
 	inFormat1 bool
 	// These are the last audits of their kinds, or nil.
-	newKey, corrected, correctedInFormat1 *core.Audit
+	newKey, corrected, correctedInFormat1 *stored.Audit
 	// ranThen has the steps that the oldest record met. It is nil if they are not on record.
 	ranThen *journal.Steps
 }

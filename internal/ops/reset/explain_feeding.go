@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // explainFeeding covers the stages that read this one's outputs. They would take a second copy for a new record.
@@ -41,7 +42,7 @@ func (e *explainer) explainResending() {
 		switch {
 		case stage == e.Stage.Stage:
 			e.hazard("The stage reads both its old outputs and the new ones, and each takes effect: first add a step that drops the old ones.")
-		case factsOf(stage.Rules).dropsRepeats:
+		case stage.Rules.Order.KnowsRepeats:
 			e.effect("Stage %s drops what it has seen, by its order rule.", stage.Name)
 		case stage.Rules.MakesCalls():
 			e.hazard("Stage %s takes them for new records, and repeats its calls under new idempotency keys.", stage.Name)
@@ -60,7 +61,7 @@ func (e *explainer) explainWithholding() {
 			"Keep them with --force, or write them again with --resend.", e.fedTopics(), why)
 	}
 	hasUnread := slices.ContainsFunc(e.moves, func(m Move) bool { return max(m.From, m.To) < e.logs[m.Topic].Ends[m.Partition] })
-	if e.ClearState && e.rule.waitsAtGaps && e.scattered() && hasUnread {
+	if e.ClearState && e.Rules.Order.Reorders && e.scattered() && hasUnread {
 		e.hazard("An unread record may repeat an event from another partition, and would write it to %s a second time "+
 			"if the replay reads it first. Let the stage catch up before the reset.", e.fedTopics())
 	}
@@ -68,7 +69,7 @@ func (e *explainer) explainWithholding() {
 
 // scattered reports that a key's records may have come by several partitions since the state was last cleared.
 func (o *outcome) scattered() bool {
-	return len(o.Sources) > 1 || o.total(func(t *core.Totals) int64 { return t.Forwarded }) > 0
+	return len(o.Sources) > 1 || o.total(func(t *stored.Totals) int64 { return t.Forwarded }) > 0
 }
 
 // wasEdited reports that another version of the stage has written outputs.
@@ -92,21 +93,21 @@ func (o *outcome) startsMidway() bool {
 
 // whyReplayMayDiffer is empty if a second reading must give the outputs that the first one wrote.
 func (o *outcome) whyReplayMayDiffer() string {
-	remembers := o.Rules.KeepsState() || o.Rules.Steps.Any(core.Effects.DropsRepeats) || o.rule.dropsStale
-	hadRepeats, hasUnfinished := o.total(func(t *core.Totals) int64 { return t.Duplicate }) > 0, len(o.past.unfinished) > 0
+	remembers := o.Rules.KeepsState() || o.Rules.Steps.Any(turn.Effects.DropsRepeats) || o.Rules.Order.KeepsNewest
+	hadRepeats, hasUnfinished := o.total(func(t *stored.Totals) int64 { return t.Duplicate }) > 0, len(o.past.unfinished) > 0
 	switch {
 	case o.wasEdited():
 		return "the stage was edited since it wrote them"
 	case o.past.unlisted:
 		return "not all the records that are held, dead-lettered or skipped can be listed, and the others would never write there"
-	case !o.ClearState && !o.rule.dropsRepeats && hasUnfinished:
+	case !o.ClearState && !o.Rules.Order.KnowsRepeats && hasUnfinished:
 		return "records that are held or dead-lettered would write there twice"
 	case !o.ClearState:
 	case remembers && o.startsMidway():
 		return "the state is rebuilt without the records before the new start"
-	case remembers && !o.rule.waitsAtGaps && o.scattered():
+	case remembers && !o.Rules.Order.Reorders && o.scattered():
 		return "a key's records came by several partitions, and may now meet in another order"
-	case o.rule.waitsAtGaps && o.scattered() && hadRepeats && hasUnfinished:
+	case o.Rules.Order.Reorders && o.scattered() && hadRepeats && hasUnfinished:
 		return "a held, dead-lettered or skipped event may have a duplicate in another partition, and would never write there if that is read first"
 	case o.lostStrays():
 		return o.Rules.Inbox() + " has lost records, which would never write there"

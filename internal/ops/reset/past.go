@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/topics"
 )
@@ -26,7 +26,7 @@ type past struct {
 	done []offsets.Range
 	// unfinished were read, but are held, on their way home, dead-lettered or skipped, so they have written no
 	// outputs. They are only looked for if a stage reads this one's outputs. They are sorted by offset.
-	unfinished []core.Origin
+	unfinished []stored.Origin
 	// unlisted is set if some unfinished records could not be found, and so count as done.
 	unlisted bool
 }
@@ -44,7 +44,7 @@ func pastOf(ctx context.Context, s *survey) (past, error) {
 			return past{}, err
 		}
 	}
-	if !s.ClearState && s.lostStrays() && s.rule.dropsRepeats {
+	if !s.ClearState && s.lostStrays() && s.Rules.Order.KnowsRepeats {
 		read = nil // They are read again to recover the strays, and the order rule drops the rest.
 	}
 	for _, log := range s.partitions(s.Sources...) {
@@ -55,7 +55,7 @@ func pastOf(ctx context.Context, s *survey) (past, error) {
 }
 
 // without cuts records out of ranges. Both are sorted by offset.
-func without(ranges []offsets.Range, records []core.Origin) (left []offsets.Range) {
+func without(ranges []offsets.Range, records []stored.Origin) (left []offsets.Range) {
 	for _, rest := range ranges {
 		for _, r := range records {
 			if r.Partition == rest.Partition && r.Offset >= rest.From && r.Offset < rest.To && r.Topic == rest.Topic {
@@ -73,7 +73,7 @@ func (f *pastFinder) findUnfinished(ctx context.Context) error {
 			return err
 		}
 	}
-	slices.SortFunc(f.unfinished, func(a, b core.Origin) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortFunc(f.unfinished, func(a, b stored.Origin) int { return cmp.Compare(a.Offset, b.Offset) })
 	f.unlisted = f.unlisted || f.stateIsLost() || len(f.unfinished) > mostUnfinished
 	f.unfinished = f.unfinished[:min(len(f.unfinished), mostUnfinished)]
 	return nil
@@ -94,13 +94,13 @@ func (f *pastFinder) findKept(ctx context.Context) error {
 }
 
 func (f *pastFinder) findKeptIn(ctx context.Context, part offsets.Range) error {
-	byEntry := map[string]core.Origin{}
+	byEntry := map[string]stored.Origin{}
 	err := changelog.Read(ctx, f.Stage, part, func(_ int64, entry, value []byte) error {
-		if value == nil || !core.KeepsRecord(entry) {
+		if value == nil || !stored.KeepsRecord(entry) {
 			delete(byEntry, string(entry))
 			return nil
 		}
-		kept, err := core.KeptIn(entry, value)
+		kept, err := stored.KeptIn(entry, value)
 		byEntry[string(entry)] = kept.Origin
 		return err
 	})
@@ -109,7 +109,7 @@ func (f *pastFinder) findKeptIn(ctx context.Context, part offsets.Range) error {
 }
 
 func (f *pastFinder) findTravelling(ctx context.Context) error {
-	return f.eachUnreadInInbox(ctx, func(origin core.Origin, isStray bool) {
+	return f.eachUnreadInInbox(ctx, func(origin stored.Origin, isStray bool) {
 		if isStray {
 			f.unfinished = append(f.unfinished, origin)
 		}
@@ -122,15 +122,15 @@ func (f *pastFinder) findSkipped(ctx context.Context) error {
 	if !f.hasJournal() {
 		return nil
 	}
-	var retrying []core.Origin
-	letters := map[string]bool{}
+	var retrying []stored.Origin
+	letters := map[stored.LetterID]bool{}
 	err := kafka.ReadCommitted(ctx, f.Cluster, []string{f.Rules.Journal()}, false, func(r *kgo.Record) error {
 		switch reset, audit := In(r.Key, r.Value), auditIn(r); {
 		case reset != nil && reset.ClearState:
-			retrying, letters = nil, map[string]bool{}
-		case audit == nil || audit.Command.Action != core.Skip:
+			retrying, letters = nil, map[stored.LetterID]bool{}
+		case audit == nil || audit.Command.Action != stored.Skip:
 		case audit.Command.Letter != nil:
-			letters[audit.Command.Letter.String()] = true
+			letters[*audit.Command.Letter] = true
 		case audit.Command.Retrying != nil:
 			retrying = append(retrying, *audit.Command.Retrying)
 		}
@@ -144,30 +144,26 @@ func (f *pastFinder) findSkipped(ctx context.Context) error {
 }
 
 // findLetters looks up the records of dead letters. It leaves in wanted those that the topic has lost.
-func (f *pastFinder) findLetters(ctx context.Context, wanted map[string]bool) error {
+func (f *pastFinder) findLetters(ctx context.Context, wanted map[stored.LetterID]bool) error {
 	topic := f.Rules.DeadLetter.Topic
 	if described, err := topics.Describe(ctx, f.Client, topic); err != nil || !described.Has(topic) {
 		return err
 	}
 	return kafka.ReadCommitted(ctx, f.Cluster, []string{topic}, false, func(r *kgo.Record) error {
-		about := map[string]string{}
-		for _, h := range r.Headers {
-			about[h.Key] = string(h.Value)
-		}
-		partition, partitionErr := strconv.ParseInt(about["eosproc.partition"], 10, 32)
-		offset, offsetErr := strconv.ParseInt(about["eosproc.offset"], 10, 64)
-		if id := about["eosproc.id"]; wanted[id] && about["eosproc.stage"] == f.Name && cmp.Or(partitionErr, offsetErr) == nil {
-			delete(wanted, id)
-			f.unfinished = append(f.unfinished, core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset})
+		var letter record.Record
+		kafka.View(&letter, r)
+		if about, isLetter := stored.ReadLetterHeaders(letter.Headers); isLetter && wanted[about.ID] && about.Stage == f.Name {
+			delete(wanted, about.ID)
+			f.unfinished = append(f.unfinished, about.Origin)
 		}
 		return nil
 	})
 }
 
 // auditIn returns the audit of a command that was carried out, or nil for any other journal record.
-func auditIn(r *kgo.Record) *core.Audit {
-	audit := new(core.Audit)
-	if string(r.Key) != core.AuditKey || json.Unmarshal(r.Value, audit) != nil || !audit.Done {
+func auditIn(r *kgo.Record) *stored.Audit {
+	audit := new(stored.Audit)
+	if string(r.Key) != stored.AuditKey || json.Unmarshal(r.Value, audit) != nil || !audit.Done {
 		return nil
 	}
 	return audit

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 func TestUniteKeepsHolesAndStopsAtTheLogsEnd(t *testing.T) {
@@ -16,7 +16,7 @@ func TestUniteKeepsHolesAndStopsAtTheLogsEnd(t *testing.T) {
 }
 
 func TestUnfinishedRecordsAreCutOutOfTheirOwnPartitionOnly(t *testing.T) {
-	unfinished := []core.Origin{{Topic: "in", Offset: 0}, {Topic: "other", Offset: 2}, {Topic: "in", Partition: 1, Offset: 3}, {Topic: "in", Offset: 5}, {Topic: "in", Offset: 9}}
+	unfinished := []stored.Origin{{Topic: "in", Offset: 0}, {Topic: "other", Offset: 2}, {Topic: "in", Partition: 1, Offset: 3}, {Topic: "in", Offset: 5}, {Topic: "in", Offset: 9}}
 	got := offsets.Union(without([]offsets.Range{{Topic: "in", To: 9}}, unfinished))
 	if want := []offsets.Range{{Topic: "in", From: 1, To: 5}, {Topic: "in", From: 6, To: 9}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

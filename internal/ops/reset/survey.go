@@ -13,7 +13,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/group"
@@ -28,7 +28,6 @@ import (
 type survey struct {
 	*link.Stage
 	Request
-	rule      ruleFacts
 	described *topics.Description
 	// earlier is the agreement that the reset replaces. It is blank, with no homes, if the journal has none.
 	earlier *journal.Agreement
@@ -39,17 +38,8 @@ type survey struct {
 	checkpoints, live map[int32]*checkpoint.Checkpoint
 }
 
-// ruleFacts is all that a reset needs to know of an order rule.
-type ruleFacts struct {
-	dropsRepeats, waitsAtGaps, dropsStale bool
-}
-
-func factsOf(rules *core.Rules) ruleFacts {
-	return ruleFacts{dropsRepeats: !rules.InArrivalOrder(), waitsAtGaps: rules.Order.Sequence != nil, dropsStale: rules.Order.Latest != nil}
-}
-
 func newSurvey(ctx context.Context, stage *link.Stage, request Request) (s *survey, err error) {
-	s = &survey{Stage: stage, Request: request, rule: factsOf(stage.Rules)}
+	s = &survey{Stage: stage, Request: request}
 	if s.described, s.earlier, err = offline.Describe(ctx, stage); err != nil {
 		return nil, err
 	}
@@ -79,7 +69,7 @@ func (s *survey) stateIsLost() bool {
 }
 
 // total adds up one of the counts of the state that the stage has now.
-func (s *survey) total(count func(*core.Totals) int64) (sum int64) {
+func (s *survey) total(count func(*stored.Totals) int64) (sum int64) {
 	for _, c := range s.live {
 		sum += count(&c.Totals)
 	}
@@ -134,13 +124,13 @@ func (s *survey) lostStrays() bool {
 }
 
 // eachUnreadInInbox yields where each unread stray came from. For a command, isStray is false.
-func (s *survey) eachUnreadInInbox(ctx context.Context, each func(origin core.Origin, isStray bool)) error {
+func (s *survey) eachUnreadInInbox(ctx context.Context, each func(origin stored.Origin, isStray bool)) error {
 	unread := s.partitions(s.Rules.Inbox())
 	for i, log := range unread {
 		unread[i].From = s.stay(log).To
 	}
 	return kafka.ReadRanges(ctx, s.Cluster, unread, func(r *kgo.Record) error {
-		each(core.StrayOrigin(r.Value))
+		each(stored.StrayOrigin(r.Value))
 		return nil
 	})
 }

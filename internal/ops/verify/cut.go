@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -26,11 +26,11 @@ type cut struct {
 	logs  map[string]topics.Log
 	tasks []*task
 	// totals is the sum over the tasks, of the counts that are compared.
-	totals core.Totals
+	totals stored.Totals
 	// producers holds the producer ids of the tasks, as far as the changelog still shows them.
 	producers map[int64]bool
 	// travelling holds the strays that were forwarded, and that their homes have yet to read.
-	travelling    map[core.Origin]bool
+	travelling    map[stored.Origin]bool
 	before, after map[string][]kafka.Bounds
 }
 
@@ -53,7 +53,7 @@ func (c *cut) wasReset() bool              { return c.agreed.Generation > 0 }
 func (c *cut) keptStateThroughReset() bool { return c.agreed.Generation > c.agreed.Cleared }
 
 // covers reports that a dead letter was written before the cut, and after the state was last cleared.
-func (c *cut) covers(id core.LetterID) bool {
+func (c *cut) covers(id stored.LetterID) bool {
 	if id.Task < 0 || int(id.Task) >= len(c.tasks) {
 		return false
 	}
@@ -74,7 +74,7 @@ func (c *cut) stableBefore(topic string, partition int32) int64 {
 }
 
 func (c *cut) sumTotals() {
-	var sum core.Totals
+	var sum stored.Totals
 	for _, task := range c.tasks {
 		t := task.totals()
 		sum.Read, sum.Received, sum.Forwarded = sum.Read+t.Read, sum.Received+t.Received, sum.Forwarded+t.Forwarded
@@ -92,7 +92,7 @@ type task struct {
 	read       int64
 	checkpoint *checkpoint.Checkpoint
 	// kept holds the held records and the open dead letters, by their store entries.
-	kept map[string]core.Kept
+	kept map[string]stored.Kept
 	// past holds some of the checkpoints that compaction has left, oldest first, and fewer of them with age.
 	past []*checkpoint.Checkpoint
 }
@@ -101,7 +101,7 @@ func (t *task) apply(r *kgo.Record) error {
 	value, err := state.DecodeRecord(r.Key, r.Value)
 	switch {
 	case err != nil:
-	case !core.KeepsRecord(r.Key):
+	case !stored.KeepsRecord(r.Key):
 		var c *checkpoint.Checkpoint
 		if c, err = checkpoint.In(r.Key, value); c != nil {
 			t.remember(c)
@@ -109,7 +109,7 @@ func (t *task) apply(r *kgo.Record) error {
 	case value == nil:
 		delete(t.kept, string(r.Key))
 	default:
-		t.kept[string(r.Key)], err = core.KeptIn(r.Key, value)
+		t.kept[string(r.Key)], err = stored.KeptIn(r.Key, value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s/%d at offset %d: %w", r.Topic, r.Partition, r.Offset, err)
@@ -136,9 +136,9 @@ func (t *task) unreadAt(topic string, offset int64) int64 {
 	return t.past[before-1].Time.UnixMilli()
 }
 
-func (t *task) totals() core.Totals {
+func (t *task) totals() stored.Totals {
 	if t.checkpoint == nil {
-		return core.Totals{}
+		return stored.Totals{}
 	}
 	return t.checkpoint.Totals
 }

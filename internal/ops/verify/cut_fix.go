@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/topics"
 )
@@ -87,7 +87,7 @@ func (c cutter) followChangelog(ctx context.Context) error {
 	var unread []offsets.Range
 	for p, b := range bounds[changelog] {
 		if p == len(cut.tasks) {
-			cut.tasks = append(cut.tasks, &task{read: b.Start, kept: map[string]core.Kept{}})
+			cut.tasks = append(cut.tasks, &task{read: b.Start, kept: map[string]stored.Kept{}})
 		}
 		// A partition has one writer, so its last stable offset lies between two transactions.
 		unread = append(unread, offsets.Range{Topic: changelog, Partition: int32(p), From: cut.tasks[p].read, To: b.Stable})
@@ -110,9 +110,9 @@ func (c cutter) findTravelling(ctx context.Context) error {
 		next, _ := cut.next(inbox, r.Partition)
 		unread[i] = r.Between(next, r.To)
 	}
-	cut.travelling = map[core.Origin]bool{}
+	cut.travelling = map[stored.Origin]bool{}
 	return c.readRanges(ctx, "inbox", unread, func(r *kgo.Record) error {
-		if origin, isStray := core.StrayOrigin(r.Value); isStray {
+		if origin, isStray := stored.StrayOrigin(r.Value); isStray {
 			if next, _ := cut.next(origin.Topic, origin.Partition); origin.Offset < next {
 				cut.travelling[origin] = true
 			}

@@ -2,7 +2,7 @@ package verify
 
 import (
 	"github.com/eosproc/eosproc/internal/ops/reset"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // history is what the input does not decide: which records are held, which failed, and what operators did.
@@ -37,7 +37,7 @@ type history struct {
 
 	// These hold only the few keys and records that something happened to.
 	ofKey    map[string]keyHistory
-	ofRecord map[core.Origin]recordHistory
+	ofRecord map[stored.Origin]recordHistory
 }
 
 // keyHistory is what operators did to one key.
@@ -62,10 +62,10 @@ type recordHistory struct {
 
 // letter is a dead letter, and what became of it. One that is neither open nor retried was skipped.
 type letter struct {
-	id     core.LetterID
+	id     stored.LetterID
 	key    string
-	origin core.Origin
-	reason core.Reason
+	origin stored.Origin
+	reason stored.Reason
 	// published is set if the dead-letter topic has it, and bodiless if it has no value there.
 	published, bodiless      bool
 	open, retried, corrected bool
@@ -80,7 +80,7 @@ func (r recordHistory) stopped() bool { return r.held || r.lettered() }
 // leftTrace reports that the record is known to have reached its key, as it is held or once had a dead letter.
 func (r recordHistory) leftTrace() bool { return r.held || r.last != nil }
 
-func (h *history) update(origin core.Origin, change func(*recordHistory)) {
+func (h *history) update(origin stored.Origin, change func(*recordHistory)) {
 	r := h.ofRecord[origin]
 	change(&r)
 	h.ofRecord[origin] = r

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/ops/reset"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/journal"
 )
@@ -20,17 +20,17 @@ import (
 // adds the closed ones, and the journal then says which of those were retried. So they are read in that sequence.
 type historyReader struct {
 	*verification
-	letters     map[core.LetterID]*letter
+	letters     map[stored.LetterID]*letter
 	secretNames *regexp.Regexp
 }
 
 // newHistoryReader begins with what the tasks' state holds at the cut.
 func newHistoryReader(v *verification) *historyReader {
-	h := &historyReader{verification: v, letters: map[core.LetterID]*letter{}, secretNames: secretNames(v.rules)}
-	v.history = history{ofKey: map[string]keyHistory{}, ofRecord: map[core.Origin]recordHistory{}}
+	h := &historyReader{verification: v, letters: map[stored.LetterID]*letter{}, secretNames: secretNames(v.rules)}
+	v.history = history{ofKey: map[string]keyHistory{}, ofRecord: map[stored.Origin]recordHistory{}}
 	for number, t := range v.cut.tasks {
 		for _, kept := range t.kept {
-			if id := (core.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
+			if id := (stored.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
 				h.letters[id] = &letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true}
 			} else {
 				v.history.update(kept.Origin, func(r *recordHistory) { r.held, r.key = true, kept.Key })
@@ -57,23 +57,16 @@ func (h *historyReader) readWhole(ctx context.Context, phase, topic string, each
 }
 
 func (h *historyReader) seeLetter(r *kgo.Record) error {
-	about := map[string]string{}
-	for _, header := range r.Headers { // the last of a name is this stage's
-		about[header.Key] = string(header.Value)
-	}
-	partition, _ := strconv.ParseInt(about["eosproc.partition"], 10, 32)
-	offset, _ := strconv.ParseInt(about["eosproc.offset"], 10, 64)
-	l := &letter{
-		origin: core.Origin{Topic: about["eosproc.topic"], Partition: int32(partition), Offset: offset},
-		reason: core.Reason(about["eosproc.reason"]), key: about["eosproc.key"], published: true, bodiless: r.Value == nil,
-	}
-	_, isInput := h.cut.agreed.Starts[l.origin.Topic]
-	ours := about["eosproc.stage"] == h.rules.Stage() && (isInput || l.origin.Topic == h.rules.Inbox())
-	if !ours || l.id.UnmarshalText([]byte(about["eosproc.id"])) != nil || !h.cut.covers(l.id) {
+	var viewed record.Record
+	kafka.View(&viewed, r)
+	about, isLetter := stored.ReadLetterHeaders(viewed.Headers)
+	_, isInput := h.cut.agreed.Starts[about.Origin.Topic]
+	if !isLetter || about.Stage != h.stage.Name || !isInput && about.Origin.Topic != h.rules.Inbox() || !h.cut.covers(about.ID) {
 		return nil
 	}
+	l := &letter{id: about.ID, key: about.Key, origin: about.Origin, reason: about.Reason, published: true, bodiless: r.Value == nil}
 	// Later releases show only what the record itself holds, which they may spell in another way.
-	if h.cut.agreed.Format == 1 && !l.bodiless && leaks(about["eosproc.error"], h.secretNames, l.key, r.Value) {
+	if h.cut.agreed.Format == 1 && !l.bodiless && leaks(about.Problem, h.secretNames, l.key, r.Value) {
 		h.flagLetter(Leak, l, r, "the error of dead letter "+l.id.String()+" shows a variable's value or a service's reply: if that is secret, change it")
 	}
 	if known := h.letters[l.id]; known != nil {
@@ -88,7 +81,7 @@ func (h *historyReader) seeLetter(r *kgo.Record) error {
 func (h *historyReader) flagLetter(kind Kind, l *letter, r *kgo.Record, detail string) {
 	h.report.flag(Discrepancy{
 		Kind: kind, Key: shown([]byte(l.key)), Detail: detail,
-		Inputs: []core.Origin{l.origin}, Outputs: []core.Origin{{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}},
+		Inputs: []stored.Origin{l.origin}, Outputs: []stored.Origin{{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}},
 	})
 }
 
@@ -100,8 +93,8 @@ func (h *historyReader) seeJournal(r *kgo.Record) error {
 		}
 	case journal.WaiverKey:
 		h.history.waived = true
-	case core.AuditKey:
-		if audit := new(core.Audit); json.Unmarshal(r.Value, audit) == nil && audit.Done {
+	case stored.AuditKey:
+		if audit := new(stored.Audit); json.Unmarshal(r.Value, audit) == nil && audit.Done {
 			h.seeAudit(audit)
 		}
 	}
@@ -123,19 +116,19 @@ func (h *historyReader) seeAgreement(proposed *journal.Agreement, by *reset.Plan
 	past.resent = past.resent || proposed.Generation > 0 && proposed.Format > 1 && proposed.Withheld == nil && proposed.Done == nil
 }
 
-func (h *historyReader) seeAudit(audit *core.Audit) {
+func (h *historyReader) seeAudit(audit *stored.Audit) {
 	past, command := &h.history, audit.Command
 	key := past.ofKey[string(command.Key)]
 	key.corrected = key.corrected || audit.Corrected
 	switch {
-	case command.Action == core.ClearPosition:
+	case command.Action == stored.ClearPosition:
 		key.positionCleared, past.clearedAll = true, past.clearedAll || command.Key == nil
 	case command.Gap != nil:
 		key.gapSkipped = true
 		past.gapCommands++
 	case command.Retrying != nil && audit.Corrected:
 		past.update(*command.Retrying, func(r *recordHistory) { r.corrected = true })
-	case command.Letter != nil && command.Action == core.Retry:
+	case command.Letter != nil && command.Action == stored.Retry:
 		if l := h.letters[*command.Letter]; l != nil && !l.open { // One that is open was retried after the cut.
 			l.retried, l.corrected = true, audit.Corrected
 		}
@@ -163,7 +156,7 @@ func (h *historyReader) finish() {
 
 func (h *historyReader) giveToRecord(l *letter) {
 	// A record that a step failed on had passed the order rule already, and does not meet it again.
-	rerouted := l.corrected && l.reason != core.Rejected && l.reason != core.Exhausted
+	rerouted := l.corrected && l.reason != stored.Rejected && l.reason != stored.Exhausted
 	if rerouted {
 		h.unseen = h.report.limit(whyCorrected).Reason
 	}

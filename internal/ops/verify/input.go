@@ -8,6 +8,7 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // input is a source record, with all that is known of it.
@@ -47,33 +48,33 @@ const noNumber = -1
 func (in *input) parse(rules *core.Rules, rule orderRule, scope *expression.Scope) {
 	scope.Reset(&in.Record)
 	key, keyErr := rules.KeyOf(scope)
-	if keyErr == nil && len(key) <= core.MaxKeyBytes {
+	if keyErr == nil && len(key) <= stored.MaxKeyBytes {
 		in.key, scope.Key = key, key
 	}
 	in.number = noNumber
 	placed, err := rule.read(in, scope)
 	in.bare = in.Value == nil && rules.Tombstones != "" && !placed
 	if placed && !rules.Order.DropRepeats {
-		in.identity, err = rules.IdentityOf(scope)
+		in.identity, err = rules.Order.IdentityOf(scope)
 	}
 	if placed && err == nil && rules.NeedsJSON {
 		err = scope.Parse()
 	}
 	in.problem = cmp.Or(keyErr, err)
-	in.readable = in.bare || err == nil && len(in.position.Order) <= core.MaxKeyBytes/2
+	in.readable = in.bare || err == nil && len(in.position.Order) <= stored.MaxKeyBytes/2
 }
 
-func (in *input) origin() core.Origin { return originOf(&in.Record) }
+func (in *input) origin() stored.Origin { return originOf(&in.Record) }
 
-func originOf(r *record.Record) core.Origin {
-	return core.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
+func originOf(r *record.Record) stored.Origin {
+	return stored.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
 }
 
 // usable reports that the order rule saw the record as the source has it, if it saw it at all.
 func (in *input) usable() bool { return in.key != nil && in.readable && !in.rerouted }
 
 // isLate reports that the record became a dead letter because its number had been passed.
-func (in *input) isLate() bool { return in.lettered() && in.last.reason == core.Late && in.usable() }
+func (in *input) isLate() bool { return in.lettered() && in.last.reason == stored.Late && in.usable() }
 
 func (in *input) sameLane(other *input) bool {
 	return in.joined || in.Partition == other.Partition && in.Topic == other.Topic

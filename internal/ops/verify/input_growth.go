@@ -11,7 +11,7 @@ import (
 
 const causeGrowth = "the key moved to another partition when the source grew, and its timestamps say which record came first"
 
-// growth is a source that has gained partitions, in a stage whose order rule does not sort. A key's records keep
+// growth is a source that has gained partitions, in a stage whose order rule does not reorder. A key's records keep
 // their order across it, if each went where the partition count of its day put it. A nil growth does nothing.
 type growth struct {
 	hash     partition.Hash
@@ -33,7 +33,7 @@ func findGrowths(v *verification) map[string]*growth {
 	growths := map[string]*growth{}
 	for _, source := range v.stage.Sources {
 		from, to := v.cut.agreed.FirstWidth(source), int32(len(v.cut.logs[source].Starts))
-		if from > 0 && from < to && !v.rule.traits().sorts && !v.history.waived {
+		if from > 0 && from < to && !v.rules.Order.Reorders && !v.history.waived {
 			growths[source] = &growth{hash: v.rules.Partitioner, from: from, to: to}
 		}
 	}

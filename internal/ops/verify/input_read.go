@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
@@ -124,7 +124,7 @@ func (in *inputReader) followRow(r *record.Record) {
 func (v *verification) keyIsInValue() bool { return v.rules.Key.Reads().Value.Any() }
 
 func (v *verification) takesTombstones() bool {
-	return v.rules.Tombstones == core.PassTombstones || v.rules.Tombstones == core.ProcessTombstones
+	return v.rules.Tombstones == route.PassTombstones || v.rules.Tombstones == route.ProcessTombstones
 }
 
 // checkCounts compares the records that were found with those that each task says it has read.

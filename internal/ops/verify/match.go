@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // matcher compares the expected outputs with the sinks' records, one part of the output keys at a time.
@@ -226,16 +226,16 @@ func (m *matcher) flagLoss(e *expectation, orEqual bool, cause string) {
 func (m *matcher) noteOf(e *expectation) string { return m.expected.notes[e.note] }
 func (m *matcher) doubt(e *expectation)         { m.report.doubt(m.noteOf(e), e.stageKey) }
 
-func (m *matcher) origins(all ...*expectation) (origins []core.Origin) {
+func (m *matcher) origins(all ...*expectation) (origins []stored.Origin) {
 	for _, e := range all {
-		origins = append(origins, core.Origin{Topic: m.stage.Sources[e.source], Partition: int32(e.partition), Offset: e.offset})
+		origins = append(origins, stored.Origin{Topic: m.stage.Sources[e.source], Partition: int32(e.partition), Offset: e.offset})
 	}
 	return origins
 }
 
-func (m *matcher) places(all ...*sinkRecord) (places []core.Origin) {
+func (m *matcher) places(all ...*sinkRecord) (places []stored.Origin) {
 	for _, r := range all {
-		places = append(places, core.Origin{Topic: m.sinks[r.topic].Topic, Partition: r.partition, Offset: r.offset})
+		places = append(places, stored.Origin{Topic: m.sinks[r.topic].Topic, Partition: r.partition, Offset: r.offset})
 	}
 	return places
 }

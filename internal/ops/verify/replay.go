@@ -11,7 +11,8 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 var errTooLong = errors.New("it is too long")
@@ -81,7 +82,7 @@ func (r *replay) reachedKey(in *input) bool {
 		return in.usable() && !r.wasTurnedAway(in)
 	case in.rerouted:
 		r.giveUp(in, whyCorrected)
-	case in.bare && r.rules.Tombstones == core.DropTombstones:
+	case in.bare && r.rules.Tombstones == route.DropTombstones:
 		fates.Tombstones++
 	case in.usable():
 		return true
@@ -98,12 +99,12 @@ func (r *replay) reachedKey(in *input) bool {
 // wasTurnedAway reports that a record became a dead letter before it could use up its number or position.
 func (r *replay) wasTurnedAway(in *input) bool {
 	switch in.last.reason {
-	case core.TooLarge:
+	case stored.TooLarge:
 		return in.last.bodiless && in.Value != nil
-	case core.Unreadable: // If no step can have found it unreadable, its position was of another kind than its key's.
+	case stored.Unreadable: // If no step can have found it unreadable, its position was of another kind than its key's.
 		return r.rule.traits().comparesPositions && (len(r.rules.Steps) == 0 || json.Valid(in.Value))
 	default:
-		return in.last.reason == core.Conflict || in.last.reason == core.Late
+		return in.last.reason == stored.Conflict || in.last.reason == stored.Late
 	}
 }
 

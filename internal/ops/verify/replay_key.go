@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const (
@@ -38,7 +39,7 @@ type keyReplay struct {
 }
 
 func newKeyReplay(r *replay, records []*input) *keyReplay {
-	k := &keyReplay{replay: r, key: records[0].key, mayHaveWaited: r.rule.traits().sorts || r.steps.waits}
+	k := &keyReplay{replay: r, key: records[0].key, mayHaveWaited: r.rules.Order.Reorders || r.steps.waits}
 	k.operated = r.history.ofKey[string(k.key)]
 	r.growths[records[0].Topic].joinLanes(records)
 	k.records = slices.DeleteFunc(records, func(in *input) bool {
@@ -93,7 +94,7 @@ func (k *keyReplay) take(t *turn) {
 		return
 	}
 	k.allowForHistory(t)
-	if meetsState := !t.bare || t.corrected || k.rules.Tombstones == core.ProcessTombstones; meetsState {
+	if meetsState := !t.bare || t.corrected || k.rules.Tombstones == route.ProcessTombstones; meetsState {
 		if k.loseState(t.why); k.stateLost != "" {
 			t.weaken(unknowable, k.stateLost)
 		}
@@ -144,14 +145,14 @@ func (k *keyReplay) runSteps(t *turn) (why string) {
 	}
 	result := k.steps.run(t)
 	switch {
-	case result.fate == failed && result.wentOutside:
+	case result.failed && result.wentOutside:
 		return whyOutside
 	case t.certainty == possible:
 		k.report.undecided(t.why, t.key)
 		k.expectStaleCopy(t.input, possible)
-	case result.fate == failed && t.assumes != "":
+	case result.failed && t.assumes != "":
 		return t.assumes
-	case result.fate == failed:
+	case result.failed:
 		k.unaccounted(t.input, "the topology's steps or sinks fail on it, but there is no dead letter for it: "+result.problem)
 		return ""
 	default:
@@ -166,7 +167,7 @@ func (k *keyReplay) runSteps(t *turn) (why string) {
 
 func (k *keyReplay) expectOutputs(t *turn, outputs []record.Record) {
 	if t.cause == causeExpired && t.assumes == "" && k.expiredID == nil {
-		k.expiredID = &Discrepancy{Kind: Totals, Key: shown(t.key), Inputs: []core.Origin{t.origin()}}
+		k.expiredID = &Discrepancy{Kind: Totals, Key: shown(t.key), Inputs: []stored.Origin{t.origin()}}
 	}
 	if t.Value == nil && t.cause == "" && k.rules.Tombstones != "" {
 		if t.cause = causeDelete; len(outputs) == 0 {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // Format 1 took a key as its record spelled it, so it kept {"a":1,"b":2} apart from {"b":2,"a":1}, and wrote
@@ -44,7 +44,7 @@ func (k *keyReplay) checkSpellings() {
 		first = cmp.Or(first, in)
 		if other := k.writtenKey(first); !bytes.Equal(spelling, other) && (!k.history.upgraded || k.storedTwice(in)) {
 			k.assume(whySplit)
-			k.report.flag(Discrepancy{Kind: Split, Key: shown(in.key), Inputs: []core.Origin{first.origin(), in.origin()},
+			k.report.flag(Discrepancy{Kind: Split, Key: shown(in.key), Inputs: []stored.Origin{first.origin(), in.origin()},
 				Detail: fmt.Sprintf("one key was taken for two, each with its own order and state, because it is spelled %s and %s", *shown(other), *shown(spelling))})
 			return
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // Verdict sums up a report.
@@ -48,11 +49,16 @@ type Fates struct {
 	Filtered   int64 `json:"filtered"`
 	Tombstones int64 `json:"tombstones"`
 	// DeadLettered counts the records whose last dead letter is open or was skipped.
-	DeadLettered map[core.Reason]int64 `json:"dead_lettered"`
+	DeadLettered map[stored.Reason]int64 `json:"dead_lettered"`
 	// Undecided records were released or dropped, and nothing in Kafka tells which.
 	Undecided int64 `json:"undecided"`
 	// Unaccounted records have no fate that the stage's rules allow. Each is a discrepancy.
 	Unaccounted int64 `json:"unaccounted"`
+}
+
+// count takes the fates that steps can give.
+func (f *Fates) count(fate stored.Fate) {
+	*[...]*int64{stored.Released: &f.Released, stored.Refused: &f.Refused, stored.Filtered: &f.Filtered, stored.Duplicate: &f.Duplicate}[fate]++
 }
 
 // Sink accounts for one output topic. Records is the sum of the other counts, apart from Missing.
@@ -86,11 +92,11 @@ const (
 type Discrepancy struct {
 	Kind Kind `json:"kind"`
 	// Key is escaped, so that it can be pasted into a command.
-	Key     *string       `json:"key,omitempty"`
-	Numbers []int64       `json:"numbers,omitempty"`
-	Inputs  []core.Origin `json:"inputs,omitempty"`
-	Outputs []core.Origin `json:"outputs,omitempty"`
-	Detail  string        `json:"detail"`
+	Key     *string         `json:"key,omitempty"`
+	Numbers []int64         `json:"numbers,omitempty"`
+	Inputs  []stored.Origin `json:"inputs,omitempty"`
+	Outputs []stored.Origin `json:"outputs,omitempty"`
+	Detail  string          `json:"detail"`
 }
 
 // Limit is something that could not be verified.
@@ -104,7 +110,7 @@ type Limit struct {
 // newReport leaves no list nil, so that the JSON has no null.
 func newReport(stage string, neverVerified []string) *Report {
 	return &Report{
-		Stage: stage, Fates: Fates{DeadLettered: map[core.Reason]int64{}}, Sinks: []*Sink{},
+		Stage: stage, Fates: Fates{DeadLettered: map[stored.Reason]int64{}}, Sinks: []*Sink{},
 		Discrepancies: []Discrepancy{}, NotVerified: []Limit{}, NeverVerified: neverVerified, foundByKind: map[Kind]int{},
 	}
 }
@@ -130,7 +136,7 @@ func (r *Report) flag(d Discrepancy) {
 
 // flagInput reports a discrepancy that is about one input record.
 func (r *Report) flagInput(kind Kind, in *input, detail string) {
-	r.flag(Discrepancy{Kind: kind, Key: shown(in.key), Numbers: numbers(in.number), Inputs: []core.Origin{in.origin()}, Detail: detail})
+	r.flag(Discrepancy{Kind: kind, Key: shown(in.key), Numbers: numbers(in.number), Inputs: []stored.Origin{in.origin()}, Detail: detail})
 }
 
 func (r *Report) flagTotals(format string, args ...any) {

@@ -40,18 +40,18 @@ func TestAnOldStageMustHaveWhatItWroteOfLate(t *testing.T) {
 			v.cut = cut{agreed: new(journal.Agreement), tasks: []*task{{}}, before: map[string][]kafka.Bounds{"out": {{Stable: 9}}}}
 			v.now, v.history.generationBegan = time.Now().UnixMilli(), ago(365*day).UnixMilli()
 			v.spillTo("", 1)
-			sinks, inputs := sinkReader{v}, newInputReader(v)
+			outputs, inputs := sinkReader{v}, newInputReader(v)
 			if c.unread > 0 {
 				v.cut.tasks[0].remember(&checkpoint.Checkpoint{Time: ago(c.unread)})
 			}
-			sinks.list()
+			outputs.list()
 			r := &v.sinks[0].retention
 			r.known, r.maxBytes, r.keptSince, r.bounds = true, -1, ago(7*day).UnixMilli(), []kafka.Bounds{{Start: 1, End: 9}}
 			for i, age := range c.stamps {
 				_ = inputs.see(&kgo.Record{Topic: "in", Offset: int64(i), Key: []byte("a"), Value: []byte{byte(i)}, Timestamp: ago(age)})
 			}
 			if c.firstStays {
-				_ = sinks.see(&kgo.Record{Topic: "out", Offset: 1, Key: []byte("a"), Value: []byte{0}})
+				_ = outputs.see(&kgo.Record{Topic: "out", Offset: 1, Key: []byte("a"), Value: []byte{0}})
 			}
 			v.cut.totals.Released = 2
 			if err := v.judge(t.Context()); err != nil {

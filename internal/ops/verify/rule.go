@@ -3,6 +3,7 @@ package verify
 import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
 )
 
 // orderRule decides which of a key's records had a turn, and in what order.
@@ -20,13 +21,8 @@ type orderRule interface {
 	ifForgotten(k *keyReplay) difference
 }
 
-// ruleTraits is what the rest of this package must know of a rule.
+// ruleTraits is what the rest of this package must know of a rule, beyond the facts in its order.Kind.
 type ruleTraits struct {
-	// sorts is set if the rule holds a record until its place comes. The partition that it came by then does
-	// not matter, and its turn may begin long after its arrival.
-	sorts bool
-	// dropsRepeats is set if a record that comes twice takes effect once.
-	dropsRepeats bool
 	// numberInValue is set if a record's value alone decides its number, so that one value has at most one turn.
 	numberInValue bool
 	// comparesPositions is set if the rule dead-letters a position that it cannot compare with the key's last.
@@ -44,13 +40,17 @@ const (
 	otherTurns
 )
 
-// ruleOf is the only place in this package that asks which order rule a stage has.
+// ruleOf is the only place in this package that asks which order rule a stage has. It returns nil for a rule
+// that has no twin here, since judging by another would raise false alarms.
 func ruleOf(rules *core.Rules) orderRule {
-	switch order := &rules.Order; {
-	case order.Sequence != nil:
-		return sequenceRule{number: order.Sequence, first: order.First, anyFirst: order.AnyFirst, skipGapsAfter: order.SkipGapsAfter}
-	case order.Latest != nil:
-		return latestRule{position: order.Latest}
+	switch settings := &rules.Order; settings.Kind {
+	case order.Arrival:
+		return arrivalRule{}
+	case order.Sequence:
+		return sequenceRule{settings}
+	case order.Latest:
+		return latestRule{settings}
+	default:
+		return nil
 	}
-	return arrivalRule{}
 }

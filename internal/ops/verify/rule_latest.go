@@ -5,22 +5,23 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // latestRule is `order: {latest: ...}`. A record has a turn unless its key has seen a higher position, so the
 // lanes matter. Each is followed by itself (rule_latest_lane.go), which decides all for a key with one lane. A
 // record that survives its own lane may still have been overtaken from another.
-type latestRule struct{ position *expression.Program }
+type latestRule struct{ *order.Settings }
 
 func (latestRule) traits() ruleTraits {
-	return ruleTraits{dropsRepeats: true, comparesPositions: true, neverVerified: []string{
+	return ruleTraits{comparesPositions: true, neverVerified: []string{
 		"whether `order.latest` really grows with time: a record with a lower position is taken to be stale",
 	}}
 }
 
 func (r latestRule) read(in *input, scope *expression.Scope) (placed bool, err error) {
-	in.position, err = r.position.Locate(scope)
+	in.position, err = r.By.Locate(scope)
 	return err == nil, err
 }
 
@@ -50,7 +51,7 @@ type positionedKey struct {
 
 // meetsRuleAgain reports that the record had a dead letter which, if retried, may have been stale by then.
 func (k positionedKey) meetsRuleAgain(in *input) bool {
-	return in.last != nil && (k.rules.DeadLetter.Continue || in.last.reason == core.Unreadable)
+	return in.last != nil && (k.rules.DeadLetter.Continue || in.last.reason == stored.Unreadable)
 }
 
 // deletesAreTangled reports that the key's tombstones leave its turns uncertain. They can be followed only in

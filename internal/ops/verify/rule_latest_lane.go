@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 )
 
 const (
@@ -113,7 +113,7 @@ func (l *latestLane) placeEvent(in *input) bool {
 // It returns false if it has given the record its fate.
 func (l *latestLane) checkComparable(in *input, looksOlder bool) bool {
 	l.scope.Reset(&in.Record)
-	switch _, err := l.position.Compare(&l.scope, in.position, l.leader.position); {
+	switch _, err := l.By.Compare(&l.scope, in.position, l.leader.position); {
 	case err == nil || in.leftTrace() || l.dropsAssume != "":
 	case in.format1 != l.leader.format1 || in.format1 && !looksOlder:
 		l.report.doubt(whyIncomparable, in.key)
@@ -127,7 +127,7 @@ func (l *latestLane) checkComparable(in *input, looksOlder bool) bool {
 // takes reports whether a record that is not stale has a turn, rather than being dropped as a duplicate.
 func (l *latestLane) takes(t *turn) bool {
 	if t.bare {
-		if l.deleted && l.rules.Tombstones == core.ProcessTombstones {
+		if l.deleted && l.rules.Tombstones == route.ProcessTombstones {
 			return false
 		}
 		l.deleted, l.revivals = len(l.events) > 0, len(l.events)

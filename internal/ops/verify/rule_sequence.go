@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor/order"
 )
 
 const whyTombstones = "the key has tombstones with no number, and those that wait behind one gap count as one"
@@ -14,19 +14,14 @@ const whyTombstones = "the key has tombstones with no number, and those that wai
 // sequenceRule is `order: {sequence: ...}`. Each number has one turn, in the order of the numbers, so the lanes
 // hardly matter. What is left to judge is repeats (here), numbers that were passed over (rule_sequence_gaps.go),
 // and tombstones, which have no number (rule_sequence_deletes.go).
-type sequenceRule struct {
-	number        *expression.Program
-	first         int64
-	anyFirst      bool
-	skipGapsAfter time.Duration
-}
+type sequenceRule struct{ *order.Settings }
 
 func (r sequenceRule) traits() ruleTraits {
-	return ruleTraits{sorts: true, dropsRepeats: true, numberInValue: !r.number.Reads().Metadata()}
+	return ruleTraits{numberInValue: !r.By.Reads().Metadata()}
 }
 
 func (r sequenceRule) read(in *input, scope *expression.Scope) (bool, error) {
-	number, err := r.number.Sequence(scope)
+	number, err := r.By.Sequence(scope)
 	if err == nil {
 		in.number = number
 	}
@@ -36,7 +31,7 @@ func (r sequenceRule) read(in *input, scope *expression.Scope) (bool, error) {
 // ifForgotten minds that a forgotten key takes a repeat for new, and may begin at any number or skip to it.
 func (r sequenceRule) ifForgotten(k *keyReplay) difference {
 	c := takeCensus(k.records)
-	if c.repeats || c.tombstones < len(k.records) && (r.anyFirst || numberedKey{r, k}.maySkip()) {
+	if c.repeats || c.tombstones < len(k.records) && (r.AnyFirst || numberedKey{r, k}.maySkip()) {
 		return otherTurns
 	}
 	return noDifference
@@ -96,9 +91,9 @@ func (k numberedKey) byNumber() (turns []turn) {
 
 // firstOf gives a number's turn to the first of its records, and accounts for the others.
 func (k numberedKey) firstOf(copies []*input) turn {
-	order, first := &k.rules.Order, copies[0]
+	first := copies[0]
 	t := turn{input: first, rank: first.number}
-	if k.unseen != "" && (order.DropRepeats || order.Identity != nil) { // A record that is gone may have had the turn, with another value.
+	if k.unseen != "" && (k.DropRepeats || k.Identity != nil) { // A record that is gone may have had the turn, with another value.
 		t.weaken(unknowable, k.unseen)
 	}
 	for _, other := range copies[1:] {
@@ -106,7 +101,7 @@ func (k numberedKey) firstOf(copies []*input) turn {
 		first.certain = first.certain && !t.scattered // It is not known which of them came first.
 		switch {
 		case other.stopped():
-		case order.DropRepeats || other.identity == first.identity:
+		case k.DropRepeats || other.identity == first.identity:
 			k.report.Fates.Duplicate++
 			k.allowForTwin(&t, other)
 		case k.history.lettersLost || k.cut.keptStateThroughReset():

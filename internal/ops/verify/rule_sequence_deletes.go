@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 )
 
 const causeResentDelete = "it is a tombstone that came again, after a record from before the last one"
@@ -9,7 +9,7 @@ const causeResentDelete = "it is a tombstone that came again, after a record fro
 // hasPlainLane reports that the key's numbers came by one lane and left no gap, and that nothing else happened
 // to it. The order of the offsets then decides every fate, those of its tombstones too.
 func (k numberedKey) hasPlainLane() bool {
-	if k.anyFirst || k.rules.Order.ForgetAfter > 0 || k.unseen != "" || k.history.lettersLost || len(k.late) > 0 {
+	if k.AnyFirst || k.ForgetAfter > 0 || k.unseen != "" || k.history.lettersLost || len(k.late) > 0 {
 		return false
 	}
 	var identityByNumber []uint64
@@ -17,7 +17,7 @@ func (k numberedKey) hasPlainLane() bool {
 		if in.leftTrace() || !in.sameLane(k.records[0]) || in.format1 && k.history.upgraded {
 			return false
 		}
-		switch place := in.number - k.first; {
+		switch place := in.number - k.First; {
 		case in.bare:
 		case place == int64(len(identityByNumber)):
 			identityByNumber = append(identityByNumber, in.identity)
@@ -30,7 +30,7 @@ func (k numberedKey) hasPlainLane() bool {
 
 // byOffset gives the turns of a key that hasPlainLane.
 func (k numberedKey) byOffset() (turns []turn) {
-	lane := plainLane{newest: k.first - 1, deletesOnce: k.rules.Tombstones == core.ProcessTombstones}
+	lane := plainLane{newest: k.First - 1, deletesOnce: k.rules.Tombstones == route.ProcessTombstones}
 	for _, in := range k.records {
 		if t := (turn{input: in, rank: int64(len(turns))}); lane.takes(&t) {
 			turns = append(turns, t)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const (
@@ -18,10 +18,10 @@ const (
 // checkGaps demands a reason for each number that the key has passed without a turn.
 func (k numberedKey) checkGaps(turns []turn, records []*input) {
 	maySkip := k.maySkip()
-	if k.rules.Order.DropRepeats && (maySkip || k.anyFirst) {
+	if k.DropRepeats && (maySkip || k.AnyFirst) {
 		k.allowForOvertaking(turns, records)
 	}
-	next, mayBeFirst := k.first, k.anyFirst
+	next, mayBeFirst := k.First, k.AnyFirst
 	for i := range turns {
 		t := &turns[i]
 		switch {
@@ -32,7 +32,7 @@ func (k numberedKey) checkGaps(turns []turn, records []*input) {
 		case k.dropsAssume != "":
 			k.report.doubt(k.dropsAssume, t.key)
 		default:
-			k.report.flag(Discrepancy{Kind: Swap, Key: shown(t.key), Numbers: []int64{t.number, next}, Inputs: []core.Origin{t.origin()},
+			k.report.flag(Discrepancy{Kind: Swap, Key: shown(t.key), Numbers: []int64{t.number, next}, Inputs: []stored.Origin{t.origin()},
 				Detail: fmt.Sprintf("number %d is not held, although number %d was neither processed nor skipped", t.number, next)})
 		}
 		mayBeFirst = mayBeFirst && t.certainty >= possible
@@ -45,18 +45,18 @@ func (k numberedKey) checkGaps(turns []turn, records []*input) {
 // maySkip also allows for a skip_gaps_after that has since been removed, whose skips no command explains.
 func (k numberedKey) maySkip() bool {
 	skipped := k.cut.totals.SkippedGaps
-	return k.skipGapsAfter > 0 && skipped > 0 || skipped > k.history.gapCommands || k.operated.gapSkipped
+	return k.SkipGapsAfter > 0 && skipped > 0 || skipped > k.history.gapCommands || k.operated.gapSkipped
 }
 
 // onlyTimeSkips reports that nothing but skip_gaps_after can have taken the key past a number.
 func (k numberedKey) onlyTimeSkips() bool {
-	return k.skipGapsAfter > 0 && !k.operated.gapSkipped && k.unknownPast() == "" && !k.history.lettersLost
+	return k.SkipGapsAfter > 0 && !k.operated.gapSkipped && k.unknownPast() == "" && !k.history.lettersLost
 }
 
 // filledGapInTime says whether a record came before its number could be skipped. higher is the first record
 // to come with a higher number, so the wait began no earlier.
 func (k numberedKey) filledGapInTime(in, higher *input) (did, certainly bool) {
-	did, certainly = cameWithin(higher, in, k.skipGapsAfter)
+	did, certainly = cameWithin(higher, in, k.SkipGapsAfter)
 	return did, certainly && k.dropsAssume == ""
 }
 
@@ -65,8 +65,8 @@ func (k numberedKey) checkLateLetters(records []*input) {
 	if len(k.late) == 0 || !k.onlyTimeSkips() {
 		return
 	}
-	first, firsts := k.first, firstToComeFrom(records)
-	if k.anyFirst {
+	first, firsts := k.First, firstToComeFrom(records)
+	if k.AnyFirst {
 		first = records[0].number
 	}
 	for _, in := range k.late {
@@ -95,7 +95,7 @@ func firstToComeFrom(records []*input) []*input {
 // allowForOvertaking weakens the turns that a higher number may have come before. With `repeats: drop` their
 // records are then dropped without a trace, unless they came in time. It goes down from the highest number.
 func (k numberedKey) allowForOvertaking(turns []turn, records []*input) {
-	timed := !k.anyFirst && k.onlyTimeSkips()
+	timed := !k.AnyFirst && k.onlyTimeSkips()
 	firsts, higher := firstToComeFrom(records), len(records)
 	earliest, mixed := turns[len(turns)-1].input, false
 	for i := len(turns) - 2; i >= 0; i-- {

@@ -4,13 +4,15 @@ import (
 	"context"
 	"slices"
 
+	runner "github.com/eosproc/eosproc/processor/turn"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -110,7 +112,7 @@ func (s sinkReader) describe(ctx context.Context) error {
 
 // list notes what follows from the topology.
 func (s sinkReader) list() {
-	hasHandler := s.rules.Steps.Any(func(e core.Effects) bool { return e.Opaque })
+	hasHandler := s.rules.Steps.Any(func(e runner.Effects) bool { return e.Opaque })
 	for _, sink := range s.rules.AllSinks() {
 		t := s.add(sink.Topic)
 		t.rekeyed, t.respread = t.rekeyed || hasHandler || sink.Key != nil, t.respread || sink.Partitions > 0
@@ -148,7 +150,7 @@ func (s sinkReader) allowForOtherWriters(t *sinkTopic) {
 	s.report.limit(t.about("others write to it too, so a surplus there would not be seen"))
 }
 
-func (s sinkReader) allowForReplies(t *sinkTopic, sink core.Sink) {
+func (s sinkReader) allowForReplies(t *sinkTopic, sink sinks.Sink) {
 	if readsReply(sink.Key) {
 		t.open, t.mayLack = true, true
 		s.report.limit(t.about("its keys come from a call's reply, so none of it is verified"))

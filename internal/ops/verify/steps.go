@@ -6,11 +6,15 @@ import (
 	"math"
 	"slices"
 
+	runner "github.com/eosproc/eosproc/processor/turn"
+
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // dryRun runs a stage's steps and sinks for the turns that it is given, with no effect anywhere.
@@ -37,7 +41,9 @@ type dryRun struct {
 
 // result is what the steps and sinks made of a turn.
 type result struct {
-	fate fate
+	// fate has no meaning if the turn failed, which would make a dead letter of its record.
+	fate   stored.Fate
+	failed bool
 	// outputs are valid until the next turn.
 	outputs []record.Record
 	// wentOutside is set if the turn met a call or a handler.
@@ -46,25 +52,11 @@ type result struct {
 	problem string
 }
 
-type fate uint8
-
-const (
-	failed fate = iota
-	released
-	refused
-	filtered
-	repeated
-)
-
-func (f *Fates) count(fate fate) {
-	*[...]*int64{released: &f.Released, refused: &f.Refused, filtered: &f.Filtered, repeated: &f.Duplicate}[fate]++
-}
-
 func newDryRun(v *verification) *dryRun {
 	d := &dryRun{verification: v, simple: *v.stage.Rules, ids: dedupeIDs{verification: v}}
 	s := &d.simple
 	s.Feeds, s.FedBy = nil, nil
-	s.Key, s.Order, s.NeedsJSON, s.Retry, s.DeadLetter.Continue = nil, core.Order{}, false, nil, true
+	s.Key, s.Order, s.NeedsJSON, s.Retry, s.DeadLetter.Continue = nil, order.Settings{Kind: order.Arrival}, false, nil, true
 	if !v.takesTombstones() {
 		s.Tombstones = ""
 	}
@@ -81,7 +73,7 @@ func newDryRun(v *verification) *dryRun {
 	return d
 }
 
-var errNotRun = processor.Reject(errors.New("verify runs no handler"))
+var errNotRun = runner.Reject(errors.New("verify runs no handler"))
 
 // simplify notes a step's effects, and replaces what must not run here.
 func (d *dryRun) simplify(step *core.Step) {
@@ -95,9 +87,9 @@ func (d *dryRun) simplify(step *core.Step) {
 	}
 	switch {
 	case effects.DropsRepeats():
-		step.Runner = core.NewRunner(core.Effects{ID: effects.ID}, d.ids.standIn(step.Name, effects))
+		step.Runner = runner.NewRunner(runner.Effects{ID: effects.ID}, d.ids.standIn(step.Name, effects))
 	case effects.Opaque || effects.CallsOut:
-		step.Runner = core.NewRunner(effects, func(_ context.Context, tx *processor.Tx) error {
+		step.Runner = runner.NewRunner(effects, func(_ context.Context, tx *runner.Tx) error {
 			if d.result.wentOutside = true; effects.Opaque {
 				return errNotRun
 			}
@@ -109,7 +101,7 @@ func (d *dryRun) simplify(step *core.Step) {
 }
 
 // withoutReplies leaves out the parts of a sink that need a call's reply, and its headers, which are not compared.
-func withoutReplies(sink core.Sink) core.Sink {
+func withoutReplies(sink sinks.Sink) sinks.Sink {
 	for _, part := range []**expression.Program{&sink.When, &sink.Key, &sink.Value} {
 		if readsReply(*part) {
 			*part = nil
@@ -123,11 +115,9 @@ func readsReply(program *expression.Program) bool { return len(program.Reads().B
 
 // dropState frees the state of the keys so far. It must be called before the first turn.
 func (d *dryRun) dropState() {
-	layout := core.Layout{Homes: 1, BeganInFormat1: d.history.beganInFormat1, Topics: map[string]core.Topic{}}
-	for _, topic := range d.simple.Written() {
-		layout.Topics[topic] = core.Topic{Partitions: 1, MaxBytes: math.MaxInt32}
-	}
-	d.processor = core.New(&d.simple, layout, new(memstore.Store), d, core.Totals{})
+	layout := d.simple.SingleTask(math.MaxInt32)
+	layout.BeganInFormat1 = d.history.beganInFormat1
+	d.processor = core.New(&d.simple, layout, new(memstore.Store), d, stored.Totals{})
 }
 
 func (d *dryRun) beginKey(mayHaveWaited bool) {
@@ -149,37 +139,27 @@ func (d *dryRun) run(t *turn) *result {
 	}
 	before := d.processor.Totals()
 	d.processor.Receive(&keyed)
-	if d.result.fate = fateOf(before, d.processor.Totals()); d.result.fate != failed {
-		d.ids.keep()
-		return &d.result
+	switch after, r := d.processor.Totals(), &d.result; {
+	case after.Released > before.Released:
+		r.fate = stored.Released
+	case after.Refused > before.Refused:
+		r.fate = stored.Refused
+	case after.Filtered > before.Filtered:
+		r.fate = stored.Filtered
+	default:
+		return d.rejected()
 	}
-	d.result.problem, d.result.outputs = problemIn(d.result.outputs), d.result.outputs[:0]
-	if d.ids.repeated {
-		d.result.fate = repeated
-	}
+	d.ids.keep()
 	return &d.result
 }
 
-func fateOf(before, after core.Totals) fate {
-	switch {
-	case after.Released > before.Released:
-		return released
-	case after.Refused > before.Refused:
-		return refused
-	case after.Filtered > before.Filtered:
-		return filtered
+// rejected takes back the dead letter that is the turn's only output. The stand-in for dedupe rejects a repeat.
+func (d *dryRun) rejected() *result {
+	r := &d.result
+	for _, letter := range r.outputs {
+		about, _ := stored.ReadLetterHeaders(letter.Headers)
+		r.problem = about.Problem
 	}
-	return failed
-}
-
-// problemIn returns the error of the dead letter that a failed turn wrote.
-func problemIn(letters []record.Record) (problem string) {
-	for _, letter := range letters {
-		for _, header := range letter.Headers {
-			if header.Key == "eosproc.error" {
-				problem = string(header.Value)
-			}
-		}
-	}
-	return problem
+	r.fate, r.failed, r.outputs = stored.Duplicate, !d.ids.repeated, r.outputs[:0]
+	return r
 }

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/processor/core"
+	runner "github.com/eosproc/eosproc/processor/turn"
 )
 
 const (
@@ -17,7 +16,7 @@ const (
 )
 
 var (
-	errRepeat = processor.Reject(errors.New("verify takes it for a duplicate"))
+	errRepeat = runner.Reject(errors.New("verify takes it for a duplicate"))
 	errNoID   = errors.New("the result is null or empty")
 )
 
@@ -50,14 +49,14 @@ func (d *dedupeIDs) keep() {
 	}
 }
 
-func (d *dedupeIDs) standIn(name string, step core.Effects) func(context.Context, *processor.Tx) error {
-	return func(_ context.Context, tx *processor.Tx) error {
+func (d *dedupeIDs) standIn(name string, step runner.Effects) func(context.Context, *runner.Tx) error {
+	return func(_ context.Context, tx *runner.Tx) error {
 		id, err := step.ID.Name(tx.Scope())
 		if err == nil && len(id) == 0 {
 			err = errNoID
 		}
 		if err != nil {
-			return core.BadExpression(step.ID, err)
+			return runner.BadExpression(step.ID, err)
 		}
 		return d.see(stepID{name, string(id)}, step.Remembers)
 	}

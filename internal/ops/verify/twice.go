@@ -10,6 +10,7 @@ import (
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/group"
 )
 
@@ -33,7 +34,7 @@ func (v *verification) checkTakeover(ctx context.Context) error {
 		for p := range int32(len(v.cut.agreed.Starts[source])) {
 			next, recreated := v.cut.next(source, p)
 			if from, to := v.cut.first(source, p), min(next, committed[source][p].At); to > from && !recreated {
-				v.report.flag(Discrepancy{Kind: Duplicate, Inputs: []core.Origin{{Topic: source, Partition: p, Offset: from}},
+				v.report.flag(Discrepancy{Kind: Duplicate, Inputs: []stored.Origin{{Topic: source, Partition: p, Offset: from}},
 					Detail: fmt.Sprintf("the group %s has read on since the stage took over from it, so both handled the offsets from here to %d", name, to-1)})
 			}
 		}
@@ -79,7 +80,7 @@ func (s sinkReader) readsAllAgain() bool {
 }
 
 func dropsRepeats(rules *core.Rules) bool {
-	return ruleOf(rules).traits().dropsRepeats ||
+	return rules.Order.KnowsRepeats ||
 		slices.ContainsFunc(rules.Steps, func(s core.Step) bool { return s.Effects().DropsRepeats() && s.When == nil })
 }
 

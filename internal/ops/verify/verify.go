@@ -19,6 +19,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/link"
 )
@@ -41,6 +43,9 @@ type Options struct {
 
 // Stage verifies one stage, running or not, up to its tasks' checkpoints.
 func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options) (*Report, error) {
+	if ruleOf(stage.Rules) == nil {
+		return nil, fmt.Errorf("stage %s has the order rule `%s`, which verify cannot judge", stage.Name, stage.Rules.Order.Name)
+	}
 	client, err := kafka.Connect(ctx, p.Cluster)
 	if err != nil {
 		return nil, err
@@ -51,7 +56,7 @@ func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options
 		return nil, err
 	}
 	v.now = time.Now().UnixMilli()
-	err = offline.WithSpellings(ctx, v.stage, v.cut.agreed, func(spellings *core.Spellings) error {
+	err = offline.WithSpellings(ctx, v.stage, v.cut.agreed, func(spellings *route.Spellings) error {
 		v.spellings, v.rules = spellings, v.rules.WithSpellings(spellings)
 		return v.run(ctx)
 	})
@@ -75,7 +80,7 @@ type verification struct {
 	now     int64
 	history history
 	// spellings is nil unless the stage has keys from format 1.
-	spellings *core.Spellings
+	spellings *route.Spellings
 	growths   map[string]*growth
 	sinks     sinkTopics
 	// unseen is empty if every record that the stage's state rests on could be read. Otherwise it says why not.
@@ -102,9 +107,9 @@ func (v *verification) run(ctx context.Context) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	v.spillTo(dir, partsFor(v.cut.totals.Read))
-	sinks := sinkReader{v}
+	outputs := sinkReader{v}
 	for _, phase := range []func(context.Context) error{
-		newHistoryReader(v).read, sinks.describe, newInputReader(v).read, sinks.read, v.judge, v.checkTakeover,
+		newHistoryReader(v).read, outputs.describe, newInputReader(v).read, outputs.read, v.judge, v.checkTakeover,
 	} {
 		if err := cmp.Or(phase(ctx), ctx.Err()); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 func TestMain(m *testing.M) {
@@ -77,7 +77,7 @@ func drawWorld(t *rapid.T) *world {
 			if rapid.IntRange(0, 3).Draw(t, "corrected") == 3 {
 				corrected = drawValue(t)
 			}
-			w.operate(key, core.Action(pick("retry", "skip", "retry", "skip", "retry", "skip", "clear-position")), corrected)
+			w.operate(key, stored.Action(pick("retry", "skip", "retry", "skip", "retry", "skip", "clear-position")), corrected)
 			fallthrough
 		case 2, 3:
 			w.take(lane{w.stage.Rules.Inbox(), at.partition}, rapid.IntRange(1, 5).Draw(t, "batch"))
@@ -179,7 +179,7 @@ func (w *world) haveAnOrder(x, y record.Record) bool {
 	rules := w.stage.Rules
 	numberOf := func(r record.Record) string { return string(r.Value[:len(`{"n":1`)]) }
 	return x.Topic == "out" && x.Value != nil && y.Value != nil && !rules.DeadLetter.Continue &&
-		(rules.Order.Sequence != nil || rules.Order.Latest != nil) && numberOf(x) != numberOf(y)
+		(rules.Order.Reorders || rules.Order.KeepsNewest) && numberOf(x) != numberOf(y)
 }
 
 func TestSpillKeepsOrderAcrossItsFile(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -48,13 +50,13 @@ func newWorld(t rapid.TB, stage string) *world {
 		t.Fatal(err)
 	}
 	w := &world{t: t, source: stage, plan: p, stage: p.Stages[0], logs: map[lane][]record.Record{}, read: map[lane]int{}, now: beginning}
-	topics := map[string]core.Topic{}
+	topics := map[string]sinks.Topic{}
 	for _, name := range w.stage.Rules.Written() {
-		topics[name] = core.Topic{Partitions: 1, MaxBytes: 1 << 20}
+		topics[name] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
 	}
 	for i := range w.tasks {
 		w.stores[i] = new(memstore.Store)
-		w.tasks[i] = core.New(w.stage.Rules, core.Layout{Task: int32(i), Homes: homes, Topics: topics}, w.stores[i], w, core.Totals{})
+		w.tasks[i] = core.New(w.stage.Rules, core.Layout{Task: int32(i), Homes: homes, Topics: topics}, w.stores[i], w, stored.Totals{})
 	}
 	w.advance(0)
 	return w
@@ -93,12 +95,12 @@ func (w *world) take(at lane, most int) {
 	task.Flush()
 }
 
-func (w *world) operate(key []byte, action core.Action, value []byte) {
+func (w *world) operate(key []byte, action stored.Action, value []byte) {
 	home := partition.Murmur2.Of(key, homes)
-	story := w.tasks[home].Story(key)
+	story := w.tasks[home].Inspector().Key(key)
 	commands := story.Commands(action)
-	if action == core.ClearPosition {
-		commands, value = []core.Command{{Action: action, Key: key, Position: story.Position}}, nil
+	if action == stored.ClearPosition {
+		commands, value = []stored.Command{{Action: action, Key: key, Position: story.Position}}, nil
 	}
 	if len(commands) == 0 && len(story.Letters) > 0 {
 		commands = append(commands, story.Letters[0].Command(action))
@@ -137,8 +139,8 @@ func (w *world) verify(removed int) *Report {
 	w.each(v.rules.DeadLetter.Topic, past.seeLetter)
 	w.each(v.rules.Journal(), past.seeJournal)
 	past.finish()
-	sinks, inputs := sinkReader{v}, newInputReader(v)
-	sinks.list()
+	outputs, inputs := sinkReader{v}, newInputReader(v)
+	outputs.list()
 	for at, read := range w.read {
 		for i := min(removed, read); i < read && at.topic != v.rules.Inbox(); i++ {
 			_ = inputs.see(fetched(at, i, &w.logs[at][i]))
@@ -149,7 +151,7 @@ func (w *world) verify(removed int) *Report {
 	}
 	for _, topic := range v.sinks {
 		v.cut.before[topic.Topic] = []kafka.Bounds{{Stable: 1 << 30}}
-		w.each(topic.Topic, sinks.see)
+		w.each(topic.Topic, outputs.see)
 	}
 	if err := v.judge(context.Background()); err != nil {
 		w.t.Fatal(err)
@@ -160,14 +162,14 @@ func (w *world) verify(removed int) *Report {
 func (w *world) fixCut(v *verification) {
 	v.cut = cut{
 		agreed:     &journal.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
-		travelling: map[core.Origin]bool{}, before: map[string][]kafka.Bounds{},
+		travelling: map[stored.Origin]bool{}, before: map[string][]kafka.Bounds{},
 	}
 	for i, running := range w.tasks {
-		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: map[string]core.Kept{}}
-		for _, space := range []byte(core.Spaces) {
-			w.stores[i].Scan([]byte{space}, core.SpaceEnd(space), func(entry, value []byte) bool {
-				if core.KeepsRecord(entry) {
-					t.kept[string(entry)], _ = core.KeptIn(entry, value)
+		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: map[string]stored.Kept{}}
+		for _, space := range []byte(stored.Spaces) {
+			w.stores[i].Scan([]byte{space}, stored.SpaceEnd(space), func(entry, value []byte) bool {
+				if stored.KeepsRecord(entry) {
+					t.kept[string(entry)], _ = stored.KeptIn(entry, value)
 				}
 				return true
 			})
@@ -176,7 +178,7 @@ func (w *world) fixCut(v *verification) {
 		v.cut.sumTotals()
 		inbox := lane{v.rules.Inbox(), int32(i)}
 		for _, r := range w.logs[inbox][w.read[inbox]:] {
-			if origin, isStray := core.StrayOrigin(r.Value); isStray {
+			if origin, isStray := stored.StrayOrigin(r.Value); isStray {
 				v.cut.travelling[origin] = true
 			}
 		}
