@@ -18,6 +18,7 @@ import (
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
@@ -132,7 +133,7 @@ func (b *bareTask) receive(key string, events ...string) {
 		if fields != "" {
 			r.Value = fmt.Appendf(nil, `{"id":%q,%s}`, key, fields)
 		}
-		b.Receive(&r)
+		b.Receive(decode.Plain(&r))
 	}
 }
 

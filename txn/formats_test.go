@@ -16,6 +16,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -43,7 +44,7 @@ func (f *fixture) carryOn(b *bareTask) {
 	b.receive("finished", `"n":1,"last":true`)
 	b.receive("audited", `"n":3`)
 	if b.Inspector().Key([]byte("aliased")).Known { // from format 2 on
-		b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated")})
+		b.Receive(decode.Plain(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated")}))
 		b.receive("deleted", `"n":2`)
 	}
 	b.endBatch()

@@ -14,6 +14,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -105,14 +106,14 @@ func writeNumbered(f *fixture, b *bareTask) {
 	for _, key := range []string{"audited", "skipped", "expired"} {
 		b.receive(key, `"n":2`)
 	}
-	b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated"), Value: []byte(`{"id":"aliased","n":1}`)})
+	b.Receive(decode.Plain(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated"), Value: []byte(`{"id":"aliased","n":1}`)}))
 	for _, value := range [][]byte{[]byte(`{"id":"deleted","n":1}`), nil} {
-		b.Receive(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("gone"), Value: value})
+		b.Receive(decode.Plain(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("gone"), Value: value}))
 	}
 	f.Rules.Feeds = []string{"out"} // as if a later stage had deadlines
 	b.receive("waiting", `"n":2`)
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}
-	b.ReceiveAt(&afterDeadline, clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
+	b.ReceiveAt(decode.Plain(&afterDeadline), clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
 	b.endBatch()
 	b.deliver(command("audited", stored.Skip, nil))
 	b.receive("busy", `"n":1,"call":true`) // its job never ends

@@ -14,6 +14,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/processortest"
 	"github.com/eosproc/eosproc/processor/sinks"
@@ -148,7 +149,7 @@ func (b *bare) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (b *bare) receive(partition int32, offset int64, value string) {
-	b.Receive(&record.Record{Topic: "in", Partition: partition, Offset: offset, Timestamp: 1767225600000, Key: []byte("a"), Value: []byte(value)})
+	b.Receive(decode.Plain(&record.Record{Topic: "in", Partition: partition, Offset: offset, Timestamp: 1767225600000, Key: []byte("a"), Value: []byte(value)}))
 }
 
 func (b *bare) runJobs() {

@@ -10,6 +10,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -30,7 +31,7 @@ func (f fixture) wantRefusal(err error) {
 }
 
 func (e *edited) tombstone(key string) {
-	e.Receive(&record.Record{Topic: "in", Key: []byte(key)})
+	e.Receive(decode.Plain(&record.Record{Topic: "in", Key: []byte(key)}))
 	e.Flush()
 }
 
@@ -206,7 +207,7 @@ func TestNoTimestampTakesARecordPastATombstoneThatWaitsForTheClock(t *testing.T)
 		value []byte
 		at    int64
 	}{{[]byte(`{"n":2}`), 1000}, {nil, 7000}, {[]byte(`{"n":3}`), 2000}} {
-		e.ReceiveAt(&record.Record{Topic: "in", Key: []byte("a"), Value: in.value}, clock.Arrival{Earliest: in.at, Latest: in.at})
+		e.ReceiveAt(decode.Plain(&record.Record{Topic: "in", Key: []byte("a"), Value: in.value}), clock.Arrival{Earliest: in.at, Latest: in.at})
 		e.Flush()
 	}
 	e.SetClock(8000)

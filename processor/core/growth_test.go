@@ -7,6 +7,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/order"
 )
 
@@ -22,7 +23,7 @@ func TestAKeyThatReturnsToItsFirstPartitionWaitsForItsOlderRecords(t *testing.T)
 	b.SetClock(settles)
 	for partition, n := range []int{2, 1} {
 		at := int64(settles + n)
-		b.ReceiveAt(&record.Record{Topic: "in", Partition: int32(partition), Timestamp: at, Key: key, Value: []byte(numbered(n)[0])}, clock.At(at))
+		b.ReceiveAt(decode.Plain(&record.Record{Topic: "in", Partition: int32(partition), Timestamp: at, Key: key, Value: []byte(numbered(n)[0])}), clock.At(at))
 	}
 	b.Flush()
 	b.SetClock(2 * settles)

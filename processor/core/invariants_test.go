@@ -13,6 +13,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
@@ -74,7 +75,7 @@ func (s *shaker) receiveSomething(offset int64) {
 	if s.IntN(4) == 0 {
 		s.p.SetClock(s.now.UnixMilli())
 	}
-	s.p.ReceiveAt(&r, clock.At(s.now.UnixMilli()))
+	s.p.ReceiveAt(decode.Plain(&r), clock.At(s.now.UnixMilli()))
 }
 
 func (s *shaker) operateSometimes() {

@@ -11,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
@@ -62,7 +63,7 @@ func (s *shaker) mix() error {
 		s.now = s.now.Add(time.Duration(s.IntN(3)*s.IntN(3)*s.IntN(4)) * time.Second)
 		s.p.SetTime(s.now)
 		at := s.now.UnixMilli()
-		s.p.ReceiveAt(&r, clock.Arrival{Earliest: at - s.Int64N(2)*4000, Latest: at})
+		s.p.ReceiveAt(decode.Plain(&r), clock.Arrival{Earliest: at - s.Int64N(2)*4000, Latest: at})
 		if s.shake(); s.IntN(4) == 0 {
 			s.p.SetClock(at - s.Int64N(9000))
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -56,7 +57,7 @@ func (e *edited) start(settings string) {
 
 func (e *edited) send(key string, values ...string) {
 	for _, value := range values {
-		e.Receive(&record.Record{Topic: "in", Key: []byte(key), Value: []byte(value)})
+		e.Receive(decode.Plain(&record.Record{Topic: "in", Key: []byte(key), Value: []byte(value)}))
 		e.Flush()
 	}
 }

@@ -65,25 +65,17 @@ func startKeyTimers(f *flow) {
 // Source says how a topic's records must be decoded before they are received.
 func (p *Processor) Source(topic string) decode.Source { return p.rules.Sources[topic] }
 
-// ReceiveDecoded takes a decoded record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
-func (p *Processor) ReceiveDecoded(r *decode.Record) { p.intake.route(p.intake.open(r)) }
+// Receive takes a decoded record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
+func (p *Processor) Receive(r *decode.Record) { p.intake.route(p.intake.open(r)) }
 
-// ReceiveDecodedAt is Receive for a task that keeps time.
-func (p *Processor) ReceiveDecodedAt(r *decode.Record, arrival clock.Arrival) {
+// ReceiveAt is Receive for a task that keeps time.
+func (p *Processor) ReceiveAt(r *decode.Record, arrival clock.Arrival) {
 	a := p.intake.open(r)
 	if len(p.rules.FedBy) > 0 {
 		arrival, a.In.Headers = p.rules.ArrivalOf(&r.Record, arrival), stored.WithoutArrived(r.Headers)
 	}
 	p.intake.setArrival(&a.In.Event, arrival)
 	p.intake.route(a)
-}
-
-// MOVED: use ReceiveDecoded.
-func (p *Processor) Receive(r *record.Record) { p.ReceiveDecoded(decode.Plain(r)) }
-
-// MOVED: use ReceiveDecodedAt.
-func (p *Processor) ReceiveAt(r *record.Record, arrival clock.Arrival) {
-	p.ReceiveDecodedAt(decode.Plain(r), arrival)
 }
 
 // Deliver takes a record from the task's partition of the inbox.

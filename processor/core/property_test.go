@@ -11,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
@@ -98,7 +99,7 @@ func (s *shaker) run() error {
 	s.Shuffle(len(inputs), func(i, j int) { inputs[i], inputs[j] = inputs[j], inputs[i] })
 	s.restart(stored.Totals{})
 	for _, r := range inputs {
-		s.p.Receive(&r)
+		s.p.Receive(decode.Plain(&r))
 		s.shake()
 	}
 	for i := 0; s.p.Totals().Held > 0 && i < 100_000; i++ {

@@ -301,7 +301,7 @@ func TestStrayIsDecodedOnlyByTheTaskThatReadsIt(t *testing.T) {
 	forward := func(wire string, maxBytes int) {
 		in := decode.Plain(&Record{Topic: "in", Value: []byte(wire)})
 		r.must(rules.Sources["in"].Decode(t.Context(), in))
-		task(1-home, maxBytes).ReceiveDecoded(in)
+		task(1-home, maxBytes).Receive(in)
 		inbox := r.Topic(rules.Inbox())
 		if stray := &inbox[len(inbox)-1]; stray.Fits(maxBytes) {
 			task(home, maxBytes).Deliver(stray)

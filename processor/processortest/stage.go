@@ -69,9 +69,9 @@ func (s *Stage) feedSource(ctx context.Context, topic string) {
 			return
 		}
 		if s.read[topic]++; s.plan.Rules.KeepsTime() {
-			s.processor.ReceiveDecodedAt(r, s.inputs[topic].Place(r.Offset, r.Timestamp, s.driver.now.UnixMilli()))
+			s.processor.ReceiveAt(r, s.inputs[topic].Place(r.Offset, r.Timestamp, s.driver.now.UnixMilli()))
 		} else {
-			s.processor.ReceiveDecoded(r)
+			s.processor.Receive(r)
 		}
 		s.runJobs(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -37,7 +38,7 @@ func BenchmarkStep(b *testing.B) {
 			for b.Loop() {
 				r.Offset++
 				r.Key = keys[r.Offset%100]
-				if p.Receive(&r); r.Offset%10_000 == 0 {
+				if p.Receive(decode.Plain(&r)); r.Offset%10_000 == 0 {
 					p.Flush()
 				}
 			}

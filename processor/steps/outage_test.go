@@ -20,6 +20,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -117,7 +118,7 @@ func (k *task) turn(ctx context.Context) (busy bool) {
 	}
 	p.Tick()
 	for ; len(k.backlog) > 0 && !p.Saturated(); k.backlog = k.backlog[1:] {
-		p.Receive(&k.backlog[0])
+		p.Receive(decode.Plain(&k.backlog[0]))
 	}
 	for _, job := range p.Jobs() {
 		go func() {

@@ -99,9 +99,9 @@ func (f *Feeder) feedSource(ctx context.Context, in *input, now int64) error {
 			return err
 		}
 		if f.fetcher.keepsTime {
-			f.processor.ReceiveDecodedAt(r, in.times.Place(r.Offset, r.Timestamp, now))
+			f.processor.ReceiveAt(r, in.times.Place(r.Offset, r.Timestamp, now))
 		} else {
-			f.processor.ReceiveDecoded(r)
+			f.processor.Receive(r)
 		}
 		return nil
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
@@ -50,7 +51,7 @@ func (k *task) write(values ...string) {
 func (k *task) writeStray(value string) {
 	var forwarded outbox
 	other := k.Processor(1, new(memstore.Store), &forwarded)
-	other.Receive(&record.Record{Topic: "in", Partition: 1, Key: []byte("key"), Value: []byte(value)})
+	other.Receive(decode.Plain(&record.Record{Topic: "in", Partition: 1, Key: []byte("key"), Value: []byte(value)}))
 	other.Flush()
 	k.Write(k.Rules.Inbox(), forwarded[0].Key, forwarded[0].Value)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 )
@@ -54,7 +55,7 @@ func (t *trial) tryUnder(rules *core.Rules, r *record.Record) fate {
 	p := core.New(rules, t.layout, new(memstore.Store), &f, stored.Totals{})
 	p.SetTime(now)
 	p.SetClock(now.UnixMilli())
-	p.Receive(r)
+	p.Receive(decode.Plain(r))
 	f.totals = p.Totals()
 	return f
 }

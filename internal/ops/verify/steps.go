@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/eosproc/eosproc/processor/decode"
 	runner "github.com/eosproc/eosproc/processor/turn"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -138,7 +139,7 @@ func (d *dryRun) run(t *turn) *result {
 		d.simple.Key = d.rules.Key
 	}
 	before := d.processor.Totals()
-	d.processor.Receive(&keyed)
+	d.processor.Receive(decode.Plain(&keyed))
 	switch after, r := d.processor.Totals(), &d.result; {
 	case after.Released > before.Released:
 		r.fate = stored.Released

@@ -15,6 +15,7 @@ import (
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -89,7 +90,7 @@ func (w *world) take(at lane, most int) {
 		if w.read[at]++; at.topic == w.stage.Rules.Inbox() {
 			task.Deliver(&r)
 		} else {
-			task.Receive(&r)
+			task.Receive(decode.Plain(&r))
 		}
 	}
 	task.Flush()

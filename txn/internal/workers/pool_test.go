@@ -12,6 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/order"
 	"github.com/eosproc/eosproc/processor/sinks"
@@ -41,7 +42,7 @@ func TestAKeyWaitsForAHandlerThatOutlivedItsSession(t *testing.T) {
 			topics := map[string]sinks.Topic{rules.Changelog(): {MaxBytes: 1 << 20}, rules.Inbox(): {MaxBytes: 1 << 20}}
 			p := core.New(rules, core.Layout{Homes: 1, Topics: topics}, new(memstore.Store), nil, stored.Totals{})
 			for _, key := range keys {
-				p.Receive(&record.Record{Key: []byte(key), Value: []byte("1")})
+				p.Receive(decode.Plain(&record.Record{Key: []byte(key), Value: []byte("1")}))
 			}
 			w := NewPool(t.Context(), rules.Steps, &left, slog.New(slog.DiscardHandler))
 			w.Submit(p.Jobs()...)
