@@ -85,9 +85,9 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 	return usedUp && (len(inbox.pending) == 0 || f.gate.blocks()), err
 }
 
-// feedSource decodes a source's records, which had all been fetched by now, and gives them to the processor. If their
+// feedSource decodes a source's records, which were all there by the time fetched, and gives them to the processor. If their
 // format cannot answer in time, its error ends the session. The task then shows that error, and tries again.
-func (f *Feeder) feedSource(ctx context.Context, in *input, now int64) error {
+func (f *Feeder) feedSource(ctx context.Context, in *input, fetched int64) error {
 	source := f.processor.Source(in.topic)
 	if source.Format != nil {
 		var cancel context.CancelFunc
@@ -99,7 +99,7 @@ func (f *Feeder) feedSource(ctx context.Context, in *input, now int64) error {
 			return err
 		}
 		if f.fetcher.keepsTime {
-			f.processor.ReceiveAt(r, in.times.Place(r.Offset, r.Timestamp, now))
+			f.processor.ReceiveAt(r, in.times.Place(r.Offset, r.Timestamp, fetched))
 		} else {
 			f.processor.Receive(r)
 		}
