@@ -53,7 +53,7 @@ var controls = []control{
 		"processor/core/processor.go", "!p.batch.KeepsTime {\n", "true {\n",
 	}}},
 	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
-		"txn/fetch/feeder.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "clock.At(fetched)",
+		"txn/fetch/feeder.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "struct{ Earliest, Latest int64 }{fetched, fetched}",
 	}}},
 	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
 		"txn/clockwatch/round.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
