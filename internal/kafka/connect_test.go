@@ -102,8 +102,8 @@ func TestConnectNamesTheWrongSetting(t *testing.T) {
 		"PLAIN":                {apache.SASL, nil, login("plain", password), ""},
 		"SCRAM 256":            {apache.SASL, nil, login("scram-sha-256", password), ""},
 		"SCRAM 512 on TLS":     {apache.SASLOnTLS, trusting, login("scram-sha-512", password), ""},
-		"wrong PLAIN password": {apache.SASL, nil, login("plain", "wrong-secret"), "refused the login"},
-		"wrong SCRAM password": {apache.SASLOnTLS, trusting, login("scram-sha-512", "wrong-secret"), "refused the login"},
+		"wrong PLAIN password": {apache.SASL, nil, login("plain", "wrong-secret"), "denied the login"},
+		"wrong SCRAM password": {apache.SASLOnTLS, trusting, login("scram-sha-512", "wrong-secret"), "denied the login"},
 		"SASL missing":         {apache.SASL, nil, nil, "add kafka.sasl"},
 		"SASL missing on TLS":  {apache.SASLOnTLS, trusting, nil, "add kafka.sasl"},
 		"SASL unwanted":        {apache.Plain, nil, login("plain", password), "remove kafka.sasl"},
@@ -113,7 +113,7 @@ func TestConnectNamesTheWrongSetting(t *testing.T) {
 		"untrusted broker":     {apache.TLS, &tls.Config{RootCAs: x509.NewCertPool()}, nil, "kafka.tls.ca_file"},
 		"other host's name":    {apache.TLS, &tls.Config{RootCAs: b.roots, ServerName: "other.invalid"}, nil, "a name that its certificate lists"},
 		"certificate missing":  {apache.MutualTLS, trusting, nil, "wants a client certificate"},
-		"certificate refused":  {apache.MutualTLS, presenting(selfSigned()), nil, "refused the client certificate"},
+		"certificate denied":   {apache.MutualTLS, presenting(selfSigned()), nil, "does not accept the client certificate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -72,7 +72,7 @@ func deniedLogin(ctx context.Context, c connection.Cluster, addr string) error {
 	if _, err := ask(ctx, connection.Cluster{TLS: c.TLS}, addr); err == nil {
 		return settingErrorf("the broker at %s does not use SASL; remove kafka.sasl, or use the port of its SASL listener", addr)
 	}
-	return settingErrorf("the broker at %s refused the login of user %q with %s; "+
+	return settingErrorf("the broker at %s denied the login of user %q with %s; "+
 		"check the username, password and mechanism under kafka.sasl", addr, c.SASL.Username, c.SASL.Mechanism)
 }
 
@@ -102,7 +102,7 @@ func diagnoseHangUp(ctx context.Context, c connection.Cluster, addr string, err 
 	case len(c.TLS.Certificates) == 0:
 		return settingErrorf("the broker at %s wants a client certificate; set kafka.tls.cert_file and kafka.tls.key_file", addr)
 	default:
-		return settingErrorf("the broker at %s refused the client certificate; "+
+		return settingErrorf("the broker at %s does not accept the client certificate; "+
 			"check that kafka.tls.cert_file is in date and signed by an authority that the broker trusts", addr)
 	}
 }

@@ -92,6 +92,3 @@ func FetchError(fetches kgo.Fetches) error {
 func readError(topic string, partition int32, cause error) error {
 	return fmt.Errorf("reading %s/%d: %w", topic, partition, cause)
 }
-
-// Range is offsets.Range.
-type Range = offsets.Range // MOVED: use offsets.Range

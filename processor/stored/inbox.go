@@ -116,3 +116,12 @@ type Audit struct {
 	// Forwarded means that the record went to another task, so this audit cannot tell what became of it.
 	Forwarded bool `json:"forwarded,omitempty"`
 }
+
+// AuditIn returns the audit that a journal record holds, or nil if it is another kind of record.
+func AuditIn(key, value []byte) *Audit {
+	audit := new(Audit)
+	if string(key) != AuditKey || json.Unmarshal(value, audit) != nil {
+		return nil
+	}
+	return audit
+}

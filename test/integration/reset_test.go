@@ -128,7 +128,7 @@ func TestReset(t *testing.T) {
 		"cures a narrower source": {sequencer, func(s *scene) []*kgo.Record {
 			s.recreate("in", 1)
 			s.send("in", event(onOne, 1))
-			s.operate(1, "reset").says("2 homes", "--clear-state")
+			s.operate(1, "reset").says("spread over 2 tasks", "--clear-state")
 			s.operate(0, "reset", "--clear-state")
 			return eventsOf(onOne, 1)
 		}},
@@ -142,7 +142,7 @@ func TestReset(t *testing.T) {
 		"cures a deleted journal": {sequencer, func(s *scene) []*kgo.Record {
 			s.remove("seq.journal")
 			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
-			s.operate(1, "reset").says("homes of the stored keys are unknown")
+			s.operate(1, "reset").says("which task owns each stored key")
 			s.operate(0, "reset", "--clear-state")
 			return everything()
 		}},

@@ -94,8 +94,9 @@ func (n need) settings() map[string]string {
 // else grow it to Partitions, or else give it Settings.
 type Shortfall struct {
 	Topic string
-	// Problem is set if the stage does not start. Otherwise it mends the topic itself, if it may.
-	Problem string
+	// Problem is set if the stage does not start, and Fix then says what to do. Problem follows the topic's name.
+	// With no Problem the stage mends the topic itself, if it may.
+	Problem, Fix string
 
 	Create     bool
 	Partitions int32
@@ -147,33 +148,33 @@ func Shortfalls(stage *plan.Stage, existing map[string]Topic) []Shortfall {
 // CheckSettings fails if a topic would lose what the stage keeps in it.
 func CheckSettings(stage *plan.Stage, d *Description) error {
 	if found := unsafeSettings(stage.Rules, d); len(found) > 0 {
-		return fatal.Errorf("%s", found[0].Problem)
+		return fatal.Errorf("%s %s: %s", found[0].Topic, found[0].Problem, found[0].Fix)
 	}
 	return nil
 }
 
 func unsafeSettings(rules *core.Rules, d *Description) (found []Shortfall) {
-	report := func(name string, remedy map[string]string, format string, args ...any) {
-		found = append(found, Shortfall{Topic: name, Problem: name + " " + fmt.Sprintf(format, args...), Settings: remedy})
+	report := func(name string, remedy map[string]string, problem, fix string) {
+		found = append(found, Shortfall{Topic: name, Problem: problem, Fix: fix, Settings: remedy})
 	}
 	if policy := d.Topics[rules.Changelog()].Settings[cleanupPolicy]; policy != "compact" {
 		report(rules.Changelog(), map[string]string{cleanupPolicy: "compact"},
-			"has cleanup.policy=%q, which would lose state: set it to compact", policy)
+			fmt.Sprintf("has cleanup.policy=%q, which would lose state", policy), "set it to compact")
 	}
 	for _, name := range []string{rules.Inbox(), rules.Journal()} {
 		if t := d.Topics[name]; t.Settings[cleanupPolicy] != "delete" || t.number(retention) >= 0 || t.number(retentionBytes) >= 0 {
-			report(name, keptFor(forEver), "would lose records: set its cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1")
+			report(name, keptFor(forEver), "would lose records", "set its cleanup.policy=delete, retention.ms=-1 and retention.bytes=-1")
 		}
 	}
 	for _, name := range []string{rules.DeadLetter.Topic, rules.Journal()} {
 		if limit := d.Topics[name].maxBytes(); limit < 2*stored.Room {
 			report(name, map[string]string{maxMessageBytes: strconv.Itoa(createdMaxBytes)},
-				"takes only %d bytes: raise its max.message.bytes to %d or more", limit, 2*stored.Room)
+				fmt.Sprintf("takes only %d bytes", limit), fmt.Sprintf("raise its max.message.bytes to %d or more", 2*stored.Room))
 		}
 	}
 	if name := rules.DeadLetter.Topic; d.Topics[name].compacted() {
 		// There is no remedy by a setting: the topic may be someone's table, which another policy would empty.
-		report(name, nil, "is compacted, which would lose dead letters: give dead_letter.topic a topic with cleanup.policy=delete")
+		report(name, nil, "is compacted, which would lose dead letters", "give dead_letter.topic a topic with cleanup.policy=delete")
 	}
 	return found
 }

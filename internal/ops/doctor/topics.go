@@ -63,11 +63,10 @@ func (e topicCheck) reportShortfall(s topics.Shortfall) {
 		if s.Settings[maxBytes] != "" {
 			check = SizeLimits
 		}
-		problem, fix, _ := strings.Cut(strings.TrimPrefix(s.Problem, s.Topic+" "), ": ")
-		if problem = "it " + problem + ", so the stage does not start"; len(s.Settings) == 0 {
-			e.fault(check, s.Topic, problem, fix)
+		if problem := "it " + s.Problem + ", so the stage does not start"; len(s.Settings) == 0 {
+			e.fault(check, s.Topic, problem, s.Fix)
 		} else {
-			e.advise(check, Fault, s.Topic, problem, e.setting(s.Topic, fix, pairs(s.Settings)...))
+			e.advise(check, Fault, s.Topic, problem, e.setting(s.Topic, s.Fix, pairs(s.Settings)...))
 		}
 	case e.plan.Cluster.CreateTopics:
 		if !s.Create && s.Partitions == 0 {

@@ -39,7 +39,7 @@ func (s *survey) checkTargets() error {
 func (s *survey) checkKeptState() error {
 	for _, c := range s.live {
 		if name := s.Rules.Journal(); c.Journal != s.described.Topics[name].ID {
-			return fmt.Errorf("%s was deleted or recreated, so it is not known which task owns each stored key: use --clear-state", name)
+			return fmt.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: use --clear-state", name)
 		}
 	}
 	switch tasks := s.described.Widest(s.Sources); {

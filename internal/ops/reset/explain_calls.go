@@ -77,14 +77,14 @@ type callHistory struct {
 }
 
 func (h *callHistory) add(r *kgo.Record) error {
-	switch key, audit := string(r.Key), auditIn(r); {
+	switch key, audit := string(r.Key), stored.AuditIn(r.Key, r.Value); {
 	case key == journal.UpgradeKey:
 		h.inFormat1 = false
 	case key == journal.StepsKey:
 		if steps := new(journal.Steps); json.Unmarshal(r.Value, steps) == nil && (h.ranThen == nil || r.Timestamp.Before(h.since)) {
 			h.ranThen = steps
 		}
-	case audit == nil || audit.Time.Before(h.since):
+	case audit == nil || !audit.Done || audit.Time.Before(h.since):
 	case audit.Command.NewKey != "":
 		h.newKey = audit
 	case audit.Corrected && h.inFormat1:

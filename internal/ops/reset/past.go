@@ -3,8 +3,6 @@ package reset
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -94,17 +92,11 @@ func (f *pastFinder) findKept(ctx context.Context) error {
 }
 
 func (f *pastFinder) findKeptIn(ctx context.Context, part offsets.Range) error {
-	byEntry := map[string]stored.Origin{}
-	err := changelog.Read(ctx, f.Stage, part, func(_ int64, entry, value []byte) error {
-		if value == nil || !stored.KeepsRecord(entry) {
-			delete(byEntry, string(entry))
-			return nil
-		}
-		kept, err := stored.KeptIn(entry, value)
-		byEntry[string(entry)] = kept.Origin
-		return err
-	})
-	f.unfinished = slices.AppendSeq(f.unfinished, maps.Values(byEntry))
+	kept := stored.KeptRecords{}
+	err := changelog.Read(ctx, f.Stage, part, func(_ int64, entry, value []byte) error { return kept.Apply(entry, value) })
+	for _, r := range kept {
+		f.unfinished = append(f.unfinished, r.Origin)
+	}
 	return err
 }
 
@@ -125,10 +117,10 @@ func (f *pastFinder) findSkipped(ctx context.Context) error {
 	var retrying []stored.Origin
 	letters := map[stored.LetterID]bool{}
 	err := kafka.ReadCommitted(ctx, f.Cluster, []string{f.Rules.Journal()}, false, func(r *kgo.Record) error {
-		switch reset, audit := In(r.Key, r.Value), auditIn(r); {
+		switch reset, audit := In(r.Key, r.Value), stored.AuditIn(r.Key, r.Value); {
 		case reset != nil && reset.ClearState:
 			retrying, letters = nil, map[stored.LetterID]bool{}
-		case audit == nil || audit.Command.Action != stored.Skip:
+		case audit == nil || !audit.Done || audit.Command.Action != stored.Skip:
 		case audit.Command.Letter != nil:
 			letters[*audit.Command.Letter] = true
 		case audit.Command.Retrying != nil:
@@ -158,13 +150,4 @@ func (f *pastFinder) findLetters(ctx context.Context, wanted map[stored.LetterID
 		}
 		return nil
 	})
-}
-
-// auditIn returns the audit of a command that was carried out, or nil for any other journal record.
-func auditIn(r *kgo.Record) *stored.Audit {
-	audit := new(stored.Audit)
-	if string(r.Key) != stored.AuditKey || json.Unmarshal(r.Value, audit) != nil || !audit.Done {
-		return nil
-	}
-	return audit
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"sort"
 	"time"
@@ -91,25 +92,19 @@ type task struct {
 	// read is the changelog offset that has been read up to.
 	read       int64
 	checkpoint *checkpoint.Checkpoint
-	// kept holds the held records and the open dead letters, by their store entries.
-	kept map[string]stored.Kept
+	kept       stored.KeptRecords
 	// past holds some of the checkpoints that compaction has left, oldest first, and fewer of them with age.
 	past []*checkpoint.Checkpoint
 }
 
 func (t *task) apply(r *kgo.Record) error {
 	value, err := state.DecodeRecord(r.Key, r.Value)
-	switch {
-	case err != nil:
-	case !stored.KeepsRecord(r.Key):
-		var c *checkpoint.Checkpoint
-		if c, err = checkpoint.In(r.Key, value); c != nil {
-			t.remember(c)
-		}
-	case value == nil:
-		delete(t.kept, string(r.Key))
-	default:
-		t.kept[string(r.Key)], err = stored.KeptIn(r.Key, value)
+	last, checkpointErr := checkpoint.In(r.Key, value)
+	if last != nil {
+		t.remember(last)
+	}
+	if err = cmp.Or(err, checkpointErr); err == nil {
+		err = t.kept.Apply(r.Key, value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s/%d at offset %d: %w", r.Topic, r.Partition, r.Offset, err)

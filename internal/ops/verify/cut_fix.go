@@ -87,7 +87,7 @@ func (c cutter) followChangelog(ctx context.Context) error {
 	var unread []offsets.Range
 	for p, b := range bounds[changelog] {
 		if p == len(cut.tasks) {
-			cut.tasks = append(cut.tasks, &task{read: b.Start, kept: map[string]stored.Kept{}})
+			cut.tasks = append(cut.tasks, &task{read: b.Start, kept: stored.KeptRecords{}})
 		}
 		// A partition has one writer, so its last stable offset lies between two transactions.
 		unread = append(unread, offsets.Range{Topic: changelog, Partition: int32(p), From: cut.tasks[p].read, To: b.Stable})

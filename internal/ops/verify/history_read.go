@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 
@@ -94,7 +93,7 @@ func (h *historyReader) seeJournal(r *kgo.Record) error {
 	case journal.WaiverKey:
 		h.history.waived = true
 	case stored.AuditKey:
-		if audit := new(stored.Audit); json.Unmarshal(r.Value, audit) == nil && audit.Done {
+		if audit := stored.AuditIn(r.Key, r.Value); audit != nil && audit.Done {
 			h.seeAudit(audit)
 		}
 	}

@@ -166,13 +166,10 @@ func (w *world) fixCut(v *verification) {
 		travelling: map[stored.Origin]bool{}, before: map[string][]kafka.Bounds{},
 	}
 	for i, running := range w.tasks {
-		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: map[string]stored.Kept{}}
+		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: stored.KeptRecords{}}
 		for _, space := range []byte(stored.Spaces) {
 			w.stores[i].Scan([]byte{space}, stored.SpaceEnd(space), func(entry, value []byte) bool {
-				if stored.KeepsRecord(entry) {
-					t.kept[string(entry)], _ = stored.KeptIn(entry, value)
-				}
-				return true
+				return t.kept.Apply(entry, value) == nil
 			})
 		}
 		v.cut.tasks = append(v.cut.tasks, t)
