@@ -48,7 +48,7 @@ func (e *edited) start(settings string) {
 	} else {
 		totals = e.Totals()
 	}
-	if first := e.first.Order.Latest; first != nil && first.Stored() != rules.Order.By.Stored() {
+	if first := e.first.Order.By; first != nil && first.Stored() != rules.Order.By.Stored() {
 		layout.FirstLatest = first.Stored()
 	}
 	e.Processor = core.New(rules, layout, &e.store, e, totals)

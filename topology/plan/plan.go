@@ -76,9 +76,6 @@ func (s *Stage) appendChain(chain []*Stage) []*Stage {
 	return append(chain, s)
 }
 
-// MOVED: use Downstream.
-func (p *Plan) Reached(topics []string) []*Stage { return p.Downstream(topics) }
-
 // Downstream lists the stages that records in these topics get to, directly or through others.
 func (p *Plan) Downstream(topics []string) (stages []*Stage) {
 	for topics = slices.Clone(topics); len(topics) > 0; topics = topics[1:] {

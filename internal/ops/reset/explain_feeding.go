@@ -10,7 +10,7 @@ import (
 
 // explainFeeding covers the stages that read this one's outputs. They would take a second copy for a new record.
 func (e *explainer) explainFeeding() {
-	if e.skipped > 0 && slices.Contains(e.topology.Reached(e.fed), e.Stage.Stage) {
+	if e.skipped > 0 && slices.Contains(e.topology.Downstream(e.fed), e.Stage.Stage) {
 		e.hazard("The stage's outputs come back to it, so those that are skipped never finish what an earlier record began.")
 	}
 	if e.ClearState && len(e.fed) > 0 && e.stateIsLost() && !e.Resend {
@@ -30,7 +30,7 @@ func (e *explainer) fedTopics() string { return strings.Join(e.fed, ", ") }
 
 func (e *explainer) fedStages() string {
 	var names []string
-	for _, stage := range e.topology.Reached(e.fed) {
+	for _, stage := range e.topology.Downstream(e.fed) {
 		names = append(names, "stage "+stage.Name)
 	}
 	return strings.Join(names, ", ")
@@ -38,7 +38,7 @@ func (e *explainer) fedStages() string {
 
 func (e *explainer) explainResending() {
 	e.effect("Records write to %s again, after what they wrote before.", e.fedTopics())
-	for _, stage := range e.topology.Reached(e.fed) {
+	for _, stage := range e.topology.Downstream(e.fed) {
 		switch {
 		case stage == e.Stage.Stage:
 			e.hazard("The stage reads both its old outputs and the new ones, and each takes effect: first add a step that drops the old ones.")

@@ -133,7 +133,7 @@ func (s sinkReader) add(topic string) *sinkTopic {
 		return t
 	}
 	t := &sinkTopic{Sink: &Sink{Topic: topic}, index: len(s.sinks), retention: retention{bytesRead: map[int32]int64{}}}
-	t.inLoop = slices.Contains(s.plan.Reached([]string{topic}), s.stage.Stage)
+	t.inLoop = slices.Contains(s.plan.Downstream([]string{topic}), s.stage.Stage)
 	s.sinks, s.report.Sinks = append(s.sinks, t), append(s.report.Sinks, t.Sink)
 	return t
 }
