@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	benchWarmUp       = 0.2 // the share of the load that is not timed
-	benchPacedSeconds = 10  // the length of a run with --rate, unless --events says otherwise
+	// benchWarmUp is the share of the load that is not timed.
+	benchWarmUp = 0.2
+	// benchPacedSeconds is the length of a run with --rate, unless --events says otherwise.
+	benchPacedSeconds = 10
 	maxInstances      = 64
 )
 
@@ -55,10 +57,8 @@ func benchCommand(a *app) *cobra.Command {
 	flags.Int64VarP(&f.load.Events, "events", "n", 2_000_000, "send `N` records, duplicates included; with --rate, the default is 10 seconds' worth")
 	flags.Int32Var(&f.load.Partitions, "partitions", bench.Base.Partitions, "give the input `N` partitions")
 	flags.IntVar(&f.load.Keys, "keys", bench.Base.Keys, "keep `N` orders unfinished at once; the default is lowered to a tenth of the records")
-	flags.Var(newSizeFlag(&f.load.Size, bench.Base.Size), "size", "pad each value to `BYTES`, such as 240 or 4KiB")
-	flags.Float64Var(&f.load.Disorder, "out-of-order", bench.Base.Disorder, "the `SHARE` of records (0.1 is 10%) that are sent after a later event of the same order")
-	flags.Float64Var(&f.load.Duplicates, "duplicates", bench.Base.Duplicates, "the `SHARE` of records that repeat a recent one")
-	flags.Float64Var(&f.load.Skew, "skew", 0, "the `SHARE` of records that belong to a single order, to make a hot key")
+	f.load.Disorder, f.load.Duplicates, f.load.Size = bench.Base.Disorder, bench.Base.Duplicates, bench.Base.Size
+	streamFlags(cmd, &f.load.Disorder, &f.load.Duplicates, &f.load.Skew, &f.load.Size)
 	flags.BoolVar(&f.load.Keyless, "keyless", false, "send no Kafka keys, so that an order's events are spread over the partitions")
 	flags.Int64Var(&f.load.Rate, "rate", 0, "send `N` records a second and measure latency (default: send them all first, and measure throughput)")
 	flags.IntVar(&f.stage.Instances, "instances", 1, "run `N` processes")

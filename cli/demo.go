@@ -27,7 +27,7 @@ func demoCommand(a *app) *cobra.Command {
 			if _, _, err := net.SplitHostPort(cmp.Or(options.HTTP, defaultHTTP)); err != nil {
 				return usageErrorf("--http is %q; use host:port, such as %s", options.HTTP, defaultHTTP)
 			}
-			signal.Ignore(syscall.SIGPIPE) // so that `demo | head` still cleans up
+			signal.Ignore(syscall.SIGPIPE) // With this, `demo | head` still cleans up.
 			return demo.Run(cmd.Context(), a.stdout, options)
 		},
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,26 +9,19 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
-const shownAudits = 20
-
-type keyFlags struct{ stageFlags }
-
+// keyReport prints a report as text.
 type keyReport struct {
-	Stage string `json:"stage"`
-	operate.Story
-	why    string
-	Audits []operate.Audit  `json:"audits"`
-	Next   []operate.Advice `json:"next"`
+	operate.KeyReport
+	why string
 }
 
 func keyCommand(a *app) *cobra.Command {
-	var f keyFlags
+	var f stageFlags
 	cmd := &cobra.Command{
 		Use:   "key KEY",
 		Short: "Show all about one key, and the commands that move it on",
@@ -39,33 +31,35 @@ func keyCommand(a *app) *cobra.Command {
 		Example: "  eosproc key A1",
 		Args:    cobra.MatchAll(atLeastOne("KEY"), atMostOne("KEY")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			key, err := parseKey(args[0])
+			key, err := keyArgument(args)
 			if err != nil {
 				return err
 			}
-			return f.with(cmd.Context(), a, func(stage *operate.Stage) error { return f.tell(cmd.Context(), a, stage, key) })
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
+				r, err := stage.Key(cmd.Context(), *key, f.invocation(a))
+				switch {
+				case err != nil:
+					return err
+				case f.json:
+					return printJSON(a.stdout, r)
+				}
+				return (&keyReport{r, stage.Why(r.KeyStatus)}).print(a.stdout)
+			})
 		},
 	}
 	f.register(cmd)
 	return cmd
 }
 
-func (f *keyFlags) tell(ctx context.Context, a *app, stage *operate.Stage, key *operate.Key) (err error) {
-	r := keyReport{Stage: stage.Name()}
-	var audits errgroup.Group
-	audits.Go(func() (err error) { r.Audits, err = stage.Audits(ctx, key, shownAudits); return err })
-	r.Story, err = stage.Key(ctx, *key)
-	if err = cmp.Or(err, audits.Wait()); err == nil && r.Key != *key { // it is stored in another spelling
-		r.Audits, err = stage.Audits(ctx, &r.Key, shownAudits)
+func (r *keyReport) print(w io.Writer) error {
+	return cmp.Or(r.printFacts(w), r.printHeld(w), r.printLetters(w), r.printCalls(w), r.printAudits(w), r.printAdvice(w))
+}
+
+func showRange(r [2]int64) string {
+	if r[0] == r[1] {
+		return fmt.Sprint(r[0])
 	}
-	if err != nil {
-		return err
-	}
-	r.why = stage.Why(r.Story)
-	if r.Next = r.Advise(f.invocation(a)); f.json {
-		return printJSON(a.stdout, r)
-	}
-	return cmp.Or(r.printFacts(a.stdout), r.printHeld(a.stdout), r.printLetters(a.stdout), r.printCalls(a.stdout), r.printAudits(a.stdout), r.printAdvice(a.stdout))
+	return fmt.Sprintf("%d-%d", r[0], r[1])
 }
 
 func (r *keyReport) printFacts(w io.Writer) error {
@@ -75,10 +69,10 @@ func (r *keyReport) printFacts(w io.Writer) error {
 	switch {
 	case !r.Known:
 		t.row("wait", "none: nothing is stored for this key")
-	case r.Wait == core.NotWaiting:
+	case r.Wait == stored.NotWaiting:
 		t.row("wait", "none")
 	default:
-		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), clock(r.Since)))
+		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
 		t.row("why", r.why)
 	}
 	if r.Position != "" {
@@ -95,7 +89,7 @@ func (r *keyReport) printFacts(w io.Writer) error {
 		t.row("missing", strings.Join(ranges, ", "))
 	}
 	if !r.Finished.IsZero() {
-		t.row("finished", clock(r.Finished))
+		t.row("finished", timestamp(r.Finished))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.State)) {
 		t.row("state."+name, shorten(string(r.State[name])))
@@ -128,7 +122,7 @@ func (r *keyReport) printHeld(w io.Writer) error {
 	section(w, "Held records", len(r.Records), r.Held)
 	t := newTable(w, "NUMBER", "ORIGIN", "ARRIVED", "VALUE")
 	for _, held := range r.Records {
-		t.row(showNumber(held), held.Origin, clock(held.Arrived), showValue(held))
+		t.row(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
 	}
 	return t.end()
 }
@@ -147,7 +141,7 @@ func (r *keyReport) printLetters(w io.Writer) error {
 		if l.Record.Number != nil {
 			from = fmt.Sprintf("number %d, %s", *l.Record.Number, from)
 		}
-		t.row(l.ID, what+", at "+clock(l.Written))
+		t.row(l.ID, what+", at "+timestamp(l.Written))
 		t.row("", from)
 		t.row("", "error: "+l.Error)
 		t.row("", "value: "+showValue(l.Record))
@@ -167,7 +161,7 @@ func (r *keyReport) printCalls(w io.Writer) error {
 	t := newTable(w, "ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY")
 	for _, held := range records {
 		for _, call := range held.Calls {
-			t.row(held.Origin, call.Step, call.Outcome, clock(call.Since), call.IdempotencyKey)
+			t.row(held.Origin, call.Step, call.Outcome, timestamp(call.Since), call.IdempotencyKey)
 		}
 	}
 	return t.end()
@@ -189,7 +183,7 @@ func (r *keyReport) printAudits(w io.Writer) error {
 		if audit.Force {
 			audit.Action += " --force"
 		}
-		t.row(clock(audit.Time), audit.By, audit.Action, audit.Result)
+		t.row(timestamp(audit.Time), audit.By, audit.Action, audit.Result)
 	}
 	return t.end()
 }

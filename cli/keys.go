@@ -10,8 +10,8 @@ import (
 
 type keysFlags struct {
 	stageFlags
-	reason reasonFlag
-	after  string
+	reason operate.Reason
+	after  *operate.Cursor
 	limit  uint32
 }
 
@@ -30,15 +30,8 @@ func keysCommand(a *app) *cobra.Command {
 		Example: "  eosproc keys\n  eosproc keys --reason parked --json",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var after *operate.Cursor
-			if f.after != "" {
-				after = new(operate.Cursor)
-				if err := after.UnmarshalText([]byte(f.after)); err != nil {
-					return usageErrorf("--after: %v", err)
-				}
-			}
 			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				page, err := stage.Keys(cmd.Context(), f.reason.Reason, after, int(f.limit))
+				page, err := stage.Keys(cmd.Context(), f.reason, f.after, int(f.limit))
 				if err != nil {
 					return err
 				}
@@ -47,9 +40,9 @@ func keysCommand(a *app) *cobra.Command {
 		},
 	}
 	f.register(cmd)
-	f.reason.register(cmd, "only the keys with this `REASON`: a kind of wait, or the reason of the dead letter that parks them")
+	reasonFlag(cmd, &f.reason, "only the keys with this `REASON`: a kind of wait, or the reason of the dead letter that parks them")
 	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 50, "list at most `N` keys; 0 lists all")
-	cmd.Flags().StringVar(&f.after, "after", "", "list the next page, starting at the `CURSOR` that the previous page printed")
+	textFlag(cmd, &f.after, "after", "list the next page, starting at the `CURSOR` that the previous page printed")
 	return cmd
 }
 
@@ -58,33 +51,26 @@ func (f *keysFlags) print(a *app, stage *operate.Stage, page operate.KeyPage) er
 		return printJSON(a.stdout, page)
 	}
 	if len(page.Keys) == 0 {
-		if f.reason.Reason == "" {
+		if f.reason == "" {
 			printLine(a.stdout, "No key is waiting.")
 		} else {
-			printLine(a.stdout, "No key is waiting with the reason %s.", f.reason.Reason)
+			printLine(a.stdout, "No key is waiting with the reason %s.", f.reason)
 		}
 		return nil
 	}
 	t := newTable(a.stdout, "KEY", "WAIT", "FOR", "HELD", "WHY")
-	for _, story := range page.Keys {
-		t.row(showKey(&story.Key), story.Wait, age(story.Since), story.Held, shorten(stage.Why(story)))
+	for _, status := range page.Keys {
+		t.row(showKey(&status.Key), status.Wait, age(status.Since), status.Held, shorten(stage.Why(status)))
 	}
 	if err := t.end(); err != nil {
 		return err
 	}
 	if page.Next != nil {
 		words := []string{"keys", "--limit", fmt.Sprint(f.limit), "--after", page.Next.String()}
-		if f.reason.Reason != "" {
-			words = append(words, "--reason", f.reason.String())
+		if f.reason != "" {
+			words = append(words, "--reason", string(f.reason))
 		}
 		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, words...))
 	}
 	return nil
-}
-
-func showRange(r [2]int64) string {
-	if r[0] == r[1] {
-		return fmt.Sprint(r[0])
-	}
-	return fmt.Sprintf("%d-%d", r[0], r[1])
 }

@@ -124,7 +124,7 @@ func printReset(w io.Writer, r *reset.Plan) {
 	for _, m := range r.Moves {
 		t.row(m.Topic, m.Partition, m.From, m.To, m.Note)
 	}
-	_ = t.end() // a closed output must not decide a reset
+	_ = t.end() // A closed standard output must not decide whether the reset happens.
 	for _, effect := range r.Effects {
 		printLine(w, "%s", effect)
 	}

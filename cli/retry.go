@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 func retryCommand(a *app) *cobra.Command {
-	f := waitFlags{action: core.Retry}
+	f := waitFlags{action: stored.Retry}
 	var valueFile string
 	cmd := &cobra.Command{
 		Use:   "retry [KEY]",
@@ -30,14 +30,14 @@ func retryCommand(a *app) *cobra.Command {
 			if cmd.Flags().Changed("new-key") && (f.all || f.newKey == "") {
 				return usageErrorf("--new-key takes a step's name, and cannot go with --all; give a key or an --id")
 			}
-			filter, err := f.filter(args)
+			err := f.readKey(args)
 			if err == nil && cmd.Flags().Changed("value") {
 				f.value, err = readValue(a.stdin, valueFile)
 			}
 			if err != nil {
 				return err
 			}
-			return f.run(cmd.Context(), a, filter)
+			return f.run(cmd.Context(), a)
 		},
 	}
 	f.register(cmd)
@@ -47,7 +47,7 @@ func retryCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// readValue drops what an editor adds around JSON, and keeps any other bytes as they are.
+// readValue drops the byte-order mark and white space that an editor adds around JSON. Any other content stays as it is.
 func readValue(in io.Reader, name string) ([]byte, error) {
 	if name != "-" {
 		file, err := os.Open(name)

@@ -28,11 +28,11 @@ func simulateCommand(a *app) *cobra.Command {
 	var f simulateFlags
 	cmd := &cobra.Command{
 		Use:   "simulate",
-		Short: "Send order life cycles with chosen disorder",
+		Short: "Send made-up order events, some late and some twice",
 		Long: "Send the events of made-up orders to a stage's source, some late and some twice.\n" +
-			"The stream ends with no gaps, also after Ctrl-C. Each run has keys of its own, unless --seed repeats one.",
+			"When the stream ends, also by Ctrl-C, no sequence number is missing. Each run uses new keys, unless --seed repeats one.",
 		Example: "  eosproc simulate --events 100000 --rate 5000\n  eosproc simulate --events 20 --open 3 --stdout",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			generator, err := f.generator(cmd.Flags().Changed("seed"))
 			if err != nil {
@@ -46,25 +46,23 @@ func simulateCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.Int64VarP(&f.orders.Events, "events", "n", 10_000, "send `N` records, duplicates included")
-	flags.IntVar(&f.orders.Open, "open", 100, "keep up to `N` orders under way at once")
-	flags.Float64Var(&f.orders.OutOfOrder, "out-of-order", 0.1, "the `SHARE` of records that come after a later event of their order")
-	flags.Float64Var(&f.orders.Duplicated, "duplicates", 0.02, "the `SHARE` of records that repeat a recent one")
-	flags.Float64Var(&f.orders.Skew, "skew", 0, "the `SHARE` of records that belong to one hot order")
-	flags.Var(newSizeFlag(&f.orders.Size, orders.DefaultSize), "size", "pad each value to `BYTES`, such as 240 or 4KiB")
-	flags.Uint64Var(&f.orders.Seed, "seed", 0, "repeat the stream `N` byte for byte (default: a new one)")
-	flags.StringVar(&f.orders.Prefix, "prefix", "", "start each key with `TEXT` (default: one for this stream)")
-	flags.Float64Var(&f.rate, "rate", 0, "send `N` records a second (default: flat out)")
-	flags.BoolVar(&f.stdout, "stdout", false, "print JSON Lines instead, with no topology or broker")
+	flags.IntVar(&f.orders.Open, "open", 100, "keep up to `N` orders unfinished at once")
+	f.orders.OutOfOrder, f.orders.Duplicated, f.orders.Size = 0.1, 0.02, orders.DefaultSize
+	streamFlags(cmd, &f.orders.OutOfOrder, &f.orders.Duplicated, &f.orders.Skew, &f.orders.Size)
+	flags.Uint64Var(&f.orders.Seed, "seed", 0, "make the stream from the seed `N`; the same seed and flags give the same bytes (default: a random seed)")
+	flags.StringVar(&f.orders.Prefix, "prefix", "", "start each key with `TEXT` (default: a new prefix for each stream)")
+	flags.Float64Var(&f.rate, "rate", 0, "send `N` records a second (default: as fast as possible)")
+	flags.BoolVar(&f.stdout, "stdout", false, "print the events as JSON Lines instead of sending them; this needs no topology or Kafka")
 	f.register(flags, 12)
 	for _, other := range []string{"stage", "topic", "dry-run"} {
-		cmd.MarkFlagsMutuallyExclusive("stdout", other)
+		excludeEachOther(cmd, "stdout", other)
 	}
 	return cmd
 }
 
 func (f *simulateFlags) generator(seeded bool) (*load.Generator, error) {
 	if !(f.rate == 0 || f.rate >= 0.001) {
-		return nil, usageErrorf("--rate is %g; use 0.001 or more, or 0 for flat out", f.rate)
+		return nil, usageErrorf("--rate is %g; use 0.001 or more, or 0 for no limit", f.rate)
 	}
 	o := &f.orders
 	if !seeded {
@@ -87,7 +85,7 @@ func (f *simulateFlags) generator(seeded bool) (*load.Generator, error) {
 func (f *simulateFlags) print(ctx context.Context, a *app, generator *load.Generator) error {
 	out := bufio.NewWriterSize(a.stdout, 64<<10)
 	err := generator.Send(ctx, f.rate, func(e load.Record) error {
-		_, _ = out.Write(e.Value) // a failure stays with out
+		_, _ = out.Write(e.Value) // A failure stays in out, so the next write returns it.
 		if err := out.WriteByte('\n'); err != nil || f.rate == 0 {
 			return err
 		}

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 func skipCommand(a *app) *cobra.Command {
-	f := waitFlags{action: core.Skip}
+	f := waitFlags{action: stored.Skip}
 	cmd := &cobra.Command{
 		Use:   "skip [KEY]",
 		Short: "Let a key go on without the record that it waits for",
@@ -18,11 +18,10 @@ func skipCommand(a *app) *cobra.Command {
 		Example: "  eosproc skip A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
 		Args:    atMostOne("KEY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter, err := f.filter(args)
-			if err != nil {
+			if err := f.readKey(args); err != nil {
 				return err
 			}
-			return f.run(cmd.Context(), a, filter)
+			return f.run(cmd.Context(), a)
 		},
 	}
 	f.register(cmd)

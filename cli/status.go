@@ -5,8 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
+
+	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/processor/stored"
 
 	"github.com/spf13/cobra"
 
@@ -41,25 +46,21 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if _, err := pickStage(p, f.stage); err != nil {
+	stages, err := namedOrAll(p, f.stage)
+	if err != nil {
 		return err
 	}
 	statuses := []operate.Status{}
 	var links []string
-	var failure error // one stage's trouble must not hide the others
-	for _, planned := range p.Stages {
-		if f.stage != "" && planned.Name != f.stage {
-			continue
-		}
+	var failure error // One stage's failure must not hide the other stages.
+	for _, planned := range stages {
 		stage, err := a.openStage(ctx, p, planned)
 		if err != nil {
 			return err
 		}
 		status, err := stage.Status(ctx)
-		if !f.json { // a link opens the records, and programs log what they read
-			if link := pageLink(ctx, stage, status.Instances); link != "" && !slices.Contains(links, link) {
-				links = append(links, link)
-			}
+		if link := f.pageLink(ctx, stage, status); link != "" && !slices.Contains(links, link) {
+			links = append(links, link)
 		}
 		stage.Close()
 		if err != nil && !errors.Is(err, offline.ErrNeverRan) {
@@ -85,59 +86,82 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 	return failure
 }
 
+// pageLink keeps the pass, which unlocks the records, out of output that is likely to be logged. So JSON has no
+// link, and those who have set the token themselves get a link with no pass.
+func (f *statusFlags) pageLink(ctx context.Context, stage *operate.Stage, status operate.Status) string {
+	if f.json {
+		return ""
+	}
+	link, err := stage.PageLink(ctx, status.Instances, access.Given(os.LookupEnv) == "")
+	if err != nil {
+		return fmt.Sprintf("%s (it will show no keys, because the instance cannot be asked: %v)", link, err)
+	}
+	return link
+}
+
 func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	var hint stageFlags
 	if len(p.Stages) > 1 {
 		hint.stage = s.Stage
 	}
+	cli := hint.invocation(a)
 	if s.Homes == 0 {
 		printLine(a.stdout, "stage %s %v", s.Stage, offline.ErrNeverRan)
-		printLine(a.stdout, "To start it: %s", hint.invocation(a).Line(nil, "run"))
+		printLine(a.stdout, "To start it: %s", cli.Line(nil, "run"))
 		return nil
 	}
 	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
 	if s.Upgrade != "" {
 		printLine(a.stdout, "%s", s.Upgrade)
 	}
-	t := newTable(a.stdout, "TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
-	var lag, released, held, gap, retry, parked, busy, letters int64
-	for _, task := range s.Tasks {
-		phase, n, w := string(task.Phase), task.Totals, task.Totals.Waiting
-		if task.RestoreLeft > 0 {
-			phase += fmt.Sprintf(" (%d left)", task.RestoreLeft)
-		}
-		t.row(task.Task, cmp.Or(task.Owner, "-"), phase, task.Lag, n.Released, n.Held, w.Gap, w.Retry, w.Parked, w.Busy,
-			n.OpenLetters, age(task.OldestWait), age(task.LastCommit))
-		lag, released, held, letters = lag+task.Lag, released+n.Released, held+n.Held, letters+n.OpenLetters
-		gap, retry, parked, busy = gap+w.Gap, retry+w.Retry, parked+w.Parked, busy+w.Busy
-	}
-	t.row("all", "", "", lag, released, held, gap, retry, parked, busy, letters, "", "")
-	if err := t.end(); err != nil {
+	all, err := printTasks(a.stdout, s.Tasks)
+	if err != nil {
 		return err
 	}
-	printClock(a, hint.invocation(a), s)
+	printClock(a, cli, s, all.Waiting.Clock)
 	for _, in := range s.Instances {
 		if in.Problem != "" {
 			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks are shown as of their last commits", &in, in.Problem)
 		}
 	}
 	if len(s.Instances) == 0 {
-		printLine(a.stdout, "No instance is running. To start one: %s", hint.invocation(a).Line(nil, "run"))
+		printLine(a.stdout, "No instance is running. To start one: %s", cli.Line(nil, "run"))
 	}
-	if gap+retry+parked > 0 {
-		printLine(a.stdout, "To see the waiting keys: %s", hint.invocation(a).Line(nil, "keys"))
+	if all.Waiting.Gap+all.Waiting.Retry+all.Waiting.Parked > 0 {
+		printLine(a.stdout, "To see the waiting keys: %s", cli.Line(nil, "keys"))
 	}
-	if letters > 0 {
-		printLine(a.stdout, "To see the open dead letters: %s", hint.invocation(a).Line(nil, "dlq", "list"))
+	if all.OpenLetters > 0 {
+		printLine(a.stdout, "To see the open dead letters: %s", cli.Line(nil, "dlq", "list"))
 	}
 	return nil
 }
 
-func printClock(a *app, cli operate.Invocation, s operate.Status) {
+// printTasks returns the sums of the counts that it shows, and of the keys that wait for the clock.
+func printTasks(w io.Writer, tasks []operate.Task) (all stored.Totals, err error) {
+	t := newTable(w, "TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
+	row := func(task any, owner, phase string, lag int64, n stored.Totals, oldestWait, lastCommit string) {
+		t.row(task, owner, phase, lag, n.Released, n.Held, n.Waiting.Gap, n.Waiting.Retry, n.Waiting.Parked, n.Waiting.Busy, n.OpenLetters, oldestWait, lastCommit)
+	}
+	var lag int64
+	for _, task := range tasks {
+		phase, n, sum := string(task.Phase), task.Totals, &all.Waiting
+		if task.RestoreLeft > 0 {
+			phase += fmt.Sprintf(" (%d left)", task.RestoreLeft)
+		}
+		row(task.Task, cmp.Or(task.Owner, "-"), phase, task.Lag, n, age(task.OldestWait), age(task.LastCommit))
+		lag, all.Released, all.Held, all.OpenLetters = lag+task.Lag, all.Released+n.Released, all.Held+n.Held, all.OpenLetters+n.OpenLetters
+		sum.Gap, sum.Retry, sum.Parked = sum.Gap+n.Waiting.Gap, sum.Retry+n.Waiting.Retry, sum.Parked+n.Waiting.Parked
+		sum.Busy, sum.Clock = sum.Busy+n.Waiting.Busy, sum.Clock+n.Waiting.Clock
+	}
+	row("all", "", "", lag, all, "", "")
+	return all, t.end()
+}
+
+func printClock(a *app, cli operate.Invocation, s operate.Status, waitingKeys int64) {
 	if len(s.NotWaitingFor) > 0 {
 		printLine(a.stdout, "The stage's clock is not waiting for %s, because an operator ran stop-waiting. That input has not caught up yet.", strings.Join(s.NotWaitingFor, ", "))
 	}
-	c, keys := s.Clock, int64(0)
+	c := s.Clock
 	if c == nil || c.Why == "" && (len(s.Instances) == 0 || len(s.NotWaitingFor) > 0) {
 		return
 	}
@@ -145,15 +169,12 @@ func printClock(a *app, cli operate.Invocation, s operate.Status) {
 		printLine(a.stdout, "The stage's clock is up to date, so deadlines pass on time.")
 		return
 	}
-	for _, task := range s.Tasks {
-		keys += task.Totals.Waiting.Clock
-	}
 	stands := "is behind"
 	if !c.Time.IsZero() {
-		stands = fmt.Sprintf("is %s behind, at %s", age(c.Time), clock(c.Time))
+		stands = fmt.Sprintf("is %s behind, at %s", age(c.Time), timestamp(c.Time))
 	}
 	printLine(a.stdout, "The stage's clock %s. It waits for %s: %s.", stands, c.Input, c.Why)
-	printLine(a.stdout, "Deadlines after that time do not pass until the clock moves. Keys that wait for the clock: %d.", keys)
+	printLine(a.stdout, "Deadlines after that time do not pass until the clock moves. Keys that wait for the clock: %d.", waitingKeys)
 	if len(s.Instances) > 0 {
 		printLine(a.stdout, "To let deadlines pass without that input: %s", cli.Line(nil, "stop-waiting", c.Input))
 	}

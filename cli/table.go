@@ -52,4 +52,4 @@ func age(t time.Time) string {
 	return operate.Roughly(time.Since(t))
 }
 
-func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/stored"
+
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -105,7 +108,10 @@ func (f *tailFlags) print(out io.Writer, r *kgo.Record, withTopic bool) error {
 	}
 	columns = append(columns, orNull(r.Key, printable.Escape))
 	if f.deadLetters {
-		columns = append(columns, printable.Text(header(r, "eosproc.reason")), printable.Text(header(r, "eosproc.error")))
+		var viewed record.Record
+		kafka.View(&viewed, r)
+		about, _ := stored.ReadLetterHeaders(viewed.Headers)
+		columns = append(columns, printable.Text([]byte(about.Reason)), printable.Text([]byte(about.Problem)))
 	}
 	_, err := fmt.Fprintln(out, strings.Join(append(columns, orNull(r.Value, printable.Text)), "\t"))
 	return err
@@ -116,14 +122,4 @@ func orNull(b []byte, render func([]byte) string) string {
 		return "(null)"
 	}
 	return render(b)
-}
-
-// header returns the last header of that name: a dead letter's own come after the original record's.
-func header(r *kgo.Record, name string) []byte {
-	for _, h := range slices.Backward(r.Headers) {
-		if h.Key == name {
-			return h.Value
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,8 +77,7 @@ func inOurWords(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("--%s needs a value, as in --%[1]s %s", bare.GetFlag().Name, placeholder)
 	}
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		flag := bad.GetFlag()
-		return fmt.Errorf("--%s is %q; %s", flag.Name, bad.GetValue(), cmp.Or(formsByType[flag.Value.Type()], bad.Unwrap().Error()))
+		return badValue(bad)
 	}
 	if garbled, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
 		return fmt.Errorf("%q is not a flag; put -- before an argument that starts with a dash", garbled.GetSpecifiedFlag())
@@ -88,6 +88,15 @@ func inOurWords(cmd *cobra.Command, err error) error {
 		return unknownCommand(cmd, name)
 	}
 	return err
+}
+
+func badValue(bad *pflag.InvalidValueError) error {
+	flag, value := bad.GetFlag(), strconv.Quote(bad.GetValue())
+	advice := cmp.Or(formsByType[flag.Value.Type()], bad.Unwrap().Error())
+	if strings.HasPrefix(advice, value) {
+		return fmt.Errorf("--%s: %s", flag.Name, advice)
+	}
+	return fmt.Errorf("--%s is %s; %s", flag.Name, value, advice)
 }
 
 // formsByType says what pflag's own types accept. Our flag types say that in their errors.

@@ -8,12 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/verify"
-	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -53,7 +51,7 @@ func (f *verifyFlags) verify(ctx context.Context, a *app) error {
 	}
 	var failures []error
 	for _, stage := range stages {
-		report, err := f.audit(ctx, a, p, stage)
+		report, err := f.verifyStage(ctx, a, p, stage)
 		if err == nil && f.json {
 			err = printJSON(a.stdout, report)
 		} else if err == nil {
@@ -71,7 +69,7 @@ func (f *verifyFlags) verify(ctx context.Context, a *app) error {
 	return errors.Join(failures...)
 }
 
-func (f *verifyFlags) audit(ctx context.Context, a *app, p *plan.Plan, stage *plan.Stage) (*verify.Report, error) {
+func (f *verifyFlags) verifyStage(ctx context.Context, a *app, p *plan.Plan, stage *plan.Stage) (*verify.Report, error) {
 	options := verify.Options{TempDir: f.tempDir}
 	if bar := newProgress(a.stderr, ""); bar.shows() {
 		defer bar.clear()
@@ -81,14 +79,15 @@ func (f *verifyFlags) audit(ctx context.Context, a *app, p *plan.Plan, stage *pl
 }
 
 func printVerification(w io.Writer, r *verify.Report) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	printFates(table, &r.Fates)
-	fmt.Fprintln(table, "\nSINK\tRECORDS\tMATCHED\tMISSING\tSURPLUS\tNOT AUDITED\tAFTER THE CUT")
+	t := newTable(w, "INPUT", "RECORDS")
+	printFates(t, &r.Fates)
+	t.row()
+	t.row("SINK", "RECORDS", "MATCHED", "MISSING", "SURPLUS", "NOT AUDITED", "AFTER THE CUT")
 	for _, s := range r.Sinks {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotVerified, s.AfterCut)
+		t.row(s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotVerified, s.AfterCut)
 	}
-	fmt.Fprintln(table)
-	if err := table.Flush(); err != nil {
+	t.row()
+	if err := t.end(); err != nil {
 		return err
 	}
 	for _, d := range r.Discrepancies {
@@ -111,11 +110,11 @@ func printVerification(w io.Writer, r *verify.Report) error {
 	return nil
 }
 
-func printFates(table io.Writer, f *verify.Fates) {
-	fmt.Fprintf(table, "INPUT\tRECORDS\nread\t%d\n", f.Read)
+func printFates(t table, f *verify.Fates) {
+	t.row("read", f.Read)
 	row := func(name string, n int64) {
 		if n > 0 {
-			fmt.Fprintf(table, "  %s\t%d\n", name, n)
+			t.row("  "+name, n)
 		}
 	}
 	row("released", f.Released)
@@ -127,7 +126,7 @@ func printFates(table io.Writer, f *verify.Fates) {
 	row("dropped: filtered", f.Filtered)
 	row("dropped: tombstone", f.Tombstones)
 	for _, reason := range slices.Sorted(maps.Keys(f.DeadLettered)) {
-		row(fmt.Sprintf("dead-lettered: %s", printable.Text([]byte(reason))), f.DeadLettered[reason])
+		row("dead-lettered: "+string(reason), f.DeadLettered[reason])
 	}
 	row("released or dropped", f.Undecided)
 	row("unaccounted for", f.Unaccounted)

@@ -11,8 +11,10 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/processortest"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/script"
 )
 
@@ -38,7 +40,7 @@ func diffRecord(got processortest.Record, want *script.Pattern, valueName string
 	return d
 }
 
-func diffKey(got core.Story, want *script.Key) (d diff) {
+func diffKey(got core.KeyStatus, want *script.Key) (d diff) {
 	for _, field := range want.State {
 		stored := []byte(got.State[field.Key])
 		if stored == nil {
@@ -64,9 +66,9 @@ func diffKey(got core.Story, want *script.Key) (d diff) {
 }
 
 // outcomeOf returns the outcome of a step's call for the record that waits for a retry, or else for the first open dead letter.
-func outcomeOf(story core.Story, step string) core.Outcome {
-	var calls []core.Call
-	if story.Wait == core.Retrying {
+func outcomeOf(story core.KeyStatus, step string) stored.Outcome {
+	var calls []calls.Call
+	if story.Wait == stored.Retrying {
 		calls = story.Records[0].Calls
 	} else if len(story.Letters) > 0 {
 		calls = story.Letters[0].Record.Calls
@@ -76,7 +78,7 @@ func outcomeOf(story core.Story, step string) core.Outcome {
 			return call.Outcome
 		}
 	}
-	return core.NotMade
+	return stored.NotMade
 }
 
 func (d *diff) value(path string, got []byte, want *script.Value) {

@@ -67,7 +67,8 @@ func (a api) query(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	var answer operate.Answer
 	var misdirected error
-	err = a.engine.Inspect(ctx, r.PathValue("stage"), int32(task), func(p *core.Processor) {
+	err = a.engine.Inspect(ctx, r.PathValue("stage"), int32(task), func(processor *core.Processor) {
+		p := processor.Inspector()
 		if misdirected = q.Misdirected(p, int32(task)); misdirected == nil {
 			answer = q.Answer(p, int32(task))
 		}

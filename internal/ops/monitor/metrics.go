@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 )
@@ -71,7 +71,7 @@ func (c taskCollector) Collect(out chan<- prometheus.Metric) {
 		s.progress(task)
 		s.counters(task.Totals, task.Inherited)
 		// Until the task has restored its totals are unknown, and zeros would say that nothing waits.
-		if task.Phase == txn.Running || task.Totals != (core.Totals{}) {
+		if task.Phase == txn.Running || task.Totals != (stored.Totals{}) {
 			s.emitEach(lifetime, byFate(task.Totals))
 			s.emit(allRetries, float64(task.Totals.Retries))
 			s.waits(task)
@@ -108,8 +108,8 @@ func (s taskSeries) progress(task txn.TaskStatus) {
 
 // counters emits counts since the task last started on this instance. Its lifetime totals would not do: when
 // a task comes back to an instance, rate() would show all that other instances did meanwhile as one burst.
-func (s taskSeries) counters(now, start core.Totals) {
-	for m, read := range map[metric]func(core.Totals) map[string]int64{inputs: byOrigin, fates: byFate, letters: byReason} {
+func (s taskSeries) counters(now, start stored.Totals) {
+	for m, read := range map[metric]func(stored.Totals) map[string]int64{inputs: byOrigin, fates: byFate, letters: byReason} {
 		before := read(start)
 		for label, n := range read(now) {
 			s.emit(m, float64(n-before[label]), label)
@@ -120,22 +120,22 @@ func (s taskSeries) counters(now, start core.Totals) {
 	s.emit(skippedGaps, float64(now.SkippedGaps-start.SkippedGaps))
 }
 
-func byOrigin(t core.Totals) map[string]int64 {
+func byOrigin(t stored.Totals) map[string]int64 {
 	return map[string]int64{"source": t.Read, "inbox": t.Received, "replay": t.Replayed}
 }
 
-func byFate(t core.Totals) map[string]int64 {
+func byFate(t stored.Totals) map[string]int64 {
 	return map[string]int64{
 		"released": t.Released, "forwarded": t.Forwarded, "refused": t.Refused, "duplicate": t.Duplicate,
 		"stale": t.Stale, "filtered": t.Filtered, "tombstone": t.Tombstones, "dead-lettered": t.Letters.Sum(),
 	}
 }
 
-func byReason(t core.Totals) map[string]int64 {
+func byReason(t stored.Totals) map[string]int64 {
 	return map[string]int64{
-		string(core.Rejected): t.Letters.Rejected, string(core.Exhausted): t.Letters.Exhausted,
-		string(core.TooLarge): t.Letters.TooLarge, string(core.Conflict): t.Letters.Conflict,
-		string(core.Unreadable): t.Letters.Unreadable, string(core.Late): t.Letters.Late,
+		string(stored.Rejected): t.Letters.Rejected, string(stored.Exhausted): t.Letters.Exhausted,
+		string(stored.TooLarge): t.Letters.TooLarge, string(stored.Conflict): t.Letters.Conflict,
+		string(stored.Unreadable): t.Letters.Unreadable, string(stored.Late): t.Letters.Late,
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -51,11 +51,11 @@ func TestStatuses(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	body := request(fixedEngine{tasks: []txn.TaskStatus{
-		{Stage: "s", Task: 0, Phase: txn.Running, Lag: 7, OldestWait: time.Now().Add(-1000 * time.Hour), Totals: core.Totals{
+		{Stage: "s", Task: 0, Phase: txn.Running, Lag: 7, OldestWait: time.Now().Add(-1000 * time.Hour), Totals: stored.Totals{
 			Read: 20, Released: 11, Duplicate: 2, Held: 4,
-			Letters: core.LetterCounts{TooLarge: 1, Late: 2}, Waiting: core.WaitCounts{Gap: 3},
+			Letters: stored.LetterCounts{TooLarge: 1, Late: 2}, Waiting: stored.WaitCounts{Gap: 3},
 		}},
-		{Stage: "s", Task: 2, Phase: txn.Running, Totals: core.Totals{Released: 5003}, Inherited: core.Totals{Released: 5000}},
+		{Stage: "s", Task: 2, Phase: txn.Running, Totals: stored.Totals{Released: 5003}, Inherited: stored.Totals{Released: 5000}},
 		{Stage: "s", Task: 1, Phase: txn.Restoring, RestoreLeft: 500},
 	}}, "GET", "/metrics").Body.String()
 	for _, want := range []string{

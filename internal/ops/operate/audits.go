@@ -8,20 +8,20 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/reset"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
-// Audit is something that an operator did.
+// Audit is something that an operator did. Its Action is retry, skip, clear-position or reset.
 type Audit struct {
 	Time      time.Time `json:"time"`
 	By        string    `json:"by"`
-	Action    string    `json:"action"` // retry, skip, clear-position or reset
+	Action    string    `json:"action"`
 	Key       *Key      `json:"key,omitempty"`
 	Corrected bool      `json:"corrected,omitempty"`
 	NewKey    string    `json:"new_key,omitempty"`
@@ -30,36 +30,36 @@ type Audit struct {
 	Result    string    `json:"result"`
 }
 
-// Audits returns the last limit audit records, oldest first: the resets, and the commands for key, or for
-// any if it is nil.
-func (s *Stage) Audits(ctx context.Context, key *Key, limit int) ([]Audit, error) {
-	audits := []Audit{}
-	span, err := s.journalSpan(ctx)
+// listedAudits is how many of a key's audit records are shown.
+const listedAudits = 20
+
+// audits returns the last resets and commands that concern key, oldest first.
+func (s *Stage) audits(ctx context.Context, key Key) ([]Audit, error) {
+	journal, err := s.committedJournal(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var mention []byte // spares decoding the other keys' records
-	if key != nil {
-		mention, _ = json.Marshal(key.bytes())
-	}
-	err = kafka.ReadRange(ctx, s.plan.Cluster, span, func(r *kgo.Record) error {
+	audits := []Audit{}
+	encodedKey, _ := json.Marshal(key.bytes()) // Searching for it spares decoding the other keys' records.
+	err = kafka.ReadRange(ctx, s.plan.Cluster, journal, func(r *kgo.Record) error {
 		if plan := reset.In(r.Key, r.Value); plan != nil {
 			audits = append(audits, auditOfReset(plan))
-		} else if !bytes.Contains(r.Value, mention) && !bytes.Contains(r.Value, []byte(core.ClearPosition)) {
+		} else if !bytes.Contains(r.Value, encodedKey) && !bytes.Contains(r.Value, []byte(stored.ClearPosition)) {
 			return nil
-		} else if a, ok := auditIn(r); ok && (key == nil || concerns(a, *key)) {
+		} else if a, ok := auditIn(r); ok && concerns(a, key) {
 			audits = append(audits, Audit{
 				Time: a.Time, By: a.Command.By, Action: string(a.Command.Action), Key: keyOf(a.Command.Key),
 				Corrected: a.Corrected, NewKey: a.Command.NewKey, Force: a.Command.Force, Done: a.Done, Result: a.Result,
 			})
 		}
-		audits = audits[max(len(audits)-limit, 0):]
+		audits = audits[max(len(audits)-listedAudits, 0):]
 		return nil
 	})
 	return audits, err
 }
 
-// concerns counts the clearing of all positions once, though each task has an audit record of it.
+// concerns reports whether a command was for key. Each task writes an audit record when all positions are
+// cleared, so only that of task 0 counts.
 func concerns(a core.Audit, key Key) bool {
 	if a.Command.Key == nil {
 		return a.Command.Action == core.ClearPosition && a.Task == 0
@@ -83,12 +83,13 @@ func auditOfReset(r *reset.Plan) Audit {
 	return Audit{Time: r.Time, By: r.By, Action: "reset", Done: true, Result: result}
 }
 
-// journalSpan does not wait for open transactions, as a dead instance's would delay every answer.
-func (s *Stage) journalSpan(ctx context.Context) (offsets.Range, error) {
+// committedJournal returns the journal's offsets up to its last stable one. It does not wait for open
+// transactions, because a dead instance's would delay every answer.
+func (s *Stage) committedJournal(ctx context.Context) (offsets.Range, error) {
 	journal := s.stage.Rules.Journal()
-	ends, err := kadm.NewClient(s.client).ListCommittedOffsets(ctx, journal)
+	ends, err := s.stage.Admin.ListCommittedOffsets(ctx, journal)
 	if err = cmp.Or(err, ends.Error()); err != nil {
-		return offsets.Range{}, fmt.Errorf("listing the offsets of %s: %w", journal, err)
+		return offsets.Range{}, fmt.Errorf("cannot list the offsets of topic %s: %w", journal, err)
 	}
 	return offsets.Range{Topic: journal, To: ends[journal][0].Offset}, nil
 }

@@ -5,26 +5,29 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/eosproc/eosproc/internal/ops/offline"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/route"
 )
 
-// KeyPage is some of the keys that wait, oldest first, as outlines.
+// KeyPage is some of the keys that wait, longest wait first, as outlines.
 type KeyPage struct {
-	Stage string  `json:"stage"`
-	Keys  []Story `json:"keys"`
-	Next  *Cursor `json:"next,omitempty"` // nil on the last page
+	Stage string      `json:"stage"`
+	Keys  []KeyStatus `json:"keys"`
+	// Next is nil on the last page.
+	Next *Cursor `json:"next,omitempty"`
 }
 
-// Keys lists up to limit waiting keys of all tasks, after the cursor if there is one. Zero lists all.
+// Keys lists up to limit waiting keys of all tasks, after the cursor if there is one. A limit of zero lists all.
 func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit int) (KeyPage, error) {
-	page := KeyPage{Stage: s.Name(), Keys: []Story{}}
+	page := KeyPage{Stage: s.Name(), Keys: []KeyStatus{}}
 	v, err := s.survey(ctx)
 	if err != nil {
 		return page, err
 	}
-	q := Query{Kind: WaitersKind, Reasons: []Reason{reason}, After: after}
-	if limit > 0 && !reason.OfLetter() { // with a filter, a short page would only mean more of them
+	q := Query{Kind: waitersKind, Reasons: []Reason{reason}, After: after}
+	if limit > 0 && !reason.ofLetter() { // With a filter, short pages would only mean more requests.
 		q.Limit = limit + 1
 	}
 	found := map[int32]int{}
@@ -33,7 +36,7 @@ func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit in
 		found[*a.Task] += len(a.Waiters)
 		return limit == 0 || found[*a.Task] <= limit
 	})
-	slices.SortFunc(page.Keys, func(a, b Story) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(page.Keys, func(a, b KeyStatus) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) })
 	if limit > 0 && len(page.Keys) > limit {
 		last := page.Keys[limit-1]
 		page.Keys, page.Next = page.Keys[:limit], &Cursor{last.Since.UnixMilli(), &last.Key}
@@ -41,31 +44,46 @@ func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit in
 	return page, err
 }
 
-// Key tells one key's whole story. A number, list or object is found in any spelling. Audits has what operators did about it.
-func (s *Stage) Key(ctx context.Context, key Key) (Story, error) {
-	v, err := s.survey(ctx)
-	if err != nil {
-		return Story{}, err
-	}
-	return v.storyInAnySpelling(ctx, key)
+// KeyReport is all that is known about one key, with what operators did to it and what they can do next.
+type KeyReport struct {
+	Stage string `json:"stage"`
+	KeyStatus
+	Audits []Audit  `json:"audits"`
+	Next   []Advice `json:"next"`
 }
 
-func (v *survey) storyInAnySpelling(ctx context.Context, key Key) (Story, error) {
-	story, err := v.story(ctx, key)
-	if err != nil || story.Known {
-		return story, err
+// Key reports on one key. A key that is a JSON number, list or object is found however it is spelled.
+func (s *Stage) Key(ctx context.Context, key Key, cli Invocation) (KeyReport, error) {
+	r := KeyReport{Stage: s.Name()}
+	var reading errgroup.Group
+	reading.Go(func() (err error) { r.Audits, err = s.audits(ctx, key); return err })
+	v, err := s.survey(ctx)
+	if err == nil {
+		r.KeyStatus, err = v.keyInAnySpelling(ctx, key)
 	}
-	stored, err := v.respell(ctx, key)
-	if err != nil || stored == key {
-		return story, err
+	if err = cmp.Or(err, reading.Wait()); err == nil && r.Key != key { // The audit records have the stored spelling.
+		r.Audits, err = s.audits(ctx, r.Key)
 	}
-	if other, err := v.story(ctx, stored); err != nil || other.Known {
+	r.Next = r.advise(cli)
+	return r, err
+}
+
+func (v *survey) keyInAnySpelling(ctx context.Context, key Key) (KeyStatus, error) {
+	status, err := v.keyStatus(ctx, key)
+	if err != nil || status.Known {
+		return status, err
+	}
+	respelled, err := v.respell(ctx, key)
+	if err != nil || respelled == key {
+		return status, err
+	}
+	if other, err := v.keyStatus(ctx, respelled); err != nil || other.Known {
 		return other, err
 	}
-	return story, nil
+	return status, nil
 }
 
-// asStored returns f with its key in the spelling that is stored. It asks for a story only if there is a doubt.
+// asStored returns f with its key in the spelling that is stored. It asks a task only if the key has another spelling.
 func (v *survey) asStored(ctx context.Context, f Filter) (Filter, error) {
 	if f.Key == nil {
 		return f, nil
@@ -73,8 +91,8 @@ func (v *survey) asStored(ctx context.Context, f Filter) (Filter, error) {
 	if other, err := v.respell(ctx, *f.Key); err != nil || other == *f.Key {
 		return f, err
 	}
-	story, err := v.storyInAnySpelling(ctx, *f.Key)
-	f.Key = &story.Key
+	status, err := v.keyInAnySpelling(ctx, *f.Key)
+	f.Key = &status.Key
 	return f, err
 }
 
@@ -85,7 +103,7 @@ func (v *survey) respell(ctx context.Context, key Key) (Key, error) {
 		return key, nil
 	}
 	name := program.Respell([]byte(key))
-	err := offline.WithSpellings(ctx, v.stage, v.agreed, func(spellings *core.Spellings) error {
+	err := offline.WithSpellings(ctx, v.stage, v.agreed, func(spellings *route.Spellings) error {
 		if spellings != nil {
 			name = spellings.Keys(name, false)[0]
 		}
@@ -94,10 +112,10 @@ func (v *survey) respell(ctx context.Context, key Key) (Key, error) {
 	return Key(name), err
 }
 
-func (v *survey) story(ctx context.Context, key Key) (story Story, err error) {
-	err = v.askAll(ctx, Query{Kind: StoryKind, Key: &key}, func(a Answer) bool {
-		story = *a.Story
+func (v *survey) keyStatus(ctx context.Context, key Key) (status KeyStatus, err error) {
+	err = v.askAll(ctx, Query{Kind: keyKind, Key: &key}, func(a Answer) bool {
+		status = *a.Key
 		return false
 	})
-	return story, err
+	return status, err
 }

@@ -4,32 +4,40 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/eosproc/eosproc/internal/record"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
-// Filter picks dead letters. Its zero value picks all.
+// Filter picks dead letters, or the keys that wait. Its zero value picks all.
 type Filter struct {
-	Key          *Key
-	ID           *core.LetterID
-	Reason       Reason    // a letter's, or parked for those that park their keys
-	Error        string    // a part of the error
-	Since, Until time.Time // of writing; Until is excluded
+	Key *Key
+	ID  *stored.LetterID
+	// Reason is a dead letter's reason, or a kind of wait. Of dead letters, "parked" picks those that park their keys.
+	Reason Reason
+	// Error is text that the dead letter's error must contain.
+	Error string
+	// Since and Until bound when the dead letter was written. Until itself is excluded.
+	Since, Until time.Time
 }
 
-func (f Filter) takes(l Letter) bool {
+// PicksLetters reports whether f can only mean dead letters, and not the present waits of keys.
+func (f Filter) PicksLetters() bool { return f.ID != nil || f.Reason.ofLetter() }
+
+func (f Filter) matches(l Letter) bool {
 	return (f.Key == nil || l.Key != nil && *l.Key == *f.Key) && (f.ID == nil || l.ID == *f.ID) &&
-		f.Reason.takes(l) && strings.Contains(l.Error, f.Error) &&
+		f.Reason.matches(l) && strings.Contains(l.Error, f.Error) &&
 		!l.Written.Before(f.Since) && (f.Until.IsZero() || l.Written.Before(f.Until))
 }
 
-// LetterList is the oldest of the dead letters that a filter picks.
+// LetterList holds the oldest of the dead letters that a filter picks. Total counts all of them.
 type LetterList struct {
 	Stage   string   `json:"stage"`
 	Letters []Letter `json:"letters"`
@@ -52,14 +60,14 @@ func (list *LetterList) trim() {
 	}
 }
 
-func compareIDs(a, b core.LetterID) int {
+func compareIDs(a, b stored.LetterID) int {
 	return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.Serial, b.Serial))
 }
 
-// sighting tells a letter from one that had its id before the changelog was lost.
-type sighting struct {
-	id     core.LetterID
-	origin core.Origin
+// letterAndOrigin identifies a dead letter. The id alone would not, because ids are used again after a changelog is lost.
+type letterAndOrigin struct {
+	id     stored.LetterID
+	origin stored.Origin
 }
 
 // Letters lists up to limit open dead letters, or all if limit is zero. withClosed adds the others, from
@@ -70,16 +78,16 @@ func (s *Stage) Letters(ctx context.Context, f Filter, withClosed bool, limit in
 	if err != nil {
 		return list, err
 	}
-	began, open := time.Now(), map[sighting]bool{}
+	began, open := time.Now(), map[letterAndOrigin]bool{}
 	err = v.eachOpen(ctx, f, true, func(l Letter) {
 		if list.add(l); withClosed {
-			open[sighting{l.ID, l.Record.Origin}] = true
+			open[letterAndOrigin{l.ID, l.Record.Origin}] = true
 		}
 	})
 	if err == nil && withClosed {
 		err = kafka.ReadCommitted(ctx, s.plan.Cluster, []string{s.stage.Rules.DeadLetter.Topic}, false, func(r *kgo.Record) error {
-			// One written since the open ones were listed would pass for closed.
-			if l, ours := s.published(r); ours && f.takes(l) && !open[sighting{l.ID, l.Record.Origin}] && l.Written.Before(began) {
+			// A dead letter that was written after the open ones were listed would wrongly look closed.
+			if l, ours := s.published(r); ours && f.matches(l) && !open[letterAndOrigin{l.ID, l.Record.Origin}] && l.Written.Before(began) {
 				list.add(l)
 			}
 			return nil
@@ -94,7 +102,7 @@ func (v *survey) eachOpen(ctx context.Context, f Filter, withValues bool, each f
 	if err != nil {
 		return err
 	}
-	q := Query{Kind: LettersKind, Key: f.Key, Reasons: []Reason{f.Reason}, Values: withValues}
+	q := Query{Kind: lettersKind, Key: f.Key, Reasons: []Reason{f.Reason}, Values: withValues}
 	tasks, err := v.tasksFor(ctx, q)
 	if err != nil {
 		return err
@@ -102,7 +110,7 @@ func (v *survey) eachOpen(ctx context.Context, f Filter, withValues bool, each f
 	tasks = slices.DeleteFunc(tasks, func(task int32) bool { return f.ID != nil && f.ID.Task != task })
 	return v.ask(ctx, tasks, q, func(a Answer) bool {
 		for _, l := range a.Letters {
-			if f.takes(l) {
+			if f.matches(l) {
 				each(l)
 			}
 		}
@@ -112,23 +120,15 @@ func (v *survey) eachOpen(ctx context.Context, f Filter, withValues bool, each f
 
 // published reads a record of the dead-letter topic, which other stages may share.
 func (s *Stage) published(r *kgo.Record) (l Letter, ours bool) {
-	about := map[string]string{}
-	for _, h := range r.Headers { // the letter's own come last
-		if name, cut := strings.CutPrefix(h.Key, "eosproc."); cut {
-			about[name] = string(h.Value)
-		}
-	}
-	number := func(name string) int64 {
-		n, _ := strconv.ParseInt(about[name], 10, 64)
-		return n
-	}
-	origin := core.Origin{Topic: about["topic"], Partition: int32(number("partition")), Offset: number("offset")}
+	var viewed record.Record
+	kafka.View(&viewed, r)
+	about, ok := stored.ReadLetterHeaders(viewed.Headers)
 	l = Letter{
-		Reason: core.Reason(about["reason"]), Error: about["error"], Attempts: number("attempts"),
-		Written: r.Timestamp.UTC(), Record: recordOf(core.Held{Origin: origin, Value: r.Value}, true),
+		ID: about.ID, Reason: about.Reason, Error: about.Problem, Attempts: about.Attempts,
+		Written: r.Timestamp.UTC(), Record: recordOf(core.Held{Origin: about.Origin, Value: r.Value}, true),
 	}
-	if key := about["key"]; key != "" {
-		l.Key = new(Key(key))
+	if about.Key != "" {
+		l.Key = new(Key(about.Key))
 	}
-	return l, l.ID.UnmarshalText([]byte(about["id"])) == nil && about["stage"] == s.Name()
+	return l, ok && about.Stage == s.Name()
 }

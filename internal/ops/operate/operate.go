@@ -1,15 +1,17 @@
 // Package operate answers an operator's questions about a stage, and carries commands to it.
 //
-// A question goes to the instance that owns the task, over the HTTP address that it advertises in the
-// group. If that instance cannot be asked, the task's changelog is read from Kafka instead, and the same
-// code answers from it. Commands only ever travel through Kafka.
+// A question goes to the instance that owns the task, at the HTTP address that it advertises in the consumer
+// group. If that instance cannot be asked, the task's changelog is read from Kafka instead, and the same code
+// answers from it. A command only ever travels through Kafka, so Kafka's ACLs decide who may send one.
+//
+// Read operate.go first. A question's way is then survey.go, query.go, instances.go and answer.go; views.go has
+// what comes back. A command's way is plan.go, command.go and send.go.
 package operate
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/user"
 	"strconv"
@@ -19,38 +21,34 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
-// Options connect a Stage to its user. All may be left out. The functions are called one at a time.
+// Options connect a Stage to its user. Each is optional. The functions are called one at a time.
 type Options struct {
-	Token string // empty if none is known
+	// Token lets instances be asked for keys and records. Without it, those are read from Kafka.
+	Token string
 	Log   *slog.Logger
-	// Notice says, once for each reason, why an answer will be slow.
+	// Notice says why an answer will be slow or incomplete. It gets each text once.
 	Notice func(string)
-	// Progress counts changelog offsets. A read has ended when done equals total.
+	// Progress counts the changelog offsets that are read. The reading has ended when done equals total.
 	Progress func(done, total int64)
 }
 
 // Stage is one stage, across all its instances. It is safe for concurrent use.
 type Stage struct {
-	plan    *plan.Plan
-	stage   *link.Stage
-	options Options
-	client  *kgo.Client
-	http    *http.Client
-	seal    *access.Seal
-	loading chan struct{} // a slot for each changelog that is in memory
-
-	mu          sync.Mutex
-	noticed     map[string]bool
-	done, total int64
+	*reporter
+	plan   *plan.Plan
+	stage  *link.Stage
+	client *kgo.Client
+	http   *instanceClient
+	// loading holds a slot for each changelog partition that is in memory.
+	loading chan struct{}
 }
 
-// loadSlots is how many changelogs are read at once. They share the topology's memory.
+// loadSlots is how many changelog partitions are read at once. They share the topology's memory.
 const loadSlots = 4
 
 // Open connects to the plan's cluster.
@@ -60,9 +58,12 @@ func Open(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options)
 		return nil, err
 	}
 	return &Stage{
-		stage: link.New(client, p.Cluster, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
-		plan:  p, options: options, client: client, http: newHTTPClient(), seal: access.NewSeal(options.Token),
-		loading: make(chan struct{}, loadSlots), noticed: map[string]bool{},
+		reporter: &reporter{options: options, noticed: map[string]bool{}},
+		plan:     p,
+		stage:    link.New(client, p.Cluster, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
+		client:   client,
+		http:     newInstanceClient(stage.Name, options.Token),
+		loading:  make(chan struct{}, loadSlots),
 	}, nil
 }
 
@@ -73,8 +74,8 @@ var producerOptions = []kgo.Opt{
 
 // Close ends the connections.
 func (s *Stage) Close() {
-	s.http.CloseIdleConnections()
-	s.client.Close()
+	s.http.client.CloseIdleConnections()
+	s.stage.Client.Close()
 }
 
 // Name is the stage's name in the topology file.
@@ -85,28 +86,38 @@ func (s *Stage) Members(ctx context.Context) ([]group.Member, error) {
 	return group.Members(ctx, s.stage)
 }
 
-func (s *Stage) notice(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.options.Notice != nil && !s.noticed[text] {
-		s.noticed[text] = true
-		s.options.Notice(text)
+// reporter passes notices and progress from many goroutines to the user's functions.
+type reporter struct {
+	options Options
+
+	mu          sync.Mutex
+	noticed     map[string]bool
+	done, total int64
+}
+
+func (r *reporter) notice(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.options.Notice != nil && !r.noticed[text] {
+		r.noticed[text] = true
+		r.options.Notice(text)
 	}
 }
 
-func (s *Stage) progress(done, total int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.done, s.total = s.done+done, s.total+total
-	if s.options.Progress != nil && s.total > 0 {
-		s.options.Progress(s.done, s.total)
+// addProgress adds to the counts, so that partitions that are read together show as one piece of work.
+func (r *reporter) addProgress(done, total int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done, r.total = r.done+done, r.total+total
+	if r.options.Progress != nil && r.total > 0 {
+		r.options.Progress(r.done, r.total)
 	}
-	if s.done == s.total {
-		s.done, s.total = 0, 0
+	if r.done == r.total {
+		r.done, r.total = 0, 0
 	}
 }
 
-// operator names whoever runs this process, for the audit trail.
+// operator names whoever runs this process, for the audit records.
 func operator() string {
 	name := "uid " + strconv.Itoa(os.Getuid())
 	if current, err := user.Current(); err == nil {
@@ -116,7 +127,7 @@ func operator() string {
 	return name + "@" + host
 }
 
-// pause returns ctx's error if ctx ends first.
+// pause waits between two looks at the cluster. It returns ctx's error if ctx ends first.
 func pause(ctx context.Context) error {
 	select {
 	case <-time.After(200 * time.Millisecond):

@@ -13,14 +13,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/group"
-	"github.com/eosproc/eosproc/txn/link"
 )
 
 func TestQuerySurvivesItsURL(t *testing.T) {
 	for _, key := range []*Key{nil, new(Key("")), new(Key(" ")), new(Key(`\ `)), new(Key("a&b=c+%\n\xff\\x20"))} {
-		want := Query{Kind: LettersKind, Key: key, Reasons: []Reason{"parked", "late"}, Values: true, After: &Cursor{7, key}, Limit: 3}
+		want := Query{Kind: lettersKind, Key: key, Reasons: []Reason{"parked", "late"}, Values: true, After: &Cursor{7, key}, Limit: 3}
 		address, err := url.Parse(want.encode())
 		if err != nil {
 			t.Fatal(err)
@@ -32,8 +30,8 @@ func TestQuerySurvivesItsURL(t *testing.T) {
 }
 
 func TestLongValueIsClippedBetweenCharacters(t *testing.T) {
-	r := recordOf(core.Held{Value: []byte(strings.Repeat("€", MaxValueBytes))}, true)
-	if size := len(r.Bytes()); !r.Clipped || r.Value != nil || !utf8.Valid(r.Bytes()) || size > MaxValueBytes || size < MaxValueBytes-3 {
+	r := recordOf(core.Held{Value: []byte(strings.Repeat("€", maxValueBytes))}, true)
+	if size := len(r.Bytes()); !r.Clipped || r.Value != nil || !utf8.Valid(r.Bytes()) || size > maxValueBytes || size < maxValueBytes-3 {
 		t.Errorf("clipped: %v, to %d bytes", r.Clipped, size)
 	}
 }
@@ -56,8 +54,7 @@ func TestOnlyTheMemberItselfIsBelieved(t *testing.T) {
 		"status 302":      {here, http.RedirectHandler("/elsewhere", http.StatusFound)},
 	} {
 		server := httptest.NewServer(c.server)
-		s := &Stage{stage: &link.Stage{Stage: &plan.Stage{Name: "seq"}}, http: newHTTPClient()}
-		err := s.greet(t.Context(), &Instance{Member: group.Member{ID: "m-1", Host: c.host, HTTP: server.Listener.Addr().String()}})
+		err := newInstanceClient("seq", "").listTasks(t.Context(), &Instance{Member: group.Member{ID: "m-1", Host: c.host, HTTP: server.Listener.Addr().String()}})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

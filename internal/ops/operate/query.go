@@ -9,17 +9,17 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 )
 
-// Cursor is the place after a page: a time or a serial number, and a key.
+// Cursor says where the next page starts. It holds the last key, with the start of its wait or its dead letter's serial.
 type Cursor struct {
 	number int64
 	key    *Key
 }
 
-// MarshalText writes the cursor with no character that a shell or a URL minds.
+// MarshalText writes the cursor with no character that a shell or a URL would need escaped.
 func (c Cursor) MarshalText() ([]byte, error) {
 	text := strconv.AppendInt(nil, c.number, 10)
 	if c.key != nil {
@@ -47,44 +47,50 @@ func (c Cursor) String() string {
 	return string(text)
 }
 
-// Kind is what a Query asks for. It ends the query's URL path.
-type Kind string
+// queryKind is what a Query asks for. It is the last part of the query's URL path.
+type queryKind string
 
-// The kinds of query.
 const (
-	WaitersKind Kind = "waiters" // outlines of the keys that wait, oldest first
-	StoryKind   Kind = "story"   // one key's story
-	LettersKind Kind = "letters" // open dead letters, by key
+	// waitersKind asks for outlines of the waiting keys, longest wait first.
+	waitersKind queryKind = "waiters"
+	// keyKind asks for one key's whole status.
+	keyKind queryKind = "story"
+	// lettersKind asks for open dead letters, sorted by key.
+	lettersKind queryKind = "letters"
 )
 
 const (
-	// maxPage and maxPageBytes bound what one answer looks at, since its task waits meanwhile.
+	// maxPage and maxPageBytes bound what one answer looks at, because its task processes no records meanwhile.
 	maxPage      = 1000
 	maxPageBytes = 8 << 20
 )
 
-// Query is a question for one task. A filter can leave a page short or empty that is not the last.
+// Query is a question for one task. A filter can leave a page short, or even empty, although more pages follow.
 type Query struct {
-	Kind    Kind
-	Key     *Key     // for a story; or to list only this key's letters
-	Reasons []Reason // any of them
-	Values  bool     // show the letters' values
-	After   *Cursor
-	Limit   int
+	Kind queryKind
+	// Key is the key whose status is wanted, or the only key whose dead letters are.
+	Key *Key
+	// Reasons picks the keys or dead letters that have any of these reasons.
+	Reasons []Reason
+	// Values adds the values of the dead letters.
+	Values bool
+	After  *Cursor
+	Limit  int
 }
 
-// Answer is the reply to a Query, or an instance's list of its tasks, or its pass.
+// Answer is the reply to a Query, or an instance's list of its tasks, or its pass (see access.Guard.Pass).
 type Answer struct {
-	Member string `json:"member"` // the instance's id in the stage's group
+	// Member is the instance's id in the stage's consumer group.
+	Member string `json:"member"`
 	Stage  string `json:"stage"`
 	Task   *int32 `json:"task,omitempty"`
 
 	Tasks   []txn.TaskStatus `json:"tasks,omitempty"`
-	Waiters []Story          `json:"waiters,omitempty"`
-	Story   *Story           `json:"story,omitempty"`
+	Waiters []KeyStatus      `json:"waiters,omitempty"`
+	Key     *KeyStatus       `json:"story,omitempty"`
 	Letters []Letter         `json:"letters,omitempty"`
 	Next    *Cursor          `json:"next,omitempty"`
-	Pass    string           `json:"pass,omitempty"` // see access.Guard.Pass
+	Pass    string           `json:"pass,omitempty"`
 }
 
 func (q Query) encode() string {
@@ -103,7 +109,7 @@ func (q Query) encode() string {
 
 // ParseQuery reads a query from its URL.
 func ParseQuery(kind string, params url.Values) (q Query, err error) {
-	q = Query{Kind: Kind(kind), Values: params.Get("values") == "true"}
+	q = Query{Kind: queryKind(kind), Values: params.Get("values") == "true"}
 	if q.Limit, err = strconv.Atoi(cmp.Or(params.Get("limit"), "0")); err != nil || q.Limit < 0 {
 		return q, fmt.Errorf("the parameter limit must be a whole number from 0 to %d", maxPage)
 	}
@@ -120,21 +126,21 @@ func ParseQuery(kind string, params url.Values) (q Query, err error) {
 		err = cmp.Or(err, q.After.UnmarshalText([]byte(params.Get("after"))))
 	}
 	switch {
-	case q.Kind != WaitersKind && q.Kind != StoryKind && q.Kind != LettersKind:
+	case q.Kind != waitersKind && q.Kind != keyKind && q.Kind != lettersKind:
 		return q, errors.New("the path must end in waiters, story or letters")
-	case q.Kind == StoryKind && q.Key == nil:
+	case q.Kind == keyKind && q.Key == nil:
 		return q, errors.New("the parameter key is missing; it says whose story to return")
 	}
 	return q, err
 }
 
 // selection is the part of a changelog that q needs.
-func (q Query) selection() core.Selection {
+func (q Query) selection() stored.Selection {
 	switch {
-	case q.Key != nil && q.Kind != WaitersKind:
-		return core.SelectKey(q.Key.bytes())
+	case q.Key != nil && q.Kind != waitersKind:
+		return stored.SelectKey(q.Key.bytes())
 	case q.Values:
-		return core.SelectLetters
+		return stored.SelectLetters
 	}
-	return core.SelectWaiting
+	return stored.SelectWaiting
 }

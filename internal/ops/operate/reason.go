@@ -5,51 +5,47 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // Reason is a kind of wait, or the reason for a dead letter. The empty Reason matches all.
 type Reason string
 
-// Reasons lists them: first the waits, then the dead letters'.
+// Reasons lists every Reason: first the kinds of wait, and then the reasons for a dead letter.
 var Reasons = []Reason{
 	"gap", "retry", "parked", "busy", "clock",
-	Reason(core.Rejected), Reason(core.Exhausted), Reason(core.TooLarge),
-	Reason(core.Conflict), Reason(core.Unreadable), Reason(core.Late),
+	Reason(stored.Rejected), Reason(stored.Exhausted), Reason(stored.TooLarge),
+	Reason(stored.Conflict), Reason(stored.Unreadable), Reason(stored.Late),
 }
 
 // ParseReason checks a reason's name.
 func ParseReason(name string) (Reason, error) {
-	if name != "" && !slices.Contains(Reasons, Reason(name)) {
-		return "", fmt.Errorf("%q is not a reason; use %s", name, ReasonForms())
+	if name == "" || slices.Contains(Reasons, Reason(name)) {
+		return Reason(name), nil
 	}
-	return Reason(name), nil
-}
-
-// ReasonForms lists the reasons for a message.
-func ReasonForms() string {
 	var waits, ofLetters []string
 	for _, r := range Reasons {
-		if r.OfLetter() {
+		if r.ofLetter() {
 			ofLetters = append(ofLetters, string(r))
 		} else {
 			waits = append(waits, string(r))
 		}
 	}
-	return fmt.Sprintf("a kind of wait (%s) or the reason for a dead letter (%s)", strings.Join(waits, ", "), strings.Join(ofLetters, ", "))
+	return "", fmt.Errorf("%q is not a reason; use a kind of wait (%s) or the reason for a dead letter (%s)",
+		name, strings.Join(waits, ", "), strings.Join(ofLetters, ", "))
 }
 
 // Wait returns the wait that r names, or NotWaiting.
-func (r Reason) Wait() (wait core.Wait) {
+func (r Reason) Wait() (wait stored.Wait) {
 	if wait.UnmarshalText([]byte(r)) != nil {
-		return core.NotWaiting
+		return stored.NotWaiting
 	}
 	return wait
 }
 
-// OfLetter reports that r is a dead letter's reason.
-func (r Reason) OfLetter() bool { return r != "" && r.Wait() == core.NotWaiting }
+// ofLetter reports that r is a dead letter's reason.
+func (r Reason) ofLetter() bool { return r != "" && r.Wait() == stored.NotWaiting }
 
-func (r Reason) takes(l Letter) bool {
-	return r == "" || r == Reason(l.Reason) || r.Wait() == core.Parked && l.Parks
+func (r Reason) matches(l Letter) bool {
+	return r == "" || r == Reason(l.Reason) || r.Wait() == stored.Parked && l.Parks
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
-// ErrHazards refuses a reset that would lose records, give them a second effect, or leave keys waiting for ever.
-var ErrHazards = errors.New("nothing was reset, because of the risks above; choose other offsets with --to, or accept the risks with --force")
+// errHazards stops a reset that would lose records, give them a second effect, or leave keys waiting for ever.
+var errHazards = errors.New("nothing was reset, because of the risks above; choose other offsets with --to, or accept the risks with --force")
 
 // ResetOptions say how far a reset goes.
 type ResetOptions struct {
@@ -23,7 +23,7 @@ type ResetOptions struct {
 
 // Reset moves a stopped stage. It returns the plan if it got that far, also with an error.
 func (s *Stage) Reset(ctx context.Context, request reset.Request, options ResetOptions) (*reset.Plan, error) {
-	if err := s.quiesce(ctx, options.DryRun); err != nil {
+	if err := s.awaitStopped(ctx, options.DryRun); err != nil {
 		return nil, err
 	}
 	request.By = operator()
@@ -36,16 +36,16 @@ func (s *Stage) Reset(ctx context.Context, request reset.Request, options ResetO
 	}
 	switch {
 	case len(r.Hazards) > 0 && !options.Force:
-		return r, ErrHazards
+		return r, errHazards
 	case options.DryRun:
 		return r, nil
 	}
 	return r, r.Apply(ctx, s.stage)
 }
 
-// quiesce makes sure that nobody commits any more. A member that does not answer may have been killed, so
-// it gets the time to drop out of the group.
-func (s *Stage) quiesce(ctx context.Context, dryRun bool) error {
+// awaitStopped makes sure that no instance commits any more. A member that does not answer may have been
+// killed, so it is given time to drop out of the group.
+func (s *Stage) awaitStopped(ctx context.Context, dryRun bool) error {
 	for deadline := time.Now().Add(limits.SessionTimeout * 3 / 2); ; {
 		instances, err := s.instances(ctx)
 		switch {

@@ -13,17 +13,23 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/journal"
 )
 
-// survey is the stage as one question finds it.
+// survey is the stage as one question finds it: what its journal says, and which instances have which tasks.
+//
+// Each question takes a new survey, because tasks move. A task may still move during the question. Its owner then
+// fails to answer, and the remaining pages come from Kafka. Asking the new owner instead would mean waiting for
+// its restore, which reads the same changelog.
 type survey struct {
 	*Stage
 	agreed    *journal.Agreement
 	instances []Instance
-	changelog func() (map[int32]offsets.Range, error) // listed only if some task needs it
+	// changelog lists the partitions' offsets once, and only if some task must be read from Kafka.
+	changelog func() (map[int32]offsets.Range, error)
 }
 
 func (s *Stage) survey(ctx context.Context) (*survey, error) {
@@ -46,8 +52,8 @@ func (v *survey) tasksFor(ctx context.Context, q Query) ([]int32, error) {
 		return []int32{v.homeOf(*q.Key)}, nil
 	}
 	count := v.agreed.Homes
-	if q.Kind == LettersKind {
-		changelog, err := kafka.Describe(ctx, v.client, v.stage.Rules.Changelog())
+	if q.Kind == lettersKind {
+		changelog, err := kafka.Describe(ctx, v.stage.Client, v.stage.Rules.Changelog())
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +75,8 @@ func (v *survey) askAll(ctx context.Context, q Query, each func(Answer) (more bo
 	return v.ask(ctx, tasks, q, each)
 }
 
-// ask shows each the pages of the tasks' answers, one at a time. A task's pages end when each returns false.
+// ask puts q to the tasks together, and calls each for one page of an answer at a time. When each returns
+// false, that task is asked for no further page.
 func (v *survey) ask(ctx context.Context, tasks []int32, q Query, each func(Answer) (more bool)) error {
 	var mu sync.Mutex
 	askers, ctx := errgroup.WithContext(ctx)
@@ -88,7 +95,7 @@ func (v *survey) ask(ctx context.Context, tasks []int32, q Query, each func(Answ
 func (v *survey) askTask(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
 	owner, why := v.askable(task)
 	for why == nil {
-		a, err := v.askOwner(ctx, owner, task, q)
+		a, err := v.http.ask(ctx, owner, task, q)
 		if err != nil {
 			why = fmt.Errorf("the instance on %s cannot be asked (%w)", owner, err)
 		} else if q.After = a.Next; !each(a) || a.Next == nil {
@@ -119,7 +126,7 @@ func (v *survey) askable(task int32) (*Instance, error) {
 }
 
 func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
-	return v.load(ctx, task, q.selection(), func(p *core.Processor) error {
+	return v.load(ctx, task, q.selection(), func(p *core.Inspector) error {
 		for {
 			a := q.Answer(p, task)
 			if err := cmp.Or(p.Err(), ctx.Err()); err != nil || !each(a) || a.Next == nil {
@@ -131,18 +138,18 @@ func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(An
 }
 
 // load reads the selected part of a task's changelog, and holds its share of the memory until use returns.
-func (v *survey) load(ctx context.Context, task int32, selection core.Selection, use func(*core.Processor) error) error {
+func (v *survey) load(ctx context.Context, task int32, selection stored.Selection, use func(*core.Inspector) error) error {
 	spans, err := v.changelog()
 	if err != nil {
 		return err
 	}
 	span := spans[task]
-	reached := span.From
+	readTo := span.From
 	advance := func(offset int64) {
-		v.progress(offset-reached, 0)
-		reached = offset
+		v.addProgress(offset-readTo, 0)
+		readTo = offset
 	}
-	v.progress(0, span.To-span.From)
+	v.addProgress(0, span.To-span.From)
 	v.loading <- struct{}{}
 	defer func() { <-v.loading }()
 	p, err := offline.Load(ctx, v.stage, v.agreed, offline.Excerpt{
@@ -152,5 +159,5 @@ func (v *survey) load(ctx context.Context, task int32, selection core.Selection,
 	if err != nil {
 		return err
 	}
-	return use(p)
+	return use(p.Inspector())
 }

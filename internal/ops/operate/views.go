@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 // Key is a key's bytes. As text, also in JSON, it has the escapes that commands and the API take.
@@ -37,7 +40,7 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return err
 }
 
-// keyOf and bytes keep a missing key apart from an empty one.
+// keyOf returns nil for a missing key, which is not the same as an empty one.
 func keyOf(b []byte) *Key {
 	if b == nil {
 		return nil
@@ -52,17 +55,19 @@ func (k *Key) bytes() []byte {
 	return append([]byte{}, *k...)
 }
 
-// MaxValueBytes is how much of a value is shown in a list.
-const MaxValueBytes = 64 << 10
+// maxValueBytes is how much of a value is shown in a list.
+const maxValueBytes = 64 << 10
 
 // Record is a held or dead-lettered record. Its value is left out if it is null or was not asked for.
 type Record struct {
-	Origin      core.Origin `json:"origin"`
-	Number      *int64      `json:"number,omitempty"`
-	Arrived     time.Time   `json:"arrived,omitzero"`
-	Value       *string     `json:"value,omitempty"`
-	ValueBase64 []byte      `json:"value_base64,omitempty"` // if it is not UTF-8
-	Calls       []core.Call `json:"calls,omitempty"`        // with their idempotency keys only if the value was asked for
+	Origin  stored.Origin `json:"origin"`
+	Number  *int64        `json:"number,omitempty"`
+	Arrived time.Time     `json:"arrived,omitzero"`
+	// The value is in Value if it is UTF-8, and otherwise in ValueBase64.
+	Value       *string `json:"value,omitempty"`
+	ValueBase64 []byte  `json:"value_base64,omitempty"`
+	// Calls have their idempotency keys only if the value was asked for.
+	Calls []calls.Call `json:"calls,omitempty"`
 
 	// The start of a clipped value has fields of its own, so that no script sends it back as a correction.
 	Clipped     bool    `json:"clipped,omitempty"`
@@ -76,7 +81,7 @@ func recordOf(held core.Held, withValue bool) Record {
 		r.Calls[i].IdempotencyKey = ""
 	}
 	if withValue {
-		r.show(held.Value, MaxValueBytes)
+		r.show(held.Value, maxValueBytes)
 	}
 	return r
 }
@@ -111,17 +116,21 @@ func (r Record) Bytes() []byte {
 	return r.ValueBase64
 }
 
-// Letter is a dead letter.
+// Letter is a dead letter. Its Key is nil if the record has none.
 type Letter struct {
-	ID       core.LetterID `json:"id"`
-	Key      *Key          `json:"key"` // nil if the record has none
-	Open     bool          `json:"open"`
-	Parks    bool          `json:"parks"`
-	Reason   core.Reason   `json:"reason"`
-	Error    string        `json:"error"`
-	Attempts int64         `json:"attempts"`
-	Written  time.Time     `json:"written"`
-	Record   Record        `json:"record"`
+	ID       stored.LetterID `json:"id"`
+	Key      *Key            `json:"key"`
+	Open     bool            `json:"open"`
+	Parks    bool            `json:"parks"`
+	Reason   stored.Reason   `json:"reason"`
+	Error    string          `json:"error"`
+	Attempts int64           `json:"attempts"`
+	Written  time.Time       `json:"written"`
+	Record   Record          `json:"record"`
+}
+
+func (l Letter) describe() string {
+	return fmt.Sprintf("dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
 }
 
 func letterOf(l core.Letter, withValue bool) Letter {
@@ -131,14 +140,14 @@ func letterOf(l core.Letter, withValue bool) Letter {
 	}
 }
 
-// Story is where a key stands; see core.Story. In a list of keys it is an outline: it has no state
-// and no values, only the first record and gap, and only the letters that park the key.
-type Story struct {
-	Key   Key       `json:"key"`
-	Task  int32     `json:"task"`
-	Known bool      `json:"known"`
-	Wait  core.Wait `json:"wait"`
-	Since time.Time `json:"since,omitzero"`
+// KeyStatus is core.KeyStatus in the JSON form that operators get. In a list of keys it is only an outline: it has
+// no state and no values, only the first record and gap, and only the letters that park the key.
+type KeyStatus struct {
+	Key   Key         `json:"key"`
+	Task  int32       `json:"task"`
+	Known bool        `json:"known"`
+	Wait  stored.Wait `json:"wait"`
+	Since time.Time   `json:"since,omitzero"`
 
 	Position string     `json:"position,omitempty"`
 	Expected *int64     `json:"expected,omitempty"`
@@ -157,18 +166,18 @@ type Story struct {
 	State       map[string]json.RawMessage `json:"state,omitempty"`
 }
 
-func storyOf(s core.Story, task int32, whole bool) Story {
-	story := Story{
+func keyStatusOf(s core.KeyStatus, task int32, whole bool) KeyStatus {
+	status := KeyStatus{
 		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
 		Position: s.Position, Expected: s.Expected, SkipsAt: s.SkipsAt, Missing: s.Missing, Held: s.Held,
 		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
 		OpenLetters: s.OpenLetters, Finished: s.Finished,
 	}
-	if whole && s.Known { // the first values of `state` are not those of a key that was never seen
-		story.State = s.State
+	if whole && s.Known { // An unknown key must not seem to have the initial values of `state`.
+		status.State = s.State
 	}
 	for _, held := range s.Records {
-		story.Records = append(story.Records, recordOf(held, whole))
+		status.Records = append(status.Records, recordOf(held, whole))
 	}
 	// Operators make corrections from these values, so they are whole for as long as the answer has room.
 	room := maxPageBytes
@@ -181,7 +190,7 @@ func storyOf(s core.Story, task int32, whole bool) Story {
 			shown.Record.show(l.Record.Value, len(l.Record.Value))
 			room -= len(l.Record.Value)
 		}
-		story.Letters = append(story.Letters, shown)
+		status.Letters = append(status.Letters, shown)
 	}
-	return story
+	return status
 }

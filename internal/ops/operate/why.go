@@ -6,34 +6,35 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 )
 
 // Why says in one sentence what a key waits for. Both the commands and the status page show it.
-func (s *Stage) Why(story Story) string { return story.why(s.stage.Rules.Steps, time.Now()) }
+func (s *Stage) Why(status KeyStatus) string { return status.why(s.stage.Rules.Steps, time.Now()) }
 
-func (s *Story) why(steps core.Steps, now time.Time) string {
+func (s *KeyStatus) why(steps core.Steps, now time.Time) string {
 	parking := slices.IndexFunc(s.Letters, func(l Letter) bool { return l.Parks })
 	switch {
 	case !s.Known:
 		return "the stage has no state for this key"
-	case s.Wait == core.Parked && parking >= 0:
-		l := s.Letters[parking]
-		return fmt.Sprintf("dead letter %s (%s): %s", l.ID, l.Reason, l.Error)
-	case s.Wait == core.Gap && len(s.Missing) > 0:
+	case s.Wait == stored.Parked && parking >= 0:
+		return s.Letters[parking].describe()
+	case s.Wait == stored.Gap && len(s.Missing) > 0:
 		return s.whyAtGap(now)
-	case s.Wait == core.Retrying:
+	case s.Wait == stored.Retrying:
 		return s.whyRetrying(now)
-	case s.Wait == core.Clock:
+	case s.Wait == stored.Clock:
 		return "an earlier record may still be unread; `eosproc status` names the input that is behind"
-	case s.Wait == core.Busy:
+	case s.Wait == stored.Busy:
 		return s.whyBusy(steps)
 	}
 	return "the key is not waiting for anything"
 }
 
-func (s *Story) whyAtGap(now time.Time) string {
+func (s *KeyStatus) whyAtGap(now time.Time) string {
 	why := "missing " + Numbers(s.Missing[0])
 	if !s.SkipsAt.IsZero() && now.Sub(s.SkipsAt) >= clockwatch.NoticeablyBehind {
 		why += "; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`"
@@ -41,7 +42,7 @@ func (s *Story) whyAtGap(now time.Time) string {
 	return why
 }
 
-func (s *Story) whyRetrying(now time.Time) string {
+func (s *KeyStatus) whyRetrying(now time.Time) string {
 	next := "the next attempt is in " + Roughly(s.NextAttempt.Sub(now))
 	if s.Attempts == 0 { // A postponed record has used up no attempt.
 		return fmt.Sprintf("%s: %s", next, s.LastError)
@@ -51,7 +52,7 @@ func (s *Story) whyRetrying(now time.Time) string {
 
 // whyBusy names the steps that the key's first record may be in. The stored record does not say which one
 // is running, so these are the steps that can wait, less those whose call has already succeeded.
-func (s *Story) whyBusy(steps core.Steps) string {
+func (s *KeyStatus) whyBusy(steps core.Steps) string {
 	var candidates []string
 	for _, step := range steps {
 		if step.Concurrency > 0 && len(s.Records) > 0 && !s.Records[0].hasSucceededAt(step.Name) {
@@ -76,7 +77,7 @@ func describeSlowStep(step core.Step) string {
 }
 
 func (r Record) hasSucceededAt(step string) bool {
-	return slices.ContainsFunc(r.Calls, func(c core.Call) bool { return c.Step == step && c.Outcome == core.Succeeded })
+	return slices.ContainsFunc(r.Calls, func(c calls.Call) bool { return c.Step == step && c.Outcome == stored.Succeeded })
 }
 
 // Numbers puts a range of missing sequence numbers into words.

@@ -26,23 +26,23 @@ func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
 	}
 	const either = "waiting for the service that step charge calls, or the Go handler of step ship"
 	for _, c := range []struct {
-		story Story
-		want  string
+		status KeyStatus
+		want   string
 	}{
-		{Story{Wait: stored.Busy, Records: []Record{{}}}, either},
-		{Story{Wait: stored.Busy, Records: after(stored.Unknown, "charge"), LastError: "503"}, either + "; the last attempt failed: 503"},
-		{Story{Wait: stored.Busy, Records: after(stored.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
-		{Story{Wait: stored.Busy, Records: after(stored.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
-		{Story{Wait: stored.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
-		{Story{Wait: stored.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
-		{Story{Wait: stored.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
+		{KeyStatus{Wait: stored.Busy, Records: []Record{{}}}, either},
+		{KeyStatus{Wait: stored.Busy, Records: after(stored.Unknown, "charge"), LastError: "503"}, either + "; the last attempt failed: 503"},
+		{KeyStatus{Wait: stored.Busy, Records: after(stored.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
+		{KeyStatus{Wait: stored.Busy, Records: after(stored.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
+		{KeyStatus{Wait: stored.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
+		{KeyStatus{Wait: stored.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
+		{KeyStatus{Wait: stored.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
 		{
-			Story{Wait: stored.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},
+			KeyStatus{Wait: stored.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},
 			"missing number 2; skip_gaps_after has passed, but the record may be in unread input: see `eosproc status`",
 		},
 	} {
-		c.story.Known = true
-		if got := c.story.why(steps, now); got != c.want {
+		c.status.Known = true
+		if got := c.status.why(steps, now); got != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-
-	"github.com/eosproc/eosproc/processor/core"
 )
 
 // overview holds names and counts, and nothing from a record.
@@ -44,7 +42,7 @@ func (p *Page) overview(r *http.Request) (overview, error) {
 func (s *watchedStage) overview(status sample) stageOverview {
 	rules := s.plan.Rules
 	o := stageOverview{
-		Name: s.plan.Name, Sources: s.plan.Sources, Order: orderName(rules.Order), Steps: []string{}, Sinks: []string{},
+		Name: s.plan.Name, Sources: s.plan.Sources, Order: rules.Order.Summary, Steps: []string{}, Sinks: []string{},
 		DeadLetters: rules.DeadLetter.Topic, Status: status,
 	}
 	for _, step := range rules.Steps {
@@ -56,14 +54,4 @@ func (s *watchedStage) overview(status sample) stageOverview {
 		}
 	}
 	return o
-}
-
-func orderName(order core.Order) string {
-	switch {
-	case order.Sequence != nil:
-		return "by sequence number"
-	case order.Latest != nil:
-		return "newest only"
-	}
-	return "in arrival order"
 }

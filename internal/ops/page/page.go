@@ -1,4 +1,7 @@
 // Package page serves the read-only status page, and the JSON that it draws.
+//
+// Read page.go first. overview.go and keys.go answer the page's requests, through the one connection for each stage
+// in stage.go. The browser's side starts in assets/main.js.
 package page
 
 import (
@@ -6,12 +9,10 @@ import (
 	"embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/ops/access"
-	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -19,21 +20,22 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// policy lets the page load only its own files, and makes the browser refuse any text that is set as HTML.
+// policy lets the page load only its own files, and makes the browser block any text that is set as HTML.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 const (
 	answerTimeout = 10 * time.Second
 	listedKeys    = 50
-	listedAudits  = 20
 )
 
 // Options say what the page shows.
 type Options struct {
-	Plan  *plan.Plan
-	File  string // the topology's, for the commands that the page suggests
-	Token string // that viewers need, and that the group's instances are asked with
+	Plan *plan.Plan
+	// File is the topology file, which the commands that the page suggests must name.
+	File string
+	// Token is what viewers need, and what the stage's other instances are asked with.
+	Token string
 	// ManyStages says that the file may have other stages than the one shown, so that commands must name it.
 	ManyStages bool
 }
@@ -94,73 +96,10 @@ func answer[T any](find func(*http.Request) (T, error)) http.HandlerFunc {
 			http.Error(w, text(err.Error()), http.StatusServiceUnavailable)
 		} else {
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(found) // only a client that has left makes it fail
+			_ = json.NewEncoder(w).Encode(found) // This fails only if the client has gone.
 		}
 	}
 }
 
-// text keeps what a user wrote from hiding or reordering what is around it.
+// text escapes control characters, so that a record's content cannot hide or rearrange the text around it.
 func text(s string) string { return printable.Text([]byte(s)) }
-
-func (p *Page) stage(r *http.Request) (*watchedStage, error) {
-	for _, s := range p.stages {
-		if s.plan.Name == r.PathValue("name") {
-			return s, nil
-		}
-	}
-	return nil, badRequest{fmt.Errorf("this instance runs no stage %q", r.PathValue("name"))}
-}
-
-type keyList struct {
-	Keys []keyRow `json:"keys"`
-	More bool     `json:"more"`
-}
-
-func (p *Page) keys(r *http.Request) (list keyList, err error) {
-	s, err := p.stage(r)
-	if err != nil {
-		return list, err
-	}
-	reason, err := operate.ParseReason(r.URL.Query().Get("reason"))
-	if err != nil {
-		return list, badRequest{err}
-	}
-	err = s.askInstances(r.Context(), func(ctx context.Context, stage *operate.Stage) error {
-		found, err := stage.Keys(ctx, reason, nil, listedKeys)
-		list = keyList{Keys: []keyRow{}, More: found.Next != nil}
-		for _, story := range found.Keys {
-			list.Keys = append(list.Keys, rowOf(story, stage.Why(story)))
-		}
-		return err
-	})
-	return list, err
-}
-
-func (p *Page) key(r *http.Request) (view keyView, err error) {
-	s, err := p.stage(r)
-	if err != nil {
-		return view, err
-	}
-	var key operate.Key
-	if err := key.UnmarshalText([]byte(r.URL.Query().Get("key"))); err != nil {
-		return view, badRequest{err}
-	}
-	err = s.askInstances(r.Context(), func(ctx context.Context, stage *operate.Stage) error {
-		story, err := stage.Key(ctx, key)
-		if err != nil {
-			return err
-		}
-		audits, err := stage.Audits(ctx, &key, listedAudits)
-		view = viewOf(story, stage.Why(story), audits, p.invocation(s))
-		return err
-	})
-	return view, err
-}
-
-func (p *Page) invocation(s *watchedStage) operate.Invocation {
-	cli := operate.Invocation{Program: "eosproc", File: p.options.File}
-	if p.options.ManyStages {
-		cli.Stage = s.plan.Name
-	}
-	return cli
-}

@@ -20,9 +20,11 @@ type watchedStage struct {
 	options Options
 	plan    *plan.Stage
 
-	turn   chan struct{} // a lock, for the fields below, that a request can give up on
-	stage  *operate.Stage
-	giveUp context.CancelCauseFunc // ends the present question
+	// lock guards the fields below. It is a channel, so that a request can stop waiting for it.
+	lock  chan struct{}
+	stage *operate.Stage
+	// giveUp ends the question that is being asked.
+	giveUp context.CancelCauseFunc
 	last   sample
 }
 
@@ -49,15 +51,15 @@ func (s sample) withoutErrors() sample {
 }
 
 func newWatchedStage(options Options, stage *plan.Stage) *watchedStage {
-	return &watchedStage{options: options, plan: stage, turn: make(chan struct{}, 1)}
+	return &watchedStage{options: options, plan: stage, lock: make(chan struct{}, 1)}
 }
 
 // askInstances fails rather than read a changelog: a page that polls would do so again and again, with
 // the memory and time of a process that has records to work on.
 func (s *watchedStage) askInstances(ctx context.Context, ask func(context.Context, *operate.Stage) error) (err error) {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -93,7 +95,7 @@ func (s *watchedStage) sample(ctx context.Context) (taken sample) {
 }
 
 func (s *watchedStage) close() {
-	s.turn <- struct{}{} // kept, so that a late request cannot connect again
+	s.lock <- struct{}{} // The lock is never released, so that a late request cannot connect again.
 	if s.stage != nil {
 		s.stage.Close()
 	}

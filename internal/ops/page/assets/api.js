@@ -1,4 +1,4 @@
-// What the server sends, and how to ask for it.
+// This file says what the server sends, and how to ask for it.
 
 /**
  * @typedef {object} Totals A task's counts since the stage began. Zeros are left out.
@@ -53,7 +53,7 @@ export async function swapTokenForPass(stage) {
 async function get(path, query = {}) {
   const token = sessionStorage.getItem("token");
   const response = await fetch(`${path}?${new URLSearchParams(query)}`, {
-    headers: token ? { Authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : {}, // fetch refuses other characters
+    headers: token ? { Authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : {}, // fetch throws on any other character.
     signal: AbortSignal.timeout(15_000),
   });
   if (response.ok) return response.json();

@@ -69,15 +69,15 @@ function guarded(id, build) {
   return async () => {
     const stage = chosenStage();
     if (!stage) return;
-    const turn = ++latest;
+    const request = ++latest;
     let locked = false;
     const content = await build(stage).catch((error) => {
       locked = error instanceof Locked;
       if (locked && id === "story") return [note("Enter the token to see a key's records.")];
-      if (locked) show(byId("refusal"), new Text(messageOf(error)));
+      if (locked) show(byId("why-locked"), new Text(messageOf(error)));
       return locked ? [] : [html("p", { class: "problem" }, messageOf(error))];
     });
-    if (turn !== latest) return;
+    if (request !== latest) return;
     if (id === "keys") byId("unlock").hidden = !locked;
     show(byId(id), ...content);
   };
@@ -117,7 +117,7 @@ onSubmit("find", () => (location.hash = linkTo(chosenStage()?.name ?? "", field(
 onSubmit("unlock", async () => {
   setToken(field("token").value);
   field("token").value = "";
-  await swapTokenForPass(chosenStage()?.name ?? "").catch(() => {}); // the refresh tells what is wrong
+  await swapTokenForPass(chosenStage()?.name ?? "").catch(() => {}); // The refresh shows what is wrong.
   refreshBoth();
 });
 byId("reason").addEventListener("change", refreshKeys);
@@ -134,4 +134,4 @@ await refreshOverview();
 refreshBoth();
 poll(1000, refreshOverview);
 poll(3000, refreshKeys);
-poll(10_000, refreshStory); // the slowest, as it reads the journal
+poll(10_000, refreshStory); // This is polled least often, because it reads the journal.

@@ -10,16 +10,14 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/ops/access"
-	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/group"
-	"github.com/eosproc/eosproc/txn/link"
 )
 
 func TestAnotherProcessAtTheAddressLearnsNothing(t *testing.T) {
 	const token, key, pass = "the-token", "the-key", "the-pass"
 	answerAs := func(member string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
-			_ = json.NewEncoder(w).Encode(Answer{Member: member, Stage: "seq", Task: new(int32), Story: &Story{Key: key}, Pass: pass})
+			_ = json.NewEncoder(w).Encode(Answer{Member: member, Stage: "seq", Task: new(int32), Key: &KeyStatus{Key: key}, Pass: pass})
 		}
 	}
 	for name, c := range map[string]struct {
@@ -38,12 +36,12 @@ func TestAnotherProcessAtTheAddressLearnsNothing(t *testing.T) {
 			}
 			c.server.ServeHTTP(w, r)
 		}))
-		s := &Stage{stage: &link.Stage{Stage: &plan.Stage{Name: "seq"}}, http: newHTTPClient(), options: Options{Token: token}, seal: access.NewSeal(token)}
+		s := &Stage{http: newInstanceClient("seq", token)}
 		in := &Instance{Member: group.Member{ID: "m-1", HTTP: server.Listener.Addr().String()}}
-		if _, err := s.askOwner(t.Context(), in, 0, Query{Kind: StoryKind, Key: new(Key(key))}); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := s.http.ask(t.Context(), in, 0, Query{Kind: keyKind, Key: new(Key(key))}); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}
-		if link, _ := s.PageLink(t.Context(), in, true); strings.Contains(link, pass) != (name == "the member") {
+		if link, _ := s.PageLink(t.Context(), []Instance{*in}, true); strings.Contains(link, pass) != (name == "the member") {
 			t.Errorf("%s: got the link %s", name, link)
 		}
 		server.Close()

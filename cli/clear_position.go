@@ -17,23 +17,15 @@ func clearPositionCommand(a *app) *cobra.Command {
 			"The key's state and dead letters stay.",
 		Example: "  eosproc clear-position A1\n  eosproc clear-position --all --dry-run",
 		Args:    atMostOne("KEY"),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usageErrorf("give either a key or --all, to say whose position to clear")
 			}
-			var key *operate.Key
-			if !all {
-				if key, err = parseKey(args[0]); err != nil {
-					return err
-				}
+			key, err := keyArgument(args)
+			if err != nil {
+				return err
 			}
-			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				orders, err := stage.PlanClearing(cmd.Context(), key)
-				if err != nil {
-					return err
-				}
-				return f.send(cmd.Context(), a, stage, orders, "the key has no position to clear")
-			})
+			return f.send(cmd.Context(), a, func(stage *operate.Stage) (operate.Plan, error) { return stage.PlanClearing(cmd.Context(), key) })
 		},
 	}
 	f.register(cmd)

@@ -3,15 +3,16 @@ package cli
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
+
+	"github.com/eosproc/eosproc/internal/ops/access"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -26,7 +27,8 @@ func (f *stageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
 }
 
-// with opens the stage for use. It never guesses among several: "no key waits" must not be about another.
+// with opens the stage for use. It never guesses among several stages, because an answer such as
+// "No key is waiting" would mislead if it were about the wrong one.
 func (f *stageFlags) with(ctx context.Context, a *app, use func(*operate.Stage) error) error {
 	p, err := a.load()
 	if err != nil {
@@ -62,14 +64,30 @@ func (a *app) openStage(ctx context.Context, p *plan.Plan, stage *plan.Stage) (*
 	})
 }
 
-// invocation spells further commands on the same topology and stage.
+// operatorToken returns the token to ask instances with, or nothing. Only an instance ever makes one.
+func (a *app) operatorToken(p *plan.Plan) string {
+	if token := access.Given(os.LookupEnv); token != "" {
+		return token
+	}
+	token, err := access.Kept(p.Name)
+	if errors.Is(err, access.ErrUntrusted) || errors.Is(err, fs.ErrPermission) {
+		printLine(a.stderr, "note: %v", err)
+	}
+	return token
+}
+
+// invocation is for suggesting further commands on the same topology and stage.
 func (f *stageFlags) invocation(a *app) operate.Invocation {
 	return operate.Invocation{Program: filepath.Base(os.Args[0]), File: a.file, Stage: f.stage}
 }
 
-func parseKey(text string) (*operate.Key, error) {
+// keyArgument returns nil if the command line has no key.
+func keyArgument(args []string) (*operate.Key, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
 	key := new(operate.Key)
-	if err := key.UnmarshalText([]byte(text)); err != nil {
+	if err := key.UnmarshalText([]byte(args[0])); err != nil {
 		return nil, usageErrorf("the key cannot be read: %v", err)
 	}
 	return key, nil
@@ -83,39 +101,4 @@ func showKey(key *operate.Key) string {
 		return "''"
 	}
 	return key.String()
-}
-
-// reasonFlag is --reason.
-type reasonFlag struct{ operate.Reason }
-
-func (f *reasonFlag) register(cmd *cobra.Command, usage string) {
-	cmd.Flags().Var(f, "reason", usage)
-	var names []string
-	for _, reason := range operate.Reasons {
-		names = append(names, string(reason))
-	}
-	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (f *reasonFlag) String() string { return string(f.Reason) }
-func (f *reasonFlag) Type() string   { return "REASON" }
-
-func (f *reasonFlag) Set(name string) (err error) {
-	if f.Reason, err = operate.ParseReason(name); err != nil {
-		return errors.New("use " + operate.ReasonForms())
-	}
-	return nil
-}
-
-const momentForms = "a date, a time with its zone such as 2026-01-31T08:00:00Z, or an age such as 90m"
-
-// parseMoment takes no bare number, which beside offsets could mean anything.
-func parseMoment(text string) (time.Time, bool) {
-	if strings.Trim(text, "-+0123456789") == "" && strings.Count(text, "-") < 2 {
-		return time.Time{}, false
-	}
-	if age, err := time.ParseDuration(text); err == nil {
-		return time.Now().Add(-age), age >= 0
-	}
-	return setting.ParseTime(text)
 }

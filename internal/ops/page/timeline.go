@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/ops/operate"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
-// A key's story is put into words here, not in the browser, whose numbers end at 2⁵³.
+// A key's status is put into words here and not in the browser, because JavaScript would round sequence numbers above 2⁵³.
 
 // shownBytes is how much of a value or an error the page shows.
 const shownBytes = 2000
@@ -18,7 +18,7 @@ const shownBytes = 2000
 type keyRow struct {
 	Key   operate.Key `json:"key"`
 	Task  int32       `json:"task"`
-	Wait  core.Wait   `json:"wait"`
+	Wait  stored.Wait `json:"wait"`
 	Since time.Time   `json:"since,omitzero"`
 	Held  int64       `json:"held"`
 	Why   string      `json:"why"`
@@ -31,16 +31,17 @@ type keyView struct {
 	Next     []operate.Advice `json:"next"`
 }
 
-// moment is one entry of a timeline: first the key's records in the order of their turns, then what operators did.
+// moment is one entry of a timeline, which lists the key's records in order, and then what operators did.
+// Its Kind is done, letter, gap, held or audit.
 type moment struct {
-	Kind   string    `json:"kind"` // done, letter, gap, held or audit
+	Kind   string    `json:"kind"`
 	Time   time.Time `json:"time,omitzero"`
 	Title  string    `json:"title"`
 	Detail string    `json:"detail,omitempty"`
 	Value  string    `json:"value,omitempty"`
 }
 
-func rowOf(s operate.Story, why string) keyRow {
+func rowOf(s operate.KeyStatus, why string) keyRow {
 	return keyRow{Key: s.Key, Task: s.Task, Wait: s.Wait, Since: s.Since, Held: s.Held, Why: clip(why)}
 }
 
@@ -51,9 +52,9 @@ func clip(s string) string {
 	return text(s)
 }
 
-func viewOf(s operate.Story, why string, audits []operate.Audit, cli operate.Invocation) keyView {
-	view := keyView{keyRow: rowOf(s, why), Timeline: timeline(s, why), State: []string{}, Next: s.Advise(cli)}
-	for _, a := range audits {
+func viewOf(s operate.KeyReport, why string) keyView {
+	view := keyView{keyRow: rowOf(s.KeyStatus, why), Timeline: timeline(s.KeyStatus, why), State: []string{}, Next: s.Next}
+	for _, a := range s.Audits {
 		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.State)) {
@@ -62,7 +63,7 @@ func viewOf(s operate.Story, why string, audits []operate.Audit, cli operate.Inv
 	return view
 }
 
-func timeline(s operate.Story, why string) []moment {
+func timeline(s operate.KeyStatus, why string) []moment {
 	moments := []moment{}
 	if s.Position != "" {
 		moments = append(moments, moment{Kind: "done", Title: "The newest event so far", Detail: "its position is " + clip(s.Position)})
@@ -81,7 +82,7 @@ func timeline(s operate.Story, why string) []moment {
 			moments = append(moments, moment{Kind: "gap", Title: "Missing: " + operate.Numbers(gaps[0])})
 		}
 		m := momentOf("held", r, "is held")
-		if i == 0 && s.Wait == core.Retrying {
+		if i == 0 && s.Wait == stored.Retrying {
 			m.Detail = clip(why)
 		}
 		moments = append(moments, m)

@@ -1,0 +1,157 @@
+package operate
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/eosproc/eosproc/processor/calls"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// Outcome is what became of a Command.
+type Outcome string
+
+// A command starts as Planned, is Queued once Kafka has it, and then ends in one of the other outcomes. It stays
+// Planned in a dry run, and Queued if no task carries it out in time. It can also be Refused before it is sent.
+const (
+	Planned Outcome = "planned"
+	Queued  Outcome = "queued"
+	Done    Outcome = "done"
+	// NothingToDo means that the wait was already over, or that the command cannot end it.
+	NothingToDo Outcome = "nothing-to-do"
+	FailedAgain Outcome = "failed-again"
+	// Running means that the retried record's steps had not ended in time.
+	Running Outcome = "running"
+	// Refused means that the record was not retried, or that the corrected value was not used.
+	Refused Outcome = "refused"
+	// KeyParked means that the command was carried out, but that another dead letter parks the key.
+	KeyParked Outcome = "key-parked"
+	// SentHome means that the record was forwarded to its key's task, which decides what becomes of it.
+	SentHome Outcome = "sent-home"
+)
+
+// Command is an operator's command that ends one wait, together with what became of it.
+type Command struct {
+	Action stored.Action `json:"action"`
+	Key    *Key          `json:"key"`
+
+	// The wait is for a Gap, or else for a Record. That record is in the dead letter Letter, which has Reason,
+	// or else waits for its next attempt.
+	Gap    *[2]int64        `json:"gap,omitempty"`
+	Letter *stored.LetterID `json:"letter,omitempty"`
+	Record *stored.Origin   `json:"record,omitempty"`
+	Reason stored.Reason    `json:"reason,omitempty"`
+
+	// Position is the position to clear. With no Key, all the positions of the task are cleared.
+	Position string `json:"position,omitempty"`
+
+	// Value, NewKey and Force are the flags of a retry; see stored.Command.
+	Value  []byte `json:"-"`
+	NewKey string `json:"new_key,omitempty"`
+	Force  bool   `json:"force,omitempty"`
+	// NotRepeated names the record's calls that have succeeded, and that a retry leaves out.
+	NotRepeated string `json:"not_repeated,omitempty"`
+
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail,omitempty"`
+	// Wait is what the key waits for afterwards.
+	Wait stored.Wait `json:"wait,omitempty"`
+	// Wrote is the last dead letter that the command led to at once.
+	Wrote *stored.LetterID `json:"wrote,omitempty"`
+
+	task int32
+	// calls are those that the record has made so far.
+	calls []calls.Call
+	// sameState is set if the key has not gone on without the record, so that its state is still the same.
+	sameState bool
+}
+
+// Subject names the wait that the command ends.
+func (c *Command) Subject() string {
+	switch {
+	case c.Action == stored.ClearPosition && c.Key == nil:
+		return fmt.Sprintf("of every key of task %d", c.task)
+	case c.Action == stored.ClearPosition:
+		return c.Position
+	case c.Letter != nil:
+		return "dead letter " + c.Letter.String()
+	case c.Record != nil:
+		return "record " + c.Record.String()
+	}
+	return Numbers(*c.Gap)
+}
+
+// forInbox returns the command as its task reads it, but for the id and the sender.
+func (c *Command) forInbox() *stored.Command {
+	out := &stored.Command{
+		Action: c.Action, Key: c.Key.bytes(), Letter: c.Letter, Position: c.Position, Value: c.Value, NewKey: c.NewKey, Force: c.Force,
+	}
+	if c.Gap != nil {
+		out.Gap = &c.Gap[0]
+	} else if c.Letter == nil {
+		out.Retrying = c.Record
+	}
+	return out
+}
+
+// checkCalls turns down a retry that would repeat a call that is too old, as its task would. Checking here too
+// tells the operator at once, even if no instance is running.
+func (c *Command) checkCalls(now time.Time) {
+	if c.Action != stored.Retry {
+		return
+	}
+	if err := calls.CheckAge(c.forInbox(), c.calls, c.sameState, now); err != nil {
+		c.Outcome, c.Detail = Refused, err.Error()
+	} else {
+		c.NotRepeated = calls.NotRepeated(c.forInbox(), c.calls)
+	}
+}
+
+// settle takes the outcome from the command's audit record. It reports whether a retried record may have failed
+// again, or may still do so, which the audit record cannot tell.
+func (c *Command) settle(audit stored.Audit) (uncertain bool) {
+	switch c.Detail, c.Wrote = audit.Result, audit.Wrote; {
+	case audit.Forwarded:
+		c.Outcome = SentHome
+	case audit.Done:
+		c.Outcome = Done
+	case audit.Refused || audit.Corrected:
+		c.Outcome = Refused
+	default:
+		c.Outcome = NothingToDo
+	}
+	return audit.Done && c.Action == stored.Retry && (audit.Wrote != nil || audit.Wait == stored.Busy || audit.Wait == stored.Retrying)
+}
+
+func (l Letter) command(action stored.Action) Command {
+	return Command{
+		Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Reason: l.Reason, Outcome: Planned,
+		task: l.ID.Task, calls: l.Record.Calls, sameState: l.Parks,
+	}
+}
+
+// commands returns the commands that end the key's wait. The core decides which those are, so that `eosproc test`
+// means the same by `retry` and `skip`.
+func (s *KeyStatus) commands(action stored.Action) (commands []Command) {
+	outline, letters := core.KeyStatus{Wait: s.Wait, Missing: s.Missing}, map[stored.LetterID]Letter{}
+	for _, r := range s.Records {
+		outline.Records = append(outline.Records, core.Held{Origin: r.Origin})
+	}
+	for _, l := range s.Letters {
+		outline.Letters, letters[l.ID] = append(outline.Letters, core.Letter{ID: l.ID, Parks: l.Parks}), l
+	}
+	for _, chosen := range outline.Commands(action) {
+		c := Command{Action: action, Key: &s.Key, Record: chosen.Retrying, Outcome: Planned, task: s.Task}
+		switch {
+		case chosen.Letter != nil:
+			c = letters[*chosen.Letter].command(action)
+		case chosen.Gap != nil:
+			c.Gap = &s.Missing[0]
+		default:
+			c.calls, c.sameState = s.Records[0].Calls, true
+		}
+		commands = append(commands, c)
+	}
+	return commands
+}
