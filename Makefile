@@ -16,7 +16,7 @@ LINT_VERSION  := 2.15.0
 GO_BUILD       = go build -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
 ARCHIVE        = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(test/integration|deploy|internal/ops/page)$$')
-RACE_PACKAGES  = . ./state ./txn ./processor/... ./test/simulation
+RACE_PACKAGES  = . ./state ./txn/... ./processor/... ./test/simulation
 KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAFKA .)))
 # The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
 # cannot see the binary that they build, hence -count.

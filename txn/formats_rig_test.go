@@ -105,7 +105,8 @@ func (f *fixture) openStore(t testing.TB, folder string) (_ *state.Store, done f
 // bareTask is a processor with no broker around it.
 type bareTask struct {
 	*core.Processor
-	written map[string][]dumped // by topic
+	// written is by topic.
+	written map[string][]dumped
 }
 
 func (f *fixture) task(number int32, store batch.Store, totals stored.Totals) *bareTask {

@@ -32,7 +32,7 @@ func (f *fixture) carryOn(b *bareTask) {
 	b.deliver(f.inbox...)
 	if f.Name == "newest" {
 		b.receive("ROW",
-			`"n":1,"at":1767225600000,"version":1.50,"file":"b"`, // the stored event, spelled differently
+			`"n":1,"at":1767225600000,"version":1.50,"file":"b"`, // This is the stored event, spelled differently.
 			`"n":2,"at":1767225600000,"version":1.5,"file":"a"`,
 			`"n":3,"at":1767225600000,"version":1.5,"file":"b"`,
 			`"n":4,"at":1767225600000,"version":2,"file":"a"`)
@@ -43,7 +43,7 @@ func (f *fixture) carryOn(b *bareTask) {
 	b.receive("dedupe", `"n":2,"request":"r"`)
 	b.receive("finished", `"n":1,"last":true`)
 	b.receive("audited", `"n":3`)
-	if b.Inspector().Key([]byte("aliased")).Known { // from format 2 on
+	if b.Inspector().Key([]byte("aliased")).Known { // It is known from format 2 on.
 		b.Receive(decode.Plain(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("unrelated")}))
 		b.receive("deleted", `"n":2`)
 	}

@@ -110,13 +110,13 @@ func writeNumbered(f *fixture, b *bareTask) {
 	for _, value := range [][]byte{[]byte(`{"id":"deleted","n":1}`), nil} {
 		b.Receive(decode.Plain(&record.Record{Topic: "in", Offset: b.Totals().Read, Key: []byte("gone"), Value: value}))
 	}
-	f.Rules.Feeds = []string{"out"} // as if a later stage had deadlines
+	f.Rules.Feeds = []string{"out"} // It is as if a later stage had deadlines.
 	b.receive("waiting", `"n":2`)
 	afterDeadline := record.Record{Topic: "in", Offset: b.Totals().Read, Value: []byte(`{"id":"waiting","n":3}`)}
 	b.ReceiveAt(decode.Plain(&afterDeadline), clock.At(fixtureTime.Add(8*fixtureDay).UnixMilli()))
 	b.endBatch()
 	b.deliver(command("audited", stored.Skip, nil))
-	b.receive("busy", `"n":1,"call":true`) // its job never ends
+	b.receive("busy", `"n":1,"call":true`) // Its job never ends.
 
 	forwarder := f.task(1, new(memstore.Store), stored.Totals{})
 	forwarder.receive("gap", `"n":2`)

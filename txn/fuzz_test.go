@@ -119,14 +119,14 @@ func FuzzStoredEntry(f *testing.F) {
 
 func TestDamagedEntryIsAnError(t *testing.T) {
 	for _, f := range loadFixtures(t, journal.Format) {
-		f.Rules.Feeds = []string{"out"} // or nothing would read the index of what a later stage waits for
+		f.Rules.Feeds = []string{"out"} // Otherwise nothing would read the index of what a later stage waits for.
 		for _, r := range f.changelog {
-			const alias = 'a' // it ends in a key, so any length is plausible
+			const alias = 'a' // It ends in a key, so any length is plausible.
 			if r.Value == nil || bytes.Equal(r.Key, checkpoint.Key) || r.Key[0] == alias {
 				continue
 			}
 			value := r.Value[state.Overhead:]
-			damages := []dumped{{r.Key[:1], nil}} // an index entry has only its name
+			damages := []dumped{{r.Key[:1], nil}} // An index entry has only its name.
 			if len(value) > 0 {
 				damages = []dumped{{r.Key, value[:len(value)-1]}, {r.Key, append(slices.Clone(value), 0)}}
 			}
@@ -208,7 +208,7 @@ func FuzzCheckpoint(f *testing.F) {
 		if err != nil {
 			return
 		}
-		c.Inputs["new"], c.Time = checkpoint.Position{}, fixtureTime // as the next commit does
+		c.Inputs["new"], c.Time = checkpoint.Position{}, fixtureTime // The next commit does the same.
 		checkRewrites(t, c, checkpoint.Decode)
 	})
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/eosproc/eosproc/txn"
 )
 
-// metered is a copying stage on a broker that can be told to refuse its writes.
+// metered is a copying stage on a broker that can be told to fail its writes.
 type metered struct {
 	*testing.T
-	cluster  *kfake.Cluster
-	refusing atomic.Bool
+	cluster *kfake.Cluster
+	failing atomic.Bool
 }
 
 func newMetered(t *testing.T) *metered {
@@ -35,13 +35,13 @@ func newMetered(t *testing.T) *metered {
 		m.cluster.KeepControl()
 		request, response := r.(*kmsg.ProduceRequest), r.ResponseKind().(*kmsg.ProduceResponse)
 		for _, topic := range request.Topics {
-			refusal := kmsg.NewProduceResponseTopicPartition()
-			refusal.ErrorCode = kerr.NotEnoughReplicas.Code
+			failure := kmsg.NewProduceResponseTopicPartition()
+			failure.ErrorCode = kerr.NotEnoughReplicas.Code
 			response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{
-				Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{refusal},
+				Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{failure},
 			})
 		}
-		return response, nil, request.TransactionID != nil && m.refusing.Load()
+		return response, nil, request.TransactionID != nil && m.failing.Load()
 	})
 	return m
 }
@@ -109,14 +109,14 @@ func TestMetricsOfATaskThatMovesAndCannotWrite(t *testing.T) {
 		awaitAtLeast(t, metrics, "store_open", 1)
 	})
 	t.Run("second owner", func(t *testing.T) {
-		m.refusing.Store(true) // so that it never gets as far as fetching
+		m.failing.Store(true) // So it never gets as far as fetching.
 		metrics := m.run(t)
 		m.send(3)
 		awaitAtLeast(t, metrics, "lag_records", 3)
 		m.send(4)
 		awaitAtLeast(t, metrics, "lag_records", 7)
 		awaitAtLeast(t, metrics, "producer_retries_total", 1)
-		m.refusing.Store(false)
+		m.failing.Store(false)
 		awaitAtLeast(t, metrics, "lifetime_records", 12)
 		if own, lag := sumOf(t, metrics, "records_total"), sumOf(t, metrics, "lag_records"); own != 7 || lag != 0 {
 			t.Errorf("it counts %v records as its own, with a lag of %v; want 7 and 0", own, lag)

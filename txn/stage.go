@@ -102,8 +102,8 @@ func (s *stage) setUp(ctx context.Context) error {
 	}
 }
 
-// trySetUp checks the topology also for a stage that needs an upgrade, so that one that cannot run is turned
-// away while the earlier release is still at work.
+// trySetUp checks the topology also for a stage that needs an upgrade, so that one that cannot run fails
+// while the earlier release is still at work.
 func (s *stage) trySetUp(ctx context.Context) error {
 	agreed, described, err := setup.Agree(ctx, s.Stage, s.provider)
 	if err != nil {

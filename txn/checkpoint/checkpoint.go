@@ -48,9 +48,9 @@ type Checkpoint struct {
 type Position struct {
 	ID   offsets.TopicID `json:"id"`
 	Next int64           `json:"next"`
-	// Mark is the last mark that the task passed, and Reached is how far the timestamps have come since.
-	Mark    clock.Mark `json:"mark,omitzero"`
-	Reached int64      `json:"reached,omitempty"`
+	// Mark is the last mark that the task passed, and ReadUpTo is how far the timestamps have come since.
+	Mark     clock.Mark `json:"mark,omitzero"`
+	ReadUpTo int64      `json:"reached,omitempty"`
 }
 
 // New returns the checkpoint of a task that has never committed.

@@ -11,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/decode"
+	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/limits"
 )
@@ -27,17 +28,17 @@ type Feeder struct {
 	record decode.Record
 }
 
-// NewFeeder takes the processor's store only to tell it what will be read soon. numbered is link.Stage.Numbered.
-func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store, numbered bool) *Feeder {
+// NewFeeder takes the processor's store only to tell it what will be read soon. reorders is as in the stage's order.Kind.
+func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store, reorders bool) *Feeder {
 	return &Feeder{
 		fetcher: fetcher, processor: processor,
-		gate: gate{fetcher: fetcher, commandsPass: numbered}, hints: hints{processor: processor, store: store},
+		gate: gate{fetcher: fetcher, commandsPass: reorders}, hints: hints{processor: processor, store: store},
 	}
 }
 
 // Gathering reports that a large batch should wait for another poll before it is fed, so that the store can
-// read the keys of all of it at once. The batch's commit ends the wait, if nothing else does. This saves about
-// 680 ns a record with 10 million keys.
+// read the keys of all of it at once. The batch's commit ends the wait, if nothing else does. It saves about
+// 12% of the CPU a record with 10 million open keys.
 func (f *Feeder) Gathering() bool {
 	unfetched := func(in *input) bool { return in.fetchedTo() < in.end }
 	if !f.fetcher.fresh || f.gate.paused || !slices.ContainsFunc(f.fetcher.inputs, unfetched) || !f.hints.store.Outgrown() {
@@ -48,7 +49,7 @@ func (f *Feeder) Gathering() bool {
 		kafka.View(&f.record.Record, r)
 		records, bytes = records+1, bytes+f.record.Size()
 	}
-	return f.processor.HasRoom(records, bytes)
+	return f.processor.Budget().HasRoom(records, bytes)
 }
 
 func (f *Feeder) eachPending(yield func(*kgo.Record) bool) {
@@ -85,8 +86,8 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 	return usedUp && (len(inbox.pending) == 0 || f.gate.blocks()), err
 }
 
-// feedSource decodes a source's records, which were all there by the time fetched, and gives them to the processor. If their
-// format cannot answer in time, its error ends the session. The task then shows that error, and tries again.
+// feedSource decodes a source's records, which were all there by the time fetched, and gives them to the processor.
+// If their format cannot answer in time, its error ends the session. The task then logs that error, and tries again.
 func (f *Feeder) feedSource(ctx context.Context, in *input, fetched int64) error {
 	source := f.processor.Source(in.topic)
 	if source.Format != nil {
@@ -132,11 +133,11 @@ func (f *Feeder) feedInbox(ctx context.Context, inbox *input) error {
 func (f *Feeder) give(in *input, limit int64, receive func(*decode.Record) error) error {
 	for given := 0; len(in.pending) > 0; given++ {
 		fetched := in.pending[0]
-		if fetched.Offset >= limit || f.processor.Full() || f.processor.Saturated() {
+		if fetched.Offset >= limit || f.processor.Budget().Full() || f.processor.Saturated() {
 			return nil
 		}
-		if given%core.Lookahead == 0 && len(in.pending) >= core.Lookahead {
-			f.hints.lookAhead(in.pending[:core.Lookahead])
+		if given%keys.Lookahead == 0 && len(in.pending) >= keys.Lookahead {
+			f.hints.lookAhead(in.pending[:keys.Lookahead])
 		}
 		if !f.fetcher.taken.Any {
 			f.fetcher.taken = Taken{Any: true, First: fetched.Timestamp}
@@ -148,7 +149,6 @@ func (f *Feeder) give(in *input, limit int64, receive func(*decode.Record) error
 			}
 		}
 		in.next, in.pending = fetched.Offset+1, in.pending[1:]
-		fetched.Recycle()
 	}
 	in.pending = nil // The empty slice would keep the fetch alive.
 	return nil

@@ -93,7 +93,7 @@ func (f *Fetcher) ClientOptions() []kgo.Opt {
 
 // AddSource adds a source whose partition ends at end.
 func (f *Fetcher) AddSource(topic string, at checkpoint.Position, end int64) {
-	f.inputs = append(f.inputs, &input{topic: topic, id: at.ID, next: at.Next, end: end, times: clock.Resume(at.Mark, at.Reached)})
+	f.inputs = append(f.inputs, &input{topic: topic, id: at.ID, next: at.Next, end: end, times: clock.Resume(at.Mark, at.ReadUpTo)})
 }
 
 // AddInbox is AddSource for the inbox.
@@ -169,8 +169,8 @@ func (f *Fetcher) EndBatch(c *checkpoint.Checkpoint) (copies []checkpoint.GroupO
 		if f.keepsTime && in == f.inbox {
 			copied.Progress = &clock.Progress{Owes: c.Owes}
 		} else if f.keepsTime {
-			at.Reached = in.times.ReadUpTo(in.next) // This may pass a mark, so it comes first.
-			at.Mark, copied.Progress = in.times.Passed, &clock.Progress{ReadUpTo: at.Reached}
+			at.ReadUpTo = in.times.ReadUpTo(in.next) // This may pass a mark, so it comes first.
+			at.Mark, copied.Progress = in.times.Passed, &clock.Progress{ReadUpTo: at.ReadUpTo}
 		}
 		c.Inputs[in.topic], copies = at, append(copies, copied)
 	}

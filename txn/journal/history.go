@@ -37,7 +37,7 @@ type Upgrade struct {
 	Spellings   *Spellings      `json:"spellings,omitempty"`
 }
 
-// Spellings says how format 1 spelled the keys that it stored; see core.Spellings.
+// Spellings says how format 1 spelled the keys that it stored; see route.Spellings.
 type Spellings struct {
 	Members jsondoc.MemberOrders `json:"members,omitempty"`
 	// The other spellings are Count entries, in the journal records that have this Key, from offset From

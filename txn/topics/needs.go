@@ -33,7 +33,7 @@ type need struct {
 	name       string
 	partitions int32
 	// required and guards are the settings to create it with. Guards override the broker defaults that could
-	// lose or turn away a committed record. They are dropped if the cluster does not let a topic set them.
+	// lose a committed record or fail a write. They are dropped if the cluster does not let a topic set them.
 	required, guards map[string]string
 	// followsSources is set if an existing topic must have a partition for each task, and take leastBytes.
 	followsSources bool
