@@ -16,8 +16,6 @@ type Settings struct {
 	*Kind
 	// By gives a record's number or position. It is nil for Arrival.
 	By *expression.Program
-	// MOVED: use Kind and By.
-	Sequence, Latest *expression.Program
 
 	// These three belong to Sequence. A zero SkipGapsAfter waits for ever.
 	First         int64
@@ -77,13 +75,6 @@ func (r *reader) chooseRule(n *setting.Node) {
 			}
 			r.Kind = kind
 		}
-	}
-	// MOVED: use Kind and By.
-	switch r.Kind {
-	case Sequence:
-		r.Sequence = r.By
-	case Latest:
-		r.Latest = r.By
 	}
 }
 
