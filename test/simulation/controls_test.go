@@ -24,15 +24,18 @@ type control struct {
 type edit struct{ file, old, new string }
 
 var controls = []control{
-	{"the checkpoint decides where to resume", "faults", model.Once, []edit{{ // here the group does: with no offset, a task starts over
+	// Here the group decides: with no offset, a task starts over.
+	{"the checkpoint decides where to resume", "faults", model.Once, []edit{{
 		"txn/resume.go", "at, known := r.checkpoint.Inputs[o.Topic]\n",
 		"if o.Next < 0 { delete(r.checkpoint.Inputs, o.Topic) }\nat, known := r.checkpoint.Inputs[o.Topic]\n",
 	}}},
-	{"one way in", "faults", model.Once, []edit{{ // a transactional id for each session fences nobody
+	// A transactional id for each session fences nobody.
+	{"one way in", "faults", model.Once, []edit{{
 		"txn/commit/producer.go", "p.wire.retried = c.Retried\n",
 		"p.wire.retried = c.Retried\np.id += time.Now().Format(time.RFC3339Nano)\n",
 	}}},
-	{"one way out", "faults", model.Accounted, []edit{{ // abort, and go on with the work that was not committed
+	// The task aborts, and goes on with the work that was not committed.
+	{"one way out", "faults", model.Accounted, []edit{{
 		"txn/commit/producer.go", "return 0, *failure\n",
 		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
 	}}},
@@ -44,21 +47,25 @@ var controls = []control{
 		// With this check left in, the engine notices the store and stops before it commits any damage.
 		{"txn/changelog/follower.go", "return r.compare(change)\n", "return nil\n"},
 	}},
-	{"a stray waits for its home's backlog", "effects", model.InOrder, []edit{ // beside the five rules, for the checks of order
+	// This one shows that the checks of order can fail.
+	{"a stray waits for its home's backlog", "effects", model.InOrder, []edit{
 		{"txn/fetch/gate.go", "if !sourceGoesFirst {", "if true {"},
 		// With this check left in, the first stray tells its home of the growth, and the clock then holds it.
 		{"txn/loop.go", "l.checkForGrowth(now)", "error(nil)"},
 	}},
-	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{ // the stage's clock is the wall clock
+	// The stage's clock is the wall clock.
+	{"nothing times out ahead of unread input", "deadlines", model.AsLive, []edit{{
 		"processor/core/processor.go", "!p.batch.KeepsTime {\n", "true {\n",
 	}}},
-	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{ // here, as of its reading
+	// Here it is judged as of its reading.
+	{"a record is judged as of its arrival", "deadlines", model.AsLive, []edit{{
 		"txn/fetch/feeder.go", "in.times.Place(r.Offset, r.Timestamp, fetched)", "struct{ Earliest, Latest int64 }{fetched, fetched}",
 	}}},
 	{"an earlier stage holds the clock", "deadlines", model.AsLive, []edit{{
 		"txn/clockwatch/round.go", "r.waivers.apply(f.finished, f.Name, now)", "now",
 	}}},
-	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{ // here it is made again, under a new key
+	// Here it is made again, under a new key.
+	{"a correction repeats no call that succeeded", "effects", model.Once, []edit{{
 		"processor/calls/retry.go", "\tif c.NewKey == step.Name {\n", "if c.NewKey == step.Name || c.Value != nil && note.Outcome == stored.Succeeded {\n",
 	}}},
 	{"a call that may have acted keeps its key", "effects", model.Once, []edit{{
@@ -70,7 +77,8 @@ var controls = []control{
 	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
 		"processor/sinks/topic.go", "return w.Done.Contains(", "return false && w.Done.Contains(",
 	}}},
-	{"a later growth reorders no key", "effects", model.InOrder, []edit{{ // every growth is taken for the first
+	// Every growth is taken for the first.
+	{"a later growth reorders no key", "effects", model.InOrder, []edit{{
 		"processor/order/growth.go", "if !g.Repeated {", "if true {",
 	}}},
 }
@@ -82,7 +90,7 @@ func TestControls(t *testing.T) {
 		t.Run(c.rule, func(t *testing.T) {
 			overlay := c.overlay(t)
 			if !*runControls {
-				return // the text to replace is still there
+				return // The text to replace is still there.
 			}
 			t.Parallel()
 			wanted := model.Finding{Promise: c.breaks}.String()
