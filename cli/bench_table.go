@@ -13,7 +13,7 @@ func printBenchTable(out io.Writer, r bench.Result) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "committed\t%s records/s", bench.Thousands(r.Rate))
 	if r.ByInput {
-		fmt.Fprint(w, " of input, as no sink takes every event")
+		fmt.Fprint(w, " of input, because no sink gets every event")
 	}
 	fmt.Fprintln(w)
 	if l := r.Latency; l != (bench.Latency{}) {
@@ -26,7 +26,7 @@ func printBenchTable(out io.Writer, r bench.Result) error {
 	}
 	fmt.Fprintf(w, "timed\t%s in %.1f s", countWithCommas(r.Records, "record"), r.Seconds)
 	if r.Unsteady {
-		fmt.Fprint(w, ": too short for a steady rate, so give it more events")
+		fmt.Fprint(w, ": too short for a steady rate, so send more events with --events")
 	}
 	fmt.Fprintln(w)
 	label := "checked"

@@ -14,12 +14,6 @@ import (
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
-// keyReport prints a report as text.
-type keyReport struct {
-	operate.KeyReport
-	why string
-}
-
 func keyCommand(a *app) *cobra.Command {
 	var f stageFlags
 	cmd := &cobra.Command{
@@ -43,7 +37,7 @@ func keyCommand(a *app) *cobra.Command {
 				case f.json:
 					return printJSON(a.stdout, r)
 				}
-				return (&keyReport{r, stage.Why(r.KeyStatus)}).print(a.stdout)
+				return printKey(a.stdout, &r, stage.Why(r.KeyStatus))
 			})
 		},
 	}
@@ -51,8 +45,30 @@ func keyCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (r *keyReport) print(w io.Writer) error {
-	return cmp.Or(r.printFacts(w), r.printHeld(w), r.printLetters(w), r.printCalls(w), r.printAudits(w), r.printAdvice(w))
+// section is one table of a key's report. It is left out if it has no rows.
+type section struct {
+	title string
+	heads []any
+	rows  [][]any
+}
+
+func (s *section) add(cells ...any) { s.rows = append(s.rows, cells) }
+
+func printKey(w io.Writer, r *operate.KeyReport, why string) (err error) {
+	for _, s := range []section{factsSection(r, why), heldSection(r), lettersSection(r), callsSection(r), auditsSection(r), adviceSection(r)} {
+		if len(s.rows) == 0 {
+			continue
+		}
+		if s.title != "" {
+			fmt.Fprintf(w, "\n%s\n", s.title)
+		}
+		t := newTable(w, s.heads...)
+		for _, cells := range s.rows {
+			t.row(cells...)
+		}
+		err = cmp.Or(err, t.end())
+	}
+	return err
 }
 
 func showRange(r [2]int64) string {
@@ -62,46 +78,46 @@ func showRange(r [2]int64) string {
 	return fmt.Sprintf("%d-%d", r[0], r[1])
 }
 
-func (r *keyReport) printFacts(w io.Writer) error {
-	t := newTable(w)
-	t.row("key", showKey(&r.Key))
-	t.row("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
+func factsSection(r *operate.KeyReport, why string) (s section) {
+	s.add("key", showKey(&r.Key))
+	s.add("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
 	switch {
 	case !r.Known:
-		t.row("wait", "none: nothing is stored for this key")
+		s.add("wait", "none: nothing is stored for this key")
 	case r.Wait == stored.NotWaiting:
-		t.row("wait", "none")
+		s.add("wait", "none")
 	default:
-		t.row("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
-		t.row("why", r.why)
+		s.add("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
+		s.add("why", why)
 	}
 	if r.Position != "" {
-		t.row("position", r.Position)
+		s.add("position", r.Position)
 	}
 	if r.Expected != nil {
-		t.row("expects", fmt.Sprint("number ", *r.Expected))
+		s.add("expects", fmt.Sprint("number ", *r.Expected))
 	}
 	if len(r.Missing) > 0 {
 		var ranges []string
 		for _, missing := range r.Missing {
 			ranges = append(ranges, showRange(missing))
 		}
-		t.row("missing", strings.Join(ranges, ", "))
+		s.add("missing", strings.Join(ranges, ", "))
 	}
 	if !r.Finished.IsZero() {
-		t.row("finished", timestamp(r.Finished))
+		s.add("finished", timestamp(r.Finished))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.State)) {
-		t.row("state."+name, shorten(string(r.State[name])))
+		s.add("state."+name, shorten(string(r.State[name])))
 	}
-	return t.end()
+	return s
 }
 
-func section(w io.Writer, title string, shown int, total int64) {
+// firstOf is added to the title of a list that is cut short.
+func firstOf(shown int, total int64) string {
 	if int64(shown) < total {
-		title += fmt.Sprintf(" (the first %d of %d)", shown, total)
+		return fmt.Sprintf(" (the first %d of %d)", shown, total)
 	}
-	fmt.Fprintf(w, "\n%s\n", title)
+	return ""
 }
 
 func showNumber(r operate.Record) string {
@@ -115,24 +131,16 @@ func showValue(r operate.Record) string {
 	return orNull(r.Bytes(), func(value []byte) string { return shorten(string(value)) })
 }
 
-func (r *keyReport) printHeld(w io.Writer) error {
-	if len(r.Records) == 0 {
-		return nil
-	}
-	section(w, "Held records", len(r.Records), r.Held)
-	t := newTable(w, "NUMBER", "ORIGIN", "ARRIVED", "VALUE")
+func heldSection(r *operate.KeyReport) section {
+	s := section{title: "Held records" + firstOf(len(r.Records), r.Held), heads: []any{"NUMBER", "ORIGIN", "ARRIVED", "VALUE"}}
 	for _, held := range r.Records {
-		t.row(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
+		s.add(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
 	}
-	return t.end()
+	return s
 }
 
-func (r *keyReport) printLetters(w io.Writer) error {
-	if len(r.Letters) == 0 {
-		return nil
-	}
-	section(w, "Open dead letters", len(r.Letters), r.OpenLetters)
-	t := newTable(w)
+func lettersSection(r *operate.KeyReport) section {
+	s := section{title: "Open dead letters" + firstOf(len(r.Letters), r.OpenLetters)}
 	for _, l := range r.Letters {
 		what, from := string(l.Reason), "from "+l.Record.Origin.String()
 		if l.Attempts > 0 {
@@ -141,38 +149,30 @@ func (r *keyReport) printLetters(w io.Writer) error {
 		if l.Record.Number != nil {
 			from = fmt.Sprintf("number %d, %s", *l.Record.Number, from)
 		}
-		t.row(l.ID, what+", at "+timestamp(l.Written))
-		t.row("", from)
-		t.row("", "error: "+l.Error)
-		t.row("", "value: "+showValue(l.Record))
+		s.add(l.ID, what+", at "+timestamp(l.Written))
+		s.add("", from)
+		s.add("", "error: "+l.Error)
+		s.add("", "value: "+showValue(l.Record))
 	}
-	return t.end()
+	return s
 }
 
-func (r *keyReport) printCalls(w io.Writer) error {
+func callsSection(r *operate.KeyReport) section {
+	s := section{title: "Calls", heads: []any{"ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY"}}
 	records := slices.Clone(r.Records)
 	for _, l := range r.Letters {
 		records = append(records, l.Record)
 	}
-	if !slices.ContainsFunc(records, func(r operate.Record) bool { return len(r.Calls) > 0 }) {
-		return nil
-	}
-	section(w, "Calls", 0, 0)
-	t := newTable(w, "ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY")
 	for _, held := range records {
 		for _, call := range held.Calls {
-			t.row(held.Origin, call.Step, call.Outcome, timestamp(call.Since), call.IdempotencyKey)
+			s.add(held.Origin, call.Step, call.Outcome, timestamp(call.Since), call.IdempotencyKey)
 		}
 	}
-	return t.end()
+	return s
 }
 
-func (r *keyReport) printAudits(w io.Writer) error {
-	if len(r.Audits) == 0 {
-		return nil
-	}
-	section(w, "What operators did", 0, 0)
-	t := newTable(w, "TIME", "BY", "ACTION", "RESULT")
+func auditsSection(r *operate.KeyReport) section {
+	s := section{title: "What operators did", heads: []any{"TIME", "BY", "ACTION", "RESULT"}}
 	for _, audit := range r.Audits {
 		if audit.Corrected {
 			audit.Action += " --value"
@@ -183,18 +183,15 @@ func (r *keyReport) printAudits(w io.Writer) error {
 		if audit.Force {
 			audit.Action += " --force"
 		}
-		t.row(timestamp(audit.Time), audit.By, audit.Action, audit.Result)
+		s.add(timestamp(audit.Time), audit.By, audit.Action, audit.Result)
 	}
-	return t.end()
+	return s
 }
 
-func (r *keyReport) printAdvice(w io.Writer) error {
-	if len(r.Next) > 0 {
-		section(w, "Next", 0, 0)
-	}
-	t := newTable(w)
+func adviceSection(r *operate.KeyReport) section {
+	s := section{title: "Next"}
 	for _, next := range r.Next {
-		t.row(next.Command, "# "+next.Does)
+		s.add(next.Command, "# "+next.Does)
 	}
-	return t.end()
+	return s
 }

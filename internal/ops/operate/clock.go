@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// slowestClock returns the clock of the home that is furthest behind, or nil if no running task has one.
+// slowestClock returns the clock of the task that is furthest behind, or nil if no running task has one.
 func slowestClock(tasks []Task) (slowest *clockwatch.Status) {
 	for _, t := range tasks {
 		if t.Clock != nil && t.Phase == txn.Running && (slowest == nil || t.Clock.Behind > slowest.Behind) {
@@ -27,7 +27,7 @@ func (s *Stage) StopWaiting(ctx context.Context, inputs []string, dryRun bool) (
 	if err := s.mustBeUpgraded(ctx); err != nil {
 		return nil, err
 	}
-	leaders, err := topics.DescribeLeaders(ctx, s.client, s.stage.InputTopics()...)
+	leaders, err := topics.DescribeLeaders(ctx, s.stage.Client, s.stage.InputTopics()...)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (s *Stage) StopWaiting(ctx context.Context, inputs []string, dryRun bool) (
 	return waiver, journal.Append(ctx, s.stage, journal.WaiverKey, waiver)
 }
 
-// inputsNamed takes the name of an earlier stage, of a topic, or of one partition.
+// inputsNamed returns the inputs that a name stands for. It is that of an earlier stage, a topic or one partition.
 func (s *Stage) inputsNamed(name string, leaders topics.Leaders) (inputs []string, _ error) {
 	known := s.stage.InputTopics()
 	for _, topic := range known {

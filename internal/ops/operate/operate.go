@@ -40,10 +40,9 @@ type Options struct {
 // Stage is one stage, across all its instances. It is safe for concurrent use.
 type Stage struct {
 	*reporter
-	plan   *plan.Plan
-	stage  *link.Stage
-	client *kgo.Client
-	http   *instanceClient
+	plan  *plan.Plan
+	stage *link.Stage
+	http  *instanceClient
 	// loading holds a slot for each changelog partition that is in memory.
 	loading chan struct{}
 }
@@ -61,7 +60,6 @@ func Open(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options)
 		reporter: &reporter{options: options, noticed: map[string]bool{}},
 		plan:     p,
 		stage:    link.New(client, p.Cluster, stage, cmp.Or(options.Log, slog.New(slog.DiscardHandler))),
-		client:   client,
 		http:     newInstanceClient(stage.Name, options.Token),
 		loading:  make(chan struct{}, loadSlots),
 	}, nil

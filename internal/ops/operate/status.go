@@ -13,21 +13,23 @@ import (
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// The phases of a task whose owner gave no account of it.
 const (
-	Stopped  txn.Phase = "stopped"  // it has no owner
-	Assigned txn.Phase = "assigned" // its owner cannot be asked
+	// stopped is the phase of a task that no instance owns.
+	stopped txn.Phase = "stopped"
+	// assigned is the phase of a task whose owner cannot be asked.
+	assigned txn.Phase = "assigned"
 )
 
-// Status is a stage across all its instances.
+// Status describes a stage across all its instances.
 type Status struct {
-	Stage     string     `json:"stage"`
-	Homes     int32      `json:"homes"` // zero if the stage has not run
+	Stage string `json:"stage"`
+	// Homes is the number of tasks that own keys. It is zero if the stage has never run.
+	Homes     int32      `json:"homes"`
 	Instances []Instance `json:"instances"`
 	Tasks     []Task     `json:"tasks"`
-	// Clock is that of the home that is furthest behind. A stage that keeps no time has none.
+	// Clock is that of the task that is furthest behind. It is nil if the stage needs no clock.
 	Clock *clockwatch.Status `json:"clock,omitempty"`
-	// NotWaitingFor lists the inputs that the clock goes on without, by an operator's stop-waiting.
+	// NotWaitingFor lists the inputs that an operator has told the clock not to wait for.
 	NotWaitingFor []string `json:"not_waiting_for,omitempty"`
 	// Upgrade says what the upgrade from an earlier format waits for. It is empty if none is needed.
 	Upgrade string `json:"upgrade,omitempty"`
@@ -47,34 +49,42 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	logs, err := topics.InputLogs(ctx, s.stage)
+	tasks, err := v.tasks(ctx)
 	if err != nil {
 		return status, err
 	}
-	status.Homes, status.Instances = v.agreed.Homes, v.instances
+	status.Homes, status.Instances, status.Tasks = v.agreed.Homes, v.instances, tasks
 	status.Upgrade, status.NotWaitingFor = v.upgradeWait(), v.agreed.Waived()
-	count := v.agreed.Homes
-	for _, source := range s.stage.Sources {
-		count = max(count, int32(len(logs[source].Ends)))
-	}
-	checkpoints := sync.OnceValues(func() (map[int32]*checkpoint.Checkpoint, error) { return changelog.Checkpoints(ctx, s.stage) })
-	for number := range count {
-		t := v.taskAsOwned(number)
-		if t.Phase != txn.Running {
-			all, err := checkpoints()
-			if err != nil {
-				return status, err
-			}
-			t.fillFrom(all[number], v.agreed, logs)
-		}
-		status.Tasks = append(status.Tasks, t)
-	}
 	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {
 		if status.Clock, err = clockwatch.Survey(ctx, s.stage, v.agreed); err != nil {
 			s.notice(fmt.Sprintf("cannot tell how far the stage's clock is behind: %v", err))
 		}
 	}
 	return status, nil
+}
+
+// tasks reads the checkpoints only if some task is not running, because a running one reports its own figures.
+func (v *survey) tasks(ctx context.Context) ([]Task, error) {
+	logs, err := topics.InputLogs(ctx, v.stage)
+	if err != nil {
+		return nil, err
+	}
+	count := int(v.agreed.Homes)
+	for _, source := range v.stage.Sources {
+		count = max(count, len(logs[source].Ends))
+	}
+	tasks := make([]Task, count)
+	checkpoints := sync.OnceValues(func() (map[int32]*checkpoint.Checkpoint, error) { return changelog.Checkpoints(ctx, v.stage) })
+	for number := range int32(count) {
+		if tasks[number] = v.taskAsOwned(number); tasks[number].Phase != txn.Running {
+			all, err := checkpoints()
+			if err != nil {
+				return nil, err
+			}
+			tasks[number].fillFrom(all[number], v.agreed, logs)
+		}
+	}
+	return tasks, nil
 }
 
 func (v *survey) upgradeWait() string {
@@ -90,10 +100,10 @@ func (v *survey) upgradeWait() string {
 }
 
 func (v *survey) taskAsOwned(number int32) Task {
-	t := Task{TaskStatus: txn.TaskStatus{Stage: v.Name(), Task: number, Phase: Stopped}}
+	t := Task{TaskStatus: txn.TaskStatus{Stage: v.Name(), Task: number, Phase: stopped}}
 	owner, reported := ownerOf(v.instances, number)
 	if owner != nil {
-		t.Member, t.Owner, t.Phase = owner.ID, owner.String(), Assigned
+		t.Member, t.Owner, t.Phase = owner.ID, owner.String(), assigned
 	}
 	if reported != nil {
 		t.TaskStatus = *reported
@@ -101,6 +111,7 @@ func (v *survey) taskAsOwned(number int32) Task {
 	return t
 }
 
+// fillFrom takes the figures of a task that is not running from its last checkpoint, which is nil if it has none.
 func (t *Task) fillFrom(c *checkpoint.Checkpoint, agreed *journal.Agreement, logs map[string]topics.Log) {
 	if c != nil {
 		if t.Totals, t.LastCommit = c.Totals, c.Time; agreed.Clears(c) {
