@@ -46,7 +46,7 @@ func (s *Stage) audits(ctx context.Context, key Key) ([]Audit, error) {
 			audits = append(audits, auditOfReset(plan))
 		} else if !bytes.Contains(r.Value, encodedKey) && !bytes.Contains(r.Value, []byte(stored.ClearPosition)) {
 			return nil
-		} else if a, ok := auditIn(r); ok && concerns(a, key) {
+		} else if a := stored.AuditIn(r.Key, r.Value); a != nil && concerns(*a, key) {
 			audits = append(audits, Audit{
 				Time: a.Time, By: a.Command.By, Action: string(a.Command.Action), Key: keyOf(a.Command.Key),
 				Corrected: a.Corrected, NewKey: a.Command.NewKey, Force: a.Command.Force, Done: a.Done, Result: a.Result,
@@ -65,11 +65,6 @@ func concerns(a core.Audit, key Key) bool {
 		return a.Command.Action == core.ClearPosition && a.Task == 0
 	}
 	return Key(a.Command.Key) == key
-}
-
-func auditIn(r *kgo.Record) (a core.Audit, ok bool) {
-	ok = string(r.Key) == core.AuditKey && json.Unmarshal(r.Value, &a) == nil
-	return a, ok
 }
 
 func auditOfReset(r *reset.Plan) Audit {

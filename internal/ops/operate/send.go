@@ -159,7 +159,7 @@ func (d *delivery) awaitAudits(ctx context.Context, from int64) error {
 		fetches := client.PollFetches(waiting)
 		cancel()
 		for r := range fetches.RecordsAll() {
-			if audit, ok := auditIn(r); ok && d.settle(audit) {
+			if audit := stored.AuditIn(r.Key, r.Value); audit != nil && d.settle(*audit) {
 				left, deadline = left-1, time.Now().Add(d.timeout)
 			}
 		}

@@ -20,7 +20,9 @@ type expectation struct {
 	// note is the number of a text: why the output may be missing, or else what it would mean if it were.
 	note int64
 
-	// The matcher fills in the rest. found is set if it is known which of the sink's records this is.
+	// The matcher fills in the rest. index keeps equal outputs in the order of their turns.
+	index int
+	// found is set if it is known which of the sink's records this is.
 	found *sinkRecord
 	// excused is set if the output is missing, and may rightly be.
 	excused bool

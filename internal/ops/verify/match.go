@@ -97,9 +97,9 @@ func (m *matcher) load(part int) error {
 func (m *matcher) eachEquals(settle func(*equals)) {
 	wanted, got := make([]*expectation, len(m.wanted)), m.got
 	for i := range wanted {
-		wanted[i] = &m.wanted[i]
+		wanted[i], m.wanted[i].index = &m.wanted[i], i
 	}
-	slices.SortStableFunc(wanted, func(x, y *expectation) int { return cmp.Compare(x.fingerprint, y.fingerprint) })
+	slices.SortFunc(wanted, func(x, y *expectation) int { return cmp.Or(cmp.Compare(x.fingerprint, y.fingerprint), x.index-y.index) })
 	slices.SortFunc(got, func(x, y sinkRecord) int {
 		return cmp.Or(cmp.Compare(x.fingerprint, y.fingerprint), cmp.Compare(x.offset, y.offset))
 	})
