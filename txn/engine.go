@@ -166,9 +166,9 @@ func (e *Engine) Collector() prometheus.Collector { return e.process.metrics }
 // ErrNotRunning means that a task is another instance's, or is not running yet.
 var ErrNotRunning = errors.New("the task is not running in this instance")
 
-// Inspect calls read with a running task's processor, between two batches. It may see a batch that is
-// still committing. read must only read, and quickly, since the task waits for it.
-func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*core.Processor)) error {
+// Inspect calls read with a view of a running task's store, between two batches. It may see a batch that is
+// still committing. read must change nothing and be quick, since the task waits for it.
+func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read func(*core.Inspector)) error {
 	if s := e.stage(stage); s != nil {
 		if t := s.tasks.find(number); t != nil && t.snapshot().Phase == Running {
 			return t.ask(ctx, read)

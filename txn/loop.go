@@ -211,7 +211,7 @@ func (l *loop) owes() int64 {
 // answer runs the queries. The store must hold all that the processor has done.
 func (l *loop) answer() {
 	for _, q := range l.asked {
-		q.read(l.processor)
+		q.read(l.processor.Inspector())
 		q.done <- l.follower.Store().Err()
 	}
 	l.asked = nil

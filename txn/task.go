@@ -192,11 +192,11 @@ func (t *task) awaitPartition() error {
 
 // query runs on a task's goroutine between two batches.
 type query struct {
-	read func(*core.Processor)
+	read func(*core.Inspector)
 	done chan error
 }
 
-func (t *task) ask(ctx context.Context, read func(*core.Processor)) error {
+func (t *task) ask(ctx context.Context, read func(*core.Inspector)) error {
 	q := query{read, make(chan error, 1)}
 	select {
 	case t.queries <- q:

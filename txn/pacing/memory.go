@@ -76,12 +76,13 @@ func (m *Memory) Fetch() int { return m.perTask(3, 128*kib, 8*mib) }
 
 // Learn adjusts the size of batches to how long one of so many bytes took to commit, or to fail.
 func (m *Memory) Learn(bytes int, took time.Duration, failed bool) {
-	for {
-		// A plain store could undo what another task has learned since the load.
-		limit := m.batchLimit.Load()
-		if m.batchLimit.CompareAndSwap(limit, nextBatchLimit(limit, int64(bytes), took, failed)) {
-			return
-		}
+	m.changeLimit(func(limit int64) int64 { return nextBatchLimit(limit, int64(bytes), took, failed) })
+}
+
+// changeLimit tries again if another task got in between. A plain store would undo what that one has learned.
+func (m *Memory) changeLimit(change func(int64) int64) {
+	for limit := m.batchLimit.Load(); !m.batchLimit.CompareAndSwap(limit, change(limit)); {
+		limit = m.batchLimit.Load()
 	}
 }
 

@@ -3,7 +3,6 @@ package pacing
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,21 +54,13 @@ func TestNextBatchLimit(t *testing.T) {
 
 func TestNoTaskUndoesAnothersShrinking(t *testing.T) {
 	m := NewMemory(1024*mib, 2)
-	var done atomic.Bool
-	var other sync.WaitGroup
-	other.Go(func() {
-		for !done.Load() {
-			m.Learn(0, 0, false) // An empty commit says nothing about the limit.
-		}
+	otherTask := sync.OnceFunc(func() { m.Learn(mib, 2*slowCommit, false) })
+	m.changeLimit(func(limit int64) int64 {
+		otherTask()
+		return limit
 	})
-	defer other.Wait()
-	defer done.Store(true)
-	m.Learn(8*mib, 0, false)
-	for want := 16*mib - 1; want > 15*mib; want-- {
-		if got := m.LargeBatch(); got > want+1 {
-			t.Fatalf("the limit was lowered to %d, and is back at %d", want+1, got)
-		}
-		m.Learn(2*want, 2*slowCommit, false)
+	if got := m.LargeBatch(); got != mib/2 {
+		t.Errorf("the limit is %d, want the %d that the other task learned", got, mib/2)
 	}
 }
 

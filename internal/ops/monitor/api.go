@@ -18,7 +18,7 @@ import (
 type Inspected interface {
 	Engine
 	MemberID(stage string) string
-	Inspect(ctx context.Context, stage string, task int32, read func(*core.Processor)) error
+	Inspect(ctx context.Context, stage string, task int32, read func(*core.Inspector)) error
 }
 
 // withAPI serves the read-only API under /api/stages/, and passes all other requests to rest.
@@ -67,8 +67,7 @@ func (a api) query(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	var answer operate.Answer
 	var misdirected error
-	err = a.engine.Inspect(ctx, r.PathValue("stage"), int32(task), func(processor *core.Processor) {
-		p := processor.Inspector()
+	err = a.engine.Inspect(ctx, r.PathValue("stage"), int32(task), func(p *core.Inspector) {
 		if misdirected = q.Misdirected(p, int32(task)); misdirected == nil {
 			answer = q.Answer(p, int32(task))
 		}

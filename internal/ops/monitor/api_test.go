@@ -15,7 +15,7 @@ import (
 type idleEngine struct{ fixedEngine }
 
 func (idleEngine) MemberID(string) string { return "m-1" }
-func (idleEngine) Inspect(context.Context, string, int32, func(*core.Processor)) error {
+func (idleEngine) Inspect(context.Context, string, int32, func(*core.Inspector)) error {
 	return txn.ErrNotRunning
 }
 
