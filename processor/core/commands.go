@@ -32,7 +32,7 @@ func (cs *commands) obey(c *stored.Command) {
 		_, audit.Refused = errors.AsType[notRetried](err)
 	}
 	if audit.Forwarded = totals.Forwarded > before.Forwarded; audit.Forwarded {
-		result += "; sent the record to its key's home"
+		result += "; sent the record to the task that owns its key"
 	}
 	if k != nil {
 		audit.Wait = k.Wait()
@@ -63,7 +63,7 @@ func (cs *commands) execute(c *stored.Command) (k *keys.Key, result string, err 
 	case c.Action == stored.ClearPosition:
 		result, err = cs.rule.Obey(k, c)
 	case c.Action != stored.Retry && c.Action != stored.Skip:
-		err = errors.New("this release does not know that action")
+		err = errors.New("this release of eosproc does not know that action: use the same release for the command and the stage")
 	case c.Letter != nil:
 		result, err = cs.endLetter(k, c)
 	case k != nil && c.Gap != nil && c.Action == stored.Skip:
@@ -71,7 +71,7 @@ func (cs *commands) execute(c *stored.Command) (k *keys.Key, result string, err 
 	case k != nil && c.Retrying != nil:
 		result, err = cs.endRetry(k, c)
 	default:
-		err = errors.New("the command names no wait that it can end")
+		err = errors.New("the command does not name a dead letter, a missing number to skip or a record that waits for a retry")
 	}
 	return k, result, err
 }

@@ -52,7 +52,7 @@ func (cs *commands) decodeAgain(l *stored.Letter, c *stored.Command) error {
 func (cs *commands) correct(k *keys.Key, e *stored.Event, admitted bool, value []byte) error {
 	if value == nil {
 		if e.Kind == stored.Oversize {
-			return errors.New("the record was too large to keep: give a smaller value, or skip it")
+			return errors.New("the record was too large to store, so its value is gone: retry it with a smaller --value, or skip it")
 		}
 		return nil
 	}

@@ -80,7 +80,7 @@ func (in *intake) receiveStray(r *record.Record) {
 		e.Kind, e.Key, e.Value, e.Headers = stored.Oversize, nil, nil, nil
 	}
 	in.flow.letters.open(nil, &e, &stored.Letter{Reason: stored.Unreadable,
-		Problem: "inbox record: it was not written by this release of eosproc: send records to the source, not to the inbox"})
+		Problem: "the record is in the stage's inbox topic, but this release of eosproc did not write it: send records to the source topic, because the inbox is only for eosproc's own use"})
 }
 
 // reroute takes in a dead letter's record as if it had just come from its source.

@@ -110,7 +110,7 @@ func (ls *letters) obstacle(k *keys.Key, e *stored.Event) *stored.Letter {
 	}
 	k.State = k.State.With(nil, mergedField, []byte("true"))
 	return &stored.Letter{Reason: stored.Rejected, Parks: true, Problem: fmt.Sprintf(
-		"an earlier release kept this key apart under several spellings: %.400s. All its records now go to the first, "+
-			"which lacks the others' state. Compare them with `eosproc key`, send again what the first must have, "+
-			"and go on with `eosproc retry`", bytes.Join(spellings, []byte(" and ")))}
+		"an earlier release stored this key under several spellings, each with its own state: %.400s. All its records now go to the first spelling, "+
+			"which lacks the state of the others. Compare them with `eosproc key`, send again the events that the first is missing, "+
+			"and then run `eosproc retry`", bytes.Join(spellings, []byte(" and ")))}
 }

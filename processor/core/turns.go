@@ -187,7 +187,7 @@ func (t *turns) addOutputs(a *attempt, stepErr error) (stored.Fate, error) {
 func (t *turns) checkStateSize(a *attempt) error {
 	if size := len(a.Scope().State); size > t.maxStored {
 		return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
-			"the key's state would have %d bytes, and %s takes %d", size, t.rules.Changelog(), t.maxStored))
+			"the key's state would have %d bytes, but at most %[3]d fit in the topic %[2]s: keep less in the state, or raise that topic's max.message.bytes", size, t.rules.Changelog(), t.maxStored))
 	}
 	return nil
 }

@@ -93,15 +93,16 @@ func (a *aliases) readSeen() stored.Aliasing {
 
 func (a *aliases) keyOfTombstone(r *record.Record, implied []byte, alias stored.Alias) ([]byte, error) {
 	kafkaKey, program := r.Key, a.routing.KeyFor(r.Topic)
-	const cure = "Make the stage's key from the Kafka key, or skip this and delete the row yourself"
+	const cure = "Make the stage's `key` from the Kafka key, or skip this tombstone and delete the key from the sinks yourself"
 	switch {
 	case alias.Status == stored.NoAlias && a.seen == stored.LastAliased:
-		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, this topic's Kafka keys are not the stage's, "+
-			"and the stage has seen no record with this one. %s", program.Source(), cure)
+		return nil, fmt.Errorf("cannot tell which key the tombstone deletes: it has no value to read %s from, this topic's Kafka keys "+
+			"differ from the stage's keys, and the stage has seen no record with this Kafka key. %s", program.Source(), cure)
 	case alias.Status == stored.NoAlias:
 		return implied, nil
 	case alias.Status == stored.AliasAmbiguous:
-		return nil, fmt.Errorf("the tombstone has no value to find the key %s in, and its Kafka key came with more than one. %s", program.Source(), cure)
+		return nil, fmt.Errorf("cannot tell which key the tombstone deletes: it has no value to read %s from, "+
+			"and records of more than one key have had its Kafka key. %s", program.Source(), cure)
 	}
 	key := bytes.Clone(alias.Key)
 	a.set(kafkaKey, stored.Alias{Status: stored.AliasDeleted, DeletedAt: a.batch.Now, Key: key})

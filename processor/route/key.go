@@ -50,9 +50,9 @@ const (
 func (t Tombstones) Admitted() bool { return t == PassTombstones || t == ProcessTombstones }
 
 // ErrTombstone is the problem of a tombstone that the stage has no setting for.
-var ErrTombstone = errors.New("the record is a tombstone (a null value): say what to do with those in source.tombstones: drop | pass | process")
+var ErrTombstone = errors.New("the record is a tombstone (a null value), and the stage does not say what to do with those: set source.tombstones to drop, pass or process")
 
-var errNoKafkaKey = errors.New("the record has no Kafka key: give it one, or name a field with the stage's `key`")
+var errNoKafkaKey = errors.New("the record has no Kafka key: have its producer set one, or set the stage's `key` to a field of the value")
 
 // KeyFor returns the expression for the key of a topic's records, or nil if that is their Kafka key.
 func (r *Routing) KeyFor(topic string) *expression.Program {

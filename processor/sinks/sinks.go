@@ -120,7 +120,7 @@ func (w *Writer) addPassingTombstone(tx *turn.Tx, s *Sink, topic *Topic) error {
 		plain.Key = nil
 	}
 	if turn.NeedsValue(plain.Key) {
-		return turn.Reject(fmt.Errorf("a tombstone has no value to find the key %s in, so it cannot delete its row: "+
+		return turn.Reject(fmt.Errorf("cannot pass the tombstone on, because it has no value to read the sink's key %s from: "+
 			"make that key from `key` or `state`, or give the sink `tombstones: drop`", s.Key.Source()))
 	}
 	plain.Headers = slices.DeleteFunc(slices.Clone(s.Headers), func(h Header) bool { return turn.NeedsValue(h.Value) })
