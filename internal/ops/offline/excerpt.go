@@ -28,9 +28,8 @@ type Excerpt struct {
 	Progress func(offset int64)
 }
 
-// Load reads a task's changelog, and returns a processor that holds the selected entries. It is only for
-// the methods that inspect.
-func Load(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, x Excerpt) (*core.Processor, error) {
+// Load reads a task's changelog, and returns an inspector of the selected entries.
+func Load(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, x Excerpt) (*core.Inspector, error) {
 	l := loader{Excerpt: x, store: new(memstore.Store), checkpoint: []byte("{}")}
 	if err := changelog.Read(ctx, stage, x.Changelog, l.apply); err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func Load(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, x E
 		l.store, last.Totals = new(memstore.Store), last.Totals.Cleared()
 	}
 	layout := core.Layout{Task: x.Task, Homes: agreed.Homes, FirstLatest: edits.FirstLatest(stage.Rules, agreed)}
-	return core.New(stage.Rules, layout, l.store, nil, last.Totals), nil
+	return core.NewInspector(stage.Rules, layout, l.store, last.Totals), nil
 }
 
 type loader struct {

@@ -159,5 +159,5 @@ func (v *survey) load(ctx context.Context, task int32, selection stored.Selectio
 	if err != nil {
 		return err
 	}
-	return use(p.Inspector())
+	return use(p)
 }
