@@ -37,7 +37,7 @@ func inStores(b *testing.B, d *Dir, count int, work func(task int, s *Store)) ti
 	for task, s := range stores {
 		tasks.Go(func() {
 			work(task, s)
-			_ = s.applyAll() // Err is checked below
+			_ = s.committed.applyAll() // Err is checked below
 		})
 	}
 	tasks.Wait()
@@ -141,7 +141,7 @@ func (l load) run(s *Store, plan [][]touch) {
 		sealed = s.Seal()
 		if (n+1)%(recordsPerApply/l.stores/l.batch) == 0 {
 			s.mu.Lock()
-			s.startApply(s.cache.open)
+			s.committed.startApply(s.committed.cache.OpenGeneration())
 			s.mu.Unlock()
 		}
 	}

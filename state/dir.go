@@ -16,8 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/eosproc/eosproc/state/internal/disk"
 )
 
 const (
@@ -25,50 +26,55 @@ const (
 	memberIDFile = "member-id"
 
 	defaultMemory = 256 << 20
-	maxOpenTables = 2048
 )
+
+var errLocked = errors.New("in use by another process")
 
 // Options configures a [Dir]. The zero value works.
 type Options struct {
-	// Memory is the budget in bytes of all the Dir's stores together: caches,
+	// Memory is the budget in bytes of all the Dir's stores together. It covers their caches, their
 	// filters and Pebble, but not uncommitted changes. The default is 256 MiB.
 	Memory int64
-	Logger *slog.Logger     // nil is slog's default
-	FS     vfs.FS           // nil is the disk
-	Now    func() time.Time // nil is the clock
+	// Logger, FS and Now default to slog's logger, the real disk and the real clock.
+	Logger *slog.Logger
+	FS     vfs.FS
+	Now    func() time.Time
 }
 
-// Dir is a process's state folder, and the memory that its stores share. Any
-// goroutine may use it.
+// Dir is a process's state folder, and the memory that its stores share. Any goroutine may use it.
+//
+// A store's folder is free, claimed or open. It is claimed while it is being opened or deleted, which
+// is too slow to do under the lock. Close waits until no folder is claimed.
 type Dir struct {
-	path     string
-	fs       vfs.FS
+	root     disk.Folder
 	log      *slog.Logger
 	now      func() time.Time
 	lock     io.Closer
 	memberID string
 
-	memory     int64
-	share      atomic.Int64 // of one store
-	blocks     *pebble.Cache
-	files      *pebble.FileCache
+	memory int64
+	// share is the memory of one store. It changes whenever a store opens or closes.
+	share  atomic.Int64
+	caches disk.Caches
+	// applySlots limits how many stores write to Pebble at once.
 	applySlots chan struct{}
 	applyAfter time.Duration
 
 	// mu is taken before a store's lock, never after.
-	mu      sync.Mutex
-	stores  map[string]*Store // by path; nil while being opened or deleted
-	claims  sync.WaitGroup
-	retired Stats // the counts of closed stores
+	mu sync.Mutex
+	// stores maps the path of an open folder to its store, and that of a claimed one to nil.
+	stores map[string]*Store
+	claims sync.WaitGroup
+	// retired holds the counts of the stores that were closed.
+	retired Stats
 	closed  bool
 }
 
-// OpenDir opens a state folder, which it creates if need be, and takes a lock
-// that ends with the process. If another has it, the error is [ErrLocked].
+// OpenDir opens a state folder, which it creates if need be. It locks the folder until Close, or until
+// the process ends.
 func OpenDir(path string, opts Options) (*Dir, error) {
 	d := &Dir{
-		path:       path,
-		fs:         cmp.Or(opts.FS, vfs.Default),
+		root:       disk.Folder{FS: cmp.Or(opts.FS, vfs.Default), Path: path},
 		log:        cmp.Or(opts.Logger, slog.Default()),
 		now:        opts.Now,
 		memory:     cmp.Or(max(opts.Memory, 0), defaultMemory),
@@ -80,40 +86,37 @@ func OpenDir(path string, opts Options) (*Dir, error) {
 		d.now = time.Now
 	}
 	switch err := d.occupy(); {
-	case errors.Is(err, ErrLocked):
-		return nil, fmt.Errorf("state folder %s is %w: stop that one, or give this one its own state_dir", d.path, err)
+	case errors.Is(err, errLocked):
+		return nil, fmt.Errorf("state folder %s is %w; stop that process, or give this one its own state_dir", d.root.Path, err)
 	case err != nil:
-		return nil, fmt.Errorf("state folder %s: %w; set state_dir to a folder that this user can write to", d.path, err)
+		return nil, fmt.Errorf("cannot use the state folder %s: %w; set state_dir to a folder that this user can write to", d.root.Path, err)
 	}
-	d.blocks = pebble.NewCache(blockCacheBytes(d.memory))
-	d.files = pebble.NewFileCache(2, maxOpenTables)
+	d.caches = disk.NewCaches(blockCacheBytes(d.memory))
 	return d, nil
 }
 
 // occupy creates the folder, locks it and reads its member id.
-func (d *Dir) occupy() error {
-	if d.fs == vfs.Default {
-		// Within one process, the lock goes by the path's spelling.
-		path, err := filepath.Abs(d.path)
+func (d *Dir) occupy() (err error) {
+	if d.root.FS == vfs.Default {
+		// Within one process, the lock goes by how the path is spelled.
+		path, err := filepath.Abs(d.root.Path)
 		if err != nil {
 			return err
 		}
-		d.path = path
+		d.root.Path = path
 	}
-	root := folder{d.fs, d.path}
-	err := root.create()
-	if err != nil {
+	if err = d.root.Create(); err != nil {
 		return err
 	}
-	if d.lock, err = d.fs.Lock(root.file(lockFile)); err != nil {
+	if d.lock, err = d.root.FS.Lock(d.root.File(lockFile)); err != nil {
 		if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
 			return err
 		}
-		return fmt.Errorf("%w (%w)", ErrLocked, err)
+		return fmt.Errorf("%w (%w)", errLocked, err)
 	}
-	if d.memberID, err = root.read(memberIDFile); err == nil && d.memberID == "" {
+	if d.memberID, err = d.root.Read(memberIDFile); err == nil && d.memberID == "" {
 		d.memberID = rand.Text()
-		err = root.write(memberIDFile, d.memberID)
+		err = d.root.Write(memberIDFile, d.memberID)
 	}
 	if err != nil {
 		return errors.Join(err, d.lock.Close())
@@ -125,24 +128,24 @@ func (d *Dir) occupy() error {
 func (d *Dir) MemberID() string { return d.memberID }
 
 // claim reserves a store's folder.
-func (d *Dir) claim(f folder) error {
+func (d *Dir) claim(f disk.Folder) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
-		return fmt.Errorf("state folder %s is closed", d.path)
+		return fmt.Errorf("state folder %s is closed", d.root.Path)
 	}
-	if _, taken := d.stores[f.path]; taken {
-		return fmt.Errorf("store %s is already open", f.path)
+	if _, taken := d.stores[f.Path]; taken {
+		return fmt.Errorf("store %s is already open", f.Path)
 	}
-	d.stores[f.path] = nil
+	d.stores[f.Path] = nil
 	d.claims.Add(1)
 	return nil
 }
 
-func (d *Dir) unclaim(f folder) {
+func (d *Dir) unclaim(f disk.Folder) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.stores, f.path)
+	delete(d.stores, f.Path)
 	d.claims.Done()
 }
 
@@ -151,21 +154,21 @@ func (d *Dir) join(s *Store) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.divideMemory()
-	s.start()
+	s.committed.start()
 	for _, other := range d.stores {
 		if other != nil {
-			go other.fitShare()
+			go other.committed.fitShare()
 		}
 	}
-	d.stores[s.folder.path] = s
+	d.stores[s.folder.Path] = s
 	d.claims.Done()
 }
 
 func (d *Dir) leave(s *Store) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.retired.add(s.stats())
-	delete(d.stores, s.folder.path)
+	d.retired.add(s.committed.stats())
+	delete(d.stores, s.folder.Path)
 	d.divideMemory()
 }
 
@@ -173,16 +176,15 @@ func (d *Dir) divideMemory() {
 	d.share.Store(int64(shareOf(d.memory, max(len(d.stores), 1), cap(d.applySlots))))
 }
 
-func (d *Dir) destroy(f folder) error {
+func (d *Dir) destroy(f disk.Folder) error {
 	if err := d.claim(f); err != nil {
 		return err
 	}
 	defer d.unclaim(f)
-	return f.remove()
+	return f.Remove()
 }
 
-// Close closes the stores that are still open, which must be idle, and unlocks
-// the folder.
+// Close closes the stores that are still open, which must be idle, and unlocks the folder.
 func (d *Dir) Close() error {
 	d.mu.Lock()
 	again := d.closed
@@ -199,7 +201,6 @@ func (d *Dir) Close() error {
 	for _, s := range open {
 		err = errors.Join(err, s.Close())
 	}
-	d.blocks.Unref()
-	d.files.Unref()
+	d.caches.Close()
 	return errors.Join(err, d.lock.Close())
 }

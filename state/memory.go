@@ -1,117 +1,87 @@
 package state
 
+import "github.com/eosproc/eosproc/state/internal/cache"
+
 const (
 	minShare = 4 << 10
-	// maxShare keeps a cache well within the segments that a reference can name.
-	maxShare = maxSegments * maxSegmentBytes / 2
-	// storeOverhead is what an open Pebble holds besides cached blocks.
-	storeOverhead = 256 << 10
-
-	// largestReserve, of all stores together, is room enough for the collector.
-	largestReserve = 64 << 20
-
-	// bytesPerRead is about how much can be copied in the time of one Pebble read.
-	bytesPerRead = 4 << 10
+	// pebbleOverhead is what an open Pebble holds besides cached blocks.
+	pebbleOverhead = 256 << 10
 )
 
-// blockCacheBytes is the part of the budget that Pebble's blocks and memtables share.
+// blockCacheBytes returns the part of the budget that Pebble's blocks and memtables share.
 func blockCacheBytes(memory int64) int64 { return memory / 12 }
 
-// shareOf divides the rest of the budget. Each running apply needs about a
-// sixth of a share to sort in.
+// shareOf divides the rest of the budget among the stores. It holds back a sixth of a share for each
+// apply that may run at once, which needs that much to sort in.
 func shareOf(memory int64, stores, applies int) int {
 	rest := memory - blockCacheBytes(memory)
 	share := 6 * rest / int64(6*stores+min(stores, applies))
-	return int(min(max(share-storeOverhead, share/2, minShare), maxShare-1))
+	return int(min(max(share-pebbleOverhead, share/2, minShare), cache.MaxBytes))
 }
 
-func (s *Store) filterLimit() int { return s.share / 4 }
+// reserve is the part of a store's share that the cache may use only while evicted keys are being read
+// again. A cache full of finished keys gains nothing, and the less memory is free, the more often the
+// collector runs. Reads of Pebble earn the use of the reserve, and evictions pay it back. That saves 3%
+// of the CPU a record with 10 million open keys.
+type reserve struct{ size, earned int }
 
-// reserve is the part of the share that is used only while evicted keys are asked for again. A cache full
-// of finished keys gains nothing, and the collector runs the more often the less memory is free.
-// Reads of Pebble earn it, and evictions pay it back.
-func (s *Store) reserve() int { return s.share / 100 * int(min(40, 100*largestReserve/s.dir.memory)) }
+const (
+	// largestReserve is the most that all stores together hold back. It is room enough for the collector.
+	largestReserve = 64 << 20
+	// earnedByRead is about how many bytes can be copied in the time of one read of Pebble.
+	earnedByRead = 4 << 10
+)
 
-// creditRead notes that a key which was evicted has been asked for.
-func (s *Store) creditRead() {
-	s.shrinkCredit = min(s.shrinkCredit+bytesPerRead, s.share)
-	s.earned = min(s.earned+bytesPerRead, s.reserve())
+func (r *reserve) resize(share int, memory int64) {
+	r.size = share / 100 * int(min(40, 100*largestReserve/memory))
+	r.earn(0)
 }
+
+// earn changes the part that the cache may use by a positive or negative number of bytes.
+func (r *reserve) earn(bytes int) { r.earned = min(max(r.earned+bytes, 0), r.size) }
 
 // adoptShare follows a change in the number of stores.
-func (s *Store) adoptShare() {
-	share := int(s.dir.share.Load())
-	if share == s.share {
-		return
+func (c *committed) adoptShare() {
+	if share := int(c.dir.share.Load()); share != c.share {
+		c.share = share
+		c.cache.Resize(share)
+		c.reserve.resize(share, c.dir.memory)
 	}
-	s.share = share
-	s.earned = min(s.earned, s.reserve())
-	s.cache.segmentBytes = min(max(share/64, 256), maxSegmentBytes)
-	s.filter.firstBytes = min(share/8, 2<<20)
-	s.filter.current = s.filter.current.within(s.filterLimit())
-	s.filter.next = s.filter.next.within(s.filterLimit())
 }
 
-// besidesLog is the memory of the store's indexes.
-func (s *Store) besidesLog() int { return s.cache.index.Bytes() + s.filter.bytes() + s.ordered.bytes }
+func (c *committed) indexBytes() int { return c.cache.IndexBytes() + c.changedKeys.bytes }
 
-// logLimit is the room for the cache's segments. Uncommitted batches count in the budget of the caller, who
-// sizes them: here each large one would empty the cache.
-func (s *Store) logLimit() int {
-	share := s.share - s.reserve() + s.earned
-	return max(share-s.besidesLog(), share/4)
+// entryLimit returns the room for the cache's entries. Uncommitted batches count in the budget of the
+// store's owner, who decides their size. If they counted here, each large one would empty the cache.
+func (c *committed) entryLimit() int {
+	share := c.share - c.reserve.size + c.reserve.earned
+	return max(share-c.indexBytes(), share/4)
 }
 
-// makeRoom brings the store back within its share. It waits for Pebble if it
-// must, so the cache has to be at the end of a batch.
-func (s *Store) makeRoom() {
-	s.adoptShare()
-	// Just under half, so that one generation can fill while another is applied.
-	if s.cache.openBytes > s.logLimit()/20*9 {
-		s.startApply(s.cache.open)
+// makeRoom brings the store back within its share. It may start an apply and wait for it, so the cache
+// must match progress.position when it is called.
+func (c *committed) makeRoom() {
+	c.adoptShare()
+	// A generation ends at just under half the room, so that the next can fill while it is applied.
+	if c.cache.OpenBytes() > c.entryLimit()/20*9 {
+		c.startApply(c.cache.OpenGeneration())
 	}
-	for s.Err() == nil && (s.cache.logBytes > s.logLimit() || len(s.cache.order) > maxSegments*3/4) {
-		switch {
-		case s.reclaim():
-		case s.applying:
-			s.applyDone.Wait()
-		case s.unapplied:
-			s.startApply(s.cache.open)
+	for c.disk.Err() == nil && c.cache.Exceeds(c.entryLimit()) {
+		switch evicted, ok := c.cache.Reclaim(); {
+		case ok:
+			c.reserve.earn(-evicted)
+		case c.applying:
+			c.applyDone.Wait()
+		case c.unapplied:
+			c.startApply(c.cache.OpenGeneration())
 		default:
 			return
 		}
 	}
-	if s.filter.overfull() && s.Err() == nil {
-		s.rebuildFilter(s.filter.added)
+	if keys, due := c.cache.Filter.Overfull(); due && c.disk.Err() == nil {
+		c.buildFilter(keys)
 	}
-}
-
-// reclaim frees some memory, if it can without an apply. Shrinking a segment
-// keeps more keys cached than evicting one, but that only pays while evicted
-// keys are being asked for again; reads of Pebble earn the credit for it.
-func (s *Store) reclaim() bool {
-	oldest := s.cache.oldestApplied()
-	fullness := 0.25
-	if s.shrinkCredit > 0 || oldest == 0 {
-		fullness = 0.75
-	}
-	if sparse := s.cache.sparsest(fullness); sparse != 0 {
-		s.shrinkCredit = max(s.shrinkCredit-s.cache.segments[sparse].live, 0)
-		s.cache.shrink(sparse)
-		return true
-	}
-	if oldest != 0 {
-		s.earned = max(s.earned-s.cache.segments[oldest].live, 0)
-		s.cache.evict(oldest, &s.filter)
-	}
-	return oldest != 0
 }
 
 // fitShare shrinks a store whose owner may be idle.
-func (s *Store) fitShare() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.Err() == nil {
-		s.makeRoom()
-	}
-}
+func (c *committed) fitShare() { c.unlessEnded(c.makeRoom) }

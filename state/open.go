@@ -1,14 +1,18 @@
 package state
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/eosproc/eosproc/state/internal/cache"
+	"github.com/eosproc/eosproc/state/internal/disk"
 )
 
-// Why a store starts empty.
+// These are the reasons why a store starts empty. docs/state.md explains them to operators.
 const (
 	reasonMissing = "missing"
 	reasonForeign = "foreign"
@@ -16,112 +20,135 @@ const (
 	reasonTooOld  = "too old"
 )
 
-// Open opens a task's store; stage must be usable as a file name. A store
-// that is missing, corrupt, of another changelog or older than maxAge is
-// emptied, and the reason logged. One in a newer format is kept, and refused
-// with [ErrNewerFormat].
+// Open opens a task's store; stage must be usable as a file name. A store that is missing, corrupt, a
+// copy of another changelog or older than maxAge is emptied, and the reason is logged. A store in a
+// newer format is left as it is, and the error is [ErrNewerFormat].
 func (d *Dir) Open(stage string, task int32, id Identity, maxAge time.Duration) (*Store, error) {
 	if !filepath.IsLocal(stage) || filepath.Base(stage) != stage || stage == "." {
-		return nil, fmt.Errorf("stage name %q cannot name a folder: rename the stage", stage)
+		return nil, fmt.Errorf("the stage name %q cannot be the name of a folder; rename the stage", stage)
 	}
-	f := folder{d.fs, d.fs.PathJoin(d.path, "stores", stage, strconv.Itoa(int(task)))}
-	if err := d.claim(f); err != nil {
+	folder := disk.Folder{FS: d.root.FS, Path: d.root.FS.PathJoin(d.root.Path, "stores", stage, strconv.Itoa(int(task)))}
+	if err := d.claim(folder); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: d, folder: f, cache: newCache(), progress: progress{id: id, asOf: d.now()}}
-	s.applyDone.L = &s.mu
-	if err := s.load(maxAge, d.log.With("stage", stage, "task", task)); err != nil {
-		d.unclaim(f)
+	s := &Store{dir: d, folder: folder}
+	s.committed = committed{mu: &s.mu, dir: d, cache: cache.New(), progress: progress{id: id, asOf: d.now()}}
+	s.committed.applyDone.L = &s.mu
+	o := opener{&s.committed, folder, maxAge, d.log.With("stage", stage, "task", task)}
+	if err := o.open(); err != nil {
+		d.unclaim(folder)
 		return nil, err
 	}
 	d.join(s)
 	return s, nil
 }
 
-// load opens the store's files if they prove themselves, and else empty ones.
-func (s *Store) load(maxAge time.Duration, log *slog.Logger) error {
-	reason, err := s.folder.inspect()
-	if err != nil {
-		return fmt.Errorf("store %s: %w", s.folder.path, err)
-	}
-	details := []any{"folder", s.folder.path}
-	if reason == "" {
-		s.disk = s.dir.openDisk(s.folder, log)
-		if reason = s.resume(maxAge); reason == "" {
-			return nil
-		}
-		err := s.disk.err()
-		s.discardDisk()
-		if blamesMachine(err) {
-			return err
-		}
-		if err != nil {
-			details = append(details, "error", err)
-		}
-	}
-	report := log.Warn
-	if reason == reasonMissing {
-		report = log.Info
-	}
-	report("building the store from its changelog", append([]any{"reason", reason}, details...)...)
-	s.counts.Rebuilds++
-	return s.startEmpty(log)
+// opener gives a new store its disk. It trusts the files that it finds only if they prove to be a
+// recent copy of the right changelog, since a rebuild costs only time.
+type opener struct {
+	store  *committed
+	folder disk.Folder
+	maxAge time.Duration
+	log    *slog.Logger
 }
 
-// resume goes on from Pebble's progress, or returns the reason not to.
-func (s *Store) resume(maxAge time.Duration) (reason string) {
-	if s.Err() != nil {
+func (o opener) open() error {
+	reason, err := o.inspectFolder()
+	if err != nil {
+		return fmt.Errorf("store %s: %w", o.folder.Path, err)
+	}
+	if reason != "" {
+		return o.startEmpty(reason, nil)
+	}
+	o.openDisk()
+	if reason = o.resume(); reason == "" {
+		return nil
+	}
+	failure := o.discardDisk()
+	if disk.BlamesMachine(failure) {
+		return failure
+	}
+	return o.startEmpty(reason, failure)
+}
+
+// inspectFolder returns the reason why the database is not worth opening, or "".
+func (o opener) inspectFolder() (reason string, err error) {
+	text, err := o.folder.Read(disk.FormatFile)
+	if err != nil || text == "" {
+		return reasonMissing, err
+	}
+	format, notNumber := strconv.Atoi(text)
+	if notNumber == nil && format > storeFormat {
+		return "", fmt.Errorf("%w (format %d, and this release reads format %d); upgrade eosproc, or delete that folder to rebuild the store from its changelog",
+			ErrNewerFormat, format, storeFormat)
+	}
+	marked, err := o.folder.MarkedCorrupt()
+	if marked || format != storeFormat {
+		return reasonCorrupt, err
+	}
+	return "", err
+}
+
+// resume goes on from the progress that Pebble has stored, or returns the reason not to.
+func (o opener) resume() (reason string) {
+	d := o.store.disk
+	if d.Err() != nil {
 		return reasonCorrupt
 	}
-	record := s.disk.progress()
-	if record == nil && s.Err() == nil {
+	record := d.Progress()
+	if record == nil && d.Err() == nil {
 		return reasonMissing
 	}
 	stored, err := decodeProgress(record)
-	s.disk.check(err)
-	switch {
-	case s.Err() != nil:
+	switch d.Check(err); {
+	case d.Err() != nil:
 		return reasonCorrupt
-	case stored.id != s.progress.id:
+	case stored.id != o.store.progress.id:
 		return reasonForeign
-	case s.dir.now().Sub(stored.asOf).Abs() > maxAge:
+	case o.store.dir.now().Sub(stored.asOf).Abs() > o.maxAge:
 		return reasonTooOld
 	}
-	s.progress = stored
-	s.filter.blind = true
+	o.store.progress = stored
+	o.store.cache.Filter.SetBlind()
 	return ""
 }
 
-func (s *Store) startEmpty(log *slog.Logger) error {
-	err := s.folder.remove()
-	if err == nil {
-		err = s.folder.create()
+// startEmpty replaces whatever the folder holds with an empty database.
+func (o opener) startEmpty(reason string, failure error) error {
+	level, details := slog.LevelWarn, []any{"reason", reason, "folder", o.folder.Path}
+	if reason == reasonMissing {
+		level = slog.LevelInfo
 	}
-	if err == nil {
-		err = s.folder.write(formatFile, strconv.Itoa(storeFormat))
+	if failure != nil {
+		details = append(details, "error", failure)
 	}
-	if err != nil {
-		return fmt.Errorf("store %s: %w; check the disk's space and its permissions", s.folder.path, err)
+	o.log.Log(context.Background(), level, "building the store from its changelog", details...)
+	o.store.counts.Rebuilds++
+	if err := o.emptyFolder(); err != nil {
+		return fmt.Errorf("store %s: %w; check the disk's free space and its permissions", o.folder.Path, err)
 	}
-	s.disk = s.dir.openDisk(s.folder, log)
-	if err = s.Err(); err != nil {
-		s.discardDisk()
+	if o.openDisk(); o.store.disk.Err() != nil {
+		return o.discardDisk()
 	}
-	return err
+	return nil
 }
 
-func (s *Store) discardDisk() {
-	s.disk.stop(errClosed)
-	_ = s.disk.close() // the reason to discard it is the one to report
+func (o opener) emptyFolder() error {
+	if err := o.folder.Remove(); err != nil {
+		return err
+	}
+	if err := o.folder.Create(); err != nil {
+		return err
+	}
+	return o.folder.Write(disk.FormatFile, strconv.Itoa(storeFormat))
 }
 
-// start sizes the store, and has the filter of a resumed one built.
-func (s *Store) start() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.adoptShare()
-	if s.filter.blind {
-		const typicalEntryBytes = 40
-		s.rebuildFilter(int(s.disk.bytes() / typicalEntryBytes))
-	}
+func (o opener) openDisk() { o.store.disk = disk.Open(o.folder, o.store.dir.caches, o.log) }
+
+// discardDisk closes the database, and returns the failure that it had before, if any.
+func (o opener) discardDisk() (failure error) {
+	failure = o.store.disk.Err()
+	o.store.disk.Stop(errClosed)
+	_ = o.store.disk.Close() // The reason to discard it is the one to report.
+	return failure
 }

@@ -1,117 +1,109 @@
 package state
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/eosproc/eosproc/internal/hashindex"
+	"github.com/eosproc/eosproc/state/internal/cache"
+	"github.com/eosproc/eosproc/state/internal/keysort"
 )
 
-// minReadsToPrefetch is how many reads of Pebble a run of records must cause
-// before sorting them repays a second look at every key.
+// minReadsToPrefetch is how many reads of Pebble a run of records must cause before sorting them
+// repays a second look at every key.
 const minReadsToPrefetch = 64
 
-// denseReads is about how many sorted reads it takes for several to share each block of a store that has
-// outgrown its cache.
-const denseReads = 10_000
-
-// keyList is a reusable list of copied keys.
-type keyList struct {
-	data  []byte
-	ends  []int
-	items []sortItem
-}
-
-var keyLists = sync.Pool{New: func() any { return new(keyList) }}
-
-func (l *keyList) len() int { return len(l.ends) - 1 }
-
-func (l *keyList) key(i uint32) []byte { return l.data[l.ends[i]:l.ends[i+1]] }
-
-// Prefetch is a hint that the keys will be read soon: it reads those that are
-// not cached, in sorted order. It does not call keys while reads are being
-// answered from memory.
-func (s *Store) Prefetch(keys func(yield func([]byte) bool)) {
-	limit := s.prefetchLimit()
-	if limit == 0 {
-		return
+// Warm is a hint that a few keys will be read next. It loads into the CPU's cache what memory knows of
+// them, and reads nothing from Pebble. That saves 6% of the CPU a record with 3 million open keys.
+func (s *Store) Warm(keys [][]byte) {
+	hashes := make([]uint64, 0, cache.WarmGroup)
+	for _, key := range keys[:min(len(keys), cache.WarmGroup)] {
+		hashes = append(hashes, hashindex.Hash(key))
 	}
-	list := keyLists.Get().(*keyList)
-	defer keyLists.Put(list)
-	list.data, list.ends = list.data[:0], append(list.ends[:0], 0)
-	keys(func(key []byte) bool {
-		list.data = append(list.data, key...)
-		list.ends = append(list.ends, len(list.data))
-		return len(list.data) < limit
-	})
-	s.readSorted(list, limit)
-}
-
-// prefetchLimit returns how many bytes are worth reading ahead. More would
-// evict each other before their use.
-func (s *Store) prefetchLimit() int {
-	s.enter()
-	defer s.mu.Unlock()
-	worthwhile := s.outgrown()
-	if s.recentReads = 0; !worthwhile {
-		return 0
-	}
-	return s.logLimit() / 8
-}
-
-// Outgrown reports that reads are going to Pebble. The more keys a Prefetch has then, the less each costs.
-func (s *Store) Outgrown() bool {
-	s.enter()
-	defer s.mu.Unlock()
-	return s.outgrown()
-}
-
-func (s *Store) outgrown() bool {
-	return s.Err() == nil && !s.filter.empty() && (s.recentReads >= minReadsToPrefetch || s.filter.blind)
-}
-
-func (s *Store) readSorted(list *keyList, limit int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list.items = list.items[:0]
-	for first := 0; first < list.len(); first += warmGroup {
-		s.listMisses(list, uint32(first), min(warmGroup, list.len()-first))
+	for b := range s.uncommitted.newestFirst {
+		b.index.Warm(hashes)
 	}
-	sortItems(list.items, 0, list.key)
-	read := s.disk.get
-	if len(list.items) > denseReads {
-		read = s.disk.getNear
+	s.committed.cache.Warm(hashes)
+}
+
+// Outgrown reports whether reads are going to Pebble. The more keys a Prefetch has then, the less each costs.
+func (s *Store) Outgrown() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.committed.outgrown()
+}
+
+func (c *committed) outgrown() bool {
+	filter := &c.cache.Filter
+	return c.disk.Err() == nil && !filter.Empty() && (c.recentReads >= minReadsToPrefetch || filter.Blind())
+}
+
+// Prefetch is a hint that the keys will be read soon. If the store has outgrown its cache, it reads
+// those that are not in memory, sorted by key, so that neighbours share Pebble's blocks. That saves a
+// fifth of the CPU a record with 10 million open keys. The function keys must not use the store.
+func (s *Store) Prefetch(keys func(yield func([]byte) bool)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	outgrown := s.committed.outgrown()
+	if s.committed.recentReads = 0; !outgrown {
+		return
 	}
-	for _, item := range list.items {
+	// More bytes than this would evict each other before they are used.
+	limit := s.committed.entryLimit() / 8
+	list := keyLists.Get().(*keyList)
+	defer keyLists.Put(list)
+	list.fill(keys, limit)
+	s.listMissing(list)
+	keysort.Sort(list.missing, list.key)
+	for _, item := range list.missing {
 		if limit < 0 || s.Err() != nil {
 			return
 		}
-		// A key may be listed twice.
-		key := list.key(item.ref)
-		if hash := hashindex.Hash(key); s.needsRead(key, hash) {
-			limit -= len(key) + len(s.fromDisk(key, hash, read))
+		// A key that is listed twice is in memory by the second time.
+		key := list.key(item.Ref)
+		hash := hashindex.Hash(key)
+		if _, known := s.fromMemory(key, hash); !known {
+			limit -= len(key) + len(s.committed.fromDisk(key, hash))
 		}
 	}
 }
 
-// listMisses adds an item for each of a group of keys that is not in memory.
-func (s *Store) listMisses(list *keyList, first uint32, count int) {
-	var hashes [warmGroup]uint64
-	for i := range count {
-		hashes[i] = hashindex.Hash(list.key(first + uint32(i)))
-	}
-	s.cache.warm(hashes[:count], &s.filter)
-	for i, hash := range hashes[:count] {
-		ref := first + uint32(i)
-		if key := list.key(ref); s.needsRead(key, hash) {
-			list.items = append(list.items, sortItem{chunkOf(key), ref})
+// listMissing finds the keys that memory knows nothing of.
+func (s *Store) listMissing(list *keyList) {
+	var ref uint32
+	for group := range slices.Chunk(list.hashes, cache.WarmGroup) {
+		s.committed.cache.Warm(group)
+		for _, hash := range group {
+			if _, known := s.fromMemory(list.key(ref), hash); !known {
+				list.missing = append(list.missing, keysort.NewItem(list.key(ref), ref))
+			}
+			ref++
 		}
 	}
 }
 
-func (s *Store) needsRead(key []byte, hash uint64) bool {
-	if !s.filter.mayHold(hash) {
-		return false
-	}
-	_, known := s.fromMemory(key, hash)
-	return !known
+// keyList holds copies of the keys of a Prefetch, end to end.
+type keyList struct {
+	data    []byte
+	bounds  []uint32
+	hashes  []uint64
+	missing []keysort.Item
 }
+
+// keyLists saves 5% of the CPU a record with 10 million open keys.
+var keyLists = sync.Pool{New: func() any { return new(keyList) }}
+
+// fill empties the list, and then takes keys until it has limit bytes of them.
+func (l *keyList) fill(keys func(yield func([]byte) bool), limit int) {
+	*l = keyList{l.data[:0], append(l.bounds[:0], 0), l.hashes[:0], l.missing[:0]}
+	keys(func(key []byte) bool {
+		l.data = append(l.data, key...)
+		l.bounds = append(l.bounds, uint32(len(l.data)))
+		l.hashes = append(l.hashes, hashindex.Hash(key))
+		return len(l.data) < limit
+	})
+}
+
+func (l *keyList) key(i uint32) []byte { return l.data[l.bounds[i]:l.bounds[i+1]] }

@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"github.com/eosproc/eosproc/state/internal/disk"
 	"github.com/eosproc/eosproc/test/kit/crashfs"
 )
 
@@ -86,7 +87,9 @@ func TestUnprovenStoreIsRebuilt(t *testing.T) {
 		"table deleted":    {reasonCorrupt, func(c *scene, _ *Identity) { c.damage(".sst", remove(c)) }},
 		"manifest deleted": {reasonCorrupt, func(c *scene, _ *Identity) { c.damage("/MANIFEST", remove(c)) }},
 		"table zeroed":     {reasonCorrupt, func(c *scene, _ *Identity) { c.damage(".sst", func(_ string, data []byte) { clear(data) }) }},
-		"format garbled":   {reasonCorrupt, func(c *scene, _ *Identity) { must(c, folder{c.fs, storePath}.write(formatFile, "?")) }},
+		"format garbled": {reasonCorrupt, func(c *scene, _ *Identity) {
+			must(c, disk.Folder{FS: c.fs, Path: storePath}.Write(disk.FormatFile, "?"))
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, id := newScene(t), testIdentity
@@ -112,13 +115,13 @@ func TestCorruptionFoundByAReadEndsTheStore(t *testing.T) {
 	c.expectRebuilt(mustOpen(t, c.dir, 0), reasonCorrupt)
 }
 
-func TestNewerStoreIsRefusedAndKept(t *testing.T) {
+func TestNewerStoreFailsToOpenAndIsKept(t *testing.T) {
 	c := newScene(t)
-	must(t, folder{c.fs, storePath}.write(formatFile, "2"))
+	must(t, disk.Folder{FS: c.fs, Path: storePath}.Write(disk.FormatFile, "2"))
 	if _, err := c.dir.Open("stage", 0, testIdentity, testMaxAge); !errors.Is(err, ErrNewerFormat) {
 		t.Fatalf("Open: %v", err)
 	}
-	must(t, folder{c.fs, storePath}.write(formatFile, "\ufeff1\r"))
+	must(t, disk.Folder{FS: c.fs, Path: storePath}.Write(disk.FormatFile, "\ufeff1\r"))
 	expectContents(t, mustOpen(t, c.dir, 0), numberedRange(0, 3000, "value"))
 }
 
@@ -222,7 +225,7 @@ func TestFullDiskAtAnyWriteEndsOnlyTheStore(t *testing.T) {
 			var s *Store
 			if s, err = d.Open("stage", 0, testIdentity, testMaxAge); err == nil {
 				commitRounds(s, 11)
-				err = errors.Join(s.applyAll(), s.Err())
+				err = errors.Join(s.committed.applyAll(), s.Err())
 			}
 			_ = d.Close() // it may meet the full disk too
 		}

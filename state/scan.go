@@ -9,88 +9,96 @@ import (
 	"github.com/eosproc/eosproc/internal/hashindex"
 )
 
-// orderedKeys holds, in order, the keys whose changes Pebble may lack. It
-// tracks only the spaces that were scanned since the last apply, so the
-// others pay nothing for it.
-type orderedKeys struct {
-	tree   *btreemap.BTreeMap[string, struct{}]
-	spaces [256]bool
-	bytes  int
-}
-
-const orderedKeyOverhead = 40
-
-func (o *orderedKeys) tracks(key []byte) bool { return o.spaces[key[0]] }
-
-func (o *orderedKeys) add(key []byte) {
-	if !o.tracks(key) {
-		return
-	}
-	if _, _, had := o.tree.ReplaceOrInsert(string(key), struct{}{}); !had {
-		o.bytes += len(key) + orderedKeyOverhead
-	}
-}
-
-func (o *orderedKeys) remove(key []byte) {
-	if _, _, had := o.tree.Delete(string(key)); had {
-		o.bytes -= len(key) + orderedKeyOverhead
-	}
-}
-
-func (o *orderedKeys) forget() {
-	if o.tree != nil {
-		*o = orderedKeys{}
-	}
-}
-
-// track starts to keep a space's unapplied keys in order.
-func (s *Store) track(space byte) {
-	if s.ordered.tree == nil {
-		s.ordered.tree = btreemap.New[string, struct{}](16, cmp.Compare[string])
-	}
-	s.ordered.spaces[space] = true
-	add := func(key []byte) {
-		if key[0] == space {
-			s.ordered.add(key)
-		}
-	}
-	s.cache.eachUnapplied(add)
-	for _, changes := range append([]*Changes{{batch: s.open}}, s.sealed...) {
-		for key := range changes.All() {
-			add(key)
-		}
-	}
-}
-
-// Scan yields the keys from from up to but not including to, in order, with
-// uncommitted changes, until yield returns false. It stays within the space
-// of from; a nil to means the end of that space. The bytes are valid during
-// the call of yield, which must not use the store.
+// Scan yields the keys in [from, to) with their values, sorted by key, until yield returns false. It
+// sees uncommitted changes. It stays within the space of from, and a nil to means the end of that
+// space. The bytes are valid only during the call of yield, which must not use the store.
 func (s *Store) Scan(from, to []byte, yield func(key, value []byte) bool) {
 	if len(from) == 0 {
-		s.disk.stop(errEmptyKey)
+		s.committed.disk.Stop(errEmptyKey)
 	}
-	s.enter()
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Err() != nil || (to != nil && bytes.Compare(from, to) >= 0) {
 		return
 	}
-	if !s.ordered.tracks(from) {
-		s.track(from[0])
+	if !s.committed.changedKeys.tracks(from) {
+		s.trackChanges(from[0])
 	}
-	stored := s.disk.scan(from, to)
+	// This merges two sorted lists. Where both have a key, memory has the newer value.
+	stored := s.committed.disk.Scan(from, to)
 	var key []byte
-	for changed := range s.ordered.tree.Ascend(btreemap.GE(string(from)), btreemap.Max[string]()) {
+	for changed := range s.committed.changedKeys.tree.Ascend(btreemap.GE(string(from)), btreemap.Max[string]()) {
 		key = append(key[:0], changed...)
 		if key[0] != from[0] || (to != nil && bytes.Compare(key, to) >= 0) {
 			break
 		}
-		if !stored.yieldBefore(key, yield) {
+		if !stored.YieldBefore(key, yield) {
 			return
 		}
 		if value, _ := s.fromMemory(key, hashindex.Hash(key)); value != nil && !yield(key, value) {
 			return
 		}
 	}
-	stored.yieldBefore(nil, yield)
+	stored.YieldBefore(nil, yield)
+}
+
+// trackChanges adds a space to changedKeys.
+func (s *Store) trackChanges(space byte) {
+	changed := &s.committed.changedKeys
+	changed.track(space)
+	add := func(key []byte) {
+		if key[0] == space {
+			changed.add(key)
+		}
+	}
+	s.committed.cache.EachUnapplied(add)
+	for b := range s.uncommitted.newestFirst {
+		for i := range b.changes {
+			add(b.key(&b.changes[i]))
+		}
+	}
+}
+
+// changedKeys is a sorted list of the keys whose changes Pebble may lack, committed or not. A scan
+// needs it because the batches and the cache are hash tables.
+//
+// Keeping every key sorted would slow each write down. So it tracks only the spaces that were scanned,
+// and it is forgotten after each apply. The next scan builds it again.
+type changedKeys struct {
+	tree   *btreemap.BTreeMap[string, struct{}]
+	spaces [256]bool
+	bytes  int
+}
+
+// treeOverhead is about the memory that a key takes in the tree, beyond its bytes.
+const treeOverhead = 40
+
+func (c *changedKeys) track(space byte) {
+	if c.tree == nil {
+		c.tree = btreemap.New[string, struct{}](16, cmp.Compare[string])
+	}
+	c.spaces[space] = true
+}
+
+func (c *changedKeys) tracks(key []byte) bool { return c.spaces[key[0]] }
+
+func (c *changedKeys) add(key []byte) {
+	if !c.tracks(key) {
+		return
+	}
+	if _, _, had := c.tree.ReplaceOrInsert(string(key), struct{}{}); !had {
+		c.bytes += len(key) + treeOverhead
+	}
+}
+
+func (c *changedKeys) remove(key []byte) {
+	if _, _, had := c.tree.Delete(string(key)); had {
+		c.bytes -= len(key) + treeOverhead
+	}
+}
+
+func (c *changedKeys) forget() {
+	if c.tree != nil {
+		*c = changedKeys{}
+	}
 }

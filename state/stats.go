@@ -2,19 +2,17 @@ package state
 
 // Stats describes all the stores of a [Dir].
 type Stats struct {
-	// Now, over the open stores.
-	Stores     int64
-	CacheBytes int64 // caches, filters and uncommitted changes, without Pebble's block cache
-	CachedKeys int64
-	DiskBytes  int64
+	// These describe the stores that are open. CacheBytes covers their caches, indexes and filters. It
+	// leaves out uncommitted changes and Pebble's block cache.
+	Stores, CacheBytes, CachedKeys, DiskBytes int64
 
-	// Since OpenDir.
-	Hits        int64 // Gets answered from memory
-	Misses      int64 // Gets that waited for Pebble
-	Reads       int64 // keys looked up in Pebble, by Get or Prefetch
-	Applies     int64
-	AppliedKeys int64
-	Rebuilds    int64 // stores that were opened empty
+	// The rest count from OpenDir on. Hits are the Gets that memory answered, and Misses are those that
+	// waited for Pebble. Reads are the keys that a Get or a Prefetch looked up in Pebble.
+	Hits, Misses, Reads int64
+	// Applies counts the tables that were written to Pebble, and AppliedKeys the keys in them.
+	Applies, AppliedKeys int64
+	// Rebuilds counts the stores that were opened empty.
+	Rebuilds int64
 }
 
 func (s *Stats) add(other Stats) {
@@ -37,21 +35,21 @@ func (d *Dir) Stats() Stats {
 	total := d.retired
 	for _, s := range d.stores {
 		if s != nil {
-			total.add(s.stats())
+			total.add(s.committed.stats())
 		}
 	}
 	return total
 }
 
-func (s *Store) stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats := s.counts
-	if s.Err() == nil {
+func (c *committed) stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.counts
+	if c.disk.Err() == nil {
 		stats.Stores = 1
-		stats.CacheBytes = int64(s.cache.logBytes + s.besidesLog())
-		stats.CachedKeys = int64(s.cache.index.Len())
-		stats.DiskBytes = s.disk.bytes()
+		stats.CacheBytes = int64(c.cache.EntryBytes() + c.indexBytes())
+		stats.CachedKeys = int64(c.cache.Len())
+		stats.DiskBytes = c.disk.Bytes()
 	}
 	return stats
 }

@@ -1,112 +1,78 @@
+// Package state is a task's store: a write-back cache in front of Pebble, and the changelog's record
+// format. It knows nothing of Kafka or of what values mean. Read store.go first.
+//
+// A change moves through four layers, and a read asks them one after the other:
+//
+//  1. the open batch, until [Store.Seal];
+//  2. a sealed batch, until [Changes.Committed];
+//  3. the cache, which holds only committed changes and what was read;
+//  4. Pebble, which gets the cache's changes every few seconds, as one sorted table that also holds
+//     their changelog position. Writing such a table is called an apply.
+//
+// The changelog is the write-ahead log, so Pebble runs without one.
 package state
 
 import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/eosproc/eosproc/internal/hashindex"
+	"github.com/eosproc/eosproc/state/internal/cache"
+	"github.com/eosproc/eosproc/state/internal/disk"
 )
 
-// Store is one task's state. One goroutine uses it. A key's first byte is its
-// space, so no key is empty.
+var (
+	errClosed        = errors.New("the store is closed")
+	errEmptyKey      = errors.New("a key is empty, but it needs at least one byte")
+	errCommitOrder   = errors.New("a batch was committed twice, or before an earlier one")
+	errBatchTooLarge = errors.New("one batch changed more entries than the cache can hold; the store will get them from its changelog")
+)
+
+// Store is one task's state. One goroutine, its owner, uses it.
+//
+// A key's first byte is called its space. No key is empty, and a scan stays within one space.
+//
+// A store works until its first failure, which ends it for good. Reads and writes return no errors,
+// so that the code that processes records never blames one of them for the disk. The owner must check
+// Err before it commits.
 type Store struct {
-	dir        *Dir
-	folder     folder
-	disk       *disk
-	background sync.WaitGroup
-	closeOnce  sync.Once
+	dir       *Dir
+	folder    disk.Folder
+	closeOnce sync.Once
 
-	// mu lets applies finish, and the budget shrink, while the owner is idle.
-	mu       sync.Mutex
-	open     *batch // nil until the first change
-	lastKeys int    // in the batch before
-	sealed   []*Changes
-	cache    cache
-	filter   filter
-	ordered  orderedKeys
-	counts   Stats
-
-	restoring     *batch // the last few restored records; see enter
-	restoringUpTo int64
-
-	progress  progress // of the cache
-	unapplied bool     // progress moved since the last apply began
-	applying  bool
-	applyDone sync.Cond
-	timer     *time.Timer
-
-	share        int // of the folder's memory
-	earned       int // of its reserve
-	shrinkCredit int // see reclaim
-	recentReads  int // of Pebble, since the last Prefetch began
+	// mu guards both layers. Applies finish, and the store's share of memory shrinks, on other goroutines.
+	mu          sync.Mutex
+	uncommitted uncommitted
+	committed   committed
 }
 
-// Err returns the failure that ended the store, if any. From then on Get
-// returns nil, and the caller must not commit. If the cause is corruption,
-// the next Open rebuilds the store.
-func (s *Store) Err() error { return s.disk.err() }
+// Err returns the failure that ended the store, if any. From then on Get returns nil. If the cause is
+// damage to the files, the next Open rebuilds the store.
+func (s *Store) Err() error { return s.committed.disk.Err() }
 
-// Get returns a key's value, valid until the next call on the store, or nil
-// if it has none. An empty value is not nil.
+// Get returns a key's value, or nil if it has none. An empty value is not nil. The bytes are valid
+// until the next call on the store.
 func (s *Store) Get(key []byte) []byte {
 	hash := hashindex.Hash(key)
-	s.enter()
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Err() != nil {
 		return nil
 	}
-	if value, known := s.fromMemory(key, hash); known || !s.filter.mayHold(hash) {
-		s.counts.Hits++
+	if value, known := s.fromMemory(key, hash); known {
+		s.committed.counts.Hits++
 		return value
 	}
-	s.counts.Misses++
-	return s.fromDisk(key, hash, s.disk.get)
+	s.committed.counts.Misses++
+	return s.committed.fromDisk(key, hash)
 }
 
 func (s *Store) fromMemory(key []byte, hash uint64) (value []byte, known bool) {
-	// This load overlaps with the search of the batches.
-	s.cache.index.Touch(hash)
-	if value, known = s.uncommitted(key, hash); known {
+	if value, known = s.uncommitted.get(key, hash); known {
 		return value, true
 	}
-	if _, ref := s.cache.find(key, hash); ref != 0 {
-		return s.cache.entry(ref).value(), true
-	}
-	return nil, false
-}
-
-func (s *Store) uncommitted(key []byte, hash uint64) (value []byte, known bool) {
-	for b, older := s.open, len(s.sealed); ; b = s.sealed[older].batch {
-		if b != nil {
-			if _, c := b.find(key, hash); c != nil {
-				return b.value(c), true
-			}
-		}
-		if older--; older < 0 {
-			return nil, false
-		}
-	}
-}
-
-// fromDisk reads a key that is not in memory, and caches the answer.
-func (s *Store) fromDisk(key []byte, hash uint64, read func(key []byte) []byte) []byte {
-	s.counts.Reads++
-	s.recentReads++
-	value := read(key)
-	if value != nil {
-		s.creditRead()
-	}
-	segments := len(s.cache.order)
-	value = s.cache.remember(key, value, hash)
-	if len(s.cache.order) != segments {
-		s.makeRoom()
-	}
-	if s.Err() != nil {
-		return nil
-	}
-	return value
+	return s.committed.cache.Get(key, hash)
 }
 
 // Set gives a key a value, and copies both.
@@ -122,114 +88,85 @@ func (s *Store) Delete(key []byte) { s.change(key, nil) }
 
 func (s *Store) change(key, value []byte) {
 	if len(key) == 0 {
-		s.disk.stop(errEmptyKey)
+		s.committed.disk.Stop(errEmptyKey)
 		return
 	}
 	hash := hashindex.Hash(key)
-	s.enter()
+	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = newBatch(min(s.lastKeys, smallBatch))
-	} else if len(s.open.changes) == smallBatch && s.lastKeys > smallBatch {
-		s.open, s.lastKeys = s.open.enlarged(s.lastKeys), 0
-	}
-	s.open.put(key, value, hash)
-	s.ordered.add(key)
+	s.uncommitted.put(key, value, hash)
+	s.committed.changedKeys.add(key)
 }
 
-// Seal returns the changes since the last Seal. Reads go on seeing them.
+// Seal ends the open batch and returns its changes. Reads go on seeing them.
 func (s *Store) Seal() *Changes {
-	s.enter()
+	s.mu.Lock()
 	defer s.mu.Unlock()
-	changes := &Changes{store: s, batch: s.open}
-	if s.open != nil {
-		s.lastKeys, s.open = len(s.open.changes), nil
-	}
-	s.sealed = append(s.sealed, changes)
+	changes := &Changes{store: s}
+	s.uncommitted.seal(changes)
 	return changes
 }
 
+// commit moves the oldest sealed batch into the cache. It keeps the lock until the position has moved
+// too, because an apply must never see half a batch.
 func (s *Store) commit(changes *Changes, next int64) {
-	s.enter()
+	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.sealed) == 0 || s.sealed[0] != changes {
-		s.disk.stop(errors.New("changes were committed twice or out of order"))
+	if !s.uncommitted.isOldest(changes) {
+		s.committed.disk.Stop(errCommitOrder)
 	}
 	if s.Err() != nil {
 		return
 	}
-	s.sealed = slices.Delete(s.sealed, 0, 1)
-	b := changes.batch
-	changes.batch = nil
-	s.progress.asOf = s.dir.now()
-	s.absorb(b, next)
-}
-
-// absorb moves a committed batch, if any, into the cache. It keeps the lock
-// until the position has moved too, as an apply must not see half a batch.
-func (s *Store) absorb(b *batch, next int64) {
-	if b != nil {
-		for group := range slices.Chunk(b.changes, warmGroup) {
-			if len(s.cache.order)+len(group) >= maxSegments {
-				s.disk.stop(errors.New("one batch changed more than a store can cache: it will be restored from the changelog"))
+	if b := s.uncommitted.takeOldest(); b != nil {
+		for group := range slices.Chunk(b.changes, cache.WarmGroup) {
+			if !s.committed.cache.CanTake(len(group)) {
+				s.committed.disk.Stop(errBatchTooLarge)
 				return
 			}
-			s.absorbGroup(b, group)
+			s.cacheChanges(b, group)
 		}
 		b.recycle()
 	}
-	s.advance(next)
-	s.makeRoom()
+	s.committed.catchUp(next)
 }
 
-func (s *Store) absorbGroup(b *batch, group []change) {
-	var hashes [warmGroup]uint64
+// cacheChanges puts a few of a batch's changes in the cache. Warming the cache for them first saves 4%
+// of the CPU a record with 3 million open keys.
+func (s *Store) cacheChanges(b *batch, group []change) {
+	hashes := make([]uint64, 0, cache.WarmGroup)
 	for i := range group {
-		hashes[i] = group[i].hash
+		hashes = append(hashes, group[i].hash)
 	}
-	s.cache.warm(hashes[:len(group)], &s.filter)
+	s.committed.cache.Warm(hashes)
 	for i := range group {
 		c := &group[i]
 		key := b.key(c)
-		if !s.cache.put(key, b.value(c), c.hash, &s.filter) && s.ordered.tracks(key) {
-			if _, changedAgain := s.uncommitted(key, c.hash); !changedAgain {
-				s.ordered.remove(key)
+		// A key that came and went between two applies would only slow scans down.
+		if !s.committed.cache.Put(key, b.value(c), c.hash) && s.committed.changedKeys.tracks(key) {
+			if _, changedAgain := s.uncommitted.get(key, c.hash); !changedAgain {
+				s.committed.changedKeys.remove(key)
 			}
 		}
 	}
 }
 
-// Close applies what is committed, so that a restart replays nothing, drops
-// what is not, and gives the store's memory to the others.
+// Close applies what is committed, so that a restart replays nothing. It drops what is not committed,
+// and gives the store's memory to the other stores.
 func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
-		err = s.applyAll()
-		s.disk.stop(errClosed)
-		s.release()
-		s.background.Wait()
-		err = errors.Join(err, s.disk.close())
+		err = s.committed.close()
+		s.mu.Lock()
+		s.uncommitted = uncommitted{} // Its batches are not recycled, since a producer may still read them.
+		s.mu.Unlock()
 		s.dir.leave(s)
 	})
 	return err
 }
 
-// release frees the store's memory. Sealed batches are not recycled, since a
-// producer may still be reading them.
-func (s *Store) release() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.applying {
-		s.applyDone.Wait()
-	}
-	s.stopTimer()
-	s.open, s.sealed, s.cache = nil, nil, newCache()
-	s.filter = filter{next: newBloom(0)} // a build may still add to it
-	s.ordered.forget()
-}
-
-// Destroy closes the store and deletes it.
+// Destroy closes the store and deletes its files.
 func (s *Store) Destroy() error {
-	s.disk.stop(errClosed)
-	_ = s.Close() // whatever went wrong with the files, they go
+	s.committed.disk.Stop(errClosed)
+	_ = s.Close() // The files go, whatever went wrong with them.
 	return s.dir.destroy(s.folder)
 }

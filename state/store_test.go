@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"pgregory.net/rapid"
 )
 
 func newStore(t *testing.T, memory int64) (*Dir, *Store) {
@@ -32,7 +30,7 @@ func fill(s *Store, keys int, value string) {
 func TestLock(t *testing.T) {
 	if path := os.Getenv("LOCKED_FOLDER"); path != "" {
 		_, err := OpenDir(path, Options{})
-		if !errors.Is(err, ErrLocked) || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "state_dir") {
+		if !errors.Is(err, errLocked) || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "state_dir") {
 			t.Fatalf("OpenDir in another process: %v", err)
 		}
 		return
@@ -40,7 +38,7 @@ func TestLock(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "data")
 	first, err := OpenDir(path, Options{})
 	must(t, err)
-	if _, err := OpenDir(path+"/.", Options{}); !errors.Is(err, ErrLocked) {
+	if _, err := OpenDir(path+"/.", Options{}); !errors.Is(err, errLocked) {
 		t.Fatalf("OpenDir in the same process: %v", err)
 	}
 	other := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestLock$")
@@ -58,7 +56,7 @@ func TestLock(t *testing.T) {
 	must(t, second.Close())
 }
 
-func TestOpenRefusesBadNamesAndOpenStores(t *testing.T) {
+func TestOpenFailsForBadNamesAndOpenStores(t *testing.T) {
 	d, _ := newStore(t, 0)
 	for _, stage := range []string{"", ".", "..", "a/b", "stage"} {
 		if _, err := d.Open(stage, 0, testIdentity, testMaxAge); err == nil {
@@ -124,12 +122,24 @@ func TestShortLivedKeysNeverReachPebble(t *testing.T) {
 	}
 }
 
+func TestBusyKeysTakeNoMoreMemory(t *testing.T) {
+	d, s := newStore(t, 0)
+	fill(s, 500, "value")
+	before := d.Stats().CacheBytes
+	for range 100 {
+		fill(s, 500, "other")
+	}
+	if after := d.Stats().CacheBytes; after != before {
+		t.Fatalf("the cache grew from %d to %d bytes", before, after)
+	}
+}
+
 func TestUnknownKeysAreAnsweredFromMemory(t *testing.T) {
 	const keys = 100_000
 	d, s := newStore(t, 2<<20)
 	fill(s, keys, "value")
 	for range 2 {
-		s.background.Wait()
+		s.committed.background.Wait()
 		before := d.Stats().Reads
 		for n := range 10_000 {
 			s.Get(numberedKey(keys + n))
@@ -147,7 +157,7 @@ func TestPrefetch(t *testing.T) {
 	fill(s, 500, "value")
 	s.Prefetch(func(func([]byte) bool) { t.Fatal("asked for keys while all were cached") })
 	fill(s, 50_000, "value")
-	must(t, s.applyAll()) // or what is read could be all that the cache can evict
+	must(t, s.committed.applyAll()) // or what is read could be all that the cache can evict
 	for n := range minReadsToPrefetch {
 		s.Get(numberedKey(n))
 	}
@@ -164,8 +174,8 @@ func TestPrefetch(t *testing.T) {
 	}
 }
 
-func TestDensePrefetchFindsWhatSingleReadsWould(t *testing.T) {
-	const keys = 4 * denseReads
+func TestLargePrefetchFindsWhatSingleReadsWould(t *testing.T) {
+	const keys = 40_000
 	d := mustOpenDir(t, Options{FS: vfs.NewMem(), Memory: 32 << 20})
 	defer func() { must(t, d.Close()) }()
 	s, want := mustOpen(t, d, 0), map[string]string{}
@@ -181,13 +191,13 @@ func TestDensePrefetchFindsWhatSingleReadsWould(t *testing.T) {
 		}
 		expectContents(t, s, want)
 		s.Seal().Committed(int64(round + 1))
-		must(t, s.applyAll())
+		must(t, s.committed.applyAll())
 	}
 	must(t, s.Close())
 
 	s = mustOpen(t, d, 0)
-	s.background.Wait()                          // for the filter
-	s.filter.current, s.filter.blind = nil, true // so that missing keys are looked for too
+	s.committed.background.Wait()       // for the filter
+	s.committed.cache.Filter.SetBlind() // so that missing keys are looked for too
 	s.Prefetch(func(yield func([]byte) bool) {
 		for n := keys; n >= 0 && yield(numberedKey(n)); {
 			n--
@@ -235,7 +245,7 @@ func TestStoresShareTheBudget(t *testing.T) {
 		tasks.Go(func() { fill(s, 3000, value) })
 	}
 	tasks.Wait()
-	eventually(t, "the idle store has made room", func() bool { return idle.stats().CacheBytes <= memory/8 && d.Stats().CacheBytes <= memory })
+	eventually(t, "the idle store has made room", func() bool { return idle.committed.stats().CacheBytes <= memory/8 && d.Stats().CacheBytes <= memory })
 	expectContents(t, idle, numberedRange(0, 20_000, value))
 }
 
@@ -257,22 +267,4 @@ func TestSealedChangesAreStableWhileTheStoreIsUsed(t *testing.T) {
 	if producer.Wait(); unchanged != 2000 {
 		t.Fatalf("%d of 2000 changes were intact", unchanged)
 	}
-}
-
-func TestSortItems(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		prefix := rapid.SliceOf(rapid.Byte()).Draw(t, "prefix")
-		keys := rapid.SliceOfN(rapid.SliceOf(rapid.SampledFrom([]byte{0, 0, 1, 8, 255})), 100, 300).Draw(t, "keys")
-		items := make([]sortItem, len(keys))
-		for i := range keys {
-			keys[i] = slices.Concat(prefix, keys[i])
-			items[i] = sortItem{chunkOf(keys[i]), uint32(i)}
-		}
-		sortItems(items, 0, func(ref uint32) []byte { return keys[ref] })
-		for i, want := range slices.SortedFunc(slices.Values(keys), bytes.Compare) {
-			if got := keys[items[i].ref]; !bytes.Equal(got, want) {
-				t.Fatalf("key %d is %q, want %q", i, got, want)
-			}
-		}
-	})
 }

@@ -129,13 +129,11 @@ func (s *Set) find(key []byte, hash uint64) (slot int, k *Key) {
 	if s.size == 0 {
 		s.index.Reset(s.lastSize)
 	}
-	slot, ref := s.index.Probe(hash, s.index.Home(hash))
-	for ; ref != 0; slot, ref = s.index.Probe(hash, s.index.After(slot)) {
-		if k := *s.at(ref); bytes.Equal(k.Name(), key) {
-			return slot, k
-		}
+	slot, ref := s.index.Find(hash, func(ref uint32) bool { return bytes.Equal((*s.at(ref)).Name(), key) })
+	if ref == 0 {
+		return slot, nil
 	}
-	return slot, nil
+	return slot, *s.at(ref)
 }
 
 // add fills a slot that find returned, and gives the place of a spare Key.
@@ -187,7 +185,7 @@ func (s *Set) Expect(keys [][]byte) (unloaded [][]byte) {
 	var loaded group
 	found, unloaded := loaded[:0], keys[:0]
 	for i, key := range keys {
-		if _, ref := s.index.Probe(hashes[i], s.index.Home(hashes[i])); ref != 0 {
+		if ref := s.index.Guess(hashes[i]); ref != 0 {
 			found = append(found, *s.at(ref))
 		} else {
 			unloaded = append(unloaded, key)
