@@ -66,12 +66,12 @@ func diffKey(got core.KeyStatus, want *script.Key) (d diff) {
 }
 
 // outcomeOf returns the outcome of a step's call for the record that waits for a retry, or else for the first open dead letter.
-func outcomeOf(story core.KeyStatus, step string) stored.Outcome {
+func outcomeOf(status core.KeyStatus, step string) stored.Outcome {
 	var calls []calls.Call
-	if story.Wait == stored.Retrying {
-		calls = story.Records[0].Calls
-	} else if len(story.Letters) > 0 {
-		calls = story.Letters[0].Record.Calls
+	if status.Wait == stored.Retrying {
+		calls = status.Records[0].Calls
+	} else if len(status.Letters) > 0 {
+		calls = status.Letters[0].Record.Calls
 	}
 	for _, call := range calls {
 		if call.Step == step {

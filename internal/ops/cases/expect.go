@@ -13,15 +13,15 @@ func (p *play) check(e *script.Expect) {
 		p.compare(outputs.Line, outputs.Topic, p.newOutputs(outputs.Topic), outputs.Records, showRecord)
 	}
 	for _, key := range e.Keys {
-		story := p.driver.Stage(key.Stage).Key(key.Key)
-		differences := diffKey(story, key)
+		status := p.driver.Stage(key.Stage).Key(key.Key)
+		differences := diffKey(status, key)
 		if len(differences) == 0 {
 			continue
 		}
-		if !story.Known {
+		if !status.Known {
 			differences = append(differences, "the stage "+key.Stage+" has no state for this key")
-		} else if story.LastError != "" {
-			differences = append(differences, "its last error: "+story.LastError)
+		} else if status.LastError != "" {
+			differences = append(differences, "its last error: "+status.LastError)
 		}
 		p.fail(key.Line, fmt.Sprintf("the key %q differs", key.Key), differences...)
 	}

@@ -129,7 +129,7 @@ func ParseQuery(kind string, params url.Values) (q Query, err error) {
 	case q.Kind != waitersKind && q.Kind != keyKind && q.Kind != lettersKind:
 		return q, errors.New("the path must end in waiters, story or letters")
 	case q.Kind == keyKind && q.Key == nil:
-		return q, errors.New("the parameter key is missing; it says whose story to return")
+		return q, errors.New("the parameter key is missing; it names the key to report on")
 	}
 	return q, err
 }

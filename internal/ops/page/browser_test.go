@@ -48,7 +48,7 @@ func startBrowser(t *testing.T) *browser {
 	must(t, replies.SetReadDeadline(time.Now().Add(3*patience)))
 	b := &browser{t: t, requests: requests, replies: bufio.NewReader(replies)}
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // its children too, which would write to the profile
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Its children must end too, or they would write to the profile.
 		_ = cmd.Wait()
 		requests.Close()
 		replies.Close()

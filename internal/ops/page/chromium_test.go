@@ -22,21 +22,21 @@ func TestInChromium(t *testing.T) {
 
 	for _, key := range oddKeys {
 		b.await(`(e => (e.click(), true))([...document.querySelectorAll("#keys code")].find(e => e.textContent === %s))`, key.shown)
-		b.await(`document.querySelector("#story h3 code").textContent === %s`, key.shown)
-		b.awaitText("#story .letter pre", markup)
-		b.awaitText("#story .advice pre", "eosproc retry --stage seq "+key.word)
+		b.await(`document.querySelector("#details h3 code").textContent === %s`, key.shown)
+		b.awaitText("#details .letter pre", markup)
+		b.awaitText("#details .advice pre", "eosproc retry --stage seq "+key.word)
 	}
 	b.await(`document.querySelectorAll("main img, main script").length === 0`)
 
 	b.submit("#wanted", "gapped")
-	b.awaitText("#story .gap", "Missing: numbers 2 to 9007199254740992")
-	b.awaitText("#story .held", "Number 9007199254740993 is held")
-	b.awaitText("#story", "balance = 0")
+	b.awaitText("#details .gap", "Missing: numbers 2 to 9007199254740992")
+	b.awaitText("#details .held", "Number 9007199254740993 is held")
+	b.awaitText("#details", "balance = 0")
 	b.submit("#wanted", "unheard-of")
-	b.awaitText("#story", "no state for this key")
-	b.await(`!document.querySelector("#story").textContent.includes("balance")`)
+	b.awaitText("#details", "no state for this key")
+	b.await(`!document.querySelector("#details").textContent.includes("balance")`)
 	b.submit("#wanted", `bad\escape`)
-	b.awaitText("#story .problem", "is not an escape")
+	b.awaitText("#details .problem", "is not an escape")
 
 	g.send(t, "fresh", 1, true)
 	b.await(`new Set([...document.querySelector("#throughput .released polyline").points].map(p => p.y)).size > 1`)

@@ -16,8 +16,10 @@ import (
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/ops/monitor"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/ops/page"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
@@ -78,8 +80,8 @@ func startGroup(t *testing.T, secondServesHTTP bool) group {
 	broker, err := embedded.Start(embedded.Options{Topics: map[string]int32{"in": 2, "out": 2}})
 	must(t, err)
 	t.Cleanup(broker.Close)
-	first, firstEngine := startInstance(t, broker.Addr(), true)
-	_, secondEngine := startInstance(t, broker.Addr(), secondServesHTTP)
+	first, firstEngine := startInstance(t, file, broker.Addr(), true)
+	_, secondEngine := startInstance(t, file, broker.Addr(), secondServesHTTP)
 	eventually(t, func() error {
 		if len(firstEngine.Tasks()) != 2 || len(secondEngine.Tasks()) != 2 || !firstEngine.Ready() || !secondEngine.Ready() {
 			return fmt.Errorf("the tasks are not shared: %v and %v", firstEngine.Tasks(), secondEngine.Tasks())
@@ -95,7 +97,7 @@ func startGroup(t *testing.T, secondServesHTTP bool) group {
 	return g
 }
 
-func startInstance(t *testing.T, brokers string, servesHTTP bool) (*plan.Plan, *txn.Engine) {
+func startInstance(t *testing.T, file, brokers string, servesHTTP bool) (*plan.Plan, *txn.Engine) {
 	p, err := topology.Parse("topology.yaml", fmt.Appendf(nil, file, brokers), topology.Options{})
 	must(t, err)
 	p.StateDir, p.HTTP = t.TempDir(), ""
@@ -177,4 +179,24 @@ func TestThePageNeverReadsAChangelog(t *testing.T) {
 	if body := g.expect(t, "localhost", "", "/page/overview", http.StatusOK, `"phase":"assigned"`); strings.Contains(body, "it serves no HTTP") {
 		t.Errorf("the overview shows an error with no token: %s", body)
 	}
+}
+
+func TestAKeyInAnotherSpellingShowsWhatOperatorsDid(t *testing.T) {
+	t.Parallel()
+	broker, err := embedded.Start(embedded.Options{Topics: map[string]int32{"in": 1, "out": 1}})
+	must(t, err)
+	t.Cleanup(broker.Close)
+	keyedByNumber := strings.Replace(file, "    order:", "    key: value.n\n    order:", 1)
+	p, _ := startInstance(t, keyedByNumber, broker.Addr(), true)
+	g := group{p.HTTP, p.Cluster}
+	g.send(t, "any", 7, true)
+	g.expect(t, "localhost", token, "/page/stages/seq/key?key=7", http.StatusOK, `"wait":"gap"`)
+
+	stage, err := operate.Open(t.Context(), p, p.Stages[0], operate.Options{Token: token})
+	must(t, err)
+	defer stage.Close()
+	skip, err := stage.PlanWaits(t.Context(), stored.Skip, operate.Filter{Key: new(operate.Key("7"))}, operate.Invocation{})
+	must(t, err)
+	must(t, stage.Send(t.Context(), skip.Commands, operate.SendOptions{Timeout: patience}))
+	g.expect(t, "localhost", token, "/page/stages/seq/key?key=7.0", http.StatusOK, `"key":"7"`, `"title":"skip by `)
 }

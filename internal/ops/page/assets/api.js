@@ -23,7 +23,7 @@
  * @typedef {{keys: KeyRow[], more: boolean}} KeyList
  * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
  * @typedef {{command: string, does: string}} Advice
- * @typedef {KeyRow & {timeline: Moment[], state: string[], next: Advice[]}} Story
+ * @typedef {KeyRow & {timeline: Moment[], state: string[], next: Advice[]}} KeyView
  */
 
 /** The server wants the token. */
@@ -66,5 +66,5 @@ export const getOverview = () => get("page/overview");
 /** @type {(stage: string, reason: string) => Promise<KeyList>} */
 export const getKeys = (stage, reason) => get(`page/stages/${encodeURIComponent(stage)}/keys`, { reason });
 
-/** @type {(stage: string, key: string) => Promise<Story>} */
-export const getStory = (stage, key) => get(`page/stages/${encodeURIComponent(stage)}/key`, { key });
+/** @type {(stage: string, key: string) => Promise<KeyView>} */
+export const getKey = (stage, key) => get(`page/stages/${encodeURIComponent(stage)}/key`, { key });

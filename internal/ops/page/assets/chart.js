@@ -1,4 +1,4 @@
-// A line chart of a stage's recent history.
+// This file draws a line chart of a stage's recent history.
 
 import { show, svg } from "./dom.js";
 import { compact, duration } from "./format.js";

@@ -1,4 +1,4 @@
-// Builds the document. Strings only ever become text nodes or attribute values.
+// This file builds the document. Strings only ever become text nodes or attribute values.
 
 /** @typedef {Node | string | false | undefined} Child */
 

@@ -1,4 +1,4 @@
-// Turns a stage's successive statuses into rates. History begins when the page is opened.
+// This file derives rates from a stage's successive statuses. History begins when the page is opened.
 
 /** @typedef {import("./api.js").Task} Task */
 /** @typedef {{time: number, lag: number, held: number, read?: number, released?: number, letters?: number}} Point */

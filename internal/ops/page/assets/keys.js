@@ -1,4 +1,4 @@
-// The keys that wait, and one key's story.
+// This file draws the waiting keys, and the details of one key.
 
 import { badge, html, note, row, table } from "./dom.js";
 import { age, count } from "./format.js";
@@ -32,13 +32,13 @@ function momentItem({ kind, time, title, detail, value }) {
   );
 }
 
-/** @param {import("./api.js").Story} story */
-export function storyView(story) {
+/** @param {import("./api.js").KeyView} view */
+export function keyDetails(view) {
   return [
-    html("h3", {}, html("code", {}, story.key), story.wait !== "none" && badge(story.wait)),
-    note([`task ${story.task}`, ...story.state].join(" · ")),
-    ...(["none", "busy", "clock"].includes(story.wait) ? [note(story.why)] : []),
-    html("ol", { class: "timeline" }, ...story.timeline.map(momentItem)),
-    ...story.next.map(({ command, does }) => html("div", { class: "advice" }, html("small", {}, does), html("pre", {}, command))),
+    html("h3", {}, html("code", {}, view.key), view.wait !== "none" && badge(view.wait)),
+    note([`task ${view.task}`, ...view.state].join(" · ")),
+    ...(["none", "busy", "clock"].includes(view.wait) ? [note(view.why)] : []),
+    html("ol", { class: "timeline" }, ...view.timeline.map(momentItem)),
+    ...view.next.map(({ command, does }) => html("div", { class: "advice" }, html("small", {}, does), html("pre", {}, command))),
   ];
 }

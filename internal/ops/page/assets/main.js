@@ -1,10 +1,10 @@
-// Polls the server, and puts the parts of the page together.
+// This file polls the server, and puts the parts of the page together.
 
-import { getKeys, getOverview, getStory, Locked, setToken, swapTokenForPass } from "./api.js";
+import { getKeys, getOverview, getKey, Locked, setToken, swapTokenForPass } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, field, html, note, show } from "./dom.js";
 import { History } from "./history.js";
-import { keyTable, storyView } from "./keys.js";
+import { keyTable, keyDetails } from "./keys.js";
 import { linkTo, place, takeToken } from "./place.js";
 import { figures, health, taskTable, trouble } from "./tasks.js";
 import { stageFlow } from "./topology.js";
@@ -73,7 +73,7 @@ function guarded(id, build) {
     let locked = false;
     const content = await build(stage).catch((error) => {
       locked = error instanceof Locked;
-      if (locked && id === "story") return [note("Enter the token to see a key's records.")];
+      if (locked && id === "details") return [note("Enter the token to see a key's records.")];
       if (locked) show(byId("why-locked"), new Text(messageOf(error)));
       return locked ? [] : [html("p", { class: "problem" }, messageOf(error))];
     });
@@ -85,9 +85,9 @@ function guarded(id, build) {
 
 const refreshKeys = guarded("keys", async (stage) => keyTable(await getKeys(stage.name, field("reason").value), stage));
 
-const refreshStory = guarded("story", async (stage) => {
+const refreshDetails = guarded("details", async (stage) => {
   const { key } = place();
-  return key === null ? [note("Choose a key to see what it waits for, and the commands that move it on.")] : storyView(await getStory(stage.name, key));
+  return key === null ? [note("Choose a key to see what it waits for, and the commands that move it on.")] : keyDetails(await getKey(stage.name, key));
 });
 
 /** @type {(millis: number, refresh: () => Promise<unknown>) => Promise<never>} */
@@ -111,7 +111,7 @@ function useLinkedToken() {
   if (token !== null) setToken(token);
 }
 
-const refreshBoth = () => Promise.all([refreshKeys(), refreshStory()]);
+const refreshBoth = () => Promise.all([refreshKeys(), refreshDetails()]);
 
 onSubmit("find", () => (location.hash = linkTo(chosenStage()?.name ?? "", field("wanted").value)));
 onSubmit("unlock", async () => {
@@ -134,4 +134,4 @@ await refreshOverview();
 refreshBoth();
 poll(1000, refreshOverview);
 poll(3000, refreshKeys);
-poll(10_000, refreshStory); // This is polled least often, because it reads the journal.
+poll(10_000, refreshDetails); // This is polled least often, because it reads the journal.

@@ -1,4 +1,4 @@
-// A stage's figures: in sum, and task by task.
+// This file draws a stage's figures, in sum and for each task.
 
 import { badge, html, row, table } from "./dom.js";
 import { age, count } from "./format.js";

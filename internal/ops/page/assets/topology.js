@@ -1,4 +1,4 @@
-// Draws each stage between its sources and its sinks, with the rates on the arrows.
+// This file draws each stage between its sources and its sinks, with the rates on the arrows.
 
 import { html } from "./dom.js";
 import { count, plural, rate } from "./format.js";
