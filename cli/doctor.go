@@ -30,13 +30,11 @@ func doctorCommand(a *app) *cobra.Command {
 }
 
 func examine(ctx context.Context, a *app, only string, asJSON bool) error {
-	p, err := a.load()
+	p, stages, err := a.loadStages(only)
 	if err != nil {
 		return err
 	}
-	if p.Stages, err = namedOrAll(p, only); err != nil {
-		return err
-	}
+	p.Stages = stages
 	report, err := doctor.Examine(ctx, p)
 	if err != nil {
 		return err

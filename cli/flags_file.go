@@ -15,6 +15,16 @@ func (a *app) loadWith(options topology.Options) (*plan.Plan, error) {
 	return topology.Load(a.file, options)
 }
 
+// loadStages is load for the commands that cover every stage, unless --stage names one.
+func (a *app) loadStages(name string) (*plan.Plan, []*plan.Stage, error) {
+	p, err := a.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	stages, err := namedOrAll(p, name)
+	return p, stages, err
+}
+
 // pickStage returns the stage that --stage names, or the first if it was not given.
 func pickStage(p *plan.Plan, name string) (*plan.Stage, error) {
 	stage, err := p.Stage(cmp.Or(name, p.Stages[0].Name))

@@ -42,11 +42,7 @@ func statusCommand(a *app) *cobra.Command {
 }
 
 func (f *statusFlags) status(ctx context.Context, a *app) error {
-	p, err := a.load()
-	if err != nil {
-		return err
-	}
-	stages, err := namedOrAll(p, f.stage)
+	p, stages, err := a.loadStages(f.stage)
 	if err != nil {
 		return err
 	}

@@ -41,11 +41,7 @@ func verifyCommand(a *app) *cobra.Command {
 }
 
 func (f *verifyFlags) verify(ctx context.Context, a *app) error {
-	p, err := a.load()
-	if err != nil {
-		return err
-	}
-	stages, err := namedOrAll(p, f.stage)
+	p, stages, err := a.loadStages(f.stage)
 	if err != nil {
 		return err
 	}
