@@ -13,7 +13,6 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/reset"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -60,9 +59,9 @@ func (s *Stage) audits(ctx context.Context, key Key) ([]Audit, error) {
 
 // concerns reports whether a command was for key. Each task writes an audit record when all positions are
 // cleared, so only that of task 0 counts.
-func concerns(a core.Audit, key Key) bool {
+func concerns(a stored.Audit, key Key) bool {
 	if a.Command.Key == nil {
-		return a.Command.Action == core.ClearPosition && a.Task == 0
+		return a.Command.Action == stored.ClearPosition && a.Task == 0
 	}
 	return Key(a.Command.Key) == key
 }
