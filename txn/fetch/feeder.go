@@ -38,7 +38,7 @@ func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store, 
 
 // Gathering reports that a large batch should wait for another poll before it is fed, so that the store can
 // read the keys of all of it at once. The batch's commit ends the wait, if nothing else does. It saves about
-// 12% of the CPU a record with 10 million open keys.
+// a tenth of the CPU a record with 10 million open keys.
 func (f *Feeder) Gathering() bool {
 	unfetched := func(in *input) bool { return in.fetchedTo() < in.end }
 	if !f.fetcher.fresh || f.gate.paused || !slices.ContainsFunc(f.fetcher.inputs, unfetched) || !f.hints.store.Outgrown() {

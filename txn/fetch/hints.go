@@ -22,8 +22,8 @@ type hints struct {
 
 func mayBeKey(kafkaKey []byte) bool { return kafkaKey != nil && len(kafkaKey) <= stored.MaxKeyBytes }
 
-// prefetch lets the store read from Pebble what the records will need in one sorted pass. It saves about a
-// quarter of the CPU a record with 10 million open keys.
+// prefetch lets the store read from Pebble what the records will need in one sorted pass. Store.Prefetch
+// states the gain.
 func (h *hints) prefetch(records iter.Seq[*kgo.Record]) {
 	h.store.Prefetch(func(yield func([]byte) bool) {
 		var entry []byte
@@ -38,8 +38,8 @@ func (h *hints) prefetch(records iter.Seq[*kgo.Record]) {
 	})
 }
 
-// lookAhead brings the state of the next few records' keys into the CPU's cache together. It saves 10% of the
-// CPU a record on the base load, and the part in the store saves 6% with 3 million open keys.
+// lookAhead brings the state of the next few records' keys into the CPU's cache together. keys.Set.Expect and
+// Store.Warm state the gains.
 func (h *hints) lookAhead(records []*kgo.Record) {
 	keys := h.keys[:0]
 	for _, r := range records {

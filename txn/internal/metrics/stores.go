@@ -11,7 +11,7 @@ import (
 // storeMetrics are for the whole process, whose stores share one budget.
 var storeMetrics = []storeMetric{
 	storeGauge("open", "Stores that are open.", func(s state.Stats) int64 { return s.Stores }),
-	storeGauge("cache_bytes", "Memory of the caches, filters and uncommitted changes.", func(s state.Stats) int64 { return s.CacheBytes }),
+	storeGauge("cache_bytes", "Memory of the caches and their filters, without uncommitted changes.", func(s state.Stats) int64 { return s.CacheBytes }),
 	storeGauge("cached_keys", "Entries in the caches.", func(s state.Stats) int64 { return s.CachedKeys }),
 	storeGauge("disk_bytes", "Disk space of the open Pebble databases.", func(s state.Stats) int64 { return s.DiskBytes }),
 	storeCounter("cache_hits_total", "Reads answered from memory.", func(s state.Stats) int64 { return s.Hits }),
