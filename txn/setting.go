@@ -1,10 +1,11 @@
 package txn
 
 import (
+	"slices"
+
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/sinks"
-	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/growth"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -25,13 +26,12 @@ func (t *task) settingIn(described *topics.Description) setting {
 	set := setting{inputs: map[string]offsets.TopicID{}, layout: core.Layout{
 		Task: t.number, Homes: agreed.Homes, Topics: t.outputsIn(described),
 		Growths: growth.Of(s.Stage, agreed, described), Withheld: withheldIn(described, agreed.Withheld),
+		Reread: stillThere(described, agreed.Read), Format1: stillThere(described, agreed.Format1()),
 		BeganInFormat1: agreed.History.FirstFormat == 1, FirstLatest: edits.FirstLatest(s.Rules, agreed), SeveralSources: len(s.Sources) > 1,
 	}}
 	for _, name := range s.Sources {
 		if source := described.Topics[name]; t.number < source.Partitions {
 			set.inputs[name] = source.ID
-			set.layout.Reread = append(set.layout.Reread, journal.SpansOf(offsets.In(agreed.Read, name, source.ID, t.number))...)
-			set.layout.Format1 = append(set.layout.Format1, agreed.Format1(t.number, name, source.ID)...)
 		}
 	}
 	if t.number < agreed.Homes {
@@ -62,15 +62,14 @@ func (t *task) outputsIn(described *topics.Description) map[string]sinks.Topic {
 }
 
 // withheldIn covers every partition, since a task may be the home of records from any of them.
-func withheldIn(described *topics.Description, w *journal.Withholding) core.Withheld {
+func withheldIn(described *topics.Description, w *journal.Withholding) sinks.Withheld {
 	if w == nil {
-		return core.Withheld{}
+		return sinks.Withheld{}
 	}
-	done := map[stored.Origin][]core.Span{}
-	for _, span := range w.Done {
-		if partition := (stored.Origin{Topic: span.Topic, Partition: span.Partition}); span.ID == described.Topics[span.Topic].ID {
-			done[partition] = append(done[partition], core.Span{Topic: span.Topic, From: span.From, To: span.To})
-		}
-	}
-	return core.Withheld{Topics: w.Topics, Done: done}
+	return sinks.Withheld{Topics: w.Topics, Done: stillThere(described, w.Done)}
+}
+
+// stillThere leaves out the ranges of topics that have been deleted and created again.
+func stillThere(described *topics.Description, ranges []offsets.Range) offsets.Set {
+	return offsets.NewSet(slices.DeleteFunc(slices.Clone(ranges), func(r offsets.Range) bool { return r.ID != described.Topics[r.Topic].ID })...)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
@@ -166,7 +167,7 @@ const (
 	forgetting = "order: {sequence: value.n, repeats: drop, last_when: value.n == 9, forget_after: 1h}"
 )
 
-var allFormat1 = core.Layout{Format1: []core.Span{{Topic: "in", To: 100}}}
+var allFormat1 = core.Layout{Format1: offsets.NewSet(offsets.Range{Topic: "in", To: 100})}
 
 // The keys are those that the first release sent for this record.
 func TestARecordThatFormat1MayHaveReadKeepsItsKey(t *testing.T) {
@@ -212,7 +213,7 @@ func TestAFailureThatFormat1StoredKeepsTheKeysOfWhatMayHaveSucceeded(t *testing.
 			b.runJobs()
 
 			b.open(b.rules, b.Totals())
-			story := b.Story([]byte("a"))
+			story := b.Inspector().Key([]byte("a"))
 			command := story.Commands(stored.Retry)[0]
 			command.Value = value
 			b.Deliver(&record.Record{Value: command.Encode()})
@@ -325,7 +326,7 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 	b.rules.Steps[0].Runner = turn.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *turn.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
-	command := b.Letters(nil, 1)[0].Command(stored.Retry)
+	command := b.Inspector().Letters(nil, 1)[0].Command(stored.Retry)
 	b.Deliver(&record.Record{Value: command.Encode()})
 	if awaits := b.Awaits(b.Jobs()[0]); awaits != core.OpenBatch {
 		t.Errorf("the letter's job awaits %d", awaits)

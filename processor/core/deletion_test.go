@@ -190,7 +190,7 @@ func TestTheCureForAnIncomparablePositionKeepsItsKeyDeleted(t *testing.T) {
 	e.tombstone("a")
 	e.start("order: {latest: numbersIn(value.f)}, " + passing)
 	for range 2 {
-		if err := e.obey(e.Story([]byte("a")).Letters[0].Command(stored.Retry)); err == nil {
+		if err := e.obey(e.Inspector().Key([]byte("a")).Letters[0].Command(stored.Retry)); err == nil {
 			t.Error("the record was retried after its tombstone")
 		}
 		if err := e.obey(stored.Command{Action: stored.ClearPosition}); err != nil {

@@ -21,8 +21,8 @@ func (in *intake) open(r *decode.Record) *attempt {
 	a := in.flow.turns.next
 	a.receive(r, in.batch.Now)
 	in.batch.Budget.TakeInput(a.In.Size())
-	a.In.Reread = covers(in.layout.Reread, &r.Record) && in.rules.Order.KnowsRepeats
-	a.In.Format1 = covers(in.layout.Format1, &r.Record)
+	a.In.Reread = in.layout.Reread.Contains(r.Topic, r.Partition, r.Offset) && in.rules.Order.KnowsRepeats
+	a.In.Format1 = in.layout.Format1.Contains(r.Topic, r.Partition, r.Offset)
 	return a
 }
 

@@ -97,7 +97,7 @@ func (s *shaker) mix() error {
 // unfinished counts the idle keys that no record has finished, and that are therefore never forgotten.
 func (s *shaker) unfinished() (keys int) {
 	for _, key := range mixedKeys {
-		if story := s.p.Story(key); story.Known && story.Finished.IsZero() && story.Wait == stored.NotWaiting {
+		if story := s.p.Inspector().Key(key); story.Known && story.Finished.IsZero() && story.Wait == stored.NotWaiting {
 			keys++
 		}
 	}
@@ -107,7 +107,7 @@ func (s *shaker) unfinished() (keys int) {
 // operate sends one command about a key, or about its first letter if it has any.
 func (s *shaker) operate(key []byte, action stored.Action) {
 	s.flush()
-	story, c := s.p.Story(key), stored.Command{Action: action}
+	story, c := s.p.Inspector().Key(key), stored.Command{Action: action}
 	switch {
 	case action == stored.ClearPosition && s.IntN(2) == 0:
 		c.Key, c.Position = key, story.Position
@@ -135,12 +135,12 @@ func (s *shaker) checkWaits() error {
 	totals, waits := s.p.Totals(), map[stored.Wait]int64{}
 	var held, letters int64
 	for _, key := range mixedKeys {
-		story := s.p.Story(key)
+		story := s.p.Inspector().Key(key)
 		waits[story.Wait]++
 		held, letters = held+story.Held, letters+int64(len(story.Letters))
 	}
 	for wait := stored.Gap; wait <= stored.Clock; wait++ {
-		if indexed := int64(len(s.p.Waiters(wait, nil, 9))); indexed != waits[wait] || indexed != totals.Waiting.Of(wait) {
+		if indexed := int64(len(s.p.Inspector().Waiters(wait, nil, 9))); indexed != waits[wait] || indexed != totals.Waiting.Of(wait) {
 			return fmt.Errorf("%d keys wait for %v, %d are indexed, and the totals are %+v", waits[wait], wait, indexed, totals)
 		}
 	}

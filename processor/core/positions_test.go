@@ -75,7 +75,7 @@ func (e *edited) obey(c stored.Command) error {
 
 func (e *edited) retryLetters(key string) {
 	e.Helper()
-	for _, l := range e.Story([]byte(key)).Letters {
+	for _, l := range e.Inspector().Key([]byte(key)).Letters {
 		if err := e.obey(l.Command(stored.Retry)); err != nil {
 			e.Fatal(err)
 		}
@@ -93,7 +93,7 @@ func (e *edited) want(letters int64, out ...string) {
 
 func (e *edited) wantPosition(key, want string) {
 	e.Helper()
-	if got := e.Story([]byte(key)).Position; got != want {
+	if got := e.Inspector().Key([]byte(key)).Position; got != want {
 		e.Fatalf("the position is %q, want %q", got, want)
 	}
 }
@@ -132,7 +132,7 @@ func TestAnEditOfLatestNeverMakesAnEventSilentlyStale(t *testing.T) {
 	e.send("b", afterFailover)
 	e.want(1, first, first, first, next, afterFailover)
 
-	clearing := stored.Command{Action: stored.ClearPosition, Key: []byte("b"), Position: e.Story([]byte("b")).Position}
+	clearing := stored.Command{Action: stored.ClearPosition, Key: []byte("b"), Position: e.Inspector().Key([]byte("b")).Position}
 	if err := e.obey(clearing); err != nil {
 		t.Fatal(err)
 	}
@@ -170,7 +170,7 @@ func TestAPositionShowsNoVariable(t *testing.T) {
 	for _, settings := range []string{`order: {latest: ['"${SECRET}"', value.n]}`, "order: {latest: value.n}"} {
 		e.start(settings)
 		e.send("a", `{"n":2}`)
-		if story, _ := json.Marshal(e.Story([]byte("a"))); strings.Contains(string(story), "hunter") {
+		if story, _ := json.Marshal(e.Inspector().Key([]byte("a"))); strings.Contains(string(story), "hunter") {
 			t.Errorf("%s: %s", settings, story)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/order"
 	"github.com/eosproc/eosproc/processor/route"
@@ -48,11 +49,11 @@ type Layout struct {
 	Topics map[string]sinks.Topic
 
 	// Reread is what the task had read before a reset that kept its state.
-	Reread []Span
+	Reread offsets.Set
 	// Withheld is what the records that are read again must not write a second time.
-	Withheld Withheld
+	Withheld sinks.Withheld
 	// Format1 is what a release that wrote format 1 may have read.
-	Format1 []Span
+	Format1 offsets.Set
 	// BeganInFormat1 is set if such a release ever ran the stage.
 	BeganInFormat1 bool
 	// FirstLatest is the expression of order.latest that the stage first ran with, if it has been edited since.

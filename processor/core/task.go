@@ -31,9 +31,6 @@ type task struct {
 }
 
 func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Totals) *task {
-	if rules.Order.Kind == nil { // MOVED: callers must set the Kind.
-		rules.Order.Kind = order.Arrival
-	}
 	b := &batch.Batch{Store: store, Totals: totals, KeepsTime: layout.KeepsTime(rules)}
 	b.Budget.SetLimits(batch.Unlimited, batch.Unlimited)
 	t := &task{

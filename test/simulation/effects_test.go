@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/ops/reset"
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/test/simulation/model"
 	"github.com/eosproc/eosproc/topology"
@@ -53,7 +53,7 @@ type shopRun struct {
 }
 
 type sentOrder struct {
-	core.Origin
+	stored.Origin
 	order int
 }
 
@@ -211,7 +211,7 @@ func (r *shopRun) sendWithheld() {
 func (r *shopRun) send(o model.Order) {
 	// No two orders share a timestamp.
 	time.Sleep(pick(r.dice, time.Millisecond, time.Millisecond, 4*time.Millisecond, 15*time.Millisecond))
-	at := core.Origin{Topic: model.Source, Partition: hash(o.Key, r.counts[0])}
+	at := stored.Origin{Topic: model.Source, Partition: hash(o.Key, r.counts[0])}
 	if r.Scatters && r.dice.percent(40) {
 		at.Partition = r.dice.Int32N(r.counts[0])
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -33,8 +33,8 @@ func (o *operator) meddle(withheld []model.Event) {
 	})
 	if len(failing) > 0 {
 		in := pick(o.dice, failing...)
-		origin := &core.Origin{Topic: model.Source, Partition: in.Partition, Offset: in.Offset}
-		o.send(o.home(in.Key), core.Command{Action: pick(o.dice, core.Retry, core.Skip), Key: []byte(in.Key), Retrying: origin})
+		origin := &stored.Origin{Topic: model.Source, Partition: in.Partition, Offset: in.Offset}
+		o.send(o.home(in.Key), stored.Command{Action: pick(o.dice, stored.Retry, stored.Skip), Key: []byte(in.Key), Retrying: origin})
 	}
 }
 
@@ -48,7 +48,7 @@ func (o *operator) clearUp() bool {
 }
 
 func (o *operator) skipGap(missing model.Event) {
-	o.send(o.home(missing.Key), core.Command{Action: core.Skip, Key: []byte(missing.Key), Gap: &missing.Number})
+	o.send(o.home(missing.Key), stored.Command{Action: stored.Skip, Key: []byte(missing.Key), Gap: &missing.Number})
 }
 
 func (o *operator) closeLetters() (any bool) {
@@ -57,7 +57,7 @@ func (o *operator) closeLetters() (any bool) {
 			continue
 		}
 		o.answered[l.ID], any = true, true
-		command := core.Command{Action: core.Skip, Letter: new(core.LetterID)}
+		command := stored.Command{Action: stored.Skip, Letter: new(stored.LetterID)}
 		o.must(command.Letter.UnmarshalText([]byte(l.ID)))
 		if l.Key != "" {
 			command.Key = []byte(l.Key)
@@ -74,8 +74,8 @@ func (o *operator) closeLetters() (any bool) {
 	return any
 }
 
-func (o *operator) asRetry(command core.Command, l model.Letter) core.Command {
-	command.Action = core.Retry
+func (o *operator) asRetry(command stored.Command, l model.Letter) stored.Command {
+	command.Action = stored.Retry
 	if (l.Reason == "rejected" || l.Reason == "exhausted") && o.dice.percent(70) {
 		corrected := o.history.Inputs[l.Input].Event
 		corrected.Conduct = model.Passes
@@ -84,7 +84,7 @@ func (o *operator) asRetry(command core.Command, l model.Letter) core.Command {
 	return command
 }
 
-func (o *operator) send(task int32, command core.Command) {
+func (o *operator) send(task int32, command stored.Command) {
 	for range pick(o.dice, 1, 1, 2) {
 		o.write(&kgo.Record{Topic: inbox, Partition: task, Key: command.Key, Value: command.Encode()})
 	}

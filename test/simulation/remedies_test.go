@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -19,7 +19,7 @@ type shopLetter struct {
 // answerLetters is an operator who does what the manual says about each new letter, or skips it.
 func (r *shopRun) answerLetters() (any bool) {
 	for _, l := range r.unanswered {
-		skip := core.Command{Action: core.Skip, Key: []byte(l.Key), Letter: new(core.LetterID)}
+		skip := stored.Command{Action: stored.Skip, Key: []byte(l.Key), Letter: new(stored.LetterID)}
 		r.must(skip.Letter.UnmarshalText([]byte(l.id)))
 		command := r.remedy(l, skip)
 		r.command(skip.Letter.Task, command)
@@ -32,7 +32,7 @@ func (r *shopRun) answerLetters() (any bool) {
 	return any
 }
 
-func (r *shopRun) remedy(l shopLetter, skip core.Command) core.Command {
+func (r *shopRun) remedy(l shopLetter, skip stored.Command) stored.Command {
 	service, manner := model.Charge, &l.Card
 	if strings.HasPrefix(l.problem, "step "+stepNames[model.Ship]) {
 		service, manner = model.Ship, &l.Address
@@ -43,7 +43,7 @@ func (r *shopRun) remedy(l shopLetter, skip core.Command) core.Command {
 	r.provider.mu.Unlock()
 
 	retry, warned := skip, strings.Contains(l.problem, "--new-key")
-	switch retry.Action = core.Retry; {
+	switch retry.Action = stored.Retry; {
 	case r.operator.percent(12):
 		return skip
 	case strings.HasPrefix(l.problem, "step notify"):
@@ -74,14 +74,14 @@ func (r *shopRun) correctEarly() {
 	for _, sent := range r.doubtful {
 		o := r.shop.Orders[sent.order]
 		o.Card, o.Address = model.Accepts, model.Accepts
-		command := core.Command{Action: core.Retry, Key: []byte(o.Key), Retrying: &sent.Origin}
+		command := stored.Command{Action: stored.Retry, Key: []byte(o.Key), Retrying: &sent.Origin}
 		command.Value, _ = json.Marshal(o) // It has no type that can fail.
 		r.command(hash(o.Key, r.homes), command)
 	}
 	r.doubtful = nil
 }
 
-func (r *shopRun) command(task int32, command core.Command) {
+func (r *shopRun) command(task int32, command stored.Command) {
 	r.log.Info("simulator: a command", "action", command.Action, "letter", command.Letter, "value", string(command.Value), "new key", command.NewKey)
 	r.write(&kgo.Record{Topic: inbox, Partition: task, Key: command.Key, Value: command.Encode()})
 	switch {
@@ -89,7 +89,7 @@ func (r *shopRun) command(task int32, command core.Command) {
 		r.count("an operator corrects a record", false)
 	case command.NewKey != "":
 		r.count("an operator asks for a new key", false)
-	case command.Action == core.Skip:
+	case command.Action == stored.Skip:
 		r.count("an operator skips a letter", false)
 	}
 }

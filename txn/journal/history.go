@@ -102,12 +102,12 @@ func (a *Agreement) NeedsUpgrade() bool {
 // UpgradeBegan reports that a release that writes format 1 can no longer start on the stage.
 func (a *Agreement) UpgradeBegan() bool { return a.History.highestFormat > 1 }
 
-// Format1 returns the offsets of a task's partition of a source that a release that wrote format 1 may have read.
-func (a *Agreement) Format1(task int32, source string, id offsets.TopicID) []core.Span {
+// Format1 returns the offsets of the sources that a release which wrote format 1 may have read.
+func (a *Agreement) Format1() []offsets.Range {
 	if a.History.Upgrade == nil {
 		return nil
 	}
-	return SpansOf(offsets.In(a.History.Upgrade.MayHaveRead, source, id, task))
+	return a.History.Upgrade.MayHaveRead
 }
 
 // Spellings returns nil unless the stage has keys that format 1 spelled differently.

@@ -2,16 +2,7 @@ package journal
 
 import (
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/processor/core"
 )
-
-// SpansOf returns ranges as the processor takes them.
-func SpansOf(ranges []offsets.Range) (spans []core.Span) {
-	for _, r := range ranges {
-		spans = append(spans, core.Span{Topic: r.Topic, From: r.From, To: r.To})
-	}
-	return spans
-}
 
 // Withholding keeps a reset from feeding a stage the same outputs twice: records that had their turn
 // before it write nothing more to the topics that the topology's own stages read. What they wrote the

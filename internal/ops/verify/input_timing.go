@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 )
 
@@ -65,7 +66,7 @@ func (in *inputReader) timesOf(r *record.Record) *partitionTimes {
 	at := lane{r.Topic, r.Partition}
 	if in.times[at] == nil {
 		in.times[at] = new(partitionTimes)
-		for _, read := range in.cut.agreed.Format1(r.Partition, r.Topic, in.cut.logs[r.Topic].ID) {
+		for _, read := range offsets.In(in.cut.agreed.Format1(), r.Topic, in.cut.logs[r.Topic].ID, r.Partition) {
 			in.times[at].format1End = read.To
 		}
 	}
