@@ -10,9 +10,11 @@ import (
 
 // Cluster says how to reach Kafka.
 type Cluster struct {
-	Brokers      []string
-	TLS          *tls.Config // nil for plain text
-	SASL         *SASL       // nil for none
+	Brokers []string
+	// TLS is nil for plain text, and SASL is nil for no login.
+	TLS  *tls.Config
+	SASL *SASL
+	// CreateTopics lets eosproc create the topics that it needs.
 	CreateTopics bool
 	// Dial opens every connection, in place of TCP and TLS. No topology can set it.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -20,7 +22,8 @@ type Cluster struct {
 
 // SASL holds the credentials for Kafka.
 type SASL struct {
-	Mechanism string // plain, scram-sha-256 or scram-sha-512
+	// Mechanism is plain, scram-sha-256 or scram-sha-512.
+	Mechanism string
 	Username  string
 	Password  Secret
 }

@@ -28,17 +28,14 @@ var recordFields = map[string]struct {
 
 // splitAccess takes a.b[c] apart into a and its steps.
 func splitAccess(tree ast.Node) (base ast.Node, steps []ast.Node) {
-	for {
-		switch n := tree.(type) {
-		case *ast.ChainNode:
-			tree = n.Node
-		case *ast.MemberNode:
-			tree, steps = n.Node, append(steps, n.Property)
-		default:
-			slices.Reverse(steps)
-			return tree, steps
-		}
+	switch n := tree.(type) {
+	case *ast.ChainNode:
+		return splitAccess(n.Node)
+	case *ast.MemberNode:
+		base, steps = splitAccess(n.Node)
+		return base, append(steps, n.Property)
 	}
+	return tree, nil
 }
 
 // fixedNames returns the leading steps that are names known when compiling.

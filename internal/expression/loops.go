@@ -33,7 +33,7 @@ var loops = map[string]func(*Scope, *loop) datum.Value{
 	"reduce":        reduceLoop,
 }
 
-// loop relies on the parser, which has checked the number of arguments.
+// loop builds a call of one of the loops. The parser has checked the number of arguments.
 func (b *builder) loop(name string, run func(*Scope, *loop) datum.Value, arguments []ast.Node) node {
 	l := &loop{list: b.loopList(name, arguments[0])}
 	var body ast.Node = &ast.PointerNode{}
@@ -82,12 +82,13 @@ func (l *loop) each(s *Scope, visit func(index int, item, result datum.Value) bo
 	})
 }
 
+// match says how many elements a search found, and which was the last of them.
 type match struct {
 	count       int
 	item, index datum.Value
 }
 
-// search finds the first or the last element for which the body is want.
+// search looks for the elements for which the body is want. With first, it stops at the first of them.
 func (l *loop) search(s *Scope, want, first bool) (m match) {
 	l.each(s, func(index int, item, result datum.Value) bool {
 		if result.Truth() == want {
@@ -146,7 +147,7 @@ func groupByLoop(s *Scope, l *loop) datum.Value {
 	l.each(s, func(_ int, item, result datum.Value) bool {
 		name := result.Text()
 		s.meter.Spend(len(name))
-		m.Set(name, datum.Value{})
+		m.Set(name, datum.Value{}) // This fixes the group's place in the object.
 		groups[name] = append(groups[name], item)
 		return true
 	})

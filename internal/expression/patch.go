@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,10 +16,8 @@ import (
 //
 // Like Compile, it adds to the paths of the fields' Compiler.
 func Patch(fields []Field) *Program {
-	p, _ := composeFields("patch({", fields, "})")
-	if p.compiler == nil {
-		p.compiler = NewCompiler()
-	}
+	p := Object(fields)
+	p.canonical, p.compiler = "patch("+p.canonical+")", cmp.Or(p.compiler, NewCompiler())
 	written := datum.Map(fields, func(f Field) string { return printable.Text([]byte(f.Name)) + ": " + f.Value.source })
 	p.source = "map: {" + strings.Join(written, ", ") + "}"
 	p.inTurn, p.patch = true, &patch{paths: &p.compiler.paths}
@@ -28,9 +27,7 @@ func Patch(fields []Field) *Program {
 		p.compiler.NoteWrite(field.Value, append([]string{"value"}, path...)...)
 		p.reads.Value = append(p.reads.Value, path[:1]) // An error shows what is in the way of a nested field.
 	}
-	p.root.eval = func(s *Scope) datum.Value {
-		return datum.FromJSON(jsondoc.Trim(nocopy.String(p.patch.appendDocument(nil, s))))
-	}
+	p.root = node{eval: func(s *Scope) datum.Value { return fromDocument(p.patch.appendDocument(nil, s)) }}
 	return p
 }
 

@@ -1,8 +1,6 @@
 package jsondoc
 
-import (
-	"github.com/eosproc/eosproc/internal/nocopy"
-)
+import "github.com/eosproc/eosproc/internal/nocopy"
 
 // Whole is the slot of the whole document.
 const Whole = 0

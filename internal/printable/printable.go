@@ -4,6 +4,7 @@ package printable
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,26 +14,18 @@ import (
 
 // Text returns b on one line, with Go's escapes (\n, \x1b, \u202e) for whatever is not a visible
 // character. Backslashes stay as they are, so JSON reads as it was written.
-func Text(b []byte) string {
-	var out strings.Builder
-	out.Grow(len(b))
-	for len(b) > 0 {
-		r, size := utf8.DecodeRune(b)
-		if invalid := r == utf8.RuneError && size == 1; invalid || !unicode.IsPrint(r) {
-			quoted := strconv.Quote(string(b[:size]))
-			out.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			out.Write(b[:size])
-		}
-		b = b[size:]
-	}
-	return out.String()
-}
+func Text(b []byte) string { return keepingBackslashes.Replace(goEscaped(b)) }
 
 // Escape is Text with backslashes doubled, so that Parse gives b back. It suits keys, which users copy
 // into commands.
-func Escape(b []byte) string {
-	return Text([]byte(strings.ReplaceAll(string(b), `\`, `\\`)))
+func Escape(b []byte) string { return strings.ReplaceAll(goEscaped(b), `\"`, `"`) }
+
+var keepingBackslashes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// goEscaped returns what stands between the quotes of b as a Go string.
+func goEscaped(b []byte) string {
+	quoted := strconv.Quote(string(b))
+	return quoted[1 : len(quoted)-1]
 }
 
 // Parse reverses Escape. Text with no backslash in it stands for itself.
@@ -72,4 +65,24 @@ func JSON(encoded []byte) []byte {
 		}
 	}
 	return out
+}
+
+// plainWord does not start with "=", which zsh would expand.
+var plainWord = regexp.MustCompile(`^[\w@+:,./-][\w@+:,./=-]*$`)
+
+// ShellWord quotes word for a POSIX shell, if it needs it.
+func ShellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// ShellLine joins words into a command for a POSIX shell.
+func ShellLine(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
 }

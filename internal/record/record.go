@@ -2,6 +2,8 @@
 // Start with Record, in record.go.
 package record
 
+import "math/bits"
+
 // Header is one Kafka header. Names can repeat, and a nil value differs from an empty one.
 type Header struct {
 	Key   string
@@ -55,19 +57,5 @@ func (r *Record) Fits(limit int) bool {
 // prefixed is the size of n bytes together with their length.
 func prefixed(n int) int { return varintLen(n) + n }
 
-func varintLen(n int) int {
-	length := 1
-	for zigzag := uint(n) << 1; zigzag >= 0x80; zigzag >>= 7 {
-		length++
-	}
-	return length
-}
-
-// Warm loads the start of a value into the CPU's cache. The caller must keep the result alive.
-func Warm(value []byte) (sum byte) {
-	const cacheLine, firstLines = 64, 8
-	for i := 0; i < min(len(value), firstLines*cacheLine); i += cacheLine {
-		sum += value[i]
-	}
-	return sum
-}
+// varintLen counts seven bits to a byte, with one bit for the sign.
+func varintLen(n int) int { return bits.Len(uint(n))/7 + 1 }

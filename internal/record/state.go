@@ -1,6 +1,10 @@
 package record
 
-import "iter"
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+)
 
 // State is what steps remember about one key: named JSON values, in their stored encoding.
 // The zero State is empty.
@@ -39,4 +43,13 @@ func (s State) With(dst State, name string, value []byte) State {
 		return dst
 	}
 	return AppendBytes(AppendString(dst, name), value)
+}
+
+// AppendQuoted appends text as a JSON string, in the spelling that stored state has.
+func AppendQuoted(dst []byte, text string) []byte {
+	out := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // A string always encodes.
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }

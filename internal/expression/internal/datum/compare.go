@@ -61,7 +61,7 @@ func (m *Meter) Has(wanted, in Value) (found bool) {
 		})
 	} else if wanted.Kind != KindNull {
 		wantedName := wanted.ScalarText()
-		m.EachMember(in, func(name string, _ Value) { found = found || name == wantedName })
+		m.eachMember(in, func(name string, _ Value) { found = found || name == wantedName })
 	}
 	return found
 }

@@ -81,8 +81,8 @@ func (m *Meter) EachElement(list Value, yield func(Value) bool) {
 	Check(items.Err())
 }
 
-// EachMember visits an object's members as written, with any duplicates. Null has none.
-func (m *Meter) EachMember(object Value, visit func(name string, value Value)) {
+// eachMember visits an object's members as written, with any duplicates. Null has none.
+func (m *Meter) eachMember(object Value, visit func(name string, value Value)) {
 	var d jx.Decoder
 	if !enter(&d, object, KindObject, "an object") {
 		return
@@ -144,7 +144,7 @@ func (m *Members) Set(name string, value Value) {
 func (m *Meter) Members(objects ...Value) Members {
 	var members Members
 	for _, object := range objects {
-		m.EachMember(object, members.Set)
+		m.eachMember(object, members.Set)
 	}
 	return members
 }

@@ -13,7 +13,7 @@ func (m *Meter) Get(from, at Value) (found Value) {
 	case at.Kind == KindNull:
 	case from.Kind == KindObject:
 		wanted := at.ScalarText()
-		m.EachMember(from, func(name string, value Value) {
+		m.eachMember(from, func(name string, value Value) {
 			if name == wanted {
 				found = value
 			}

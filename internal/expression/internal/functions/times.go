@@ -1,8 +1,6 @@
 package functions
 
-import (
-	"github.com/eosproc/eosproc/internal/expression/internal/datum"
-)
+import "github.com/eosproc/eosproc/internal/expression/internal/datum"
 
 // timeUnit is a unit of epoch times. The ranges of the units do not overlap, so a number in the wrong one
 // is an error. Each covers the years 1973 to 5138, and as far before 1970.
