@@ -31,9 +31,9 @@ type Edit struct {
 	exact bool
 }
 
-// EditedFrom returns the Edit from an expression in its Stored form to p.
-func (p *Program) EditedFrom(earlier string) *Edit {
-	e := &Edit{today: p}
+// EditedFrom returns the Edit from an expression in its Stored form to p. It never returns nil.
+func (p *Program) EditedFrom(earlier string) (e *Edit) {
+	e = &Edit{today: p}
 	var err error
 	if e.earlier, err = NewCompiler().Compile(earlier, Names{}); err == nil {
 		defer func() { _ = recover() }() // A few canonical forms do not parse, and nothing is translated then.

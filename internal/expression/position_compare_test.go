@@ -95,6 +95,9 @@ func TestEditJudgesEarlierPositions(t *testing.T) {
 		{"value.p", "value.p + 1000", `{"p":100}`, `{"p":1}`, Unsure},
 		{"value.p", "[2, value.p]", `{"p":100}`, `{"p":1}`, Unsure},
 		{"[1, value.p]", "[2, value.p]", `{"p":100}`, `{"p":1}`, Newer},
+		// The canonical form of an object in a loop does not parse again, so only the earlier expression can judge.
+		{"value.t", "map(value.l, ({n: #}))[0].n", `{"t":100}`, `{"t":101,"l":[1]}`, Newer},
+		{"value.t", "map(value.l, ({n: #}))[0].n", `{"t":100}`, `{"t":99,"l":[1]}`, Unsure},
 	} {
 		earlier, today := compile(t, test.earlier), compile(t, test.today)
 		edit := today.EditedFrom(earlier.Stored())
