@@ -19,7 +19,7 @@ func (b *builder) cluster() setting.Shape {
 		setting.Optional("create_topics", setting.Bool(&b.plan.Cluster.CreateTopics),
 			"Whether to create missing internal, sink and dead-letter topics.").Default("true"),
 	)
-	return setting.Custom(cluster.Type, cluster.Schema, func(n *setting.Node) {
+	return cluster.ReadBy(func(n *setting.Node) {
 		n.File.IgnoreUnset = b.opts.Offline
 		cluster.Read(n)
 		n.File.IgnoreUnset = false

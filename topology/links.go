@@ -1,21 +1,38 @@
 package topology
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
-// linkStages connects each stage that keeps time to the earlier stages that write its sources. Its clock must not
-// pass theirs, so they mark their progress in those topics. That makes them keep time too, so the links run back
-// through a whole chain of stages.
+// linkStages finds what depends on one stage reading the outputs of another.
 func linkStages(stages []*plan.Stage) {
-	readers, writers := map[string][]*plan.Stage{}, map[string][]*plan.Stage{}
-	var timed []*plan.Stage
+	readers := map[string][]*plan.Stage{}
 	for _, s := range stages {
 		for _, topic := range s.Sources {
 			readers[topic] = append(readers[topic], s)
 		}
+	}
+	linkClocks(stages, readers)
+	for _, s := range stages {
+		findFedTopics(s, readers)
+	}
+}
+
+// linkClocks connects each stage that keeps time to the earlier stages that write its sources. Its clock must not
+// pass theirs, so they mark their progress in those topics. That makes them keep time too, so the links run back
+// through a whole chain of stages.
+func linkClocks(stages []*plan.Stage, readers map[string][]*plan.Stage) {
+	writers := map[string][]*plan.Stage{}
+	var timed []*plan.Stage
+	for _, s := range stages {
 		for _, topic := range s.Rules.Written() {
 			writers[topic] = append(writers[topic], s)
 		}
@@ -68,22 +85,36 @@ func downstreamOf(first *plan.Stage, readers map[string][]*plan.Stage) map[*plan
 	return found
 }
 
-// findFedTopics tells each stage which of its outputs stay within the topology.
-func findFedTopics(stages []*plan.Stage) {
-	isRead := map[string]bool{}
-	for _, stage := range stages {
-		for _, topic := range stage.Sources {
-			isRead[topic] = true
+// findFedTopics tells a stage which of its outputs stay within the topology.
+func findFedTopics(stage *plan.Stage, readers map[string][]*plan.Stage) {
+	for _, sink := range stage.Rules.AllSinks() {
+		if readers[sink.Topic] != nil && !slices.Contains(stage.FedTopics, sink.Topic) {
+			stage.FedTopics = append(stage.FedTopics, sink.Topic)
 		}
 	}
-	for _, stage := range stages {
-		for _, sink := range stage.Rules.AllSinks() {
-			if isRead[sink.Topic] && !slices.Contains(stage.FedTopics, sink.Topic) {
-				stage.FedTopics = append(stage.FedTopics, sink.Topic)
-			}
-		}
-		if len(stage.FedTopics) == 0 {
-			stage.Logic = ""
+	if len(stage.FedTopics) == 0 {
+		stage.Logic = ""
+	}
+}
+
+// logicOf digests the settings that decide a stage's outputs. The journal stores the result, so the way in which it
+// is made must not change. It takes the settings as they are written, because a variable's value may be secret.
+func logicOf(stage *setting.Node) string {
+	digest := sha256.New()
+	for _, name := range []string{"key", "state", "order", "steps", "sinks"} {
+		outline(digest, stage.Get(name))
+	}
+	outline(digest, stage.Get("source").Get("tombstones"))
+	return hex.EncodeToString(digest.Sum(nil)[:8])
+}
+
+// outline writes what n says, whatever its layout, quotes and comments.
+func outline(w io.Writer, n *setting.Node) {
+	if n != nil {
+		_, _ = fmt.Fprintf(w, "%q%q", n.Name, strings.TrimSpace(n.Raw))
+		for _, child := range n.Children {
+			outline(w, child)
 		}
 	}
+	_, _ = io.WriteString(w, ";")
 }

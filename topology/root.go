@@ -50,7 +50,6 @@ func (b *builder) topology() setting.Shape {
 	).Then(func(*setting.Node) {
 		b.checkTopics()
 		linkStages(b.plan.Stages)
-		findFedTopics(b.plan.Stages)
 	})
 }
 

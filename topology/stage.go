@@ -38,7 +38,7 @@ func (b *builder) stage() setting.Shape {
 		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, expressions: setting.NewExpressions(), partitions: map[string]int32{},
 	}
 	env := steps.Environment{Handlers: b.opts.Handlers, Transport: b.opts.Transport, Logger: b.opts.Logger, Offline: b.opts.Offline}
-	s.steps = steps.NewStage(env, s.expressions, func(sink *sinks.Sink) setting.Shape { return s.sink(sink) })
+	s.steps = steps.NewStage(rules, env, s.expressions, func(sink *sinks.Sink) setting.Shape { return s.sink(sink) })
 	// The order rule is read after the steps, because its last_when may read their replies.
 	return setting.Object(
 		setting.Required("name", setting.KafkaName(&s.stage.Name), "The stage's name, unique in the topology. Renaming starts the stage afresh."),
@@ -83,13 +83,10 @@ func (s *stageBuilder) deadLetter() setting.Shape {
 
 func (s *stageBuilder) finish(n *setting.Node) {
 	s.rules.ID = s.plan.Name + "." + s.stage.Name
-	if s.rules.DeadLetter.Topic == "" {
-		s.rules.DeadLetter.Topic = s.rules.ID + deadLetterSuffix
-	}
+	s.rules.DeadLetter.Topic = cmp.Or(s.rules.DeadLetter.Topic, s.rules.ID+deadLetterSuffix)
 	s.stage.Logic = logicOf(n)
 	s.plan.Stages = append(s.plan.Stages, s.stage)
 	s.steps.Finish()
-	s.rules.Steps, s.rules.Owners, s.rules.State, s.rules.NeedsJSON = s.steps.Steps, s.steps.Owners, s.steps.FirstState, s.steps.NeedsJSON
 	s.expressions.Compiler.NoteWrite(s.rules.Key, "key")
 	s.checkName(n.Get("name"))
 	s.checkLettersApart(n)
@@ -121,11 +118,8 @@ func (s *stageBuilder) checkLoop(stage *setting.Node, what, topic string, at *se
 
 // checkLettersApart keeps failed records from passing for output.
 func (s *stageBuilder) checkLettersApart(stage *setting.Node) {
-	for _, sink := range s.rules.AllSinks() {
-		if sink.Topic == s.rules.DeadLetter.Topic {
-			cmp.Or(stage.Get("dead_letter").Get("topic"), stage).Problem("the dead-letter topic is also a sink of the stage",
-				"give dead letters a topic of their own, or readers will take them for output")
-			return
-		}
+	if slices.ContainsFunc(s.rules.AllSinks(), func(sink sinks.Sink) bool { return sink.Topic == s.rules.DeadLetter.Topic }) {
+		cmp.Or(stage.Get("dead_letter").Get("topic"), stage).Problem("the dead-letter topic is also a sink of the stage",
+			"give dead letters a topic of their own, or readers will take them for output")
 	}
 }

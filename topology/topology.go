@@ -75,13 +75,15 @@ func Parse(name string, source []byte, opts Options) (*plan.Plan, error) {
 // Schema returns the JSON Schema (draft 7) of a topology file, for editors. It checks keys and types. Only Parse
 // checks expressions, and how settings fit together.
 func Schema() []byte {
-	root := newBuilder("", Options{}).topology().
-		WithKeyword("$schema", "http://json-schema.org/draft-07/schema#").
-		WithKeyword("title", "eosproc topology")
+	ignored := setting.Schema{"description": "eosproc ignores this key, so it can hold YAML anchors."}
+	schema := newBuilder("", Options{}).topology().Schema().
+		With("$schema", "http://json-schema.org/draft-07/schema#").
+		With("title", "eosproc topology").
+		With("patternProperties", setting.Schema{"^" + yamlfile.AnchorPrefix: ignored})
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(root.Schema) // Maps, slices and scalars always encode.
+	_ = encoder.Encode(schema) // Maps, slices and scalars always encode.
 	return out.Bytes()
 }

@@ -52,7 +52,7 @@ func (x *Expressions) NamedTrees(want string, dst *[]expression.Field) Shape {
 	return MapOf(want, func() Shape {
 		var value *expression.Program
 		return x.Tree(&value).Then(func(n *Node) { *dst = append(*dst, expression.Field{Name: n.Name, Value: value}) })
-	})
+	}).Called("mapping to expression tree")
 }
 
 // Template compiles text that may hold {{ EXPR }}. It returns false after a problem.

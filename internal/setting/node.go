@@ -57,12 +57,25 @@ func (n *Node) Has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return n.Get(key) != nil })
 }
 
+// HasOnly reports that a mapping has no other keys than these.
+func (n *Node) HasOnly(keys ...string) bool {
+	return !slices.ContainsFunc(n.Entries(), func(entry *Node) bool { return !slices.Contains(keys, entry.Name) })
+}
+
 // Entries returns a mapping's values, and nothing for any other node.
 func (n *Node) Entries() []*Node {
 	if n == nil || n.Kind != Mapping {
 		return nil
 	}
 	return n.Children
+}
+
+// Keys returns a mapping's keys, and nothing for any other node.
+func (n *Node) Keys() (keys []string) {
+	for _, entry := range n.Entries() {
+		keys = append(keys, entry.Name)
+	}
+	return keys
 }
 
 // Items returns a list's items, and nothing for any other node.

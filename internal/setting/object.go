@@ -52,27 +52,28 @@ func Keys(fields []Field) []string {
 // Object is a mapping with fixed keys. They are read in the order given here, not in the file's, so a field
 // can rely on those before it.
 func Object(fields ...Field) Shape {
-	return Shape{Type: "mapping", Schema: objectSchema(fields), Fields: fields, Read: func(n *Node) bool {
+	schema := func() Schema { return objectSchema(fields) }
+	return Shape{Type: "mapping", Schema: schema, Fields: fields, Read: func(n *Node) bool {
 		keys := Keys(fields)
-		if !n.Is(Mapping, "a mapping with keys among "+strings.Join(keys, ", ")) {
-			return false
+		if n.Kind != Mapping {
+			return n.Is(Mapping, "a mapping with keys among "+strings.Join(keys, ", "))
 		}
 		suggested := reportUnknownKeys(n, keys)
 		for _, f := range fields {
-			f.readFrom(n, suggested[DidYouMean(f.Key)])
+			f.readFrom(n, suggested)
 		}
 		return true
 	}}
 }
 
 // readFrom does not report a key as missing if it was already reported as misspelt.
-func (f Field) readFrom(object *Node, misspelt bool) {
+func (f Field) readFrom(object *Node, suggested map[string]bool) {
 	if f.DefaultValue != "" {
 		f.Shape.Read(&Node{File: object.File, Kind: Scalar, Name: f.Key, At: object.At, KeyAt: object.At, Raw: f.DefaultValue})
 	}
 	if value := object.Get(f.Key); value != nil {
 		f.Shape.Read(value)
-	} else if f.Required && !misspelt {
+	} else if f.Required && !suggested[DidYouMean(f.Key)] {
 		sentence, _, _ := strings.Cut(strings.TrimSuffix(f.Help, "."), ". ")
 		object.KeyProblem(object.Name+" needs "+Quote(f.Key), "add it: "+strings.ToLower(sentence[:1])+sentence[1:])
 	}

@@ -12,7 +12,7 @@ import (
 // Value is a single value, with its variables put in and the space around it removed. The function store
 // returns whether it took the text. If it did not, the problem suggests giving want.
 func Value(typeName string, schema Schema, want string, store func(text string) bool) Shape {
-	return Shape{Type: typeName, Schema: schema, Read: func(n *Node) bool {
+	return Shape{Type: typeName, Schema: schema.itself, Read: func(n *Node) bool {
 		text, ok := n.Text(want)
 		if ok && !store(strings.TrimSpace(text)) {
 			n.Invalid("give it " + want)
@@ -52,7 +52,8 @@ func Int[T int | int32](dst *T, least, most T) Shape {
 // Choice is one of a few words, in any case.
 func Choice[T any](dst *T, values map[string]T) Shape {
 	words := slices.Sorted(maps.Keys(values))
-	return Shape{Type: "`" + strings.Join(words, "` or `") + "`", Schema: OrVariable(Schema{"enum": words}), Read: func(n *Node) bool {
+	schema := func() Schema { return OrVariable(Schema{"enum": words}) }
+	return Shape{Type: "`" + strings.Join(words, "` or `") + "`", Schema: schema, Read: func(n *Node) bool {
 		text, ok := n.Text("one of: " + strings.Join(words, ", "))
 		if !ok {
 			return false

@@ -1,7 +1,18 @@
 package setting
 
+import "maps"
+
 // Schema is a JSON Schema, or a part of one.
 type Schema map[string]any
+
+func (s Schema) itself() Schema { return s }
+
+// With returns a copy of the schema that has one more keyword.
+func (s Schema) With(keyword string, value any) Schema {
+	s = maps.Clone(s)
+	s[keyword] = value
+	return s
+}
 
 // These schemas are shared, and must not be modified.
 var (
@@ -9,6 +20,8 @@ var (
 	AnyText   = OfType("string", "number")
 	AnyScalar = OfType("string", "number", "boolean")
 	AnyValue  = OfType("string", "number", "boolean", "null", "object", "array")
+
+	textWithVariable = Schema{"type": "string", "pattern": `\$\{`}
 )
 
 // OfType admits values of these JSON types.
@@ -23,7 +36,7 @@ func OfType(types ...string) Schema {
 func AnyOf(schemas ...Schema) Schema { return Schema{"anyOf": schemas} }
 
 // OrVariable also admits text with a variable in it, whose value an editor cannot know.
-func OrVariable(s Schema) Schema { return AnyOf(s, Schema{"type": "string", "pattern": `\$\{`}) }
+func OrVariable(s Schema) Schema { return AnyOf(s, textWithVariable) }
 
 func objectSchema(fields []Field) Schema {
 	properties := Schema{}
@@ -33,7 +46,7 @@ func objectSchema(fields []Field) Schema {
 		if fallback := f.DefaultValue + f.DefaultInWords; fallback != "" {
 			description += " Default: " + fallback + "."
 		}
-		properties[f.Key] = f.Shape.WithKeyword("description", description).Schema
+		properties[f.Key] = f.Shape.Schema().With("description", description)
 		if f.Required {
 			required = append(required, f.Key)
 		}

@@ -7,8 +7,6 @@
 // Read shape.go first, and then object.go. The ready-made shapes are in scalars.go and expressions.go.
 package setting
 
-import "maps"
-
 // Shape describes one setting.
 //
 // Making a shape must have no effect; only Read may have one. That is how the schema and the reference can
@@ -16,8 +14,9 @@ import "maps"
 // before it, and a reader must be able to report a problem at any node and carry on.
 type Shape struct {
 	// Type is what the reference calls the setting's values, such as "duration".
-	Type   string
-	Schema Schema
+	Type string
+	// Schema is a function so that reading a file, which makes many shapes, builds no schema for them.
+	Schema func() Schema
 	// Fields are the keys of an Object.
 	Fields []Field
 	// Read stores the value, or reports why it cannot and returns false. For a mapping or a list it returns
@@ -27,10 +26,16 @@ type Shape struct {
 
 // Custom is a shape for a setting that reads its node by itself.
 func Custom(typeName string, schema Schema, read func(*Node)) Shape {
-	return Shape{Type: typeName, Schema: schema, Read: func(n *Node) bool {
+	return Shape{Type: typeName, Schema: schema.itself}.ReadBy(read)
+}
+
+// ReadBy keeps the shape's description, but reads the value with another function.
+func (s Shape) ReadBy(read func(*Node)) Shape {
+	s.Read = func(n *Node) bool {
 		read(n)
 		return true
-	}}
+	}
+	return s
 }
 
 // First runs prepare before the value is read.
@@ -62,31 +67,24 @@ func (s Shape) Called(typeName string) Shape {
 	return s
 }
 
-// WithKeyword adds a keyword to the shape's schema.
-func (s Shape) WithKeyword(keyword string, value any) Shape {
-	s.Schema = maps.Clone(s.Schema)
-	s.Schema[keyword] = value
-	return s
-}
-
 // ListOf is a list whose items are each read by a new shape. In messages, want says what to write instead of
 // something that is no list.
 func ListOf(want string, item func() Shape) Shape {
-	sample := item()
-	return collection(List, want, item, "list of "+sample.Type, Schema{"type": "array", "items": sample.Schema})
+	schema := func() Schema { return Schema{"type": "array", "items": item().Schema()} }
+	return Shape{Type: "list", Schema: schema, Read: readEntries(List, want, item)}
 }
 
 // MapOf is a mapping whose keys the user chooses. Each value is read by a new shape.
 func MapOf(want string, value func() Shape) Shape {
-	sample := value()
-	return collection(Mapping, want, value, "mapping to "+sample.Type, Schema{"type": "object", "additionalProperties": sample.Schema})
+	schema := func() Schema { return Schema{"type": "object", "additionalProperties": value().Schema()} }
+	return Shape{Type: "mapping", Schema: schema, Read: readEntries(Mapping, want, value)}
 }
 
 // MaxEntries bounds stages, steps, fields and the like, because some of them are searched one by one.
 const MaxEntries = 1000
 
-func collection(kind Kind, want string, entry func() Shape, typeName string, schema Schema) Shape {
-	return Shape{Type: typeName, Schema: schema, Read: func(n *Node) bool {
+func readEntries(kind Kind, want string, entry func() Shape) func(*Node) bool {
+	return func(n *Node) bool {
 		if !n.Is(kind, want) {
 			return false
 		}
@@ -98,7 +96,7 @@ func collection(kind Kind, want string, entry func() Shape, typeName string, sch
 			entry().Read(child)
 		}
 		return true
-	}}
+	}
 }
 
 // NonEmpty reports a list or mapping that has nothing in it.
@@ -112,7 +110,8 @@ func NonEmpty(s Shape) Shape {
 
 // Either reads a node of the given kind with special, and any other node with usual.
 func Either(usual Shape, kind Kind, special Shape) Shape {
-	return Shape{Type: usual.Type + ", or " + special.Type, Schema: AnyOf(usual.Schema, special.Schema), Read: func(n *Node) bool {
+	schema := func() Schema { return AnyOf(usual.Schema(), special.Schema()) }
+	return Shape{Type: usual.Type + ", or " + special.Type, Schema: schema, Read: func(n *Node) bool {
 		if n.Kind == kind {
 			return special.Read(n)
 		}

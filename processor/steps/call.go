@@ -121,7 +121,7 @@ func callHeaders(b *builder, dst *[]httpcall.Header) setting.Shape {
 		}
 		*dst = append(*dst, header)
 	})
-	return setting.MapOf("a mapping from header names to text", func() setting.Shape { return header })
+	return setting.MapOf("a mapping from header names to text", func() setting.Shape { return header }).Called("mapping to text")
 }
 
 func acceptedStatus(dst *[]int) setting.Shape {

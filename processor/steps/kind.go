@@ -30,7 +30,7 @@ type kind struct {
 	takes []string
 
 	// define returns a new runner, and the shape that fills it in from the step's settings and lints them.
-	// It is called for every kind and every step, so only reading the shape may have an effect.
+	// It is also called for the schema and the reference, so only reading the shape may have an effect.
 	define func(*builder) (turn.Runner, setting.Shape)
 	// declareState adds the state fields that the step writes to the names that expressions may read. It may
 	// be nil. It runs before any of the stage is read, so it sees settings that nobody has checked.

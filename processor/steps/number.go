@@ -44,7 +44,7 @@ func defineNumber(b *builder) (turn.Runner, setting.Shape) {
 		if !checkPath(field, n) {
 			return
 		}
-		s.counter = ReservedPrefix + field
+		s.counter = reservedPrefix + field
 		s.patch = b.Patch([]expression.Field{{Name: field, Value: b.Builtin(n, fmt.Sprintf("state[%q]", s.counter))}})
 		if s.patch != nil {
 			s.patch.SetSource("number: " + setting.OneLine(n.Raw))

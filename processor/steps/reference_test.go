@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/sinks"
 )
 
@@ -42,7 +43,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 func newBuilder() *builder {
 	expressions := setting.NewExpressions()
 	sink := func(*sinks.Sink) setting.Shape { return setting.Object() }
-	return &builder{Expressions: expressions, stage: NewStage(Environment{}, expressions, sink)}
+	return &builder{Expressions: expressions, stage: NewStage(new(core.Rules), Environment{}, expressions, sink)}
 }
 
 func reference() string {

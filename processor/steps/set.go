@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/internal/suggest"
 	"github.com/eosproc/eosproc/processor/turn"
 )
 
@@ -33,9 +33,7 @@ steps:
 		},
 		define: defineSet,
 		declareState: func(settings *setting.Node, names *expression.Names) {
-			for _, field := range settings.Entries() {
-				names.State = append(names.State, field.Name)
-			}
+			names.State = append(names.State, settings.Keys()...)
 		},
 	})
 }
@@ -60,7 +58,7 @@ func checkSetNames(stage *Stage, settings *setting.Node) {
 		if strings.Contains(field.Name, ".") {
 			reportPath(field)
 		} else if stage.neverReads(field.Name) && !slices.Contains(declared, field.Name) {
-			meant := slices.IndexFunc(declared, func(name string) bool { return isMisspelling(field.Name, name) && !settings.Has(name) })
+			meant := slices.IndexFunc(declared, func(name string) bool { return suggest.IsMisspelling(field.Name, name) && !settings.Has(name) })
 			if meant >= 0 {
 				field.KeyProblem("the state field "+setting.Quote(field.Name)+" is set but never read",
 					setting.DidYouMean(declared[meant])+" If not, list it under state")
@@ -71,30 +69,18 @@ func checkSetNames(stage *Stage, settings *setting.Node) {
 
 func (s *set) Effects() turn.Effects { return turn.Effects{ChangesState: true, StoresResults: true} }
 
-// setResults holds the results of all fields, one after another, until they are written. It is pooled because
-// all of a stage's tasks share the step, and a record should cost no allocation.
-type setResults struct {
-	json []byte
-	ends []int
-}
-
-var setResultsPool = sync.Pool{New: func() any { return new(setResults) }}
-
-func (s *set) Run(_ context.Context, tx *turn.Tx) error {
-	results := setResultsPool.Get().(*setResults)
-	defer setResultsPool.Put(results)
-	results.json, results.ends = results.json[:0], results.ends[:0]
+func (s *set) Run(_ context.Context, tx *turn.Tx) (err error) {
+	// The results share one buffer, and none is written until all are known.
+	buffer, results := make([]byte, 0, 32*len(s.fields)), make([][]byte, 0, 8)
 	for _, field := range s.fields {
-		extended, err := field.Value.AppendJSON(results.json, tx.Scope())
-		if err != nil {
+		start := len(buffer)
+		if buffer, err = field.Value.AppendJSON(buffer, tx.Scope()); err != nil {
 			return turn.BadExpression(field.Value, err)
 		}
-		results.json, results.ends = extended, append(results.ends, len(extended))
+		results = append(results, buffer[start:])
 	}
-	start := 0
-	for i, end := range results.ends {
-		tx.SetStateJSON(s.fields[i].Name, results.json[start:end])
-		start = end
+	for i, result := range results {
+		tx.SetStateJSON(s.fields[i].Name, result)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
-	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
@@ -25,22 +24,18 @@ type Environment struct {
 //
 // It is used in three phases. Begin looks ahead for the state fields that steps write, because a step may read
 // what a later step wrote for an earlier record. Then the stage's settings are read, steps before sinks.
-// Finish makes the checks that need the whole stage, and only after it are the exported fields complete.
+// Finish makes the checks that need the whole stage. Only after it are the rules' Steps, Owners, State and
+// NeedsJSON complete.
 type Stage struct {
-	Steps  core.Steps
-	Owners []core.OwningStep
-	// FirstState is the state of a new key.
-	FirstState record.State
-	// NeedsJSON is set if a step or sink parses the value of every record that the order rule releases.
-	NeedsJSON bool
-
+	rules       *core.Rules
 	env         Environment
 	expressions *setting.Expressions
 	sink        func(*sinks.Sink) setting.Shape
 	node        *setting.Node
 
+	// named holds each step by its name, and ranks counts the steps that get their default names alike.
 	named map[string]*setting.Node
-	ranks map[rankGroup]int
+	ranks map[string]int
 	// diverted is set once a step may take records away from those after it, or give them another value.
 	diverted bool
 	proposed []firstValue
@@ -49,14 +44,8 @@ type Stage struct {
 }
 
 // NewStage starts a stage. The function sink returns the shape of a sink that belongs to a step.
-func NewStage(env Environment, expressions *setting.Expressions, sink func(*sinks.Sink) setting.Shape) *Stage {
-	return &Stage{env: env, expressions: expressions, sink: sink, named: map[string]*setting.Node{}, ranks: map[rankGroup]int{}}
-}
-
-// Begin must be called with the stage's node before any of it is read.
-func (s *Stage) Begin(stage *setting.Node) {
-	s.node = stage
-	s.declareState()
+func NewStage(rules *core.Rules, env Environment, expressions *setting.Expressions, sink func(*sinks.Sink) setting.Shape) *Stage {
+	return &Stage{rules: rules, env: env, expressions: expressions, sink: sink, named: map[string]*setting.Node{}, ranks: map[string]int{}}
 }
 
 // ReadSteps is the shape of the stage's `steps`.
@@ -65,7 +54,7 @@ func (s *Stage) ReadSteps() setting.Shape {
 }
 
 func (s *Stage) add(step core.Step, readsValue bool) {
-	s.Steps = append(s.Steps, step)
+	s.rules.Steps = append(s.rules.Steps, step)
 	s.NoteReader(step.When, readsValue)
 	s.diverted = s.diverted || step.Effects().Filters || step.Else != nil
 }
@@ -78,9 +67,10 @@ func (s *Stage) bind(name string) {
 }
 
 // NoteReader is told of each step and sink, one after another: when it applies, and whether it then parses the value.
+// From that it finds whether the value of every record that the order rule releases is parsed.
 func (s *Stage) NoteReader(when *expression.Program, readsValue bool) {
 	if !s.diverted && (when.Reads().Value.Any() || when == nil && readsValue) {
-		s.NeedsJSON = true
+		s.rules.NeedsJSON = true
 	}
 }
 
@@ -95,7 +85,7 @@ func (s *Stage) Finish() {
 	}
 	sinks := s.node.Get("sinks")
 	hasNoSink := sinks == nil || sinks.Kind == setting.List && len(sinks.Children) == 0
-	if hasNoSink && !slices.ContainsFunc(s.Steps, func(step core.Step) bool { return step.Else != nil || step.Effects().CallsOut }) {
+	if hasNoSink && !slices.ContainsFunc(s.rules.Steps, func(step core.Step) bool { return step.Else != nil || step.Effects().CallsOut }) {
 		s.node.KeyProblem("the stage has no effect", "add sinks, or a call or handler step")
 	}
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/eosproc/eosproc/internal/setting"
 )
 
-// ReservedPrefix starts the names of the state fields that steps keep for themselves.
-const ReservedPrefix = "#"
+// reservedPrefix starts the names of the state fields that steps keep for themselves.
+const reservedPrefix = "#"
 
-// declareState finds all the state fields that the stage's expressions may read.
-func (s *Stage) declareState() {
+// Begin finds all the state fields that the stage's expressions may read. It must be called with the stage's node
+// before any of it is read.
+func (s *Stage) Begin(stage *setting.Node) {
+	s.node = stage
 	names := s.expressions.Names
-	for _, field := range s.node.Get("state").Entries() {
-		names.State = append(names.State, field.Name)
-	}
+	names.State = s.node.Get("state").Keys()
 	for _, step := range s.node.Get("steps").Items() {
 		for _, k := range kinds {
 			if settings := step.Get(k.name); settings != nil && k.declareState != nil {
@@ -47,7 +47,7 @@ func (s *Stage) ReadState() setting.Shape {
 
 // addFirstValue appends in place, so the name must be new.
 func (s *Stage) addFirstValue(name string, value []byte) {
-	s.FirstState = record.State(nil).With(s.FirstState, name, value)
+	s.rules.State = record.State(nil).With(s.rules.State, name, value)
 }
 
 // firstValue is the JSON that a step wants a state field to have for a new key, and the setting that says so.
@@ -63,7 +63,7 @@ func (s *Stage) finishState() {
 	declared := s.node.Get("state")
 	for _, first := range s.proposed {
 		differs := func(other firstValue) bool { return other.field == first.field && !bytes.Equal(other.json, first.json) }
-		switch known := s.FirstState.Get(first.field); {
+		switch known := s.rules.State.Get(first.field); {
 		case declared.Has(first.field) && !bytes.Equal(known, first.json):
 			first.at.Problem(first.at.Name+" differs from the "+first.field+" under the stage's state", "remove "+first.field+" from state")
 		case known == nil && !slices.ContainsFunc(s.proposed, differs):
@@ -78,10 +78,8 @@ func (s *Stage) finishState() {
 }
 
 // fieldsWithFirstValue lists the state fields that the stage's `state` or a step gives a first value.
-func (s *Stage) fieldsWithFirstValue() (names []string) {
-	for _, field := range s.node.Get("state").Entries() {
-		names = append(names, field.Name)
-	}
+func (s *Stage) fieldsWithFirstValue() []string {
+	names := s.node.Get("state").Keys()
 	for _, first := range s.proposed {
 		names = append(names, first.field)
 	}
@@ -94,8 +92,8 @@ func (s *Stage) neverReads(field string) bool {
 }
 
 func checkNotReserved(field *setting.Node) {
-	if strings.HasPrefix(field.Name, ReservedPrefix) {
-		field.KeyProblem("state names that start with "+ReservedPrefix+" are reserved", "choose another name")
+	if strings.HasPrefix(field.Name, reservedPrefix) {
+		field.KeyProblem("state names that start with "+reservedPrefix+" are reserved", "choose another name")
 	}
 }
 

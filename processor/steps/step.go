@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -42,43 +43,51 @@ type builder struct {
 
 	replaces    string
 	concurrency int
+	// given holds the kinds whose keys the step has, by name. More than one is a problem.
+	given map[string]definition
 }
 
-// candidate is what a step will be if it has the key of one kind.
-type candidate struct {
-	kind   kind
+// definition is a kind, and the results of its define function.
+type definition struct {
+	kind
 	runner turn.Runner
 	shape  setting.Shape
 }
 
 // readStep is the shape of one item under `steps`.
 func (s *Stage) readStep() setting.Shape {
-	b := &builder{Expressions: s.expressions.Fork(), stage: s}
-	candidates := map[string]candidate{}
+	b := &builder{Expressions: s.expressions.Fork(), stage: s, given: map[string]definition{}}
 	var kindFields []setting.Field
 	for _, k := range kinds {
-		runner, shape := k.define(b)
-		candidates[k.name] = candidate{k, runner, shape}
-		kindFields = append(kindFields, setting.Optional(k.name, shape, k.summary))
+		kindFields = append(kindFields, setting.Optional(k.name, b.kindShape(k), k.summary))
 	}
 	common := b.commonFields()
 	return setting.Object(slices.Concat(kindFields, common)...).Then(func(n *setting.Node) {
 		if settings := setting.OnlyOne(n, setting.Keys(kindFields)); settings != nil {
-			b.finish(n, candidates[settings.Name])
-		} else if hasOnly(n, setting.Keys(common)) { // Any other key was reported as unknown.
+			b.finish(n, b.given[settings.Name])
+		} else if n.HasOnly(setting.Keys(common)...) { // Any other key was reported as unknown.
 			n.Problem("the step does nothing", "add one of: "+strings.Join(setting.Keys(kindFields), ", "))
 		}
 		// A step that is wrongly of two kinds binds the results of both, so that it causes no further problems.
-		for _, child := range n.Children {
-			if c, isKind := candidates[child.Name]; isKind {
-				s.bind(c.runner.Effects().Reply)
+		for _, key := range n.Keys() {
+			if given, isKind := b.given[key]; isKind {
+				s.bind(given.runner.Effects().Reply)
 			}
 		}
 	})
 }
 
-func hasOnly(n *setting.Node, keys []string) bool {
-	return !slices.ContainsFunc(n.Children, func(child *setting.Node) bool { return !slices.Contains(keys, child.Name) })
+// kindShape puts off defining the kind until it is needed, because a step has the key of only one.
+func (b *builder) kindShape(k kind) setting.Shape {
+	define := func() setting.Shape {
+		runner, shape := k.define(b)
+		b.given[k.name] = definition{k, runner, shape}
+		return shape
+	}
+	return setting.Shape{
+		Schema: func() setting.Schema { return define().Schema() },
+		Read:   func(n *setting.Node) bool { return define().Read(n) },
+	}
 }
 
 // commonFields are the keys that stand beside the key of the step's kind.
@@ -98,31 +107,35 @@ func (b *builder) commonFields() []setting.Field {
 	}
 }
 
-func (b *builder) finish(n *setting.Node, chosen candidate) {
+func (b *builder) finish(n *setting.Node, chosen definition) {
 	for _, key := range []string{elseKey, replacesKey, concurrencyKey} {
 		if own := setting.Keys(chosen.shape.Fields); n.Has(key) && slices.Contains(own, key) {
-			n.Get(key).KeyProblem(key+" belongs inside "+chosen.kind.name, "indent it like "+own[0])
+			n.Get(key).KeyProblem(key+" belongs inside "+chosen.name, "indent it like "+own[0])
 		} else {
 			setting.Needs(n, key, kindsTaking(key)...)
 		}
 	}
-	if slices.Contains(chosen.kind.takes, concurrencyKey) {
+	if slices.Contains(chosen.takes, concurrencyKey) {
 		b.step.Concurrency = b.concurrency
 	}
 	b.step.Runner = chosen.runner
-	b.nameStep(n, chosen.kind.name)
+	b.nameStep(n, chosen.name)
 	b.stage.add(b.step, b.ReadsValue)
 	if b.identity != nil {
-		b.stage.Owners = append(b.stage.Owners, b.owningStep(n, chosen.kind.name))
+		b.stage.rules.Owners = append(b.stage.rules.Owners, b.owningStep(n, chosen.name))
 	}
 }
 
 // nameStep counts each kind apart, so that adding a step of another kind changes no idempotency key.
 func (b *builder) nameStep(n *setting.Node, kind string) {
-	group := rankGroup{kind, b.namedAfter}
+	group := kind + " " + b.namedAfter
 	b.stage.ranks[group]++
-	if b.step.Name == "" {
-		b.step.Name = group.name(b.stage.ranks[group])
+	switch rank := b.stage.ranks[group]; {
+	case b.step.Name != "":
+	case b.namedAfter != "" && rank == 1:
+		b.step.Name = b.namedAfter
+	default:
+		b.step.Name = fmt.Sprintf("%s#%d", cmp.Or(b.namedAfter, kind), rank)
 	}
 	if first := b.stage.named[b.step.Name]; first != nil {
 		n.Problem(fmt.Sprintf("the step on line %d has the same name", first.At.Line), "give each step its own name")
@@ -130,25 +143,12 @@ func (b *builder) nameStep(n *setting.Node, kind string) {
 	b.stage.named[b.step.Name] = n
 }
 
-// rankGroup is the steps that are counted together for their default names.
-type rankGroup struct{ kind, namedAfter string }
-
-func (g rankGroup) name(rank int) string {
-	switch {
-	case g.namedAfter == "":
-		return fmt.Sprintf("%s#%d", g.kind, rank)
-	case rank == 1:
-		return g.namedAfter
-	}
-	return fmt.Sprintf("%s#%d", g.namedAfter, rank)
-}
-
 var defaultStepName = regexp.MustCompile(`^[\w.-]{1,200}#[1-9]\d{0,5}$`)
 
 // stepName also takes the names that steps get by default, such as call#1, so that a step can keep one.
 func stepName(dst *string) setting.Shape {
 	name := setting.KafkaName(dst)
-	return setting.Custom(name.Type, name.Schema, func(n *setting.Node) {
+	return name.ReadBy(func(n *setting.Node) {
 		if n.Kind == setting.Scalar && defaultStepName.MatchString(n.Raw) {
 			*dst = n.Raw
 		} else {

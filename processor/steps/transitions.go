@@ -12,6 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/internal/suggest"
 	"github.com/eosproc/eosproc/processor/turn"
 )
 
@@ -77,7 +78,7 @@ func defineTransitions(b *builder) (turn.Runner, setting.Shape) {
 	return t, setting.Object(
 		setting.Required("event", b.Expression(&t.event), "An expression for the event's name."),
 		setting.Required("start", setting.Text("the name of a state", &t.start), "The state of a new key. It must be under `states`."),
-		setting.Required("states", setting.NonEmpty(setting.MapOf("a mapping from states to their events", t.readState)).Called("mapping"),
+		setting.Required("states", setting.NonEmpty(setting.MapOf("a mapping from states to their events", t.readState)),
 			"For each state, the events that it allows and the state that each leads to."),
 		setting.Optional("unknown", setting.Choice(&t.passUnknown, map[string]bool{"reject": false, "pass": true}),
 			"What to do with an event that no state names. `reject` refuses it, and `pass` lets it through.").Default("reject"),
@@ -99,7 +100,7 @@ func (t *transitions) readState() setting.Shape {
 	events := setting.MapOf("a mapping from events to the states that they lead to", func() setting.Shape {
 		var target string
 		name := setting.Text("the name of a state", &target)
-		return setting.Custom(name.Type, name.Schema, func(event *setting.Node) {
+		return name.ReadBy(func(event *setting.Node) {
 			name.Read(event) // The event counts even if its target is faulty, so that the state does not also seem final.
 			s.next[event.Name], s.nextJSON[event.Name], t.events[event.Name] = target, record.AppendQuoted(nil, target), true
 		})
@@ -135,7 +136,7 @@ func (t *transitions) checkTargets(states *setting.Node, names []string) {
 				continue
 			}
 			meant := slices.IndexFunc(names, func(name string) bool {
-				return isMisspelling(target, name) && (!reachable[name] || isRearranged(target, name))
+				return suggest.IsMisspelling(target, name) && (!reachable[name] || suggest.IsRearranged(target, name))
 			})
 			if meant >= 0 {
 				event.Problem(event.Shown()+" is not under states, so a key would end there",

@@ -48,10 +48,6 @@ func Parse(file *setting.File, subject Subject, source []byte) *setting.Node {
 	}
 	source = WithoutBOM(source)
 	d := &document{File: file, Subject: subject, bangs: findBangs(source)}
-	return d.parse(source)
-}
-
-func (d *document) parse(source []byte) *setting.Node {
 	var root *setting.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(source)); !d.tooBig; {
 		var parsed yaml.Node
@@ -180,14 +176,12 @@ func mergedEntries(merge *setting.Node) (entries []*setting.Node) {
 	return entries
 }
 
-// anchorPrefix starts the keys at the top of a file that are only a place for anchors.
-const anchorPrefix = "x-"
+// AnchorPrefix starts the keys at the top of a file that are only a place for anchors.
+const AnchorPrefix = "x-"
 
 // Root is the object at the top of a file. It ignores the keys that start with x-.
 func Root(fields ...setting.Field) setting.Shape {
 	return setting.Object(fields...).First(func(n *setting.Node) {
-		n.Children = slices.DeleteFunc(n.Children, func(child *setting.Node) bool { return strings.HasPrefix(child.Name, anchorPrefix) })
-	}).WithKeyword("patternProperties", setting.Schema{
-		"^" + anchorPrefix: setting.Schema{"description": "eosproc ignores this key, so it can hold YAML anchors."},
+		n.Children = slices.DeleteFunc(n.Children, func(child *setting.Node) bool { return strings.HasPrefix(child.Name, AnchorPrefix) })
 	})
 }

@@ -3,6 +3,7 @@ package httpcall
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,15 +43,10 @@ func NewHeader(name string, parts []expression.Part) (Header, error) {
 	return Header{name, parts}, nil
 }
 
+var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+
 // IsHeaderName reports whether HTTP allows name for a header.
-func IsHeaderName(name string) bool {
-	for _, c := range []byte(name) {
-		if !isAlphanumeric(c) && strings.IndexByte("!#$%&'*+-.^_`|~", c) < 0 {
-			return false
-		}
-	}
-	return name != ""
-}
+func IsHeaderName(name string) bool { return headerName.MatchString(name) }
 
 func hasControl(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })

@@ -2,7 +2,6 @@ package httpcall
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -74,30 +73,16 @@ func (u *URL) addParts(parts []expression.Part) error {
 			return errors.New("url has a name in single braces, which would be sent as it is; " +
 				"write {{ key }} or {{ value.id }} for a part of the record, or %7B and %7D for braces")
 		}
-		part.Text = escapeLiteral(part.Text)
+		part.Text = notInURL.ReplaceAllStringFunc(part.Text, url.PathEscape)
 		u.parts = append(u.parts, urlPart{part, inQuery})
 		inQuery = inQuery || strings.Contains(part.Text, "?")
 	}
 	return nil
 }
 
-// escapeLiteral encodes what a URL cannot hold. Given one such byte, net/url would encode the whole path
-// afresh, and so turn a value's %2F back into a slash.
-func escapeLiteral(text string) string {
-	var out strings.Builder
-	for _, c := range []byte(text) {
-		if isAlphanumeric(c) || strings.IndexByte("-._~!$&'()*+,;=:@[]%/?", c) >= 0 {
-			out.WriteByte(c)
-		} else {
-			fmt.Fprintf(&out, "%%%02X", c)
-		}
-	}
-	return out.String()
-}
-
-func isAlphanumeric(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-}
+// notInURL matches what a URL cannot hold. Given one such byte, net/url would encode the whole path afresh, and
+// so turn a value's %2F back into a slash.
+var notInURL = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@[\]%/?-]`)
 
 var errNoText = errors.New("the result is null or empty")
 
