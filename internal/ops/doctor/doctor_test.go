@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/partition"
+	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -43,7 +46,7 @@ func (e *exam) expect(t *testing.T, name string, check Check, status string, wor
 func (e *exam) sampleOf(partitions int32, records ...*kgo.Record) *exam {
 	s := newSample(e, e.plan.Stages[0].Rules, "in", partitions, partitions)
 	for _, r := range records {
-		_ = s.see(r)
+		_ = s.see(context.Background(), r)
 	}
 	s.report()
 	return e
@@ -73,6 +76,26 @@ func TestSampleFaresAsInTheStage(t *testing.T) {
 		e.expect(t, c.settings+" on "+c.value, Steps, c.steps)
 	}
 	examOf(t, "key: value.typo").sampleOf(1, kgo.KeyStringRecord("a", "{}")).expect(t, "no keys", Strays, "not checked")
+}
+
+// hexadecimal is a format for tests.
+type hexadecimal struct{}
+
+func (hexadecimal) Decode(_ context.Context, wire []byte) ([]byte, error) {
+	return hex.AppendDecode(nil, wire)
+}
+
+func (hexadecimal) Encode(document, _ []byte) ([]byte, error) {
+	return hex.AppendEncode(nil, document), nil
+}
+
+func TestSampleIsReadInTheSourcesFormat(t *testing.T) {
+	const document = `{"id":"a","n":1}`
+	for value, status := range map[string]string{hex.EncodeToString([]byte(document)): "ok", document: "fault"} {
+		e := examOf(t, "key: value.id, order: {sequence: value.n}")
+		e.plan.Stages[0].Rules.Sources = decode.Sources{"in": {Format: hexadecimal{}}}
+		e.sampleOf(1, kgo.KeyStringRecord("a", value)).expect(t, value, SourceKeys, status)
+	}
 }
 
 func TestGrowthIsToldFromAnotherHash(t *testing.T) {

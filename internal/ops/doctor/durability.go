@@ -15,6 +15,11 @@ const (
 	soundInsync   = 2
 )
 
+const (
+	uncleanElection = "unclean.leader.election.enable"
+	minInsync       = "min.insync.replicas"
+)
+
 // durabilityCheck asks whether a commit survives the loss of a broker.
 type durabilityCheck struct{ *exam }
 
@@ -51,11 +56,6 @@ func (e durabilityCheck) checkElection(t *topic) {
 		e.omit(t.name, "the broker does not show "+uncleanElection, UncleanElection)
 	}
 }
-
-const (
-	uncleanElection = "unclean.leader.election.enable"
-	minInsync       = "min.insync.replicas"
-)
 
 // checkBrokersFor judges a topic that `run` is yet to create.
 func (e durabilityCheck) checkBrokersFor(name string) {

@@ -3,6 +3,8 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -11,6 +13,8 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/decode"
+	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -61,13 +65,16 @@ func (s *sample) share(of symptom) string {
 	return fmt.Sprintf("%d of the newest %d records (such as %s)", of.count, s.records, of.first)
 }
 
-func (s *sample) see(r *kgo.Record) error {
+func (s *sample) see(ctx context.Context, r *kgo.Record) error {
+	var decoded decode.Record
+	kafka.View(&decoded.Record, r)
+	if err := s.rules.Sources[s.source].Decode(ctx, &decoded); err != nil {
+		return err
+	}
 	if s.records++; r.ProducerID < 0 {
 		s.unprotected.note(r, "")
 	}
-	var viewed record.Record
-	kafka.View(&viewed, r)
-	switch f := s.trial.try(&viewed); {
+	switch f := s.trial.try(&decoded); {
 	case f.totals.Tombstones > 0:
 		s.dropped++
 		return nil
@@ -80,7 +87,7 @@ func (s *sample) see(r *kgo.Record) error {
 	default:
 		s.passed++
 	}
-	s.scope.Reset(&viewed)
+	s.scope.Reset(&decoded.Record)
 	if key, err := s.rules.KeyOf(&s.scope); err == nil {
 		s.sightings = append(s.sightings, sighting{string(key), r.Partition, r.Offset, string(key) == string(r.Key)})
 	}
@@ -93,7 +100,7 @@ func (s *sample) check(ctx context.Context, bounds []kafka.Bounds) {
 		from := max(b.Start, b.Stable-int64(max(sampleSize/len(bounds), 20)))
 		newest = append(newest, offsets.Range{Topic: s.source, Partition: int32(p), From: from, To: b.Stable})
 	}
-	if err := kafka.ReadRanges(ctx, s.plan.Cluster, newest, s.see); err != nil {
+	if err := kafka.ReadRanges(ctx, s.plan.Cluster, newest, func(r *kgo.Record) error { return s.see(ctx, r) }); err != nil {
 		s.omit(s.source, because(err), sampleChecks...)
 	}
 	s.report()
@@ -163,5 +170,61 @@ func (s *sample) reportSteps() {
 	case s.filtered.count > 0:
 		s.warn(Steps, s.source, s.share(s.filtered)+" would be filtered out or taken by no sink, and none would pass",
 			"nothing, if that is meant; otherwise "+fix)
+	}
+}
+
+// trial puts records through the engine's own processor, each as if it were its key's first, and keeps
+// nothing. So doctor cannot come to disagree with the stage about what is readable.
+type trial struct {
+	rules  core.Rules
+	layout core.Layout
+	// untried names the first step that is left out with all that follows it. It is empty if all are tried.
+	untried string
+	// stateful is set if a record may fare otherwise with its key's real state.
+	stateful bool
+}
+
+// fate is what became of one record.
+type fate struct {
+	totals stored.Totals
+	// letter is zero unless the record became a dead letter, which is an output to letterTopic.
+	letter      stored.LetterHeaders
+	letterTopic string
+}
+
+// newTrial stops before the first call or handler, which would act outside this process.
+func newTrial(rules *core.Rules) *trial {
+	const anySize = 1 << 30 // The size-limits check compares the real ones.
+	t := &trial{rules: *rules, layout: rules.SingleTask(anySize), stateful: rules.KeepsState()}
+	if i := slices.IndexFunc(rules.Steps, func(s core.Step) bool { return s.Effects().CallsOut }); i >= 0 {
+		t.rules.Steps, t.rules.Sinks, t.untried = rules.Steps[:i], nil, rules.Steps[i].Name
+	}
+	return t
+}
+
+func (t *trial) try(r *decode.Record) fate {
+	f := t.tryUnder(&t.rules, r)
+	if f.totals.Held > 0 { // It waits for its key's earlier numbers.
+		first := t.rules
+		first.Order.AnyFirst = true
+		return t.tryUnder(&first, r)
+	}
+	return f
+}
+
+func (t *trial) tryUnder(rules *core.Rules, r *decode.Record) fate {
+	f, now := fate{letterTopic: rules.DeadLetter.Topic}, time.Now()
+	p := core.New(rules, t.layout, new(memstore.Store), &f, stored.Totals{})
+	p.SetTime(now)
+	p.SetClock(now.UnixMilli())
+	p.Receive(r)
+	f.totals = p.Totals()
+	return f
+}
+
+// Add makes a fate the processor's outbox.
+func (f *fate) Add(r *record.Record) {
+	if r.Topic == f.letterTopic {
+		f.letter, _ = stored.ReadLetterHeaders(r.Headers)
 	}
 }

@@ -33,6 +33,10 @@ type blockage struct {
 
 func (b blockage) String() string { return fmt.Sprintf("%s/%d@%d", b.topic, b.partition, b.offset) }
 
+func (b blockage) isRunning(open kadm.DescribedTransaction) bool {
+	return open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition)
+}
+
 // transactionCheck finds the transactions that keep read_committed readers waiting.
 //
 // It judges one by what its coordinator says of it. Its records cannot tell its age, as their timestamps are their
@@ -46,9 +50,9 @@ func (e transactionCheck) run(ctx context.Context) {
 	}
 	blocked = slices.DeleteFunc(e.watch(ctx, blocked, time.Second), func(b blockage) bool {
 		open, err := e.transactionAt(ctx, b)
-		running := err == nil && open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition)
+		running := err == nil && b.isRunning(open)
 		if running {
-			e.reportRunning(b, open, time.Now())
+			e.reportRunning(b, open)
 		}
 		return running
 	})
@@ -89,14 +93,12 @@ func (e transactionCheck) blockages(ctx context.Context, topic string) (found []
 }
 
 // reportRunning never advises ending the transaction: its producer may yet commit it, and otherwise Kafka ends it.
-func (e transactionCheck) reportRunning(b blockage, open kadm.DescribedTransaction, now time.Time) {
-	age := now.Sub(time.UnixMilli(open.StartTimestamp)).Round(time.Second)
+func (e transactionCheck) reportRunning(b blockage, open kadm.DescribedTransaction) {
+	age := time.Since(time.UnixMilli(open.StartTimestamp)).Round(time.Second)
 	timeout := time.Duration(open.TimeoutMillis) * time.Millisecond
 	switch {
 	case age > timeout+overdue:
-		e.fault(HangingTransaction, b.String(),
-			fmt.Sprintf("the transaction %q has been open for %v, past its timeout of %v: %s", open.TxnID, age, timeout, harm),
-			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
+		e.reportStuck(b, open, fmt.Sprintf("has been open for %v, past its timeout of %v", age, timeout))
 	case age > noticeable:
 		e.warn(HangingTransaction, b.String(),
 			fmt.Sprintf("the transaction %q has been open for %v of the %v that it may take, and readers wait for it", open.TxnID, age, timeout),
@@ -104,8 +106,11 @@ func (e transactionCheck) reportRunning(b blockage, open kadm.DescribedTransacti
 	}
 }
 
-func coordinatorFix(open kadm.DescribedTransaction) string {
-	return fmt.Sprintf("have the cluster's administrator find in the log of broker %d, its coordinator, why that does not end it", open.Coordinator)
+// reportStuck is for a transaction that its coordinator should have ended.
+func (e transactionCheck) reportStuck(b blockage, open kadm.DescribedTransaction, how string) {
+	e.fault(HangingTransaction, b.String(), fmt.Sprintf("the transaction %q %s: %s", open.TxnID, how, harm),
+		fmt.Sprintf("have the cluster's administrator find in the log of broker %d, its coordinator, why that does not end it", open.Coordinator),
+		e.tool("transactions", "describe", "--transactional-id", open.TxnID))
 }
 
 // reportLasting judges a blockage that has outlasted the watch. unknown is why open was not found.
@@ -117,11 +122,10 @@ func (e transactionCheck) reportLasting(b blockage, open kadm.DescribedTransacti
 		e.warn(HangingTransaction, b.String(),
 			"a transaction stays open, and whether it is only slow or hangs cannot be told ("+because(unknown)+"): "+harm,
 			"run `eosproc doctor` as a user who may describe all transactional ids, or have the cluster's administrator run this command, which changes nothing", find)
-	case open.State == "Ongoing" && open.Topics.Lookup(b.topic, b.partition):
-		e.reportRunning(b, open, time.Now())
+	case b.isRunning(open):
+		e.reportRunning(b, open)
 	case open.Topics.Lookup(b.topic, b.partition): // It may be committed already, in other partitions.
-		e.fault(HangingTransaction, b.String(), fmt.Sprintf("the transaction %q stays in the state %s: %s", open.TxnID, open.State, harm),
-			coordinatorFix(open), e.tool("transactions", "describe", "--transactional-id", open.TxnID))
+		e.reportStuck(b, open, "stays in the state "+open.State)
 	default:
 		problem := fmt.Sprintf("a write of %q hangs, as its coordinator has no such transaction open: %s", open.TxnID, harm)
 		if !e.owns(b.topic) && !e.ownsTransaction(open.TxnID) {

@@ -84,18 +84,13 @@ func (f *pastFinder) findKept(ctx context.Context) error {
 	}
 	ranges, err := changelog.Ranges(ctx, f.Stage)
 	for task, c := range f.live {
+		kept := stored.KeptRecords{}
 		if err == nil && c.Totals.Held+c.Totals.OpenLetters > 0 {
-			err = f.findKeptIn(ctx, ranges[task])
+			err = changelog.Read(ctx, f.Stage, ranges[task], func(_ int64, entry, value []byte) error { return kept.Apply(entry, value) })
 		}
-	}
-	return err
-}
-
-func (f *pastFinder) findKeptIn(ctx context.Context, part offsets.Range) error {
-	kept := stored.KeptRecords{}
-	err := changelog.Read(ctx, f.Stage, part, func(_ int64, entry, value []byte) error { return kept.Apply(entry, value) })
-	for _, r := range kept {
-		f.unfinished = append(f.unfinished, r.Origin)
+		for _, r := range kept {
+			f.unfinished = append(f.unfinished, r.Origin)
+		}
 	}
 	return err
 }

@@ -7,8 +7,8 @@
 // generation. So an instance that read the journal before the reset, and was slow or frozen until after it,
 // stops instead of committing under the old generation.
 //
-// Read NewPlan first. survey.go gathers the facts, moves.go decides the new offsets, and agreement.go the journal
-// record. The files named explain word what an operator is told.
+// Read NewPlan first. survey.go gathers the facts and checks the request, moves.go decides the new offsets, and
+// agreement.go the journal record. The files named explain word what an operator is told.
 package reset
 
 import (

@@ -59,7 +59,7 @@ func (c *cut) covers(id stored.LetterID) bool {
 		return false
 	}
 	totals := c.tasks[id.Task].totals()
-	return id.Serial > totals.EarlierLetters && id.Serial <= totals.EarlierLetters+totals.Letters.Sum()
+	return id.Serial > totals.EarlierLetters && id.Serial <= totals.LastSerial()
 }
 
 // mayBeAfter reports that a sink's record may be from a transaction that followed the cut.

@@ -149,8 +149,8 @@ func (x *expectations) whyGone(topic *sinkTopic, key []byte, from *input) (why s
 
 // isUnique reports that an output carries its turn's key and number, which no other turn can have had.
 func (x *expectations) isUnique(t *turn, topic *sinkTopic, out *record.Record) bool {
-	carriesNumber := t.number != noNumber && x.rule.traits().numberInValue && bytes.Equal(out.Value, t.Value) && !x.history.ofKey[string(t.key)].corrected
-	mayBeRevived := x.unseen != "" && x.takesTombstones() // A tombstone and a repeat that are gone would do that.
+	carriesNumber := t.number != noNumber && x.rule.traits().numberInValue && bytes.Equal(out.Value, t.wireValue()) && !x.history.ofKey[string(t.key)].corrected
+	mayBeRevived := x.unseen != "" && x.rules.Tombstones.Admitted() // A tombstone and a repeat that are gone would do that.
 	return carriesNumber && !mayBeRevived && bytes.Equal(out.Key, t.key) && x.rules.Order.ForgetAfter == 0 && !topic.shared && !topic.keysOnly
 }
 
@@ -167,8 +167,9 @@ func (x *expectations) nothing(t *turn) {
 	}
 	for _, topic := range x.sinks {
 		for _, key := range x.possibleKeys(t.input) {
-			e := x.of(t, topic.outputOf(key, t.Value), flags, note)
-			if x.add(e); topic.rekeyed && t.assumes != "" && topic.assumes == nil {
+			e := x.of(t, topic.outputOf(key, t.wireValue()), flags, note)
+			x.add(e)
+			if topic.rekeyed && t.assumes != "" && topic.assumes == nil {
 				e.stageKey, topic.assumes = bytes.Clone(e.stageKey), e
 			}
 		}

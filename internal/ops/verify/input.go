@@ -3,6 +3,7 @@ package verify
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/expression"
@@ -16,7 +17,9 @@ import (
 // A lane is those of a key's records whose order is known. Usually they came by one partition, and their
 // offsets tell it. Kafka keeps no trace of how a key's lanes were interleaved.
 type input struct {
+	// Record has the JSON document as its Value. wire is zero if that is also the value in Kafka.
 	record.Record
+	wire stored.Wire
 	recordHistory
 	timing
 
@@ -44,6 +47,24 @@ type input struct {
 
 const noNumber = -1
 
+// append writes what the reading of the source has filled in.
+func (in *input) append(dst []byte) []byte {
+	dst = record.AppendBytes(in.Record.Append(dst), in.wire.Bytes)
+	return in.timing.append(record.AppendString(dst, in.wire.Problem))
+}
+
+func readInput(r *record.Reader) input {
+	return input{Record: r.Record(), wire: stored.Wire{Bytes: r.Bytes(), Problem: string(r.Bytes())}, timing: readTiming(r)}
+}
+
+// wireValue returns the value as the source has it, and so as a sink gets it if nothing changes it.
+func (in *input) wireValue() []byte {
+	if in.wire.Bytes != nil {
+		return in.wire.Bytes
+	}
+	return in.Value
+}
+
 // parse fills in what follows from the record itself.
 func (in *input) parse(rules *core.Rules, rule orderRule, scope *expression.Scope) {
 	scope.Reset(&in.Record)
@@ -60,14 +81,15 @@ func (in *input) parse(rules *core.Rules, rule orderRule, scope *expression.Scop
 	if placed && err == nil && rules.NeedsJSON {
 		err = scope.Parse()
 	}
+	if in.wire.Problem != "" {
+		keyErr, err = nil, errors.New(in.wire.Problem)
+	}
 	in.problem = cmp.Or(keyErr, err)
 	in.readable = in.bare || err == nil && len(in.position.Order) <= stored.MaxKeyBytes/2
 }
 
-func (in *input) origin() stored.Origin { return originOf(&in.Record) }
-
-func originOf(r *record.Record) stored.Origin {
-	return stored.Origin{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
+func (in *input) origin() stored.Origin {
+	return stored.Origin{Topic: in.Topic, Partition: in.Partition, Offset: in.Offset}
 }
 
 // usable reports that the order rule saw the record as the source has it, if it saw it at all.

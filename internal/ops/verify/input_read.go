@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +13,8 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/decode"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
@@ -25,10 +27,9 @@ type inputReader struct {
 	times  map[lane]*partitionTimes
 	// rows leads from a Kafka key to the stage's key of its last record, where the one does not imply the other.
 	rows map[row][]byte
-
-	// These are reused for each record.
-	record record.Record
-	scope  expression.Scope
+	// next and scope are reused for each record.
+	next  input
+	scope expression.Scope
 }
 
 type lane struct {
@@ -62,29 +63,40 @@ func (in *inputReader) read(ctx context.Context) error {
 			}
 		}
 	}
-	if err := in.readRanges(ctx, "input", ranges, in.see); err != nil {
+	if err := in.readRanges(ctx, "input", ranges, func(r *kgo.Record) error { return in.see(ctx, r) }); err != nil {
 		return err
 	}
 	return in.checkCounts(ctx)
 }
 
-func (in *inputReader) see(fetched *kgo.Record) error {
-	r := &in.record
-	kafka.View(r, fetched)
+func (in *inputReader) see(ctx context.Context, fetched *kgo.Record) error {
+	r := &in.next
+	if err := in.decode(ctx, r, fetched); err != nil {
+		return err
+	}
 	in.report.Fates.Read++
 	in.counts[r.Partition]++
-	in.growths[r.Topic].see(r)
+	in.growths[r.Topic].see(&r.Record)
 	in.followRow(r)
-	if _, hasHistory := in.history.ofRecord[originOf(r)]; hasHistory {
-		in.history.update(originOf(r), func(h *recordHistory) { h.inSource = true })
+	if _, hasHistory := in.history.ofRecord[r.origin()]; hasHistory {
+		in.history.update(r.origin(), func(h *recordHistory) { h.inSource = true })
 	}
-	key := in.keyOf(r)
+	key := in.keyOf(&r.Record)
 	if key == nil { // Records with no key must not all fall into one part.
 		key = fmt.Append(nil, r.Offset)
 	}
-	timing := in.timingOf(r, fetched)
-	in.inputs.add(key, func(dst []byte) []byte { return timing.append(r.Append(dst)) })
+	r.timing = in.timingOf(&r.Record, fetched)
+	in.inputs.add(key, r.append)
 	return in.inputs.err
+}
+
+// decode is the only place in this package that knows of a source's format. It fails if that cannot tell yet.
+func (in *inputReader) decode(ctx context.Context, to *input, fetched *kgo.Record) error {
+	var r decode.Record
+	kafka.View(&r.Record, fetched)
+	err := in.rules.Sources[r.Topic].Decode(ctx, &r)
+	to.Record, to.wire = r.Record, *cmp.Or(r.Wire, &stored.Wire{})
+	return err
 }
 
 // keyOf returns nil for a record that has no key for the stage.
@@ -99,8 +111,8 @@ func (in *inputReader) keyOf(r *record.Record) []byte {
 
 // followRow is for a stage whose key is in the value, which a tombstone lacks. It notes the key of each row,
 // and gives a tombstone a Kafka key that leads to its row's key.
-func (in *inputReader) followRow(r *record.Record) {
-	if !in.keyIsInValue() || !in.takesTombstones() {
+func (in *inputReader) followRow(r *input) {
+	if !in.rules.KeyIsInValue(r.Topic) || !in.rules.Tombstones.Admitted() || r.wire.Problem != "" {
 		return
 	}
 	at := row{r.Partition, string(r.Key)}
@@ -110,21 +122,15 @@ func (in *inputReader) followRow(r *record.Record) {
 		}
 		return
 	}
-	tombstone := *r
+	tombstone := r.Record
 	tombstone.Value = nil
-	switch key := in.keyOf(r); {
+	switch key := in.keyOf(&r.Record); {
 	case key == nil || r.Key == nil:
 	case bytes.Equal(key, in.keyOf(&tombstone)):
 		delete(in.rows, at)
 	default:
 		in.rows[at] = bytes.Clone(key)
 	}
-}
-
-func (v *verification) keyIsInValue() bool { return v.rules.Key.Reads().Value.Any() }
-
-func (v *verification) takesTombstones() bool {
-	return v.rules.Tombstones == route.PassTombstones || v.rules.Tombstones == route.ProcessTombstones
 }
 
 // checkCounts compares the records that were found with those that each task says it has read.

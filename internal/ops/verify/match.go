@@ -72,7 +72,7 @@ func (m *matcher) run(ctx context.Context) error {
 		if err := cmp.Or(m.load(part), ctx.Err()); err != nil {
 			return err
 		}
-		m.eachEquals(m.settle)
+		m.settleAll()
 		for outputs := range runs(m.wanted, func(x, y expectation) bool { return bytes.Equal(x.stageKey, y.stageKey) }) {
 			m.checkOrder(outputs)
 			m.checkCompacted(outputs)
@@ -93,8 +93,8 @@ func (m *matcher) load(part int) error {
 	return cmp.Or(err, m.written.take(part, func(r *record.Reader) { m.got = append(m.got, readSinkRecord(r)) }))
 }
 
-// eachEquals sorts both sides by fingerprint, and walks them together.
-func (m *matcher) eachEquals(settle func(*equals)) {
+// settleAll sorts both sides by fingerprint, and walks them together.
+func (m *matcher) settleAll() {
 	wanted, got := make([]*expectation, len(m.wanted)), m.got
 	for i := range wanted {
 		wanted[i], m.wanted[i].index = &m.wanted[i], i
@@ -103,17 +103,18 @@ func (m *matcher) eachEquals(settle func(*equals)) {
 	slices.SortFunc(got, func(x, y sinkRecord) int {
 		return cmp.Or(cmp.Compare(x.fingerprint, y.fingerprint), cmp.Compare(x.offset, y.offset))
 	})
-	for e := new(equals); len(wanted) > 0 || len(got) > 0; settle(e) {
+	for len(wanted) > 0 || len(got) > 0 {
 		var next *output
 		if len(got) == 0 || len(wanted) > 0 && wanted[0].fingerprint < got[0].fingerprint {
 			next = &wanted[0].output
 		} else {
 			next = &got[0].output
 		}
-		*e = equals{topic: m.sinks[next.topic], remarks: m.remarks[next.sinkKey()]}
+		e := equals{topic: m.sinks[next.topic], remarks: m.remarks[next.sinkKey()]}
 		e.open = e.open || e.topic.open || m.unseen != ""
 		e.wanted, wanted = cutWhile(wanted, func(x *expectation) bool { return x.fingerprint == next.fingerprint })
 		e.got, got = cutWhile(got, func(x sinkRecord) bool { return x.fingerprint == next.fingerprint })
+		m.settle(&e)
 	}
 }
 

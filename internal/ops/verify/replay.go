@@ -38,9 +38,7 @@ func (r *replay) run(ctx context.Context) error {
 	for part := range r.inputs.parts() {
 		r.Progress("replay", int64(part), int64(r.inputs.parts()))
 		inputs = inputs[:0]
-		err := r.inputs.take(part, func(from *record.Reader) {
-			inputs = append(inputs, input{Record: from.Record(), timing: readTiming(from)})
-		})
+		err := r.inputs.take(part, func(from *record.Reader) { inputs = append(inputs, readInput(from)) })
 		if err == nil {
 			r.replayPart(inputs)
 		}

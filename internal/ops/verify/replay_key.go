@@ -131,7 +131,7 @@ func (k *keyReplay) allowForHistory(t *turn) {
 		t.weaken(unknowable, whyCorrected)
 	case k.cut.keptStateThroughReset():
 		t.weaken(possible, whyReset)
-	case k.unseen != "" && t.Value == nil && k.keyIsInValue(): // A record that is gone may have tied its Kafka key to another key.
+	case k.unseen != "" && t.Value == nil && k.rules.KeyIsInValue(t.Topic): // A record that is gone may have tied its Kafka key to another key.
 		t.weaken(possible, k.unseen)
 	case k.history.lettersLost:
 		t.weaken(possible, whyLettersLost)
@@ -145,18 +145,18 @@ func (k *keyReplay) runSteps(t *turn) (why string) {
 	}
 	result := k.steps.run(t)
 	switch {
-	case result.failed && result.wentOutside:
+	case result.failed() && result.wentOutside:
 		return whyOutside
 	case t.certainty == possible:
 		k.report.undecided(t.why, t.key)
 		k.expectStaleCopy(t.input, possible)
-	case result.failed && t.assumes != "":
+	case result.failed() && t.assumes != "":
 		return t.assumes
-	case result.failed:
+	case result.failed():
 		k.unaccounted(t.input, "the topology's steps or sinks fail on it, but there is no dead letter for it: "+result.problem)
 		return ""
 	default:
-		k.report.Fates.count(result.fate)
+		*result.count++
 		if t.why == whyInterleaved || t.why == whyReplayed { // Its place among its key's outputs is not verified.
 			k.report.doubt(t.why, t.key)
 		}
@@ -186,7 +186,7 @@ func (k *keyReplay) expectOutputs(t *turn, outputs []record.Record) {
 func (k *keyReplay) expectStaleCopy(in *input, sure certainty) {
 	if topic := k.rules.Order.StaleTopic; topic != "" {
 		t := turn{input: in, chain: unchained, certainty: sure, assumes: k.dropsAssume}
-		k.expected.output(&t, &record.Record{Topic: topic, Key: k.writtenKey(in), Value: in.Value})
+		k.expected.output(&t, &record.Record{Topic: topic, Key: k.writtenKey(in), Value: in.wireValue()})
 	}
 }
 
@@ -197,4 +197,50 @@ func (k *keyReplay) unaccounted(in *input, detail string) {
 	} else {
 		k.flagUnaccounted(in, detail)
 	}
+}
+
+const causeNotForgotten = "by the timestamps it came before `forget_after` had passed, so its key was forgotten too early"
+
+// allowForForgetting decides whether the key may have been forgotten before one of its records. The top of
+// input_timing.go says how far the timestamps are trusted.
+func (k *keyReplay) allowForForgetting() {
+	after := k.rules.Order.ForgetAfter
+	if after == 0 || k.unseen != "" {
+		k.mayBeForgotten = after > 0
+		return
+	}
+	finishing := slices.DeleteFunc(slices.Clone(k.records), func(in *input) bool { return !k.mayFinish(in) })
+	if len(finishing) == 0 {
+		return
+	}
+	first := slices.MinFunc(finishing, byArrival)
+	switch within, certainly := cameWithin(first, slices.MaxFunc(k.records, byArrival), after); {
+	case !k.mayBeOver(first, after):
+	case !within:
+		k.mayBeForgotten = true
+	case certainly && !slices.ContainsFunc(k.records, func(in *input) bool { return !in.certain }):
+		k.dropCause = causeNotForgotten
+	case k.steps.remembers || k.rule.ifForgotten(k) == otherTurns:
+		k.dropsAssume = whyTimestamps
+		// In a single lane, the records up to the first that may finish the key met it before it could be forgotten.
+		firstLife := oneLane(k.records)
+		for _, in := range k.records {
+			in.mayBeginAnew, firstLife = !firstLife, firstLife && in != finishing[0]
+		}
+	case k.rule.ifForgotten(k) == moreTurns:
+		k.dropsAssume = whyTimestamps
+	}
+}
+
+// mayFinish reports that last_when may have held for a record. It can be evaluated here only if it gives the
+// same result before the steps as after them.
+func (k *keyReplay) mayFinish(in *input) bool {
+	lastWhen := k.rules.Order.LastWhen
+	if lastWhen == nil || lastWhen.Reads().State.Any() || readsReply(lastWhen) || k.steps.changesValue {
+		return true
+	}
+	k.scope.Reset(&in.Record)
+	k.scope.Key = in.key
+	last, err := lastWhen.Bool(&k.scope)
+	return last || err != nil
 }

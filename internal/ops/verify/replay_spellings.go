@@ -19,7 +19,7 @@ const (
 
 // writtenKey returns the key under which the stage most likely wrote a record's outputs.
 func (v *verification) writtenKey(in *input) []byte {
-	if !in.format1 || v.rules.Key == nil || in.Value == nil && v.keyIsInValue() {
+	if !in.format1 || v.rules.Key == nil || in.Value == nil && v.rules.KeyIsInValue(in.Topic) {
 		return in.key
 	}
 	var scope expression.Scope

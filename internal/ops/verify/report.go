@@ -56,11 +56,6 @@ type Fates struct {
 	Unaccounted int64 `json:"unaccounted"`
 }
 
-// count takes the fates that steps can give.
-func (f *Fates) count(fate stored.Fate) {
-	*[...]*int64{stored.Released: &f.Released, stored.Refused: &f.Refused, stored.Filtered: &f.Filtered, stored.Duplicate: &f.Duplicate}[fate]++
-}
-
 // Sink accounts for one output topic. Records is the sum of the other counts, apart from Missing.
 type Sink struct {
 	Topic       string `json:"topic"`

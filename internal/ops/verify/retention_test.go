@@ -48,7 +48,7 @@ func TestAnOldStageMustHaveWhatItWroteOfLate(t *testing.T) {
 			r := &v.sinks[0].retention
 			r.known, r.maxBytes, r.keptSince, r.bounds = true, -1, ago(7*day).UnixMilli(), []kafka.Bounds{{Start: 1, End: 9}}
 			for i, age := range c.stamps {
-				_ = inputs.see(&kgo.Record{Topic: "in", Offset: int64(i), Key: []byte("a"), Value: []byte{byte(i)}, Timestamp: ago(age)})
+				_ = inputs.see(t.Context(), &kgo.Record{Topic: "in", Offset: int64(i), Key: []byte("a"), Value: []byte{byte(i)}, Timestamp: ago(age)})
 			}
 			if c.firstStays {
 				_ = outputs.see(&kgo.Record{Topic: "out", Offset: 1, Key: []byte("a"), Value: []byte{0}})

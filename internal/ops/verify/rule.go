@@ -1,6 +1,9 @@
 package verify
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/order"
@@ -9,7 +12,7 @@ import (
 // orderRule decides which of a key's records had a turn, and in what order.
 //
 // These rules share no code with the engine's. They see all of a key's records at once, where the engine sees
-// one at a time, so the two are unlikely to make the same mistake. A new rule is a file rule_NAME.go and a
+// one at a time, so the two are unlikely to make the same mistake. A new rule is a type like arrivalRule, and a
 // case in ruleOf.
 type orderRule interface {
 	traits() ruleTraits
@@ -52,5 +55,70 @@ func ruleOf(rules *core.Rules) orderRule {
 		return latestRule{settings}
 	default:
 		return nil
+	}
+}
+
+// arrivalRule is that of a stage with no `order`: every record has a turn, as it comes.
+type arrivalRule struct{}
+
+func (arrivalRule) traits() ruleTraits                           { return ruleTraits{} }
+func (arrivalRule) read(*input, *expression.Scope) (bool, error) { return false, nil }
+func (arrivalRule) ifForgotten(*keyReplay) difference            { return noDifference }
+
+// turns makes a chain of each lane.
+func (arrivalRule) turns(k *keyReplay) (turns []turn) {
+	why, chain := k.unknownPast(), int64(0)
+	if why == "" && !oneLane(k.records) {
+		why = whyInterleaved
+	}
+	for lane := range runs(k.records, (*input).sameLane) {
+		for _, in := range lane {
+			t := turn{input: in, chain: chain, rank: int64(len(turns))}
+			if why != "" {
+				t.weaken(unplaced, why)
+			}
+			turns = append(turns, t)
+		}
+		chain++
+	}
+	return turns
+}
+
+// The rest of this file is what more than one order rule needs.
+
+const causeRevived = "it came again after a tombstone, so its key must end as it does in the source"
+
+func (k *keyReplay) hasBareTombstone() bool {
+	isBare := func(in *input) bool { return in.bare }
+	return slices.ContainsFunc(k.records, isBare) || slices.ContainsFunc(k.late, isBare)
+}
+
+// census sums up some of a key's records.
+type census struct {
+	tombstones int
+	// repeats is set if two records have the same number or position.
+	repeats bool
+}
+
+func takeCensus(lists ...[]*input) (c census) {
+	type place struct {
+		number   int64
+		position string
+	}
+	seen := map[place]bool{}
+	for _, in := range slices.Concat(lists...) {
+		if at := (place{in.number, string(in.position.Order)}); in.bare {
+			c.tombstones++
+		} else {
+			c.repeats, seen[at] = c.repeats || seen[at], true
+		}
+	}
+	return c
+}
+
+// allowForTwin weakens a turn that a repeat from another lane may have had instead, if the outputs would show that.
+func (k *keyReplay) allowForTwin(t *turn, twin *input) {
+	if !twin.sameLane(t.input) && !t.leftTrace() && (!bytes.Equal(twin.wireValue(), t.wireValue()) || k.steps.readsMetadata) {
+		t.weaken(unknowable, whyInterleaved)
 	}
 }

@@ -104,7 +104,7 @@ func (l *latestLane) placeEvent(in *input) bool {
 		return false
 	}
 	if l.stale = age < 0; age > 0 || l.leader == nil {
-		l.leader, l.events = in, emptied(l.events)
+		l.leader, l.events = in, map[uint64]*input{}
 	}
 	return true
 }

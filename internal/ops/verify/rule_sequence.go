@@ -7,13 +7,14 @@ import (
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/processor/order"
+	"github.com/eosproc/eosproc/processor/route"
 )
 
 const whyTombstones = "the key has tombstones with no number, and those that wait behind one gap count as one"
 
 // sequenceRule is `order: {sequence: ...}`. Each number has one turn, in the order of the numbers, so the lanes
-// hardly matter. What is left to judge is repeats (here), numbers that were passed over (rule_sequence_gaps.go),
-// and tombstones, which have no number (rule_sequence_deletes.go).
+// hardly matter. What is left to judge is repeats, tombstones, which have no number, and the numbers that
+// were passed over (rule_sequence_gaps.go).
 type sequenceRule struct{ *order.Settings }
 
 func (r sequenceRule) traits() ruleTraits {
@@ -68,11 +69,7 @@ func (k numberedKey) decide() []turn {
 
 func (k numberedKey) byNumber() (turns []turn) {
 	slices.SortStableFunc(k.records, func(x, y *input) int { return cmp.Or(cmp.Compare(x.number, y.number), tracedFirst(x, y)) })
-	var tombstones []*input
-	numbered := k.records
-	for len(numbered) > 0 && numbered[0].bare { // They have noNumber, which is sorted first.
-		tombstones, numbered = append(tombstones, numbered[0]), numbered[1:]
-	}
+	tombstones, numbered := cutWhile(k.records, func(in *input) bool { return in.bare }) // noNumber is sorted first.
 	if k.mayBeForgotten && k.ifForgotten(k.keyReplay) == otherTurns {
 		return allPossible(slices.Concat(numbered, tombstones), whyForgotten)
 	}
@@ -112,4 +109,81 @@ func (k numberedKey) firstOf(copies []*input) turn {
 		}
 	}
 	return t
+}
+
+const causeResentDelete = "it is a tombstone that came again, after a record from before the last one"
+
+// hasPlainLane reports that the key's numbers came by one lane and left no gap, and that nothing else happened
+// to it. The order of the offsets then decides every fate, those of its tombstones too.
+func (k numberedKey) hasPlainLane() bool {
+	if k.AnyFirst || k.ForgetAfter > 0 || k.unseen != "" || k.history.lettersLost || len(k.late) > 0 {
+		return false
+	}
+	var identityByNumber []uint64
+	for _, in := range k.records {
+		if in.leftTrace() || !in.sameLane(k.records[0]) || in.format1 && k.history.upgraded {
+			return false
+		}
+		switch place := in.number - k.First; {
+		case in.bare:
+		case place == int64(len(identityByNumber)):
+			identityByNumber = append(identityByNumber, in.identity)
+		case place < 0 || place > int64(len(identityByNumber)) || identityByNumber[place] != in.identity:
+			return false
+		}
+	}
+	return true
+}
+
+// byOffset gives the turns of a key that hasPlainLane.
+func (k numberedKey) byOffset() (turns []turn) {
+	lane := plainLane{newest: k.First - 1, deletesOnce: k.rules.Tombstones == route.ProcessTombstones}
+	for _, in := range k.records {
+		if t := (turn{input: in, rank: int64(len(turns))}); lane.takes(&t) {
+			turns = append(turns, t)
+		} else {
+			k.report.Fates.Duplicate++
+		}
+	}
+	return turns
+}
+
+// plainLane follows a key's tombstones among its numbers. A producer that sends a stretch again repeats its
+// tombstones too, and the key must still end as it does in the source. So a tombstone is dropped while older
+// numbers are being sent again, and the newest number has a second turn if a repeated tombstone may have deleted it.
+type plainLane struct {
+	// deletesOnce is set if a tombstone for a key that is already deleted is dropped.
+	deletesOnce bool
+	// newest is the highest number so far, and deletedAt what it was at the last tombstone.
+	newest, deletedAt int64
+	hadTombstone      bool
+	// mayBeResent is set once a tombstone has followed another with a new number between them.
+	mayBeResent bool
+	// revived is set if the newest number has had its second turn since the last tombstone.
+	revived bool
+	// resending is set while the last number seen is an old one from before the last tombstone.
+	resending bool
+}
+
+// takes reports whether the lane's next record has a turn.
+func (l *plainLane) takes(t *turn) bool {
+	deleted := l.hadTombstone && l.deletedAt == l.newest
+	if !t.bare {
+		l.resending = l.hadTombstone && t.number <= l.deletedAt && t.number < l.newest
+	}
+	switch {
+	case t.bare && l.resending:
+		t.dropCause = causeResentDelete
+		return false
+	case t.bare && (!deleted || l.revived || !l.deletesOnce):
+		l.mayBeResent = l.mayBeResent || l.hadTombstone && !deleted
+		l.hadTombstone, l.deletedAt, l.revived = true, l.newest, false
+	case !t.bare && t.number > l.newest:
+		l.newest = t.number
+	case !t.bare && t.number == l.newest && deleted && l.mayBeResent && !l.revived:
+		l.revived, t.cause = true, causeRevived
+	default:
+		return false
+	}
+	return true
 }

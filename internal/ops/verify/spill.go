@@ -22,6 +22,8 @@ func partsFor(records int64) int { return int(min(records/recordsInPart+1, mostP
 
 // spill sorts entries into files by a key's hash, so that only one part need be in memory at a time. All of a
 // key's entries are in one part, in the sequence in which they were added. A small part never reaches the disk.
+//
+// A sorted store would do too, but it would write each entry several times, for an order that no phase needs.
 type spill struct {
 	prefix  string
 	buffers [][]byte

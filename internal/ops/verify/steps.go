@@ -42,9 +42,8 @@ type dryRun struct {
 
 // result is what the steps and sinks made of a turn.
 type result struct {
-	// fate has no meaning if the turn failed, which would make a dead letter of its record.
-	fate   stored.Fate
-	failed bool
+	// count is the report's count of the turn's fate. It is nil if the turn would make a dead letter of its record.
+	count *int64
 	// outputs are valid until the next turn.
 	outputs []record.Record
 	// wentOutside is set if the turn met a call or a handler.
@@ -53,12 +52,14 @@ type result struct {
 	problem string
 }
 
+func (r *result) failed() bool { return r.count == nil }
+
 func newDryRun(v *verification) *dryRun {
 	d := &dryRun{verification: v, simple: *v.stage.Rules, ids: dedupeIDs{verification: v}}
 	s := &d.simple
 	s.Feeds, s.FedBy = nil, nil
 	s.Key, s.Order, s.NeedsJSON, s.Retry, s.DeadLetter.Continue = nil, order.Settings{Kind: order.Arrival}, false, nil, true
-	if !v.takesTombstones() {
+	if !s.Tombstones.Admitted() {
 		s.Tombstones = ""
 	}
 	s.Sinks, s.Steps = slices.Clone(s.Sinks), slices.Clone(s.Steps)
@@ -122,7 +123,7 @@ func (d *dryRun) dropState() {
 }
 
 func (d *dryRun) beginKey(mayHaveWaited bool) {
-	d.ids.used, d.ids.mayHaveWaited = emptied(d.ids.used), mayHaveWaited
+	d.ids.used, d.ids.mayHaveWaited = map[stepID]idUse{}, mayHaveWaited
 }
 
 // Add makes a dryRun its processor's outbox.
@@ -133,34 +134,34 @@ func (d *dryRun) run(t *turn) *result {
 	d.ids.begin(t)
 	// The record gets the stage's key as its Kafka key. A tombstone needs the key's expression too, as a sink
 	// that has the same expression can then delete its row.
-	keyed := t.Record
+	keyed := decode.Record{Record: t.Record}
 	keyed.Key, d.simple.Key = d.writtenKey(t.input), nil
-	if t.Value == nil && d.keyIsInValue() && d.takesTombstones() {
+	if t.Value == nil && d.rules.KeyIsInValue(t.Topic) && d.rules.Tombstones.Admitted() {
 		d.simple.Key = d.rules.Key
 	}
-	before := d.processor.Totals()
-	d.processor.Receive(decode.Plain(&keyed))
-	switch after, r := d.processor.Totals(), &d.result; {
+	if t.wire.Bytes != nil {
+		keyed.Wire = &t.wire
+	}
+	before, r := d.processor.Totals(), &d.result
+	d.processor.Receive(&keyed)
+	switch after, fates := d.processor.Totals(), &d.report.Fates; {
 	case after.Released > before.Released:
-		r.fate = stored.Released
+		r.count = &fates.Released
 	case after.Refused > before.Refused:
-		r.fate = stored.Refused
+		r.count = &fates.Refused
 	case after.Filtered > before.Filtered:
-		r.fate = stored.Filtered
+		r.count = &fates.Filtered
+	case d.ids.repeated: // The stand-in for dedupe rejects a repeat, so the only output is a dead letter.
+		r.count, r.outputs = &fates.Duplicate, r.outputs[:0]
+		return r
 	default:
-		return d.rejected()
+		for _, letter := range r.outputs {
+			about, _ := stored.ReadLetterHeaders(letter.Headers)
+			r.problem = about.Problem
+		}
+		r.outputs = r.outputs[:0]
+		return r
 	}
 	d.ids.keep()
-	return &d.result
-}
-
-// rejected takes back the dead letter that is the turn's only output. The stand-in for dedupe rejects a repeat.
-func (d *dryRun) rejected() *result {
-	r := &d.result
-	for _, letter := range r.outputs {
-		about, _ := stored.ReadLetterHeaders(letter.Headers)
-		r.problem = about.Problem
-	}
-	r.fate, r.failed, r.outputs = stored.Duplicate, !d.ids.repeated, r.outputs[:0]
 	return r
 }

@@ -1,6 +1,8 @@
 package verify
 
-import "fmt"
+import (
+	"fmt"
+)
 
 // totalsCheck compares the checkpoints' counts with each other, with the state, and with the replay's.
 type totalsCheck struct{ *replay }

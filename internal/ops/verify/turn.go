@@ -76,12 +76,3 @@ func runs[T any](items []T, together func(x, y T) bool) iter.Seq[[]T] {
 		}
 	}
 }
-
-// emptied replaces a large map, as clearing one takes as long as its largest size.
-func emptied[K comparable, V any](m map[K]V) map[K]V {
-	if m == nil || len(m) > 64 {
-		return map[K]V{}
-	}
-	clear(m)
-	return m
-}

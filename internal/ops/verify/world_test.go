@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
+	"github.com/eosproc/eosproc/internal/format"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/internal/record"
@@ -45,10 +46,16 @@ type world struct {
 	source string // of the stage
 }
 
-func newWorld(t rapid.TB, stage string) *world {
+func newWorld(t rapid.TB, stage string) *world { return newWorldIn(t, nil, stage) }
+
+// newWorldIn gives the sources a format.
+func newWorldIn(t rapid.TB, f format.Format, stage string) *world {
 	p, err := topology.Parse("t.yaml", []byte("name: t\nkafka: {brokers: 'b:1'}\nstages:\n- name: s\n"+stage), topology.Options{Offline: true})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if f != nil {
+		p.Stages[0].Rules.Sources = decode.Sources{"a": {Format: f}, "b": {Format: f}}
 	}
 	w := &world{t: t, source: stage, plan: p, stage: p.Stages[0], logs: map[lane][]record.Record{}, read: map[lane]int{}, now: beginning}
 	topics := map[string]sinks.Topic{}
@@ -90,7 +97,11 @@ func (w *world) take(at lane, most int) {
 		if w.read[at]++; at.topic == w.stage.Rules.Inbox() {
 			task.Deliver(&r)
 		} else {
-			task.Receive(decode.Plain(&r))
+			decoded := decode.Plain(&r)
+			if err := w.stage.Rules.Sources[r.Topic].Decode(context.Background(), decoded); err != nil {
+				w.t.Fatal(err)
+			}
+			task.Receive(decoded)
 		}
 	}
 	task.Flush()
@@ -144,7 +155,7 @@ func (w *world) verify(removed int) *Report {
 	outputs.list()
 	for at, read := range w.read {
 		for i := min(removed, read); i < read && at.topic != v.rules.Inbox(); i++ {
-			_ = inputs.see(fetched(at, i, &w.logs[at][i]))
+			_ = inputs.see(context.Background(), fetched(at, i, &w.logs[at][i]))
 		}
 	}
 	if v.report.Fates.Read < v.cut.totals.Read {
