@@ -17,44 +17,137 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
-    # What each layer must not know. A layer's own tests may wire it to the others.
+    # docs/architecture.md explains these rules. A layer's own tests may wire it to the others.
     depguard:
       rules:
-        processor:
-          files: ["**/processor/**", "!$test"]
-          deny:
-            - {pkg: github.com/twmb/franz-go, desc: the processor does not know Kafka}
-            - {pkg: github.com/cockroachdb/pebble, desc: the processor does not know Pebble}
-            - {pkg: github.com/eosproc/eosproc/txn, desc: the processor does not know Kafka}
-            - {pkg: github.com/eosproc/eosproc/state, desc: the processor does not know Pebble}
-        state:
-          files: ["**/state/**", "!$test"]
-          deny:
-            - {pkg: github.com/twmb/franz-go, desc: the store does not know Kafka}
-        topology:
-          files: ["**/topology/**", "!$test"]
-          deny:
-            - {pkg: github.com/twmb/franz-go, desc: the topology does not know Kafka}
-            - {pkg: github.com/cockroachdb/pebble, desc: the topology does not know Pebble}
-            - {pkg: github.com/eosproc/eosproc/txn, desc: the topology does not know Kafka}
-            - {pkg: github.com/eosproc/eosproc/state, desc: the topology does not know Pebble}
-        txn:
-          files: ["**/txn/**", "!$test"]
-          deny:
-            - {pkg: go.yaml.in/yaml, desc: txn runs a plan and does not know YAML}
-            - {pkg: github.com/eosproc/eosproc/topology, desc: txn runs a plan and does not know YAML}
-        # The load generator and the checker share no code with what they check.
-        integration:
-          files: ["**/test/integration/**", "**/test/chaos/**"]
-          list-mode: strict
+        # The layers, from the bottom up. Each names all that it may import of the project.
+        foundations:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/ops/**", "!$test"]
+          list-mode: lax
           allow:
-            - $gostd
-            - github.com/twmb/franz-go
-            - golang.org/x/sys/unix
-            - github.com/eosproc/eosproc/test/chaos
-            - github.com/eosproc/eosproc/test/integration
-            - github.com/eosproc/eosproc/test/kit/apache
+            - github.com/eosproc/eosproc/internal/
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "imports run one way"}
+        state:
+          files: ["${base-path}/state/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/internal/
+            - github.com/eosproc/eosproc/state/
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "imports run one way"}
+        processor:
+          files: ["${base-path}/processor/**", "!${base-path}/processor/processortest/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/internal/
+            - github.com/eosproc/eosproc/processor
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "imports run one way"}
+        topology:
+          files: ["${base-path}/topology/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/internal/
+            - github.com/eosproc/eosproc/processor
+            - github.com/eosproc/eosproc/topology
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "imports run one way"}
+        txn:
+          files: ["${base-path}/txn/**", "!${base-path}/txn/internal/txntest/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/internal/
+            - github.com/eosproc/eosproc/processor/
+            - github.com/eosproc/eosproc/state
+            - github.com/eosproc/eosproc/topology/plan
+            - github.com/eosproc/eosproc/txn/
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "imports run one way"}
+        # This is a rule of its own because depguard misses imports if one prefix in a list begins another.
+        below-the-tools:
+          files: ["${base-path}/{internal,state,processor,topology,txn}/**", "!${base-path}/internal/ops/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/internal/ops, desc: "imports run one way"}
+        tools:
+          files: ["${base-path}/internal/ops/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/cli, desc: "imports run one way"}
+            - {pkg: github.com/eosproc/eosproc/bench, desc: "imports run one way"}
+        # A record's way. No station imports a later one, and only package core drives them.
+        below-the-way:
+          files: ["${base-path}/processor/{stored,batch,keys,timers}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/processor/stored
+            - github.com/eosproc/eosproc/processor/batch
+            - github.com/eosproc/eosproc/processor/keys
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor, desc: "the stations build on these packages"}
+        fetch:
+          files: ["${base-path}/txn/fetch/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/txn/commit, desc: "fetching comes before committing"}
+        decode:
+          files: ["${base-path}/processor/decode/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor/route, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/order, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/calls, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/turn, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/sinks, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/core, desc: "that comes later on the way"}
+        route:
+          files: ["${base-path}/processor/route/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor/order, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/calls, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/turn, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/sinks, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/core, desc: "that comes later on the way"}
+        order:
+          files: ["${base-path}/processor/order/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor/calls, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/turn, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/sinks, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/core, desc: "that comes later on the way"}
+        turn:
+          files: ["${base-path}/processor/calls/**", "${base-path}/processor/turn/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor/sinks, desc: "that comes later on the way"}
+            - {pkg: github.com/eosproc/eosproc/processor/core, desc: "that comes later on the way"}
+        sinks:
+          files: ["${base-path}/processor/sinks/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/processor/core, desc: "that comes later on the way"}
+        commit:
+          files: ["${base-path}/txn/commit/**", "!$test"]
+          deny:
+            - {pkg: github.com/eosproc/eosproc/txn/fetch, desc: "a commit does not know where records came from"}
+        # Libraries that belong to one layer.
+        no-kafka:
+          files: ["${base-path}/processor/**", "${base-path}/state/**", "${base-path}/topology/**", "!$test"]
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: "only txn and the tools talk to Kafka"}
+            - {pkg: github.com/eosproc/eosproc/internal/kafka, desc: "only txn and the tools talk to Kafka"}
+        no-pebble:
+          files: ["${base-path}/processor/**", "${base-path}/topology/**", "${base-path}/txn/**", "!$test"]
+          deny:
+            - {pkg: github.com/cockroachdb/pebble, desc: "only package state knows Pebble"}
+        no-yaml:
+          files: ["${base-path}/processor/**", "${base-path}/txn/**", "!$test"]
+          deny:
+            - {pkg: go.yaml.in/yaml, desc: "the engine runs a plan, and does not know YAML"}
+        # What checks the engine imports none of it.
+        judges:
+          files: ["${base-path}/test/{kit,integration,chaos}/**", "${base-path}/test/simulation/model/**"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/test/
             - github.com/eosproc/eosproc/internal/embedded
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "a judge shares no code with what it checks"}
   exclusions:
     rules:
       - linters: [errcheck]
