@@ -41,7 +41,9 @@ type keyReplay struct {
 func newKeyReplay(r *replay, records []*input) *keyReplay {
 	k := &keyReplay{replay: r, key: records[0].key, mayHaveWaited: r.rules.Order.Reorders || r.steps.waits}
 	k.operated = r.history.ofKey[string(k.key)]
-	r.growths[records[0].Topic].joinLanes(records)
+	if !r.history.waived { // After a waiver the stage may rightly not have waited for a key's earlier partition.
+		r.growths[records[0].Topic].joinLanes(records)
+	}
 	k.records = slices.DeleteFunc(records, func(in *input) bool {
 		if k.mayHaveWaited = k.mayHaveWaited || in.last != nil; in.isLate() {
 			k.late = append(k.late, in)

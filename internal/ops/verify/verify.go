@@ -99,7 +99,7 @@ func newVerification(p *plan.Plan, stage *link.Stage, options Options) *verifica
 	return v
 }
 
-// run takes the phases that follow the cut.
+// run takes the phases that follow the cut. All are made before the first runs, so making one may rely only on the cut.
 func (v *verification) run(ctx context.Context) error {
 	dir, err := os.MkdirTemp(v.TempDir, "eosproc-verify-")
 	if err != nil {

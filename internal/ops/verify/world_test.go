@@ -25,6 +25,7 @@ import (
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
 const homes = 2
@@ -44,6 +45,8 @@ type world struct {
 	// format is what verify is told. With 1 it takes timestamps that look true for true.
 	format int
 	source string // of the stage
+	// grown is set if the source "a" had a single partition at first.
+	grown bool
 }
 
 func newWorld(t rapid.TB, stage string) *world { return newWorldIn(t, nil, stage) }
@@ -146,12 +149,11 @@ func (w *world) verify(removed int) *Report {
 	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, Options{})
 	w.fixCut(v)
 	v.spillTo("", 2)
-	past := newHistoryReader(v)
+	past, outputs, inputs := newHistoryReader(v), sinkReader{v}, newInputReader(v) // As in run, all are made before any reads.
 	v.now, v.history.began = w.now.UnixMilli(), beginning.UnixMilli()
 	w.each(v.rules.DeadLetter.Topic, past.seeLetter)
 	w.each(v.rules.Journal(), past.seeJournal)
 	past.finish()
-	outputs, inputs := sinkReader{v}, newInputReader(v)
 	outputs.list()
 	for at, read := range w.read {
 		for i := min(removed, read); i < read && at.topic != v.rules.Inbox(); i++ {
@@ -175,6 +177,9 @@ func (w *world) fixCut(v *verification) {
 	v.cut = cut{
 		agreed:     &journal.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
 		travelling: map[stored.Origin]bool{}, before: map[string][]kafka.Bounds{},
+	}
+	if w.grown {
+		v.cut.agreed.Widths, v.cut.logs = map[string]int32{"a": 1}, map[string]topics.Log{"a": {Starts: make([]int64, homes)}}
 	}
 	for i, running := range w.tasks {
 		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: stored.KeptRecords{}}
