@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 )
 
 // roster holds the tasks of a stage that this process owns. It alone starts and ends them, at the group's word.
@@ -83,10 +83,10 @@ func (r *roster) all() []*task {
 }
 
 // inputs lists the partitions that the tasks are known to read.
-func (r *roster) inputs() (partitions []clock.Partition) {
+func (r *roster) inputs() (partitions []offsets.Partition) {
 	for _, t := range r.all() {
 		for _, topic := range t.board.inputs() {
-			partitions = append(partitions, clock.Partition{Topic: topic, Number: t.number})
+			partitions = append(partitions, offsets.Partition{Topic: topic, Number: t.number})
 		}
 	}
 	return partitions

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/fatal"
@@ -166,7 +166,7 @@ func (c clockUsers) KnownPartitions(topic string) int32 {
 	return c.stage.described.Load().Topics[topic].Partitions
 }
 
-func (c clockUsers) Inputs() []clock.Partition { return c.stage.tasks.inputs() }
+func (c clockUsers) Inputs() []offsets.Partition { return c.stage.tasks.inputs() }
 
 func (c clockUsers) Tell(notices map[int32]*clockwatch.Notice) {
 	for _, t := range c.stage.tasks.all() {

@@ -6,7 +6,7 @@ import "fmt"
 type Progress struct {
 	// ReadUpTo is a time before which the task has read every record of the partition.
 	ReadUpTo int64
-	// Owes is the earliest turn that the task may yet give a record that it holds. Zero means none.
+	// Owes is the earliest time at which a record that the task still holds may have its turn. Zero means none.
 	Owes int64
 }
 

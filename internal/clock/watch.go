@@ -3,22 +3,15 @@ package clock
 import (
 	"cmp"
 	"maps"
-	"strconv"
+
+	"github.com/eosproc/eosproc/internal/offsets"
 )
-
-// Partition names a partition of a topic.
-type Partition struct {
-	Topic  string
-	Number int32
-}
-
-func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }
 
 // Bound is a time that a clock must not pass, and the input that it is waiting for: a partition, or else
 // an earlier stage. It has neither if only the wall clock holds it.
 type Bound struct {
 	Time      int64
-	Partition Partition
+	Partition offsets.Partition
 	Stage     string
 }
 
@@ -42,7 +35,7 @@ func Earlier(a, b Bound) Bound {
 // committed. An idle task need not commit for it: if a partition ended at offset 70 at 10:00, and 70 is
 // committed, it has been read up to 10:00. The zero Watch is ready for use.
 type Watch struct {
-	partitions map[Partition]*watched
+	partitions map[offsets.Partition]*watched
 	ids        map[string][16]byte
 }
 
@@ -53,10 +46,10 @@ type watched struct {
 	progress Progress
 }
 
-func (w *Watch) of(p Partition) *watched {
+func (w *Watch) of(p offsets.Partition) *watched {
 	if w.partitions[p] == nil {
 		if w.partitions == nil {
-			w.partitions = map[Partition]*watched{}
+			w.partitions = map[offsets.Partition]*watched{}
 		}
 		w.partitions[p] = new(watched)
 	}
@@ -73,25 +66,27 @@ func (w *Watch) Identify(topic string, id [16]byte) {
 		w.ids = map[string][16]byte{}
 	}
 	w.ids[topic] = id
-	maps.DeleteFunc(w.partitions, func(p Partition, _ *watched) bool { return p.Topic == topic })
+	maps.DeleteFunc(w.partitions, func(p offsets.Partition, _ *watched) bool { return p.Topic == topic })
 }
 
 // Mark notes that every record of p from before a time lies below end.
-func (w *Watch) Mark(p Partition, time, end int64) { w.of(p).Add(Mark{Offset: end, Time: time}) }
+func (w *Watch) Mark(p offsets.Partition, time, end int64) {
+	w.of(p).Add(Mark{Offset: end, Time: time})
+}
 
 // Commit notes the group's offset for p.
-func (w *Watch) Commit(p Partition, next int64, progress Progress) {
+func (w *Watch) Commit(p offsets.Partition, next int64, progress Progress) {
 	at := w.of(p)
 	at.next, at.progress = next, progress
 }
 
 // Next returns the group's offset for p, as last noted.
-func (w *Watch) Next(p Partition) int64 { return w.of(p).next }
+func (w *Watch) Next(p offsets.Partition) int64 { return w.of(p).next }
 
 // ReadUpTo returns the time that p has been read up to, but no later than limit. With byTimestamps the task's
 // own Progress counts too. That suits a source, but not the output of an earlier stage, whose timestamps do
 // not tell when its records arrived.
-func (w *Watch) ReadUpTo(p Partition, limit Bound, byTimestamps bool) Bound {
+func (w *Watch) ReadUpTo(p offsets.Partition, limit Bound, byTimestamps bool) Bound {
 	at := w.of(p)
 	read := at.Advance(at.next)
 	if byTimestamps {
@@ -100,5 +95,5 @@ func (w *Watch) ReadUpTo(p Partition, limit Bound, byTimestamps bool) Bound {
 	return Earlier(limit, Bound{Time: read, Partition: p})
 }
 
-// Owes returns the earliest turn that p's task may yet give a record that it holds, or Never.
-func (w *Watch) Owes(p Partition) int64 { return cmp.Or(w.of(p).progress.Owes, Never) }
+// Owes returns the Progress.Owes of p's task, or Never if it owes nothing.
+func (w *Watch) Owes(p offsets.Partition) int64 { return cmp.Or(w.of(p).progress.Owes, Never) }

@@ -1,6 +1,6 @@
 // Package kafka is the one way that eosproc connects to a cluster and reads a topic, outside a running task's
-// own fetches. Read connect.go first, then read.go. diagnose.go explains why a connection failed, offsets.go
-// lists where logs begin and end, and write.go sends records outside any transaction.
+// own fetches. Read connect.go first, then read.go. diagnose.go explains why a connection failed, topics.go
+// describes topics, offsets.go lists where logs begin and end, and write.go sends records outside any transaction.
 package kafka
 
 import (

@@ -12,7 +12,7 @@ import (
 	"github.com/eosproc/eosproc/internal/offsets"
 )
 
-// There are two ways to read, and both keep each partition's order and return an error from each as it is.
+// There are two ways to read. Both keep each partition's order, and return the callback's error as it is.
 //
 // A tool wants whatever the log still holds. ReadCommitted and ReadRanges pass over deleted records and hide
 // transaction markers. The engine must miss nothing, so Replay fails where a record is gone.

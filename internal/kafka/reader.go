@@ -24,7 +24,7 @@ type reader struct {
 	client *kgo.Client
 	each   func(*kgo.Record) error
 	// unread holds what is left of each range. A finished range is removed.
-	unread map[topicPartition]*offsets.Range
+	unread map[offsets.Partition]*offsets.Range
 
 	// follow has the reader take every record and never finish.
 	follow bool
@@ -32,16 +32,11 @@ type reader struct {
 	exact bool
 }
 
-type topicPartition struct {
-	topic     string
-	partition int32
-}
-
 func (r *reader) expect(ranges []offsets.Range) {
-	r.unread = map[topicPartition]*offsets.Range{}
+	r.unread = map[offsets.Partition]*offsets.Range{}
 	for _, wanted := range ranges {
 		if wanted.Len() > 0 {
-			r.unread[topicPartition{wanted.Topic, wanted.Partition}] = &wanted
+			r.unread[offsets.Partition{Topic: wanted.Topic, Number: wanted.Partition}] = &wanted
 		}
 	}
 }
@@ -53,10 +48,10 @@ func (r *reader) read(ctx context.Context, opts []kgo.Opt, ranges ...offsets.Ran
 	}
 	starts := map[string]map[int32]kgo.Offset{}
 	for at, wanted := range r.unread {
-		if starts[at.topic] == nil {
-			starts[at.topic] = map[int32]kgo.Offset{}
+		if starts[at.Topic] == nil {
+			starts[at.Topic] = map[int32]kgo.Offset{}
 		}
-		starts[at.topic][at.partition] = kgo.NewOffset().At(wanted.From)
+		starts[at.Topic][at.Number] = kgo.NewOffset().At(wanted.From)
 	}
 	if r.client, err = newClient(append(opts, kgo.ConsumePartitions(starts))); err != nil {
 		return err
@@ -88,13 +83,13 @@ func (r *reader) poll(ctx context.Context) error {
 	}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		if err == nil {
-			err = r.deliver(topicPartition{p.Topic, p.Partition}, p.Records)
+			err = r.deliver(offsets.Partition{Topic: p.Topic, Number: p.Partition}, p.Records)
 		}
 	})
 	return err
 }
 
-func (r *reader) deliver(at topicPartition, records []*kgo.Record) error {
+func (r *reader) deliver(at offsets.Partition, records []*kgo.Record) error {
 	left := r.unread[at]
 	if len(records) == 0 || !r.follow && left == nil {
 		return nil
@@ -110,7 +105,7 @@ func (r *reader) deliver(at topicPartition, records []*kgo.Record) error {
 	if left != nil {
 		if left.From = records[len(records)-1].Offset + 1; left.Len() == 0 {
 			delete(r.unread, at)
-			r.client.PauseFetchPartitions(map[string][]int32{at.topic: {at.partition}})
+			r.client.PauseFetchPartitions(map[string][]int32{at.Topic: {at.Number}})
 		}
 	}
 	return nil

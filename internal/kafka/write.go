@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,7 @@ type Writer struct {
 	limit      int
 	// keyless is the partition of the last record that had no key. Such records go round the partitions.
 	keyless int32
+	// promise is settle, bound once so that a record does not allocate for it.
 	promise func(*kgo.Record, error)
 	sent    atomic.Int64
 	failure atomic.Pointer[error]
@@ -128,10 +130,7 @@ func (w *Writer) Write(r *record.Record) error {
 	if err := w.Fits(r); err != nil {
 		return err
 	}
-	out := &kgo.Record{Key: r.Key, Value: r.Value}
-	for _, h := range r.Headers {
-		out.Headers = append(out.Headers, kgo.RecordHeader(h))
-	}
+	out := &kgo.Record{Key: r.Key, Value: r.Value, Headers: sameHeaders[kgo.RecordHeader](slices.Clone(r.Headers))}
 	if r.Key != nil {
 		out.Partition = w.to.Partitioner.Of(r.Key, w.partitions)
 	} else {

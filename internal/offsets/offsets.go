@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"sort"
+	"strconv"
 )
 
 // TopicID tells a topic from a recreated one of the same name, which reuses its offsets.
@@ -22,6 +23,14 @@ func (id *TopicID) UnmarshalText(text []byte) error {
 	copy(id[:], decoded)
 	return err
 }
+
+// Partition names a partition of a topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }
 
 // Range is one partition's offsets from From up to, but not including, To. It is empty unless From < To.
 // The journal stores ranges as JSON, so the names and the sequence of the fields must stay.
@@ -70,19 +79,14 @@ func Union(ranges []Range) (united []Range) {
 
 // Set tells quickly whether an offset lies in any of many ranges. The zero Set is empty.
 type Set struct {
-	byPartition map[topicPartition][]Range
-}
-
-type topicPartition struct {
-	topic     string
-	partition int32
+	byPartition map[Partition][]Range
 }
 
 // NewSet ignores the ids of ranges, so the caller leaves out those of a topic that was recreated since.
 func NewSet(ranges ...Range) Set {
-	byPartition := map[topicPartition][]Range{}
+	byPartition := map[Partition][]Range{}
 	for _, r := range ranges {
-		at := topicPartition{r.Topic, r.Partition}
+		at := Partition{r.Topic, r.Partition}
 		byPartition[at] = append(byPartition[at], r)
 	}
 	for at, loose := range byPartition {
@@ -93,7 +97,7 @@ func NewSet(ranges ...Range) Set {
 
 // Contains is cheap enough for every record: in an empty set, which is the usual one, it looks nothing up.
 func (s Set) Contains(topic string, partition int32, offset int64) bool {
-	return len(s.byPartition) > 0 && contains(s.byPartition[topicPartition{topic, partition}], offset)
+	return len(s.byPartition) > 0 && contains(s.byPartition[Partition{topic, partition}], offset)
 }
 
 func contains(united []Range, offset int64) bool {

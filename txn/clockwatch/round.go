@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/topics"
 )
@@ -35,7 +36,7 @@ func (r *round) noticeFor(task int32) *Notice {
 	return r.notices[task]
 }
 
-func (r *round) ends(ctx context.Context, names ...string) map[clock.Partition]int64 {
+func (r *round) ends(ctx context.Context, names ...string) map[offsets.Partition]int64 {
 	ends, err := r.leaders.Ends(ctx, r.stage.Client, topics.ReadUncommitted, names...)
 	r.failure = cmp.Or(r.failure, err)
 	return ends
@@ -58,11 +59,11 @@ func (r *round) follow(ctx context.Context, f *followed) clock.Bound {
 }
 
 // readSourceEnds is step 1. The same request tells whether the journal has new waivers.
-func (r *round) readSourceEnds(ctx context.Context, f *followed) (ends map[clock.Partition]int64, answered int64) {
+func (r *round) readSourceEnds(ctx context.Context, f *followed) (ends map[offsets.Partition]int64, answered int64) {
 	if !r.isOwn(f) {
 		return r.ends(ctx, f.Sources...), time.Now().UnixMilli()
 	}
-	journal := clock.Partition{Topic: f.Rules.Journal()}
+	journal := offsets.Partition{Topic: f.Rules.Journal()}
 	ends = r.ends(ctx, append(slices.Clone(f.Sources), journal.Topic)...)
 	answered = time.Now().UnixMilli()
 	r.failure = cmp.Or(r.failure, r.waivers.follow(ctx, r.stage, ends[journal]))
@@ -80,7 +81,7 @@ func (r *round) readCommits(ctx context.Context, f *followed) {
 	}
 	committed.Each(func(o kadm.OffsetResponse) {
 		if o.Err == nil && o.At >= 0 {
-			f.Commit(clock.Partition{Topic: o.Topic, Number: o.Partition}, o.At, clock.ParseProgress(o.Metadata))
+			f.Commit(offsets.Partition{Topic: o.Topic, Number: o.Partition}, o.At, clock.ParseProgress(o.Metadata))
 		}
 	})
 	if !r.isOwn(f) {
@@ -94,7 +95,7 @@ func (r *round) readCommits(ctx context.Context, f *followed) {
 }
 
 // markSource notes the ends of a source's partitions, and returns how far all of them have been read.
-func (r *round) markSource(f *followed, topic string, ends map[clock.Partition]int64, answered int64) clock.Bound {
+func (r *round) markSource(f *followed, topic string, ends map[offsets.Partition]int64, answered int64) clock.Bound {
 	read, written := clock.Bound{Time: r.began}, r.writtenTo(f, topic)
 	for _, p := range r.leaders.Partitions(topic) {
 		if end, known := ends[p]; known {
@@ -105,7 +106,7 @@ func (r *round) markSource(f *followed, topic string, ends map[clock.Partition]i
 		read = clock.Earlier(read, r.waivers.apply(f.ReadUpTo(p, written, f.Rules.FedBy[topic] == nil), p.String(), written))
 	}
 	if !r.knowsAllOf(topic) {
-		read = clock.Earlier(read, clock.Bound{Partition: clock.Partition{Topic: topic}})
+		read = clock.Earlier(read, clock.Bound{Partition: offsets.Partition{Topic: topic}})
 	}
 	return read
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
@@ -97,5 +97,5 @@ type noTasks struct{}
 
 func (noTasks) NeedClock() bool              { return false }
 func (noTasks) KnownPartitions(string) int32 { return 0 }
-func (noTasks) Inputs() []clock.Partition    { return nil }
+func (noTasks) Inputs() []offsets.Partition  { return nil }
 func (noTasks) Tell(map[int32]*Notice)       {}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/link"
@@ -51,7 +52,7 @@ type Tasks interface {
 	// KnownPartitions returns the partition count that the tasks believe a topic to have, or zero.
 	KnownPartitions(topic string) int32
 	// Inputs lists the partitions that the tasks read.
-	Inputs() []clock.Partition
+	Inputs() []offsets.Partition
 	// Tell gives the tasks their notices, which are by task number.
 	Tell(notices map[int32]*Notice)
 }

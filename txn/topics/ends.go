@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/offsets"
 )
 
 // QuickTimeout bounds each request for leaders or ends, so that a broker that is down does not hold up the
@@ -28,15 +28,15 @@ const (
 )
 
 // LastStableOffsets returns where partitions end for a read_committed reader, as far as the brokers answered.
-func LastStableOffsets(ctx context.Context, client kmsg.Requestor, partitions []clock.Partition) (map[clock.Partition]int64, error) {
+func LastStableOffsets(ctx context.Context, client kmsg.Requestor, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
 	const anyEpoch = -1
-	return listEnds(ctx, client, ReadCommitted, partitions, func(clock.Partition) int32 { return anyEpoch })
+	return listEnds(ctx, client, ReadCommitted, partitions, func(offsets.Partition) int32 { return anyEpoch })
 }
 
 // listEnds makes the request by hand, because kadm can name neither single partitions nor leader epochs.
-func listEnds(ctx context.Context, client kmsg.Requestor, isolation Isolation, partitions []clock.Partition,
-	leaderEpoch func(clock.Partition) int32,
-) (map[clock.Partition]int64, error) {
+func listEnds(ctx context.Context, client kmsg.Requestor, isolation Isolation, partitions []offsets.Partition,
+	leaderEpoch func(offsets.Partition) int32,
+) (map[offsets.Partition]int64, error) {
 	if len(partitions) == 0 {
 		return nil, nil
 	}
@@ -62,14 +62,14 @@ func listEnds(ctx context.Context, client kmsg.Requestor, isolation Isolation, p
 }
 
 // endsIn returns the ends that a response has, and its first failure. The response may be nil.
-func endsIn(response *kmsg.ListOffsetsResponse) (ends map[clock.Partition]int64, failure error) {
+func endsIn(response *kmsg.ListOffsetsResponse) (ends map[offsets.Partition]int64, failure error) {
 	if response == nil {
 		return nil, nil
 	}
-	ends = map[clock.Partition]int64{}
+	ends = map[offsets.Partition]int64{}
 	for _, t := range response.Topics {
 		for _, p := range t.Partitions {
-			if at := (clock.Partition{Topic: t.Topic, Number: p.Partition}); p.ErrorCode != 0 {
+			if at := (offsets.Partition{Topic: t.Topic, Number: p.Partition}); p.ErrorCode != 0 {
 				failure = cmp.Or(failure, fmt.Errorf("asking where %s ends: %w", at, kerr.ErrorForCode(p.ErrorCode)))
 			} else if p.Offset >= 0 {
 				ends[at] = p.Offset

@@ -5,7 +5,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/offsets"
 )
 
@@ -61,20 +60,20 @@ func (l Leaders) Widest(names ...string) (count int32) {
 }
 
 // Partitions lists a topic's partitions by number.
-func (l Leaders) Partitions(topic string) []clock.Partition {
-	partitions := make([]clock.Partition, len(l.epochs[topic]))
+func (l Leaders) Partitions(topic string) []offsets.Partition {
+	partitions := make([]offsets.Partition, len(l.epochs[topic]))
 	for i := range partitions {
-		partitions[i] = clock.Partition{Topic: topic, Number: int32(i)}
+		partitions[i] = offsets.Partition{Topic: topic, Number: int32(i)}
 	}
 	return partitions
 }
 
 // Ends returns where the topics' partitions end, as far as the brokers answered. It names each leader's
 // epoch, so that a broker that has been replaced as leader cannot give an end that is out of date.
-func (l Leaders) Ends(ctx context.Context, client kmsg.Requestor, isolation Isolation, names ...string) (map[clock.Partition]int64, error) {
-	var partitions []clock.Partition
+func (l Leaders) Ends(ctx context.Context, client kmsg.Requestor, isolation Isolation, names ...string) (map[offsets.Partition]int64, error) {
+	var partitions []offsets.Partition
 	for _, name := range names {
 		partitions = append(partitions, l.Partitions(name)...)
 	}
-	return listEnds(ctx, client, isolation, partitions, func(p clock.Partition) int32 { return l.epochs[p.Topic][p.Number] })
+	return listEnds(ctx, client, isolation, partitions, func(p offsets.Partition) int32 { return l.epochs[p.Topic][p.Number] })
 }
