@@ -81,7 +81,7 @@ func defineTransitions(b *builder) (turn.Runner, setting.Shape) {
 		setting.Required("states", setting.NonEmpty(setting.MapOf("a mapping from states to their events", t.readState)),
 			"For each state, the events that it allows and the state that each leads to."),
 		setting.Optional("unknown", setting.Choice(&t.passUnknown, map[string]bool{"reject": false, "pass": true}),
-			"What to do with an event that no state names. `reject` refuses it, and `pass` lets it through.").Default("reject"),
+			"What to do with an event that no state names. With `reject` it is refused like any other event, so it goes to `else` if there is one. `pass` lets it through.").Default("reject"),
 	).Then(func(n *setting.Node) {
 		t.status = b.Builtin(n, "state."+statusField)
 		if n.Get("states").HasVariables() {

@@ -44,7 +44,7 @@ func (v *survey) planForKey(ctx context.Context, action stored.Action, f Filter,
 	case status.Wait == stored.NotWaiting && status.OpenLetters == 0:
 		p.WhyNone = "the key is not waiting"
 	default:
-		p.WhyNone = fmt.Sprintf("this command does not apply to the key (its wait: %s; open dead letters: %d); see `%s`",
+		p.WhyNone = fmt.Sprintf("this command cannot move the key on (wait: %s; open dead letters: %d); `%s` says what it waits for",
 			status.Wait, status.OpenLetters, cli.Line(f.Key, "key"))
 	}
 	return p, err

@@ -61,15 +61,15 @@ func (e *explainer) explainKeeping() {
 		e.effect("Records at %d offsets are read again, and take effect a second time: on state, calls and outputs.", e.rewound)
 		return
 	case e.Rules.Order.KeepsNewest:
-		e.effect("Records at %d offsets are read again. Those no newer than their key's last reach no sink. To write outputs again, use --clear-state.", e.rewound)
+		e.effect("Records at %d offsets are read again. Only a record that is newer than its key's newest gives an output. To write outputs again, use --clear-state.", e.rewound)
 	default:
-		e.effect("Records at %d offsets are read again. Those whose numbers are used up give no output: they are dropped as duplicates, "+
-			"unless the stage never read them. To write outputs again, use --clear-state.", e.rewound)
+		e.effect("Records at %d offsets are read again. Those that the stage has already processed are dropped as duplicates. "+
+			"No record with a used number gives an output. To write outputs again, use --clear-state.", e.rewound)
 	}
 	if e.lostStrays() {
 		e.effect("%s has lost records, so what was a conflict, late or unreadable is dead-lettered a second time.", e.Rules.Inbox())
 	} else {
-		e.effect("What the order rule has dead-lettered gets no second letter, so skips and corrections stand.")
+		e.effect("A record that was a conflict, late or unreadable dead letter gets no second letter, so operators' skips and corrections still hold.")
 	}
 	if topic := e.Rules.Order.StaleTopic; topic != "" {
 		e.effect("Those that are now stale are copied to %s.", topic)
@@ -81,7 +81,7 @@ func (e *explainer) explainClearing(ctx context.Context) error {
 	e.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
 	if e.rewound > 0 {
 		e.effect("Records at %d offsets are read again: their outputs are written a second time, and their calls repeat with the same idempotency keys.", e.rewound)
-		e.effect("Skips and corrections are undone: each record comes as the source has it, and may stop its key again.")
+		e.effect("Operators' skips and corrections are undone: each record is read as it is in the source, and may stop its key again.")
 	}
 	if held > 0 && (e.partial || slices.ContainsFunc(e.moves, func(m Move) bool { return m.Recreated })) {
 		e.hazard("The held records (%d) are deleted, and may not be read again.", held)

@@ -107,7 +107,7 @@ func (e *explainer) explainCallHistory(h *callHistory) {
 			a.Time.Format(time.RFC3339), a.Command.Key)
 	}
 	if a := h.corrected; a != nil {
-		e.effect("An operator corrected records, last at %s for key %q. Give each the same content again, and its call has the same idempotency key. "+
+		e.effect("An operator corrected records, most recently at %s for key %q. If you correct one in the same way again, its call has the same idempotency key. "+
 			"Any other correction is a new request.", a.Time.Format(time.RFC3339), a.Command.Key)
 	}
 	for _, step := range e.Rules.Owners {

@@ -54,10 +54,10 @@ func (e *explainer) explainResending() {
 }
 
 func (e *explainer) explainWithholding() {
-	e.effect("Records that were processed before write nothing more to %s: what they wrote stays there, and counts once in %s. "+
-		"To write it again, use --resend.", e.fedTopics(), e.fedStages())
+	e.effect("Records that were already processed are not written to %s again: their first outputs stay there, and count once in %s. "+
+		"To write them again, use --resend.", e.fedTopics(), e.fedStages())
 	if why := e.whyReplayMayDiffer(); why != "" {
-		e.hazard("The outputs that stay in %s may not be those that the records give now: %s. "+
+		e.hazard("The outputs that stay in %s may differ from what the replay would write, because %s. "+
 			"Keep them with --force, or write them again with --resend.", e.fedTopics(), why)
 	}
 	hasUnread := slices.ContainsFunc(e.moves, func(m Move) bool { return max(m.From, m.To) < e.logs[m.Topic].Ends[m.Partition] })
@@ -108,7 +108,7 @@ func (o *outcome) whyReplayMayDiffer() string {
 	case remembers && !o.Rules.Order.Reorders && o.scattered():
 		return "a key's records came by several partitions, and may now meet in another order"
 	case o.Rules.Order.Reorders && o.scattered() && hadRepeats && hasUnfinished:
-		return "a held, dead-lettered or skipped event may have a duplicate in another partition, and would never write there if that is read first"
+		return "a held, dead-lettered or skipped event may have a duplicate in another partition; if the replay reads the duplicate first, the event's output is never written"
 	case o.lostStrays():
 		return o.Rules.Inbox() + " has lost records, which would never write there"
 	}
