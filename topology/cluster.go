@@ -7,7 +7,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/topology/internal/yamlfile"
+	"github.com/eosproc/eosproc/internal/yamlfile"
 )
 
 func (b *builder) cluster() setting.Shape {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/topology/internal/yamlfile"
+	"github.com/eosproc/eosproc/internal/yamlfile"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 

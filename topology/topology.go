@@ -16,8 +16,8 @@ import (
 	"path/filepath"
 
 	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/internal/yamlfile"
 	"github.com/eosproc/eosproc/processor"
-	"github.com/eosproc/eosproc/topology/internal/yamlfile"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 

@@ -17,7 +17,6 @@ import (
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/topology/script"
 )
 
 // options has the handler "debit", and the given names and values as its only variables.
@@ -206,21 +205,4 @@ func TestNeedsJSONOnlyIfEveryRecordIsParsed(t *testing.T) {
 			t.Errorf("NeedsJSON is %v for:\n%s", got, source)
 		}
 	}
-}
-
-func TestCasesReadTrueInAnyCase(t *testing.T) {
-	dir := t.TempDir()
-	for name, content := range map[string]string{
-		"t.yaml":     withStage(),
-		"cases.yaml": "cases: [{name: a, steps: [{restart: TRUE}, {expect: {outputs: {out: []}}}]}]",
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	file, err := script.Load(filepath.Join(dir, "cases.yaml"), filepath.Join(dir, "t.yaml"), options())
-	if err != nil {
-		t.Fatal(err)
-	}
-	expect(t, "true", file.Cases[0].Steps[0].Restart)
 }

@@ -191,3 +191,7 @@ func TestOutagesAndBacklogsHoldRecordsBack(t *testing.T) {
 	expectReport(t, oneCase("send: {key: a, value: x, headers: {bad: y}}", "stop: first", "skip: a", none), "takes no command")
 	expectReport(t, oneCase("stop: frist", none), `did you mean "first"`)
 }
+
+func TestTrueIsReadInAnyCase(t *testing.T) {
+	expectReport(t, oneCase("restart: TRUE", "expect: {outputs: {out: []}}"), "ok")
+}

@@ -11,12 +11,69 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
-	"github.com/eosproc/eosproc/processor/calls"
-	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/processor/processortest"
-	"github.com/eosproc/eosproc/processor/stored"
-	"github.com/eosproc/eosproc/topology/script"
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/setting"
 )
+
+// pattern describes a record or a request. What it leaves out can be anything.
+type pattern struct {
+	line       int
+	key, value *expectedValue
+	// A header with a nil value must be absent.
+	headers   []record.Header
+	timestamp int64
+	// error is text that a dead letter's error must contain.
+	error string
+}
+
+// expectedValue is the bytes that are expected, which are nil for null, and the way to compare them.
+type expectedValue struct {
+	bytes []byte
+	match match
+}
+
+type match int
+
+// sameJSON compares numbers by their value, and ignores how the members of an object are arranged. someJSON also
+// lets objects have further members.
+const (
+	sameBytes match = iota
+	sameJSON
+	someJSON
+)
+
+// shape has the keys of every pattern. The argument value is the key for its content, "value" or "body".
+func (p *pattern) shape(at *setting.Node, value string, more ...setting.Field) setting.Shape {
+	p.line = at.At.Line
+	var binary []byte
+	return setting.Object(append(more,
+		setting.Optional(value, expected(&p.value, sameJSON), "All of it."),
+		setting.Optional("has", setting.NonEmpty(expected(&p.value, someJSON)), "Some of its fields."),
+		setting.Optional("base64", base64Payload(&binary), "All of it, in binary."),
+		setting.Optional("headers", headers(&p.headers), "Some of its headers."),
+	)...).Then(func(n *setting.Node) {
+		setting.Exclusive(n, value, "has")
+		setting.Exclusive(n, value, "base64")
+		setting.Exclusive(n, "has", "base64")
+		if has := n.Get("has"); has != nil {
+			has.Is(setting.Mapping, "a mapping of some fields")
+		}
+		if binary != nil {
+			p.value = &expectedValue{bytes: binary}
+		}
+	})
+}
+
+// expected is a payload that is compared byte for byte, unless it is a mapping or list.
+func expected(dst **expectedValue, structured match) setting.Shape {
+	return reader(func(n *setting.Node) {
+		value := new(expectedValue)
+		if payload(&value.bytes).Read(n); n.Kind == setting.Mapping || n.Kind == setting.List {
+			value.match = structured
+		}
+		*dst = value
+	})
+}
 
 // diff collects differences, each as "PATH is GOT, want WANT".
 type diff []string
@@ -25,71 +82,30 @@ func (d *diff) add(path string, got, want any) {
 	*d = append(*d, fmt.Sprintf("%s is %v, want %v", path, got, want))
 }
 
-func diffRecord(got processortest.Record, want *script.Pattern, valueName string) (d diff) {
-	d.value("key", got.Key, want.Key)
-	d.value(valueName, got.Value, want.Value)
-	for _, h := range want.Headers {
-		d.value("header "+h.Key, header(got, h.Key), &script.Value{Bytes: h.Value})
+func diffRecord(got record.Record, want *pattern, valueName string) (d diff) {
+	d.value("key", got.Key, want.key)
+	d.value(valueName, got.Value, want.value)
+	for _, h := range want.headers {
+		d.value("header "+h.Key, header(got, h.Key), &expectedValue{bytes: h.Value})
 	}
-	if want.Timestamp != 0 && got.Timestamp != want.Timestamp {
-		d.add("timestamp", got.Timestamp, want.Timestamp)
+	if want.timestamp != 0 && got.Timestamp != want.timestamp {
+		d.add("timestamp", got.Timestamp, want.timestamp)
 	}
-	if problem := header(got, "eosproc.error"); !bytes.Contains(problem, []byte(want.Error)) {
-		d.add("error", showBytes(problem), fmt.Sprintf("it to contain %q", want.Error))
-	}
-	return d
-}
-
-func diffKey(got core.KeyStatus, want *script.Key) (d diff) {
-	for _, field := range want.State {
-		stored := []byte(got.State[field.Key])
-		if stored == nil {
-			stored = []byte("null")
-		}
-		d.value("state."+field.Key, stored, &script.Value{Bytes: field.Value, Match: script.SameJSON})
-	}
-	if want.Wait != "" && got.Wait.String() != want.Wait {
-		d.add("wait", got.Wait, want.Wait)
-	}
-	if want.Held >= 0 && got.Held != int64(want.Held) {
-		d.add("held", got.Held, want.Held)
-	}
-	if want.Attempts >= 0 && got.Attempts != int64(want.Attempts) {
-		d.add("attempts", got.Attempts, want.Attempts)
-	}
-	for _, call := range want.Calls {
-		if outcome := outcomeOf(got, call.Step).String(); outcome != call.Outcome {
-			d.add("calls."+call.Step, outcome, call.Outcome)
-		}
+	if problem := header(got, "eosproc.error"); !bytes.Contains(problem, []byte(want.error)) {
+		d.add("error", showBytes(problem), fmt.Sprintf("it to contain %q", want.error))
 	}
 	return d
 }
 
-// outcomeOf returns the outcome of a step's call for the record that waits for a retry, or else for the first open dead letter.
-func outcomeOf(status core.KeyStatus, step string) stored.Outcome {
-	var calls []calls.Call
-	if status.Wait == stored.Retrying {
-		calls = status.Records[0].Calls
-	} else if len(status.Letters) > 0 {
-		calls = status.Letters[0].Record.Calls
-	}
-	for _, call := range calls {
-		if call.Step == step {
-			return call.Outcome
-		}
-	}
-	return stored.NotMade
-}
-
-func (d *diff) value(path string, got []byte, want *script.Value) {
-	if want == nil || (got == nil) == (want.Bytes == nil) && bytes.Equal(got, want.Bytes) {
+func (d *diff) value(path string, got []byte, want *expectedValue) {
+	if want == nil || (got == nil) == (want.bytes == nil) && bytes.Equal(got, want.bytes) {
 		return
 	}
-	if text := bytes.TrimPrefix(got, []byte("\ufeff")); want.Match != script.SameBytes && json.Valid(text) {
-		d.json(path, decode(text), decode(want.Bytes), want.Match == script.SomeJSON)
+	if text := bytes.TrimPrefix(got, []byte("\ufeff")); want.match != sameBytes && json.Valid(text) {
+		d.json(path, decode(text), decode(want.bytes), want.match == someJSON)
 		return
 	}
-	d.add(path, showBytes(got), showBytes(want.Bytes))
+	d.add(path, showBytes(got), showBytes(want.bytes))
 }
 
 func decode(valid []byte) (value any) {
@@ -145,20 +161,13 @@ func sameNumber(a, b json.Number) bool {
 }
 
 // header returns the last header of a name, or nil.
-func header(r processortest.Record, name string) (value []byte) {
+func header(r record.Record, name string) (value []byte) {
 	for _, h := range r.Headers {
 		if h.Key == name {
 			value = h.Value
 		}
 	}
 	return value
-}
-
-func showRecord(r processortest.Record) string { return showBytes(r.Key) + " " + showBytes(r.Value) }
-
-func showLetter(r processortest.Record) string {
-	problem, _, _ := bytes.Cut(header(r, "eosproc.error"), []byte("\n")) // A panic's stack follows the first line.
-	return fmt.Sprintf("%s %s (%s) %s", showBytes(header(r, "eosproc.key")), header(r, "eosproc.reason"), problem, showBytes(r.Value))
 }
 
 func showJSON(value any) string {

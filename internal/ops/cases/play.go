@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/processortest"
-	"github.com/eosproc/eosproc/topology/script"
 )
 
 // play is one run of a case. It also stands in for the network, to answer the case's calls.
 //
 // An expectation is about what is new since the last one, so the play remembers how far it has compared.
 type play struct {
-	driver *processortest.Driver
+	*processortest.Driver
 	// line is where the current step is in the file.
 	line     int
 	failures []Failure
@@ -25,7 +27,7 @@ type play struct {
 	// lettersChecked is how many dead letters of each stage have been compared.
 	lettersChecked map[string]int
 	// calls are those that the case still expects. The first of them has been made callsMade times.
-	calls     []*script.Call
+	calls     []*call
 	callsMade int
 }
 
@@ -38,11 +40,11 @@ func (p *play) fail(line int, message string, details ...string) {
 	p.failures = append(p.failures, Failure{line, message, details})
 }
 
-func (p *play) run(c *script.Case) {
-	for _, step := range c.Steps {
-		p.line = step.Line
-		if err := p.do(step); err != nil {
-			p.fail(step.Line, err.Error())
+func (p *play) run(c *Case) {
+	for _, step := range c.steps {
+		p.line = step.line
+		if err := step.do(p); err != nil {
+			p.fail(step.line, err.Error())
 		}
 		if len(p.failures) > 0 {
 			return
@@ -50,66 +52,137 @@ func (p *play) run(c *script.Case) {
 	}
 	p.checkLetters(p.line, nil)
 	if len(p.calls) > 0 {
-		p.fail(p.calls[0].Line, fmt.Sprintf("this call was made %d of %d times by the end of the case", p.callsMade, p.calls[0].Times))
+		p.fail(p.calls[0].line, fmt.Sprintf("this call was made %d of %d times by the end of the case", p.callsMade, p.calls[0].times))
 	}
 }
 
-func (p *play) do(step *script.Step) error {
-	switch {
-	case step.Send != nil:
-		return p.send(step.Send)
-	case step.Restart:
-		return p.driver.Restart()
-	case step.Stop != nil:
-		return p.stopOrStart(step.Stop, true)
-	case step.Start != nil:
-		return p.stopOrStart(step.Start, false)
-	case step.Pause != "":
-		return p.driver.Pause(step.Pause)
-	case step.Resume != "":
-		return p.driver.Resume(step.Resume)
-	case step.Retry != nil:
-		c := step.Retry
-		return p.driver.Stage(c.Stage).RetryWith(c.Key, processortest.RetryFlags{Value: c.Value, NewKey: c.NewKey, Force: c.Force})
-	case step.Skip != nil:
-		return p.driver.Stage(step.Skip.Stage).Skip(step.Skip.Key)
-	case step.Calls != nil:
-		p.calls = append(p.calls, step.Calls...)
-	case step.Expect != nil:
-		p.check(step.Expect)
-	default:
-		return p.driver.Advance(step.Advance)
+// step does one thing.
+type step struct {
+	line int
+	do   func(*play) error
+}
+
+// action is a key of a step. Its value is read with the shape that read makes, and passed to do when the step is played.
+func action[T any](st *step, key string, read func(*T) setting.Shape, do func(*play, T) error, help string) setting.Field {
+	var value T
+	return setting.Optional(key, read(&value).Then(func(*setting.Node) {
+		st.do = func(p *play) error { return do(p, value) }
+	}), help)
+}
+
+func (s *Suite) step(st *step, at *setting.Node) setting.Shape {
+	st.line = at.At.Line
+	actions := []setting.Field{
+		action(st, "send", s.inputs, (*play).send, "Records to write to a source."),
+		action(st, "advance", setting.Duration, (*play).Advance, "How far to move the clock."),
+		action(st, "restart", onlyTrue, (*play).restart, "Forgets all but what was committed."),
+		action(st, "stop", s.someStages, (*play).stop, "The stage whose outage begins, or true for all."),
+		action(st, "start", s.someStages, (*play).start, "The stage whose outage ends, or true for all."),
+		action(st, "pause", s.source, (*play).Pause, "The source that is not read from now on."),
+		action(st, "resume", s.source, (*play).Resume, "The paused source whose backlog is read now."),
+		action(st, "retry", s.retry, (*play).retry, "The key that an operator retries."),
+		action(st, "skip", s.skip, (*play).skip, "The key that an operator skips."),
+		action(st, "calls", mockedCalls, (*play).expectCalls, "The next requests, and their replies."),
+		action(st, "expect", s.expect, (*play).check, "What must hold now."),
+	}
+	return setting.NonEmpty(setting.Object(actions...)).Then(func(n *setting.Node) { setting.OnlyOne(n, setting.Keys(actions)) })
+}
+
+func (s *Suite) inputs(dst *[]*record.Record) setting.Shape {
+	return setting.NonEmpty(each(dst, s.input))
+}
+
+func (s *Suite) input(r *record.Record, _ *setting.Node) setting.Shape {
+	return setting.Object(
+		setting.Optional("topic", s.source(&r.Topic), "The source. Default: the first stage's first."),
+		setting.Optional("key", payload(&r.Key), "The Kafka key. Default: null."),
+		setting.Optional("value", payload(&r.Value), "The value."),
+		setting.Optional("base64", base64Payload(&r.Value), "A binary value."),
+		setting.Optional("headers", headers(&r.Headers), "Names and their text."),
+		setting.Optional("timestamp", timestamp(&r.Timestamp), "The record's time. Default: the clock's."),
+	).Then(func(n *setting.Node) {
+		setting.Exclusive(n, "value", "base64")
+		if !n.Has("value", "base64") {
+			n.Problem("the record has no value", "write {value: ...}, with null for a tombstone")
+		}
+	})
+}
+
+// send lets each record take its whole effect before the next.
+func (p *play) send(records []*record.Record) error {
+	for _, r := range records {
+		topic := cmp.Or(r.Topic, p.Stages()[0].Sources()[0])
+		p.sent[origin{topic, int64(len(p.Topic(topic)))}] = true
+		if err := p.Send(*r); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func onlyTrue(*bool) setting.Shape {
+	return setting.Value("text", setting.AnyScalar, "true", func(text string) bool { return strings.EqualFold(text, "true") })
+}
+
+func (p *play) restart(bool) error { return p.Restart() }
+
+// someStages is one stage's name, or true for all of them.
+func (s *Suite) someStages(dst *[]string) setting.Shape {
+	return reader(func(n *setting.Node) {
+		name, ok := n.Text("a stage's name, or true")
+		switch *dst = s.stageNames(); {
+		case slices.Contains(*dst, name):
+			*dst = []string{name}
+		case ok && !strings.EqualFold(name, "true"):
+			n.Invalid(n.Suggest(name, append(s.stageNames(), "true")))
+		}
+	})
+}
+
+func (p *play) stop(names []string) error {
+	return p.stopOrStart(names, true, (*processortest.Stage).Stop)
+}
+
+func (p *play) start(names []string) error {
+	return p.stopOrStart(names, false, (*processortest.Stage).Start)
 }
 
 // stopOrStart leaves out the stages that are already stopped or started. If all of them are, the case has a
 // mistake, so they are passed on for the driver to report.
-func (p *play) stopOrStart(names []string, stop bool) error {
-	do := (*processortest.Stage).Start
-	if stop {
-		do = (*processortest.Stage).Stop
-	}
-	toDo := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return p.driver.Stage(name).Stopped() == stop })
+func (p *play) stopOrStart(names []string, stop bool, do func(*processortest.Stage) error) error {
+	toDo := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return p.Stage(name).Stopped() == stop })
 	if len(toDo) == 0 {
 		toDo = names
 	}
 	for _, name := range toDo {
-		if err := do(p.driver.Stage(name)); err != nil {
+		if err := do(p.Stage(name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// send lets each record take its whole effect before the next.
-func (p *play) send(records []*processortest.Record) error {
-	for _, r := range records {
-		topic := cmp.Or(r.Topic, p.driver.Stages()[0].Sources()[0])
-		p.sent[origin{topic, int64(len(p.driver.Topic(topic)))}] = true
-		if err := p.driver.Send(*r); err != nil {
-			return err
-		}
-	}
-	return nil
+// command is an operator's retry or skip.
+type command struct {
+	stage, key string
+	processortest.RetryFlags
 }
+
+func (s *Suite) command(c *command, flags ...setting.Field) setting.Shape {
+	fields := []setting.Field{setting.Required("key", verbatim(&c.key), "The key that waits."), s.stage(&c.stage)}
+	return setting.Either(verbatim(&c.key), setting.Mapping, setting.Object(append(fields, flags...)...))
+}
+
+func (s *Suite) retry(c *command) setting.Shape {
+	return s.command(c,
+		setting.Optional("value", payload(&c.Value), "A corrected value."),
+		setting.Optional("new_key", setting.Text("a step's name", &c.NewKey), "The step whose call is made anew, under a new idempotency key."),
+		setting.Optional("force", setting.Bool(&c.Force), "Also repeats a call that may have succeeded over 24 hours ago."),
+	)
+}
+
+func (s *Suite) skip(c *command) setting.Shape { return s.command(c) }
+
+func (p *play) retry(c command) error { return p.Stage(c.stage).RetryWith(c.key, c.RetryFlags) }
+
+func (p *play) skip(c command) error { return p.Stage(c.stage).Skip(c.key) }

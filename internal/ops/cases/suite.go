@@ -1,19 +1,24 @@
 // Package cases plays a topology's YAML test cases through the real processor, with no broker.
 //
-// Read suite.go first. play.go runs the steps of one case, expect.go and diff.go compare the results with what it
-// expects, and calls.go answers its calls.
+// docs/testing.md is the reference for a file of cases. Read suite.go first, and then play.go, which lists what a
+// step can do. Each part of a case is read and played in one file: expect.go has the outputs and dead letters,
+// keys.go the keys, and calls.go the calls.
 package cases
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/setting"
+	"github.com/eosproc/eosproc/internal/yamlfile"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/processortest"
 	"github.com/eosproc/eosproc/topology"
-	"github.com/eosproc/eosproc/topology/script"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 // Report sums up the cases that have run.
@@ -67,36 +72,100 @@ type Failure struct {
 
 // Suite is a file of cases, checked against its topology.
 type Suite struct {
-	*script.File
-	topology string
-	handlers []processor.Handler
+	Cases []*Case
+
+	path, topology string
+	plan           *plan.Plan
+	handlers       []processor.Handler
+	// given holds the variables under the file's `env`.
+	given map[string]string
 	// borrowed holds the variables that came from the real environment, which failures must not show.
 	borrowed map[string]string
+	// caseLines holds the line of each case, by its name.
+	caseLines map[string]int
 }
 
-// Load reads a file of cases. Its error is always topology.Problems.
+// Case is a series of steps that is played against a topology that starts empty.
+type Case struct {
+	Name  string
+	line  int
+	steps []*step
+}
+
+// Load reads a file of cases for the topology at topologyPath, and checks the topics and stages that they name.
+// The error is always topology.Problems, of one of the two files.
 func Load(path, topologyPath string, handlers []processor.Handler) (*Suite, error) {
-	s := &Suite{topology: topologyPath, handlers: handlers, borrowed: map[string]string{}}
-	var err error
-	if s.File, err = script.Load(path, topologyPath, topology.Options{Handlers: handlers, Env: s.borrow}); err != nil {
+	source, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, topology.Problems{{File: path, Message: "cannot read the cases: " + err.Error(), Suggestion: "write that file, or name another"}}
+	}
+	file := &setting.File{Name: path}
+	root := yamlfile.Parse(file, yamlfile.Subject{Noun: "list of cases", Plural: "files", Needs: "cases"}, source)
+	s := &Suite{
+		path: path, topology: topologyPath, handlers: handlers,
+		given: readEnv(root.Get("env")), borrowed: map[string]string{}, caseLines: map[string]int{},
+	}
+	if err := file.Err(); err != nil {
+		return nil, err
+	}
+	if s.plan, err = topology.Load(topologyPath, topology.Options{Handlers: handlers, Env: s.lookUp, Offline: true}); err != nil {
+		return nil, err
+	}
+	yamlfile.Root(
+		setting.Optional("env", reader(func(*setting.Node) {}), "Values for the topology's variables, which readEnv has read."),
+		setting.Required("cases", setting.NonEmpty(each(&s.Cases, s.oneCase)), "A list of cases, each with a name and steps."),
+	).Read(root)
+	if err := file.Err(); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Suite) borrow(name string) (value string, set bool) {
-	s.borrowed[name], set = os.LookupEnv(name)
-	return s.borrowed[name], set
+func readEnv(n *setting.Node) map[string]string {
+	variables := map[string]string{}
+	if n != nil && n.Is(setting.Mapping, "a mapping from variables to their values") {
+		for _, child := range n.Children {
+			variables[child.Name], _ = child.Text("a value")
+		}
+	}
+	return variables
+}
+
+// lookUp finds a variable of the topology, first in the file of cases and then in the environment.
+func (s *Suite) lookUp(name string) (value string, set bool) {
+	if value, set = s.given[name]; !set {
+		value, set = os.LookupEnv(name)
+		s.borrowed[name] = value
+	}
+	return value, set
+}
+
+func (s *Suite) oneCase(c *Case, at *setting.Node) setting.Shape {
+	c.line = at.At.Line
+	before := len(at.File.Problems)
+	expects := func(step *setting.Node) bool { return step.Has("expect", "calls") }
+	return setting.Object(
+		setting.Required("name", setting.Text("a name", &c.Name), "What the case shows."),
+		setting.Required("steps", setting.NonEmpty(each(&c.steps, s.step)), "A list of steps, such as send and expect."),
+	).Then(func(n *setting.Node) {
+		if len(n.File.Problems) == before && !slices.ContainsFunc(n.Get("steps").OneOrMany(), expects) {
+			n.Problem("the case expects nothing", "add an expect step")
+		}
+		if line, taken := s.caseLines[c.Name]; taken && c.Name != "" {
+			n.Problem(fmt.Sprintf("the case on line %d has the same name", line), "give each case its own name")
+		}
+		s.caseLines[c.Name] = c.line
+	})
 }
 
 // Run plays one of the suite's cases, up to the first step that fails.
-func (s *Suite) Run(c *script.Case) (Result, error) {
+func (s *Suite) Run(c *Case) (Result, error) {
 	p := &play{sent: map[origin]bool{}, checked: map[string]int{}, lettersChecked: map[string]int{}}
 	var err error
-	if p.driver, err = processortest.Load(s.topology, processortest.Options{Handlers: s.handlers, Env: s.Env, Transport: p}); err != nil {
+	if p.Driver, err = processortest.Load(s.topology, processortest.Options{Handlers: s.handlers, Env: s.lookUp, Transport: p}); err != nil {
 		return Result{}, err
 	}
 	p.run(c)
 	s.mask(p.failures)
-	return Result{File: s.Path, Line: c.Line, Name: c.Name, Passed: len(p.failures) == 0, Failures: p.failures}, nil
+	return Result{File: s.path, Line: c.line, Name: c.Name, Passed: len(p.failures) == 0, Failures: p.failures}, nil
 }
