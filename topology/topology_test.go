@@ -206,3 +206,10 @@ func TestNeedsJSONOnlyIfEveryRecordIsParsed(t *testing.T) {
 		}
 	}
 }
+
+// Reading takes about 5,600 allocations, and twice as many if it also builds the schema of every shape.
+func TestParsingBuildsNoSchema(t *testing.T) {
+	if allocations := testing.AllocsPerRun(1, func() { parse(t, everything, options()) }); allocations > 9_000 {
+		t.Errorf("parsing took %.0f allocations", allocations)
+	}
+}
