@@ -49,7 +49,7 @@ const noNumber = -1
 
 // append writes what the reading of the source has filled in.
 func (in *input) append(dst []byte) []byte {
-	dst = record.AppendBytes(in.Record.Append(dst), in.wire.Bytes)
+	dst = record.AppendBytes(in.Append(dst), in.wire.Bytes)
 	return in.timing.append(record.AppendString(dst, in.wire.Problem))
 }
 
