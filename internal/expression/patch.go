@@ -27,7 +27,9 @@ func Patch(fields []Field) *Program {
 		p.compiler.NoteWrite(field.Value, append([]string{"value"}, path...)...)
 		p.reads.Value = append(p.reads.Value, path[:1]) // An error shows what is in the way of a nested field.
 	}
-	p.root = node{eval: func(s *Scope) datum.Value { return fromDocument(p.patch.appendDocument(nil, s)) }}
+	p.root = node{eval: func(s *Scope) datum.Value {
+		return datum.FromJSON(jsondoc.Trim(nocopy.String(p.patch.appendDocument(nil, s))))
+	}}
 	return p
 }
 

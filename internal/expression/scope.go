@@ -127,17 +127,14 @@ func (s *Scope) stateField(name string) datum.Value {
 	if json == nil {
 		json = s.Initial.Get(name)
 	}
-	return fromDocument(json)
+	return datum.FromJSON(jsondoc.Trim(nocopy.String(json)))
 }
-
-// fromDocument wraps valid JSON that may have space around it.
-func fromDocument(json []byte) datum.Value { return datum.FromJSON(jsondoc.Trim(nocopy.String(json))) }
 
 func (s *Scope) allState() datum.Value {
 	var m datum.Members
 	for _, state := range []record.State{s.Initial, s.State} {
 		for name, json := range state.All() {
-			m.Set(nocopy.String(name), fromDocument(json))
+			m.Set(nocopy.String(name), datum.FromJSON(jsondoc.Trim(nocopy.String(json))))
 		}
 	}
 	slices.Sort(m.Names) // As stored, the field that was written last comes last.
