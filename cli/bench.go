@@ -164,9 +164,7 @@ func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Resu
 	printLine(a.stdout, "%s of %d bytes on %s, %s, %s", countWithCommas(f.load.Events, "event"), f.load.Size,
 		count(f.load.Partitions, "partition"), count(f.stage.Instances, "instance"), where)
 	fmt.Fprintln(a.stdout)
-	if err := printBenchTable(a.stdout, result); err != nil {
-		return err
-	}
+	err := benchTable(result).print(a.stdout)
 	fmt.Fprintln(a.stdout)
 	if f.load.Rate == 0 {
 		printLine(a.stdout, "To measure latency, run again with a --rate below this throughput.")
@@ -180,5 +178,38 @@ func (f *benchFlags) print(a *app, cluster connection.Cluster, result bench.Resu
 	if f.embedded {
 		printLine(a.stdout, "The embedded broker is not real Kafka. For figures that you can rely on, pass --brokers.")
 	}
-	return nil
+	return err
+}
+
+func benchTable(r bench.Result) *table {
+	rate := bench.Thousands(r.Rate) + " records/s"
+	if r.ByInput {
+		rate += " of input, because no sink gets every event"
+	}
+	t := newTable()
+	t.add("committed", rate)
+	if l := r.Latency; l != (bench.Latency{}) {
+		t.add("latency", fmt.Sprintf("p50 %.1f ms, p90 %.1f ms, p99 %.1f ms, p99.9 %.1f ms, max %.1f ms", l.P50, l.P90, l.P99, l.P999, l.Max))
+	}
+	t.add("transactions", fmt.Sprintf("%.1f/s", r.Transactions))
+	if r.PeakMemory > 0 {
+		t.add("CPU", fmt.Sprintf("%.2f µs a record, %.2f cores", r.CPUMicros, r.Cores))
+		t.add("peak memory", fmt.Sprintf("%d MiB", r.PeakMemory>>20))
+	}
+	timed := fmt.Sprintf("%s in %.1f s", countWithCommas(r.Records, "record"), r.Seconds)
+	if r.Unsteady {
+		timed += ": too short for a steady rate, so send more events with --events"
+	}
+	t.add("timed", timed)
+	label := "checked"
+	for _, line := range r.Checked {
+		t.add(label, line)
+		label = ""
+	}
+	return t
+}
+
+// countWithCommas is count for the benchmark's figures, which run into millions.
+func countWithCommas(n int64, noun string) string {
+	return bench.Thousands(float64(n)) + " " + plural(n, noun)
 }

@@ -51,13 +51,11 @@ func examine(ctx context.Context, a *app, only string, asJSON bool) error {
 }
 
 func printExamination(w io.Writer, report *doctor.Report) error {
-	t := newTable(w, "CHECK", "RESULT")
+	t := newTable("CHECK", "RESULT")
 	for _, result := range report.Checks {
-		t.row(result.Check, result.Status)
+		t.add(result.Check, result.Status)
 	}
-	if err := t.end(); err != nil {
-		return err
-	}
+	err := t.print(w)
 	for _, f := range report.Findings {
 		fmt.Fprintln(w)
 		printLine(w, "%s (%s): %s", strings.ToUpper(string(f.Severity)), f.Check, strings.Join(f.Subjects, ", "))
@@ -72,5 +70,5 @@ func printExamination(w io.Writer, report *doctor.Report) error {
 		printLine(w, "not checked (%s): %s: %s", o.Check, strings.Join(o.Subjects, ", "), o.Reason)
 	}
 	printLine(w, "%s, %s", count(report.Count(doctor.Fault), "fault"), count(report.Count(doctor.Warning), "warning"))
-	return nil
+	return err
 }

@@ -78,7 +78,7 @@ func failureOf(counts map[operate.Outcome]int) error {
 	return nil
 }
 
-// outcomes is the sort key of the results: those that need attention come first.
+// outcomes says how results are sorted: those that need attention come first.
 var outcomes = []operate.Outcome{
 	operate.FailedAgain, operate.Refused, operate.KeyParked, operate.Running, operate.Queued, operate.SentHome,
 	operate.NothingToDo, operate.Done, operate.Planned,
@@ -117,13 +117,11 @@ func printCommands(w io.Writer, commands []operate.Command, counts map[operate.O
 	slices.SortStableFunc(commands, func(a, b operate.Command) int {
 		return slices.Index(outcomes, a.Outcome) - slices.Index(outcomes, b.Outcome)
 	})
-	t := newTable(w, "KEY", "COMMAND", "RESULT")
+	t := newTable("KEY", "COMMAND", "RESULT")
 	for _, c := range commands[:min(len(commands), most)] {
-		t.row(showKey(c.Key), fmt.Sprint(c.Action, " ", c.Subject()), resultOf(c))
+		t.add(showKey(c.Key), fmt.Sprint(c.Action, " ", c.Subject()), resultOf(c))
 	}
-	if err := t.end(); err != nil {
-		return err
-	}
+	err := t.print(w)
 	if len(commands) > most {
 		printLine(w, "... and %d more; --json lists all", len(commands)-most)
 	}
@@ -134,7 +132,7 @@ func printCommands(w io.Writer, commands []operate.Command, counts map[operate.O
 		}
 	}
 	printLine(w, "%s: %s.", count(len(commands), "command"), strings.Join(parts, ", "))
-	return nil
+	return err
 }
 
 // printNotes explains what the results leave unsaid. A --value is for one command, which is then the first.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -8,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/ops/access"
-
 	"github.com/spf13/cobra"
 
+	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -64,7 +65,7 @@ func (a *app) openStage(ctx context.Context, p *plan.Plan, stage *plan.Stage) (*
 	})
 }
 
-// operatorToken returns the token to ask instances with, or nothing. Only an instance ever makes one.
+// operatorToken returns the token to ask instances with, or "" if there is none. A command never makes a token.
 func (a *app) operatorToken(p *plan.Plan) string {
 	if token := access.Given(os.LookupEnv); token != "" {
 		return token
@@ -101,4 +102,40 @@ func showKey(key *operate.Key) string {
 		return "''"
 	}
 	return key.String()
+}
+
+// load compiles the topology that -f names.
+func (a *app) load() (*plan.Plan, error) { return a.loadWith(topology.Options{}) }
+
+func (a *app) loadWith(options topology.Options) (*plan.Plan, error) {
+	options.Handlers = a.handlers
+	return topology.Load(a.file, options)
+}
+
+// loadStages is load for the commands that cover every stage, unless --stage names one.
+func (a *app) loadStages(name string) (*plan.Plan, []*plan.Stage, error) {
+	p, err := a.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	stages, err := namedOrAll(p, name)
+	return p, stages, err
+}
+
+// pickStage returns the stage that --stage names, or the first if it was not given.
+func pickStage(p *plan.Plan, name string) (*plan.Stage, error) {
+	stage, err := p.Stage(cmp.Or(name, p.Stages[0].Name))
+	if err != nil {
+		return nil, usageErrorf("%w", err)
+	}
+	return stage, nil
+}
+
+// namedOrAll returns the stage that --stage names, or all stages if it was not given.
+func namedOrAll(p *plan.Plan, name string) ([]*plan.Stage, error) {
+	if name == "" {
+		return p.Stages, nil
+	}
+	stage, err := pickStage(p, name)
+	return []*plan.Stage{stage}, err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // This file holds the kinds of flag value that several commands take. A function passed to Func returns an
-// error that says what to write instead, and usage.go adds the flag's name.
+// error that says what to write instead, and badValue adds the flag's name.
 
 // textFlag adds a flag that is read by UnmarshalText. An empty value leaves *into nil, as no flag does.
 func textFlag[T any, P interface {

@@ -45,28 +45,12 @@ func keyCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// section is one table of a key's report. It is left out if it has no rows.
-type section struct {
-	title string
-	heads []any
-	rows  [][]any
-}
-
-func (s *section) add(cells ...any) { s.rows = append(s.rows, cells) }
-
+// printKey leaves out the tables that have no rows.
 func printKey(w io.Writer, r *operate.KeyReport, why string) (err error) {
-	for _, s := range []section{factsSection(r, why), heldSection(r), lettersSection(r), callsSection(r), auditsSection(r), adviceSection(r)} {
-		if len(s.rows) == 0 {
-			continue
+	for _, t := range []table{factsTable(r, why), heldTable(r), lettersTable(r), callsTable(r), auditsTable(r), adviceTable(r)} {
+		if len(t.rows) > 0 {
+			err = cmp.Or(err, t.print(w))
 		}
-		if s.title != "" {
-			fmt.Fprintf(w, "\n%s\n", s.title)
-		}
-		t := newTable(w, s.heads...)
-		for _, cells := range s.rows {
-			t.row(cells...)
-		}
-		err = cmp.Or(err, t.end())
 	}
 	return err
 }
@@ -78,38 +62,38 @@ func showRange(r [2]int64) string {
 	return fmt.Sprintf("%d-%d", r[0], r[1])
 }
 
-func factsSection(r *operate.KeyReport, why string) (s section) {
-	s.add("key", showKey(&r.Key))
-	s.add("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
+func factsTable(r *operate.KeyReport, why string) (t table) {
+	t.add("key", showKey(&r.Key))
+	t.add("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
 	switch {
 	case !r.Known:
-		s.add("wait", "none: nothing is stored for this key")
+		t.add("wait", "none: nothing is stored for this key")
 	case r.Wait == stored.NotWaiting:
-		s.add("wait", "none")
+		t.add("wait", "none")
 	default:
-		s.add("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
-		s.add("why", why)
+		t.add("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
+		t.add("why", why)
 	}
 	if r.Position != "" {
-		s.add("position", r.Position)
+		t.add("position", r.Position)
 	}
 	if r.Expected != nil {
-		s.add("expects", fmt.Sprint("number ", *r.Expected))
+		t.add("expects", fmt.Sprint("number ", *r.Expected))
 	}
 	if len(r.Missing) > 0 {
 		var ranges []string
 		for _, missing := range r.Missing {
 			ranges = append(ranges, showRange(missing))
 		}
-		s.add("missing", strings.Join(ranges, ", "))
+		t.add("missing", strings.Join(ranges, ", "))
 	}
 	if !r.Finished.IsZero() {
-		s.add("finished", timestamp(r.Finished))
+		t.add("finished", timestamp(r.Finished))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.State)) {
-		s.add("state."+name, shorten(string(r.State[name])))
+		t.add("state."+name, shorten(string(r.State[name])))
 	}
-	return s
+	return t
 }
 
 // firstOf is added to the title of a list that is cut short.
@@ -131,16 +115,16 @@ func showValue(r operate.Record) string {
 	return orNull(r.Bytes(), func(value []byte) string { return shorten(string(value)) })
 }
 
-func heldSection(r *operate.KeyReport) section {
-	s := section{title: "Held records" + firstOf(len(r.Records), r.Held), heads: []any{"NUMBER", "ORIGIN", "ARRIVED", "VALUE"}}
+func heldTable(r *operate.KeyReport) table {
+	t := table{title: "Held records" + firstOf(len(r.Records), r.Held), heads: []any{"NUMBER", "ORIGIN", "ARRIVED", "VALUE"}}
 	for _, held := range r.Records {
-		s.add(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
+		t.add(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
 	}
-	return s
+	return t
 }
 
-func lettersSection(r *operate.KeyReport) section {
-	s := section{title: "Open dead letters" + firstOf(len(r.Letters), r.OpenLetters)}
+func lettersTable(r *operate.KeyReport) table {
+	t := table{title: "Open dead letters" + firstOf(len(r.Letters), r.OpenLetters)}
 	for _, l := range r.Letters {
 		what, from := string(l.Reason), "from "+l.Record.Origin.String()
 		if l.Attempts > 0 {
@@ -149,30 +133,30 @@ func lettersSection(r *operate.KeyReport) section {
 		if l.Record.Number != nil {
 			from = fmt.Sprintf("number %d, %s", *l.Record.Number, from)
 		}
-		s.add(l.ID, what+", at "+timestamp(l.Written))
-		s.add("", from)
-		s.add("", "error: "+l.Error)
-		s.add("", "value: "+showValue(l.Record))
+		t.add(l.ID, what+", at "+timestamp(l.Written))
+		t.add("", from)
+		t.add("", "error: "+l.Error)
+		t.add("", "value: "+showValue(l.Record))
 	}
-	return s
+	return t
 }
 
-func callsSection(r *operate.KeyReport) section {
-	s := section{title: "Calls", heads: []any{"ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY"}}
+func callsTable(r *operate.KeyReport) table {
+	t := table{title: "Calls", heads: []any{"ORIGIN", "STEP", "OUTCOME", "FIRST CALLED", "IDEMPOTENCY KEY"}}
 	records := slices.Clone(r.Records)
 	for _, l := range r.Letters {
 		records = append(records, l.Record)
 	}
 	for _, held := range records {
 		for _, call := range held.Calls {
-			s.add(held.Origin, call.Step, call.Outcome, timestamp(call.Since), call.IdempotencyKey)
+			t.add(held.Origin, call.Step, call.Outcome, timestamp(call.Since), call.IdempotencyKey)
 		}
 	}
-	return s
+	return t
 }
 
-func auditsSection(r *operate.KeyReport) section {
-	s := section{title: "What operators did", heads: []any{"TIME", "BY", "ACTION", "RESULT"}}
+func auditsTable(r *operate.KeyReport) table {
+	t := table{title: "What operators did", heads: []any{"TIME", "BY", "ACTION", "RESULT"}}
 	for _, audit := range r.Audits {
 		if audit.Corrected {
 			audit.Action += " --value"
@@ -183,15 +167,15 @@ func auditsSection(r *operate.KeyReport) section {
 		if audit.Force {
 			audit.Action += " --force"
 		}
-		s.add(timestamp(audit.Time), audit.By, audit.Action, audit.Result)
+		t.add(timestamp(audit.Time), audit.By, audit.Action, audit.Result)
 	}
-	return s
+	return t
 }
 
-func adviceSection(r *operate.KeyReport) section {
-	s := section{title: "Next"}
+func adviceTable(r *operate.KeyReport) table {
+	t := table{title: "Next"}
 	for _, next := range r.Next {
-		s.add(next.Command, "# "+next.Does)
+		t.add(next.Command, "# "+next.Does)
 	}
-	return s
+	return t
 }

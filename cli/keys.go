@@ -58,13 +58,11 @@ func (f *keysFlags) print(a *app, stage *operate.Stage, page operate.KeyPage) er
 		}
 		return nil
 	}
-	t := newTable(a.stdout, "KEY", "WAIT", "FOR", "HELD", "WHY")
+	t := newTable("KEY", "WAIT", "FOR", "HELD", "WHY")
 	for _, status := range page.Keys {
-		t.row(showKey(&status.Key), status.Wait, age(status.Since), status.Held, shorten(stage.Why(status)))
+		t.add(showKey(&status.Key), status.Wait, age(status.Since), status.Held, shorten(stage.Why(status)))
 	}
-	if err := t.end(); err != nil {
-		return err
-	}
+	err := t.print(a.stdout)
 	if page.Next != nil {
 		words := []string{"keys", "--limit", fmt.Sprint(f.limit), "--after", page.Next.String()}
 		if f.reason != "" {
@@ -72,5 +70,5 @@ func (f *keysFlags) print(a *app, stage *operate.Stage, page operate.KeyPage) er
 		}
 		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, words...))
 	}
-	return nil
+	return err
 }

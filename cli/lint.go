@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/topology"
@@ -46,12 +44,12 @@ func (f *lintFlags) lint(a *app) error {
 		}
 		return err
 	}
-	problems, _ := errors.AsType[topology.Problems](err)
+	problems := problemsIn(err)
 	report := struct {
-		File     string             `json:"file"`
-		Valid    bool               `json:"valid"`
-		Problems []topology.Problem `json:"problems"`
-	}{a.file, err == nil, append([]topology.Problem{}, problems...)}
+		File     string            `json:"file"`
+		Valid    bool              `json:"valid"`
+		Problems topology.Problems `json:"problems"`
+	}{a.file, err == nil, problems}
 	if err := printJSON(a.stdout, report); err != nil {
 		return err
 	}

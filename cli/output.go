@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
 
+	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/printable"
-	"github.com/eosproc/eosproc/topology"
 )
 
 // printJSON writes v as one line of JSON.
@@ -27,16 +30,6 @@ func printLine(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, printable.Text(fmt.Appendf(nil, format, args...)))
 }
 
-func printProblems(w io.Writer, problems topology.Problems) {
-	for _, problem := range problems {
-		printLine(w, "%s", problem)
-	}
-}
-
-func tally(problems topology.Problems) error {
-	return usageErrorf("%s has %s", problems[0].File, count(len(problems), "problem"))
-}
-
 // count spells "1 record" and "2 records".
 func count[N int | int32 | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, plural(n, noun))
@@ -48,3 +41,54 @@ func plural[N int | int32 | int64](n N, noun string) string {
 	}
 	return noun + "s"
 }
+
+// table is rows of cells, which may hold anything that a user wrote. Its title and heads are optional.
+type table struct {
+	title string
+	heads []any
+	rows  [][]any
+}
+
+func newTable(heads ...any) *table { return &table{heads: heads} }
+
+func (t *table) add(cells ...any) { t.rows = append(t.rows, cells) }
+
+func (t *table) print(w io.Writer) error {
+	if t.title != "" {
+		fmt.Fprintf(w, "\n%s\n", t.title)
+	}
+	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if t.heads != nil {
+		printRow(aligned, t.heads)
+	}
+	for _, cells := range t.rows {
+		printRow(aligned, cells)
+	}
+	return aligned.Flush()
+}
+
+func printRow(w io.Writer, cells []any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printable.Text(fmt.Append(nil, cell))
+	}
+	fmt.Fprintln(w, strings.Join(texts, "\t"))
+}
+
+// shorten cuts a text to 120 characters, to fit a table's last column.
+func shorten(text string) string {
+	if start := fmt.Sprintf("%.120s", text); len(start) < len(text) {
+		return start + "..."
+	}
+	return text
+}
+
+// age says how long ago a time was, or "-" for the zero time.
+func age(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return operate.Roughly(time.Since(t))
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

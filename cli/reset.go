@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -97,13 +98,20 @@ func parseTarget(text string) (target reset.Target, ok bool) {
 }
 
 func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, request reset.Request) error {
-	options := operate.ResetOptions{Force: f.force, DryRun: f.dryRun}
-	if !f.json {
-		options.Tell = func(r *reset.Plan) { printReset(a.stdout, r) }
+	r, err := stage.PlanReset(ctx, request, f.dryRun)
+	if err != nil {
+		return err
 	}
-	r, err := stage.Reset(ctx, request, options)
+	if !f.json {
+		printReset(a.stdout, r)
+	}
+	if len(r.Hazards) > 0 && !f.force {
+		err = errors.New("nothing was reset, because of the risks above; choose other offsets with --to, or accept the risks with --force")
+	} else if !f.dryRun {
+		err = stage.Reset(ctx, r)
+	}
 	switch {
-	case f.json && r != nil:
+	case f.json:
 		return cmp.Or(err, printJSON(a.stdout, struct {
 			Stage string `json:"stage"`
 			*reset.Plan
@@ -120,11 +128,11 @@ func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, re
 }
 
 func printReset(w io.Writer, r *reset.Plan) {
-	t := newTable(w, "TOPIC", "PARTITION", "FROM", "TO", "NOTE")
+	t := newTable("TOPIC", "PARTITION", "FROM", "TO", "NOTE")
 	for _, m := range r.Moves {
-		t.row(m.Topic, m.Partition, m.From, m.To, m.Note)
+		t.add(m.Topic, m.Partition, m.From, m.To, m.Note)
 	}
-	_ = t.end() // A closed standard output must not decide whether the reset happens.
+	_ = t.print(w) // A closed standard output must not decide whether the reset happens.
 	for _, effect := range r.Effects {
 		printLine(w, "%s", effect)
 	}

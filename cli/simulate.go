@@ -67,14 +67,12 @@ func (f *simulateFlags) generator(seeded bool) (*load.Generator, error) {
 	o := &f.orders
 	if !seeded {
 		o.Seed = rand.Uint64()
+		o.Now = func() int64 { return time.Now().UnixMilli() }
 	}
 	// Different streams must not share keys, or the stage would see one number on two events.
 	stream := fnv.New64a()
 	fmt.Fprintln(stream, o.Seed, o.Events, o.Open, o.OutOfOrder, o.Duplicated, o.Skew, o.Size)
 	o.Prefix = cmp.Or(o.Prefix, strconv.FormatUint(stream.Sum64()%(1<<40), 36)+"-")
-	if !seeded {
-		o.Now = func() int64 { return time.Now().UnixMilli() }
-	}
 	generator, err := orders.New(*o)
 	if err != nil {
 		return nil, usageErrorf("%w", err)
@@ -99,12 +97,7 @@ func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *load.Ge
 	if err != nil {
 		return err
 	}
-	if f.dryRun {
-		err = f.sendWithBar(ctx, a, generator, 0, func(load.Record) error { return nil })
-	} else {
-		err = f.send(ctx, a, to, generator)
-	}
-	if err != nil {
+	if err := f.send(ctx, a, to, generator); err != nil {
 		return err
 	}
 	counts := generator.Counts()
@@ -123,6 +116,9 @@ func (f *simulateFlags) simulate(ctx context.Context, a *app, generator *load.Ge
 }
 
 func (f *simulateFlags) send(ctx context.Context, a *app, to target, generator *load.Generator) error {
+	if f.dryRun {
+		return f.sendWithBar(ctx, a, generator, 0, func(load.Record) error { return nil })
+	}
 	writer, err := f.open(ctx, a, to)
 	if err != nil {
 		return err

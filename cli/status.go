@@ -10,20 +10,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eosproc/eosproc/internal/ops/access"
-	"github.com/eosproc/eosproc/processor/stored"
-
 	"github.com/spf13/cobra"
 
+	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
-type statusFlags struct{ stageFlags }
-
 func statusCommand(a *app) *cobra.Command {
-	var f statusFlags
+	var f stageFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show each task's instance, lag and waiting keys",
@@ -34,14 +31,14 @@ func statusCommand(a *app) *cobra.Command {
 			"  GAP ... BUSY keys with each kind of wait, which `eosproc keys --help` explains\n" +
 			"  LETTERS      dead letters that nobody has retried or skipped yet",
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.status(cmd.Context(), a) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return showStatus(cmd.Context(), a, f) },
 	}
 	f.register(cmd)
 	cmd.Flags().Lookup("stage").Usage = "show only the stage `NAME`"
 	return cmd
 }
 
-func (f *statusFlags) status(ctx context.Context, a *app) error {
+func showStatus(ctx context.Context, a *app, f stageFlags) error {
 	p, stages, err := a.loadStages(f.stage)
 	if err != nil {
 		return err
@@ -55,7 +52,7 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 			return err
 		}
 		status, err := stage.Status(ctx)
-		if link := f.pageLink(ctx, stage, status); link != "" && !slices.Contains(links, link) {
+		if link := pageLink(ctx, stage, status, f.json); link != "" && !slices.Contains(links, link) {
 			links = append(links, link)
 		}
 		stage.Close()
@@ -84,8 +81,8 @@ func (f *statusFlags) status(ctx context.Context, a *app) error {
 
 // pageLink keeps the pass, which unlocks the records, out of output that is likely to be logged. So JSON has no
 // link, and those who have set the token themselves get a link with no pass.
-func (f *statusFlags) pageLink(ctx context.Context, stage *operate.Stage, status operate.Status) string {
-	if f.json {
+func pageLink(ctx context.Context, stage *operate.Stage, status operate.Status, asJSON bool) string {
+	if asJSON {
 		return ""
 	}
 	link, err := stage.PageLink(ctx, status.Instances, access.Given(os.LookupEnv) == "")
@@ -134,9 +131,9 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 
 // printTasks returns the sums of the counts that it shows, and of the keys that wait for the clock.
 func printTasks(w io.Writer, tasks []operate.Task) (all stored.Totals, err error) {
-	t := newTable(w, "TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
+	t := newTable("TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
 	row := func(task any, owner, phase string, lag int64, n stored.Totals, oldestWait, lastCommit string) {
-		t.row(task, owner, phase, lag, n.Released, n.Held, n.Waiting.Gap, n.Waiting.Retry, n.Waiting.Parked, n.Waiting.Busy, n.OpenLetters, oldestWait, lastCommit)
+		t.add(task, owner, phase, lag, n.Released, n.Held, n.Waiting.Gap, n.Waiting.Retry, n.Waiting.Parked, n.Waiting.Busy, n.OpenLetters, oldestWait, lastCommit)
 	}
 	var lag int64
 	for _, task := range tasks {
@@ -150,7 +147,7 @@ func printTasks(w io.Writer, tasks []operate.Task) (all stored.Totals, err error
 		sum.Busy, sum.Clock = sum.Busy+n.Waiting.Busy, sum.Clock+n.Waiting.Clock
 	}
 	row("all", "", "", lag, all, "", "")
-	return all, t.end()
+	return all, t.print(w)
 }
 
 func printClock(a *app, cli operate.Invocation, s operate.Status, waitingKeys int64) {

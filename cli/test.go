@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -41,11 +40,10 @@ func (f *testFlags) test(ctx context.Context, a *app, files []string) error {
 	report := cases.Report{Cases: []cases.Result{}}
 	err := f.run(ctx, a, files, &report)
 	if f.json {
-		problems, _ := errors.AsType[topology.Problems](err)
 		if err := printJSON(a.stdout, struct {
 			cases.Report
 			Problems topology.Problems `json:"problems"`
-		}{report, append(topology.Problems{}, problems...)}); err != nil {
+		}{report, problemsIn(err)}); err != nil {
 			return err
 		}
 	}

@@ -75,17 +75,15 @@ func (f *verifyFlags) verifyStage(ctx context.Context, a *app, p *plan.Plan, sta
 }
 
 func printVerification(w io.Writer, r *verify.Report) error {
-	t := newTable(w, "INPUT", "RECORDS")
-	printFates(t, &r.Fates)
-	t.row()
-	t.row("SINK", "RECORDS", "MATCHED", "MISSING", "SURPLUS", "NOT AUDITED", "AFTER THE CUT")
+	t := newTable("INPUT", "RECORDS")
+	addFates(t, &r.Fates)
+	t.add()
+	t.add("SINK", "RECORDS", "MATCHED", "MISSING", "SURPLUS", "NOT AUDITED", "AFTER THE CUT")
 	for _, s := range r.Sinks {
-		t.row(s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotVerified, s.AfterCut)
+		t.add(s.Topic, s.Records, s.Matched, s.Missing, s.Surplus, s.NotVerified, s.AfterCut)
 	}
-	t.row()
-	if err := t.end(); err != nil {
-		return err
-	}
+	t.add()
+	err := t.print(w)
 	for _, d := range r.Discrepancies {
 		printLine(w, "%s: %s", d.Kind, describeDiscrepancy(d))
 	}
@@ -103,14 +101,14 @@ func printVerification(w io.Writer, r *verify.Report) error {
 		verify.Partial: "partial: no discrepancy was found, but not everything could be verified",
 		verify.Failed:  "FAILED. The records were checked against today's steps and sinks, so editing those since they ran can also cause this",
 	}[r.Verdict])
-	return nil
+	return err
 }
 
-func printFates(t table, f *verify.Fates) {
-	t.row("read", f.Read)
+func addFates(t *table, f *verify.Fates) {
+	t.add("read", f.Read)
 	row := func(name string, n int64) {
 		if n > 0 {
-			t.row("  "+name, n)
+			t.add("  "+name, n)
 		}
 	}
 	row("released", f.Released)

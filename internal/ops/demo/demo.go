@@ -8,17 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc"
-	"github.com/eosproc/eosproc/internal/connection"
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
@@ -28,6 +27,7 @@ import (
 	"github.com/eosproc/eosproc/test/kit/topic"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 const (
@@ -51,10 +51,7 @@ type demo struct {
 	narrator
 	options Options
 	dir     string
-	plan    *plan.Plan
-	cluster connection.Cluster
-	stage   *plan.Stage
-	admin   *kadm.Client
+	stage   *link.Stage
 	worker  *process.Process
 	fail    context.CancelCauseFunc
 }
@@ -72,15 +69,16 @@ func Run(ctx context.Context, out io.Writer, options Options) error {
 	}
 	defer broker.Close()
 	d := &demo{narrator: narrator{out, time.Now()}, options: options, dir: dir}
-	if err := d.loadExample(broker.Addr()); err != nil {
+	p, err := d.loadExample(broker.Addr())
+	if err != nil {
 		return err
 	}
-	client, err := kafka.Connect(ctx, d.cluster)
+	client, err := kafka.Connect(ctx, p.Cluster)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	d.admin = kadm.NewClient(client)
+	d.stage = link.New(client, p.Cluster, p.Stages[0], slog.New(slog.DiscardHandler))
 	// A worker that ends by itself ends every wait, with its last log line as the cause.
 	playing, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -100,16 +98,11 @@ var brokersVariable = regexp.MustCompile(`\$\{KAFKA_BROKERS.*?\}`)
 
 // loadExample writes the broker's address into the file, so that no variable of the user's can send the
 // demo's commands to a real cluster.
-func (d *demo) loadExample(brokers string) error {
+func (d *demo) loadExample(brokers string) (*plan.Plan, error) {
 	if err := os.WriteFile(d.topologyFile(), brokersVariable.ReplaceAllLiteral(eosproc.ExampleTopology, []byte(brokers)), 0o600); err != nil {
-		return fmt.Errorf("write the example topology: %w", err)
+		return nil, fmt.Errorf("write the example topology: %w", err)
 	}
-	p, err := topology.Load(d.topologyFile(), topology.Options{})
-	if err != nil {
-		return err
-	}
-	d.plan, d.cluster, d.stage = p, p.Cluster, p.Stages[0]
-	return nil
+	return topology.Load(d.topologyFile(), topology.Options{})
 }
 
 func (d *demo) play(ctx context.Context) error {
@@ -125,7 +118,7 @@ func (d *demo) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.step("Started an embedded broker on %s, standing in for Kafka.", d.cluster.Brokers[0])
+	d.step("Started an embedded broker on %s, standing in for Kafka.", d.stage.Cluster.Brokers[0])
 	err = d.startWorker()
 	if err == nil {
 		defer func() { d.worker.Kill() }()
@@ -143,7 +136,7 @@ func (d *demo) play(ctx context.Context) error {
 }
 
 func (d *demo) newWriter(ctx context.Context) (*kafka.Writer, error) {
-	return kafka.NewWriter(ctx, d.cluster,
+	return kafka.NewWriter(ctx, d.stage.Cluster,
 		kafka.Destination{Topic: d.stage.Sources[0], Partitioner: d.stage.Rules.Partitioner, CreateWith: partitions})
 }
 
@@ -206,7 +199,7 @@ func send(ctx context.Context, writer *kafka.Writer, events []load.Record) error
 
 // committed is the number of source records that the stage has committed, or zero if that is not known.
 func (d *demo) committed(ctx context.Context) int64 {
-	records, _ := topic.Consumed(ctx, d.admin, d.stage.Rules.ID, d.stage.Sources[0])
+	records, _ := topic.Consumed(ctx, d.stage.Admin, d.stage.Rules.ID, d.stage.Sources[0])
 	return records
 }
 
@@ -252,12 +245,12 @@ func (d *demo) check(ctx context.Context, generator *load.Generator, shown strin
 // read waits for the expected records, because held ones may be committed later than the offsets. Then it
 // reads to the end, so that one too many is seen as well. A shortfall is for the checker to report.
 func (d *demo) read(ctx context.Context, sink string, expected int64, onRecord func(*kgo.Record)) error {
-	reader := topic.Reader{Topic: sink, Client: kafka.Options(d.cluster), Patience: patience, OnRecord: onRecord}
+	reader := topic.Reader{Topic: sink, Client: kafka.Options(d.stage.Cluster), Patience: patience, OnRecord: onRecord}
 	defer reader.Close()
 	if err := reader.ReadCount(ctx, expected); err != nil && !errors.Is(err, topic.ErrSilent) {
 		return err
 	}
-	ends, err := topic.LastStableOffsets(ctx, d.admin, sink)
+	ends, err := topic.LastStableOffsets(ctx, d.stage.Admin, sink)
 	if err != nil {
 		return err
 	}

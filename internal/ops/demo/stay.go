@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/printable"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
+	"github.com/eosproc/eosproc/txn/group"
 )
 
 const (
@@ -72,12 +72,7 @@ func (d *demo) stay(ctx context.Context) error {
 
 // workerAddress asks the group, since the worker takes another port if its own is in use.
 func (d *demo) workerAddress(ctx context.Context) (string, error) {
-	stage, err := operate.Open(ctx, d.plan, d.stage, operate.Options{})
-	if err != nil {
-		return "", err
-	}
-	defer stage.Close()
-	members, err := stage.Members(ctx)
+	members, err := group.Members(ctx, d.stage)
 	if len(members) == 0 {
 		return "", cmp.Or(err, errors.New("the worker has left its group"))
 	}

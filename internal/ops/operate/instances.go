@@ -3,11 +3,20 @@ package operate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/group"
 )
@@ -31,7 +40,7 @@ func (in *Instance) String() string {
 
 // instances lists the group's members, and asks each which tasks it has.
 func (s *Stage) instances(ctx context.Context) ([]Instance, error) {
-	members, err := s.Members(ctx)
+	members, err := group.Members(ctx, s.stage)
 	instances := make([]Instance, len(members))
 	var wg sync.WaitGroup
 	for i, member := range members {
@@ -84,4 +93,108 @@ func (s *Stage) PageLink(ctx context.Context, instances []Instance, withPass boo
 		link, err = cmp.Or(link, address), cmp.Or(err, denied)
 	}
 	return link, err
+}
+
+const (
+	listTimeout   = 2 * time.Second
+	answerTimeout = 10 * time.Second
+)
+
+var errWrongAnswer = errors.New("its answer does not fit the request")
+
+// instanceClient asks a stage's instances over HTTP. It believes only an answer that names the stage and the
+// instance's member id. Its errors complete the sentence "the instance cannot be asked, because ...".
+type instanceClient struct {
+	stage    string
+	client   *http.Client
+	seal     *access.Seal
+	hasToken bool
+}
+
+// newInstanceClient uses no proxy and follows no redirect, so a question goes only to the address that the group lists.
+func newInstanceClient(stage, token string) *instanceClient {
+	client := &http.Client{
+		Transport:     &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return &instanceClient{stage: stage, client: client, seal: access.NewSeal(token), hasToken: token != ""}
+}
+
+// listTasks fills in the instance's tasks. That list is open to all, so this works with no token.
+func (c *instanceClient) listTasks(ctx context.Context, in *Instance) error {
+	here, _ := os.Hostname()
+	switch _, _, err := net.SplitHostPort(in.HTTP); {
+	case err != nil:
+		return errors.New("it serves no HTTP")
+	case access.IsLoopback(in.HTTP) && in.Host != here:
+		return errors.New("its HTTP address is on loopback, so it can be reached only from its own host")
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	a, err := c.get(ctx, in, "/tasks", c.client.Do)
+	if err != nil {
+		return err
+	}
+	in.statuses, in.Tasks = a.Tasks, []int32{}
+	for _, t := range a.Tasks {
+		in.Tasks = append(in.Tasks, t.Task)
+	}
+	return nil
+}
+
+func (c *instanceClient) ask(ctx context.Context, in *Instance, task int32, q Query) (Answer, error) {
+	a, err := c.getGuarded(ctx, in, fmt.Sprintf("/tasks/%d/%s", task, q.encode()))
+	if err == nil && (a.Task == nil || *a.Task != task || q.Kind == keyKind && a.Key == nil) {
+		err = errWrongAnswer
+	}
+	return a, err
+}
+
+// getGuarded asks for something that needs the token. It encrypts the request with the token, and does not send it.
+func (c *instanceClient) getGuarded(ctx context.Context, in *Instance, rest string) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	switch {
+	case in.Open:
+		return c.get(ctx, in, rest, c.client.Do)
+	case !c.hasToken:
+		return Answer{}, errors.New("this user has no token for it; give the instances and this command the same " + access.TokenVariable)
+	}
+	return c.get(ctx, in, rest, func(r *http.Request) (*http.Response, error) { return c.seal.Do(c.client, r) })
+}
+
+// pass asks for the instance's pass. The answer names its member, so another instance's pass cannot be relayed
+// into a link to this address.
+func (c *instanceClient) pass(ctx context.Context, in *Instance) (string, error) {
+	a, err := c.getGuarded(ctx, in, "/pass")
+	if err == nil && a.Pass == "" {
+		err = errWrongAnswer
+	}
+	return a.Pass, err
+}
+
+func (c *instanceClient) get(ctx context.Context, in *Instance, rest string, send func(*http.Request) (*http.Response, error)) (a Answer, err error) {
+	address := url.URL{Scheme: "http", Host: in.HTTP, Path: "/api/stages/" + c.stage}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String()+rest, nil)
+	if err != nil {
+		return a, errors.New("the HTTP address that it advertises is not valid")
+	}
+	response, err := send(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok { // Its own text would repeat the URL, which holds the key.
+		return a, fmt.Errorf("it does not answer: %w", failed.Err)
+	} else if err != nil {
+		return a, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+		return a, fmt.Errorf("it answers with status %d: %s", response.StatusCode, strings.TrimSpace(string(text)))
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, access.MaxAnswerBytes)).Decode(&a); err != nil {
+		return Answer{}, fmt.Errorf("its answer cannot be read: %w", err)
+	}
+	if a.Member != in.ID || a.Stage != c.stage {
+		return Answer{}, errors.New("another process answers at its address")
+	}
+	return a, nil
 }

@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/record"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 )

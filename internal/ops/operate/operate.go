@@ -4,8 +4,8 @@
 // group. If that instance cannot be asked, the task's changelog is read from Kafka instead, and the same code
 // answers from it. A command only ever travels through Kafka, so Kafka's ACLs decide who may send one.
 //
-// Read operate.go first. A question's way is then survey.go, query.go, instances.go and answer.go; views.go has
-// what comes back. A command's way is plan.go, command.go and send.go.
+// Read operate.go first. A question's way is then survey.go, instances.go and query.go; views.go has what
+// comes back. A command's way is plan.go, command.go and send.go.
 package operate
 
 import (
@@ -22,7 +22,6 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
@@ -78,11 +77,6 @@ func (s *Stage) Close() {
 
 // Name is the stage's name in the topology file.
 func (s *Stage) Name() string { return s.stage.Name }
-
-// Members lists the instances in the stage's consumer group.
-func (s *Stage) Members(ctx context.Context) ([]group.Member, error) {
-	return group.Members(ctx, s.stage)
-}
 
 // reporter passes notices and progress from many goroutines to the user's functions.
 type reporter struct {

@@ -2,7 +2,6 @@ package operate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,37 +10,17 @@ import (
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
-// errHazards stops a reset that would lose records, give them a second effect, or leave keys waiting for ever.
-var errHazards = errors.New("nothing was reset, because of the risks above; choose other offsets with --to, or accept the risks with --force")
-
-// ResetOptions say how far a reset goes.
-type ResetOptions struct {
-	Force, DryRun bool
-	// Tell gets the plan before anything changes.
-	Tell func(*reset.Plan)
-}
-
-// Reset moves a stopped stage. It returns the plan if it got that far, also with an error.
-func (s *Stage) Reset(ctx context.Context, request reset.Request, options ResetOptions) (*reset.Plan, error) {
-	if err := s.awaitStopped(ctx, options.DryRun); err != nil {
+// PlanReset says what a reset would do. Unless this is a dry run, it first makes sure that the stage has stopped.
+func (s *Stage) PlanReset(ctx context.Context, request reset.Request, dryRun bool) (*reset.Plan, error) {
+	if err := s.awaitStopped(ctx, dryRun); err != nil {
 		return nil, err
 	}
 	request.By = operator()
-	r, err := reset.NewPlan(ctx, s.plan, s.stage, request)
-	if err != nil {
-		return nil, err
-	}
-	if options.Tell != nil {
-		options.Tell(r)
-	}
-	switch {
-	case len(r.Hazards) > 0 && !options.Force:
-		return r, errHazards
-	case options.DryRun:
-		return r, nil
-	}
-	return r, r.Apply(ctx, s.stage)
+	return reset.NewPlan(ctx, s.plan, s.stage, request)
 }
+
+// Reset carries out a plan that PlanReset made outside a dry run, whatever its hazards.
+func (s *Stage) Reset(ctx context.Context, r *reset.Plan) error { return r.Apply(ctx, s.stage) }
 
 // awaitStopped makes sure that no instance commits any more. A member that does not answer may have been
 // killed, so it is given time to drop out of the group.

@@ -14,7 +14,11 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/ops/offline"
+	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/group"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // SendOptions say how commands are carried out.
@@ -129,7 +133,7 @@ func (d *delivery) enqueue(ctx context.Context) error {
 
 // awaitOutcomes does not wait at all if no instance is running.
 func (d *delivery) awaitOutcomes(ctx context.Context, journalOffset int64) error {
-	members, err := d.Members(ctx)
+	members, err := group.Members(ctx, d.stage)
 	if err != nil {
 		return err
 	}
@@ -187,4 +191,29 @@ func (d *delivery) settle(audit stored.Audit) bool {
 		d.uncertain = append(d.uncertain, audit.Task)
 	}
 	return true
+}
+
+// rehearse lets the engine's own code carry out a retry on a copy of the key's state, which it reads from Kafka.
+// The command is Refused if the task would not accept it, or if the record would fail before any call or handler.
+func (s *Stage) rehearse(ctx context.Context, c *Command) error {
+	v, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	written := s.stage.Rules.Written()
+	described, err := topics.Describe(ctx, s.stage.Client, written...)
+	if err != nil {
+		return err
+	}
+	limits := map[string]sinks.Topic{}
+	for _, name := range written {
+		limits[name] = sinks.Topic{Partitions: 1, MaxBytes: described.Topics[name].MaxRecordBytes()}
+	}
+	sent := c.forInbox()
+	return v.load(ctx, c.task, stored.SelectFor(sent), func(task *core.Inspector) error {
+		if failure := task.Rehearse(sent, *c.Record, limits, time.Now()); failure != nil {
+			c.Outcome, c.Detail = Refused, failure.Error()
+		}
+		return nil
+	})
 }

@@ -77,11 +77,12 @@ type Record struct {
 
 func recordOf(held core.Held, withValue bool) Record {
 	r := Record{Origin: held.Origin, Number: held.Number, Arrived: held.Arrived, Calls: held.Calls}
-	for i := 0; i < len(r.Calls) && !withValue; i++ {
-		r.Calls[i].IdempotencyKey = ""
-	}
 	if withValue {
 		r.show(held.Value, maxValueBytes)
+	} else {
+		for i := range r.Calls {
+			r.Calls[i].IdempotencyKey = ""
+		}
 	}
 	return r
 }
@@ -140,8 +141,9 @@ func letterOf(l core.Letter, withValue bool) Letter {
 	}
 }
 
-// KeyStatus is core.KeyStatus in the JSON form that operators get. In a list of keys it is only an outline: it has
-// no state and no values, only the first record and gap, and only the letters that park the key.
+// KeyStatus is core.KeyStatus in the JSON form that operators get, with keys as text and long values clipped. It is
+// a type of its own because instances of different releases exchange it. In a list of keys it is only an outline: it
+// has no state and no values, only the first record and gap, and only the letters that park the key.
 type KeyStatus struct {
 	Key   Key         `json:"key"`
 	Task  int32       `json:"task"`

@@ -51,7 +51,7 @@ type Page struct {
 func New(options Options, guard *access.Guard) *Page {
 	p := &Page{options: options, guard: guard}
 	for _, stage := range options.Plan.Stages {
-		p.stages = append(p.stages, newWatchedStage(options, stage))
+		p.stages = append(p.stages, &watchedStage{options: options, plan: stage, lock: make(chan struct{}, 1)})
 	}
 	return p
 }

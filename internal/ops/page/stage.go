@@ -50,10 +50,6 @@ func (s sample) withoutErrors() sample {
 	return s
 }
 
-func newWatchedStage(options Options, stage *plan.Stage) *watchedStage {
-	return &watchedStage{options: options, plan: stage, lock: make(chan struct{}, 1)}
-}
-
 // askInstances fails rather than read a changelog: a page that polls would do so again and again, with
 // the memory and time of a process that has records to work on.
 func (s *watchedStage) askInstances(ctx context.Context, ask func(context.Context, *operate.Stage) error) (err error) {
