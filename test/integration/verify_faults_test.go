@@ -183,7 +183,7 @@ var wrongResults = map[string]wrongResult{
 	},
 	"a delete misses a sink with its own key": {
 		source: ", tombstones: pass", sink: ", key: value.id", run: once(rec("a", `{"id":7}`), deletion("a")),
-		says: []string{"unaccounted: key a, input @in/0@1", "cannot delete its row"},
+		says: []string{"unaccounted: key a, input @in/0@1", "cannot pass the tombstone on"},
 	},
 	"a delete passes a filter": {
 		source: ", tombstones: pass", stage: `steps: [{filter: "false"}]`, run: once(deletion("a")),
