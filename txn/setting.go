@@ -26,7 +26,7 @@ func (t *task) settingIn(described *topics.Description) setting {
 	set := setting{inputs: map[string]offsets.TopicID{}, layout: core.Layout{
 		Task: t.number, Homes: agreed.Homes, Topics: t.outputsIn(described),
 		Growths: growth.Of(s.Stage, agreed, described), Withheld: withheldIn(described, agreed.Withheld),
-		Reread: stillThere(described, agreed.Read), Format1: stillThere(described, agreed.Format1()),
+		Reread: t.ownPart(described, agreed.Read), Format1: t.ownPart(described, agreed.Format1()),
 		BeganInFormat1: agreed.History.FirstFormat == 1, FirstLatest: edits.FirstLatest(s.Rules, agreed), SeveralSources: len(s.Sources) > 1,
 	}}
 	for _, name := range s.Sources {
@@ -61,15 +61,21 @@ func (t *task) outputsIn(described *topics.Description) map[string]sinks.Topic {
 	return outputs
 }
 
+// ownPart keeps the ranges that lie in the task's partitions of the present sources. Each task holds a setting and
+// builds one every few seconds, so to keep all ranges would cost the square of the number of tasks.
+func (t *task) ownPart(described *topics.Description, ranges []offsets.Range) offsets.Set {
+	var own []offsets.Range
+	for _, source := range t.stage.Sources {
+		own = append(own, offsets.In(ranges, source, described.Topics[source].ID, t.number)...)
+	}
+	return offsets.NewSet(own...)
+}
+
 // withheldIn covers every partition, since a task may be the home of records from any of them.
 func withheldIn(described *topics.Description, w *journal.Withholding) sinks.Withheld {
 	if w == nil {
 		return sinks.Withheld{}
 	}
-	return sinks.Withheld{Topics: w.Topics, Done: stillThere(described, w.Done)}
-}
-
-// stillThere leaves out the ranges of topics that have been deleted and created again.
-func stillThere(described *topics.Description, ranges []offsets.Range) offsets.Set {
-	return offsets.NewSet(slices.DeleteFunc(slices.Clone(ranges), func(r offsets.Range) bool { return r.ID != described.Topics[r.Topic].ID })...)
+	recreated := func(r offsets.Range) bool { return r.ID != described.Topics[r.Topic].ID }
+	return sinks.Withheld{Topics: w.Topics, Done: offsets.NewSet(slices.DeleteFunc(slices.Clone(w.Done), recreated)...)}
 }

@@ -4,13 +4,18 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/commit"
 	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/txn/internal/txntest"
+	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/topics"
 )
 
 func TestResponsesToTheEndOfASession(t *testing.T) {
@@ -50,5 +55,20 @@ func TestATaskLearnsFromWhatTheNextSessionCanAvoid(t *testing.T) {
 		if got := responseTo(learned.learn(c.err, slog.New(slog.DiscardHandler)), false); got != c.want || learned != c.lessons {
 			t.Errorf("%+v: got %v and %+v", c, got, learned)
 		}
+	}
+}
+
+func TestATaskKeepsOnlyTheRangesOfItsOwnPartition(t *testing.T) {
+	present, earlier := offsets.TopicID{1}, offsets.TopicID{2}
+	ranges := []offsets.Range{
+		{Topic: "in", ID: present, Partition: 0, To: 10},
+		{Topic: "in", ID: present, Partition: 1, To: 10},
+		{Topic: "in", ID: earlier, Partition: 1, To: 20},
+	}
+	agreed := &journal.Agreement{Read: ranges, History: journal.History{Upgrade: &journal.Upgrade{MayHaveRead: ranges}}}
+	second := &task{number: 1, stage: &stage{Stage: txntest.New(t).Stage, agreed: agreed}}
+	layout := second.settingIn(&topics.Description{Topics: map[string]topics.Topic{"in": {ID: present, Partitions: 2}}}).layout
+	if want := offsets.NewSet(ranges[1]); !reflect.DeepEqual(layout.Reread, want) || !reflect.DeepEqual(layout.Format1, want) {
+		t.Errorf("got %v and %v, want %v for both", layout.Reread, layout.Format1, want)
 	}
 }
