@@ -24,7 +24,10 @@
 //	topics, setup, edits  a start: providing topics, agreeing, and checking an edited topology
 //	group                 the consumer group
 //	pacing                when to commit and fetch, and how much
-//	clockwatch, growth    how far the stage's clock may go, and sources that gain partitions
-//	upgrade, spellings    stages that began in format 1
+//	clockwatch            how far the stage's clock may go
+//	spellings             the keys of stages that began in format 1
 //	link, limits, fatal   what they all share
+//	internal/growth       sources that gain partitions
+//	internal/upgrade      the upgrade from format 1
+//	internal/workers      the steps that may wait, off a task's goroutine
 package txn

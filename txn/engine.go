@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -62,7 +64,7 @@ func (e *Engine) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, p.dir.Close()) }()
-	p.metrics.WatchStores(p.dir)
+	p.metrics.Dir.Store(p.dir)
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -175,4 +177,16 @@ func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read f
 		}
 	}
 	return ErrNotRunning
+}
+
+// TuneRuntime fits the garbage collector to a budget for the whole process. GOGC and GOMEMLIMIT win
+// where they are set. A service that embeds a stage keeps its own settings by not calling it.
+func TuneRuntime(memory int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		const outsideHeap = 32 << 20 // Most of this is the binary.
+		debug.SetMemoryLimit((memory - outsideHeap) / 100 * 95)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 }

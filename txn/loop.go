@@ -9,7 +9,7 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/fetch"
-	"github.com/eosproc/eosproc/txn/growth"
+	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/workers"
 )
 
@@ -74,20 +74,21 @@ func (l *loop) run() error {
 		if err := l.work(now); err != nil {
 			return err
 		}
-		commitAt := l.pace.CommitTime(l.openBatch(), now)
+		batch := l.openBatch()
+		commitAt := l.pace.CommitTime(batch, now)
 		if !l.committer.InFlight() && !commitAt.After(now) {
 			if err := l.endBatch(now); err != nil {
 				return err
 			}
 			continue
 		}
-		if !l.hasChanges() {
+		if !batch.Changed {
 			if l.answer(); l.mayEnd(now) {
 				return nil
 			}
 		}
 		timer.Reset(time.Until(l.wakeTime(now, commitAt)))
-		if err := l.wait(timer.C); err != nil {
+		if err := l.wait(timer.C, batch.WantsPermit); err != nil {
 			return err
 		}
 	}

@@ -67,13 +67,13 @@ func (l *loop) wakeTime(now, commitAt time.Time) time.Time {
 }
 
 // wait returns after the next event. A nil channel stands for one that does not matter just now.
-func (l *loop) wait(timer <-chan time.Time) error {
+func (l *loop) wait(timer <-chan time.Time, wantsPermit bool) error {
 	var stopping <-chan struct{}
 	var permits wait.Permits
 	if !l.leaving() {
 		stopping = l.stopping.Done()
 	}
-	if l.openBatch().WantsPermit {
+	if wantsPermit {
 		permits = l.stage.process.memory.LargeBatches
 	}
 	select {

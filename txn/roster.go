@@ -9,10 +9,12 @@ import (
 	"sync/atomic"
 
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/txn/clockwatch"
+	"github.com/eosproc/eosproc/txn/internal/growth"
 )
 
 // roster holds the tasks of a stage that this process owns. It alone starts and ends them, at the group's word.
-// It implements group.Tasks, and any goroutine may use it.
+// It implements group.Tasks and clockwatch.Tasks, and any goroutine may use it.
 type roster struct {
 	stage *stage
 	// running is the engine's context. Once it has ended, every task stops and no other starts.
@@ -82,12 +84,29 @@ func (r *roster) all() []*task {
 	return slices.SortedFunc(maps.Values(r.byNumber), func(a, b *task) int { return cmp.Compare(a.number, b.number) })
 }
 
-// inputs lists the partitions that the tasks are known to read.
-func (r *roster) inputs() (partitions []offsets.Partition) {
+// Inputs lists the partitions that the tasks are known to read.
+func (r *roster) Inputs() (partitions []offsets.Partition) {
 	for _, t := range r.all() {
 		for _, topic := range t.board.inputs() {
 			partitions = append(partitions, offsets.Partition{Topic: topic, Number: t.number})
 		}
 	}
 	return partitions
+}
+
+func (r *roster) NeedClock() bool {
+	s := r.stage
+	return s.Rules.KeepsTime() || len(growth.Of(s.Stage, s.agreed, s.described.Load())) > 0
+}
+
+func (r *roster) KnownPartitions(topic string) int32 {
+	return r.stage.described.Load().Topics[topic].Partitions
+}
+
+func (r *roster) Tell(notices map[int32]*clockwatch.Notice) {
+	for _, t := range r.all() {
+		if n := notices[t.number]; n != nil {
+			t.notices.Put(n)
+		}
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/edits"
-	"github.com/eosproc/eosproc/txn/growth"
+	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/setup"
 	"github.com/eosproc/eosproc/txn/topics"

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/group"
-	"github.com/eosproc/eosproc/txn/growth"
+	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/metrics"
+	"github.com/eosproc/eosproc/txn/internal/upgrade"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/internal/workers"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -22,7 +22,6 @@ import (
 	"github.com/eosproc/eosproc/txn/setup"
 	"github.com/eosproc/eosproc/txn/spellings"
 	"github.com/eosproc/eosproc/txn/topics"
-	"github.com/eosproc/eosproc/txn/upgrade"
 )
 
 const (
@@ -61,7 +60,7 @@ type stage struct {
 // newStage returns a stage whose tasks stop when ctx ends.
 func newStage(ctx context.Context, p *process, linked *link.Stage) *stage {
 	s := &stage{
-		Stage: linked, process: p, metrics: p.metrics.Of(linked.Name), provider: topics.NewProvider(linked),
+		Stage: linked, process: p, metrics: p.metrics.Stages[linked.Name], provider: topics.NewProvider(linked),
 		membership: group.NewMembership(linked, group.Instance{ID: p.dir.MemberID(), HTTP: p.plan.HTTP, Open: p.plan.OpenHTTP}),
 		refreshing: make(wait.Permits, 1), growthProbe: growth.NewProbe(linked),
 	}
@@ -141,7 +140,7 @@ func (s *stage) run(ctx context.Context) {
 		}
 		return
 	}
-	s.clock = clockwatch.New(s.Stage, s.agreed.Generation, clockUsers{s})
+	s.clock = clockwatch.New(s.Stage, s.agreed.Generation, s.tasks)
 	if err := s.membership.Join(ctx, s.tasks, s.reporter(ctx, "group membership")); err != nil {
 		s.process.stop(s.named(err))
 		return
@@ -152,26 +151,4 @@ func (s *stage) run(ctx context.Context) {
 	s.tasks.endAll()
 	s.membership.Leave()
 	watching.Wait()
-}
-
-// clockUsers shows a stage's tasks to its clock watcher. It implements clockwatch.Tasks.
-type clockUsers struct{ stage *stage }
-
-func (c clockUsers) NeedClock() bool {
-	s := c.stage
-	return s.Rules.KeepsTime() || len(growth.Of(s.Stage, s.agreed, s.described.Load())) > 0
-}
-
-func (c clockUsers) KnownPartitions(topic string) int32 {
-	return c.stage.described.Load().Topics[topic].Partitions
-}
-
-func (c clockUsers) Inputs() []offsets.Partition { return c.stage.tasks.inputs() }
-
-func (c clockUsers) Tell(notices map[int32]*clockwatch.Notice) {
-	for _, t := range c.stage.tasks.all() {
-		if n := notices[t.number]; n != nil {
-			t.notices.Put(n)
-		}
-	}
 }

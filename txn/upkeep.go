@@ -79,7 +79,7 @@ func (s *stage) measureLag(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, upkeepInterval)
 	defer cancel()
 	s.borrowGroupOffsets(ctx)
-	ends, _ := topics.LastStableOffsets(ctx, s.Client, s.tasks.inputs())
+	ends, _ := topics.LastStableOffsets(ctx, s.Client, s.tasks.Inputs())
 	for p, end := range ends {
 		if t := s.tasks.find(p.Number); t != nil {
 			t.board.setEnd(p.Topic, end)

@@ -42,14 +42,6 @@ var ErrStoreTooOld = errors.New("the local store is older than the changelog's f
 //
 // To rebuild the store whenever the two differ would be simpler, but it would hide Kafka's loss of committed records.
 type Follower struct {
-	config Config
-	// store is nil unless it is open.
-	store   *state.Store
-	rebuilt bool
-}
-
-// Config is what a Follower is made from.
-type Config struct {
 	Stage *link.Stage
 	Task  int32
 	Log   *slog.Logger
@@ -60,10 +52,11 @@ type Config struct {
 	Permits wait.Permits
 	// Progress is told now and then how many offsets are left to restore.
 	Progress func(left int64)
-}
 
-// NewFollower does no I/O.
-func NewFollower(c Config) *Follower { return &Follower{config: c} }
+	// store is nil unless it is open.
+	store   *state.Store
+	rebuilt bool
+}
 
 // Store returns the store, once it is restored.
 func (f *Follower) Store() *state.Store { return f.store }
@@ -93,10 +86,9 @@ func (f *Follower) Restore(ctx context.Context, described *topics.Description, b
 // open empties a store that has been away for so long that it may have missed a tombstone. It allows only half
 // of a tombstone's life, as the clocks of this machine and the brokers may differ.
 func (f *Follower) open(described *topics.Description) (err error) {
-	c := f.config
-	topic := described.Topics[c.Stage.Rules.Changelog()]
-	identity := state.Identity{Cluster: described.ClusterID, Changelog: topic.ID, Partition: c.Task}
-	f.store, err = c.Dir.Open(c.Stage.Rules.ID, c.Task, identity, max(topic.TombstoneLife()/2, time.Millisecond))
+	topic := described.Topics[f.Stage.Rules.Changelog()]
+	identity := state.Identity{Cluster: described.ClusterID, Changelog: topic.ID, Partition: f.Task}
+	f.store, err = f.Dir.Open(f.Stage.Rules.ID, f.Task, identity, max(topic.TombstoneLife()/2, time.Millisecond))
 	return err
 }
 
@@ -104,7 +96,7 @@ func (f *Follower) open(described *topics.Description) (err error) {
 func (f *Follower) Diverged(how string) error {
 	return fatal.Errorf("%s/%d %s: Kafka has lost committed records, as an unclean leader election does. The local store is kept. "+
 		"Restore the brokers' data if you can; to go on from what Kafka has, which may repeat outputs, delete this task's folder under %s",
-		f.config.Stage.Rules.Changelog(), f.config.Task, how, f.config.DirPath)
+		f.Stage.Rules.Changelog(), f.Task, how, f.DirPath)
 }
 
 // Discard deletes the store, so that the next Follower rebuilds it.
@@ -120,7 +112,7 @@ func (f *Follower) Close() {
 		return
 	}
 	if err := f.store.Close(); err != nil {
-		f.config.Log.Warn("the local store did not close cleanly, so more of the changelog will be replayed", "error", err)
+		f.Log.Warn("the local store did not close cleanly, so more of the changelog will be replayed", "error", err)
 	}
 }
 
@@ -139,19 +131,19 @@ func (r *replay) run(ctx context.Context) error {
 	if r.barrier == 0 {
 		return r.store.Restored(0)
 	}
-	r.config.Progress(r.barrier - r.from)
+	r.Progress(r.barrier - r.from)
 	fetchBytes := int32(64 << 10)
 	if r.barrier-r.from > shortTail {
-		if err := r.config.Permits.Acquire(ctx); err != nil {
+		if err := r.Permits.Acquire(ctx); err != nil {
 			return err
 		}
-		defer r.config.Permits.Release()
-		r.config.Log.Info("task restoring", "from", r.from, "to", r.barrier)
+		defer r.Permits.Release()
+		r.Log.Info("task restoring", "from", r.from, "to", r.barrier)
 		fetchBytes = 512 << 10
 	}
-	switch err := kafka.Replay(ctx, r.config.Stage.Cluster, r.toRead(), r.take, kgo.FetchMaxPartitionBytes(fetchBytes)); {
+	switch err := kafka.Replay(ctx, r.Stage.Cluster, r.toRead(), r.take, kgo.FetchMaxPartitionBytes(fetchBytes)); {
 	case errors.Is(err, kerr.OffsetOutOfRange) && r.from > 0:
-		r.config.Log.Info("the changelog no longer goes back as far as the local store, so the store is rebuilt")
+		r.Log.Info("the changelog no longer goes back as far as the local store, so the store is rebuilt")
 		return cmp.Or(r.Discard(), ErrStoreTooOld)
 	case err != nil:
 		return err
@@ -163,7 +155,7 @@ func (r *replay) run(ctx context.Context) error {
 
 // toRead runs from the record that the store took last through the barrier.
 func (r *replay) toRead() offsets.Range {
-	part := offsets.Range{Topic: r.config.Stage.Rules.Changelog(), Partition: r.config.Task, From: r.from - 1, To: r.barrier + 1}
+	part := offsets.Range{Topic: r.Stage.Rules.Changelog(), Partition: r.Task, From: r.from - 1, To: r.barrier + 1}
 	if r.from == 0 {
 		part.From = kafka.LogStart
 	}
@@ -179,7 +171,7 @@ func (r *replay) take(change *kgo.Record) error {
 		return nil
 	}
 	if r.applied++; r.applied%4096 == 0 {
-		r.config.Progress(r.barrier - change.Offset)
+		r.Progress(r.barrier - change.Offset)
 	}
 	r.next = change.Offset + 1
 	return r.store.Restore(change.Key, change.Value, change.Offset)

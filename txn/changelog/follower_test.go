@@ -40,7 +40,7 @@ func restore(t *testing.T, dir *state.Dir, log *txntest.Rig, barrier int64) (o o
 	described := &topics.Description{Topics: map[string]topics.Topic{
 		log.Rules.Changelog(): {Settings: map[string]string{"delete.retention.ms": "86400000"}},
 	}}
-	f := NewFollower(Config{Stage: log.Stage, Log: log.Log, Dir: dir, Progress: func(int64) {}})
+	f := &Follower{Stage: log.Stage, Log: log.Log, Dir: dir, Progress: func(int64) {}}
 	defer f.Close()
 	if o.applied, err = f.Restore(t.Context(), described, barrier); err != nil {
 		return o, err

@@ -17,8 +17,9 @@ import (
 // round is what one round of a Watcher has learned so far.
 type round struct {
 	*Watcher
-	began   int64
-	leaders topics.Leaders
+	began int64
+	// leaders is never taken from an earlier round, since the clock could then pass the records of a new partition.
+	leaders *topics.Description
 	// notices is by task number.
 	notices map[int32]*Notice
 	// committed is how far all of the stage's homes have committed.
@@ -46,7 +47,7 @@ func (r *round) ends(ctx context.Context, names ...string) map[offsets.Partition
 func (r *round) follow(ctx context.Context, f *followed) clock.Bound {
 	for _, topic := range f.InputTopics() {
 		if r.leaders.Answered(topic) {
-			f.Identify(topic, r.leaders.ID(topic))
+			f.Identify(topic, r.leaders.Topics[topic].ID)
 		}
 	}
 	ends, answered := r.readSourceEnds(ctx, f)
@@ -126,7 +127,7 @@ func (r *round) writtenTo(reader *followed, topic string) clock.Bound {
 // knowsAllOf reports that no partition was left out. One broker's metadata may lack what another has told of.
 // Nor may the tasks lack one, since they must know of a growth before they merge its records.
 func (r *round) knowsAllOf(topic string) bool {
-	found, known := r.leaders.Widest(topic), r.tasks.KnownPartitions(topic)
+	found, known := r.leaders.Topics[topic].Partitions, r.tasks.KnownPartitions(topic)
 	merges := known > 0 && !r.stage.Rules.Order.Reorders && slices.Contains(r.stage.Sources, topic)
 	return r.leaders.Answered(topic) && (found == known || found > known && !merges)
 }
@@ -134,7 +135,7 @@ func (r *round) knowsAllOf(topic string) bool {
 // markInbox is step 3. It returns how far all homes have read, given how far all sources have been.
 func (r *round) markInbox(ctx context.Context, f *followed, sourcesRead clock.Bound) clock.Bound {
 	inbox, homesRead, owed := f.Rules.Inbox(), sourcesRead, int64(clock.Never)
-	ends, tasks := r.ends(ctx, inbox), r.leaders.Widest(f.Sources...)
+	ends, tasks := r.ends(ctx, inbox), r.leaders.Widest(f.Sources)
 	for _, p := range r.leaders.Partitions(inbox) {
 		if tasks > 0 && p.Number >= tasks { // It is left over from a wider source, so nobody will ever read it.
 			continue

@@ -14,6 +14,7 @@ import (
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/edits"
+	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
@@ -95,14 +96,14 @@ func extend(ctx context.Context, stage *link.Stage, described *topics.Descriptio
 func Complete(ctx context.Context, stage *link.Stage, described *topics.Description, a *journal.Agreement) (err error) {
 	a.Format = journal.Format
 	for _, source := range stage.Sources {
-		isNew := a.Starts[source] == nil
+		isNew, partitions := a.Starts[source] == nil, described.Topics[source].Partitions
 		if isNew {
-			if a.Starts[source], err = StartOffsets(ctx, stage, source, described.Topics[source].Partitions, stage.Start); err != nil {
+			if a.Starts[source], err = StartOffsets(ctx, stage, source, partitions, stage.Start); err != nil {
 				return err
 			}
 		}
 		if isNew || a.Homes == 0 {
-			if err := findFirstWidth(ctx, stage, described, source, a); err != nil {
+			if err := findFirstWidth(ctx, stage, source, partitions, a); err != nil {
 				return err
 			}
 		}
@@ -121,4 +122,36 @@ func RecordSteps(ctx context.Context, stage *link.Stage, agreed *journal.Agreeme
 		return nil
 	}
 	return journal.Append(ctx, stage, journal.StepsKey, journal.Steps{Format: journal.Format, Steps: steps})
+}
+
+// CheckTopics fails if the topics no longer fit the agreement. before is the description that the stage has
+// worked with so far, or nil.
+func CheckTopics(stage *link.Stage, agreed *journal.Agreement, before, now *topics.Description) error {
+	if name := stage.Rules.Changelog(); now.Topics[name].ID != agreed.Changelog {
+		return changelog.Lost(name)
+	}
+	if name := stage.Rules.Journal(); before != nil && now.Topics[name].ID != before.Topics[name].ID {
+		return journal.Lost(name)
+	}
+	if count := now.Widest(stage.Sources); count < agreed.Homes {
+		return fatal.Errorf("the stage has %d homes (tasks that own keys), but its widest source has only %d partitions: it was recreated or replaced. "+
+			"Add partitions to it, or start over with `eosproc reset --clear-state`", agreed.Homes, count)
+	}
+	for _, sink := range stage.Rules.AllSinks() {
+		if want, has := SinkPartitions(stage, agreed, sink.Topic), now.Topics[sink.Topic].Partitions; has < want {
+			return fatal.Errorf("the sink %s has %d partitions, but the stage spreads keys over %d: add partitions, or set the sink's `partitions`", sink.Topic, has, want)
+		}
+	}
+	return nil
+}
+
+// SinkPartitions returns the number of partitions that keys are spread over in a sink topic. It is the same for
+// all the sinks of one topic, so that a key has one partition there.
+func SinkPartitions(stage *link.Stage, agreed *journal.Agreement, topic string) int32 {
+	for _, sink := range stage.Rules.AllSinks() {
+		if sink.Topic == topic && sink.Partitions > 0 {
+			return sink.Partitions
+		}
+	}
+	return agreed.Sinks[topic]
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
-	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // sampledRecords is how many of each partition's first records are looked at.
@@ -28,13 +27,12 @@ type sighting struct {
 // findFirstWidth notes in a the partition count that placed the first records that a stage with no state will read.
 // It is less than the present count if the source has grown. The records are a weak witness, as several counts
 // may explain them, so what the stage knew before a reset comes first.
-func findFirstWidth(ctx context.Context, stage *link.Stage, described *topics.Description, source string, a *journal.Agreement) error {
-	count, hash := described.Topics[source].Partitions, stage.Rules.Partitioner
-	first := min(cmp.Or(a.Widths[source], count), count)
+func findFirstWidth(ctx context.Context, stage *link.Stage, source string, count int32, a *journal.Agreement) error {
+	hash, first := stage.Rules.Partitioner, min(cmp.Or(a.Widths[source], count), count)
 	if a.Widths[source] = first; stage.Rules.Order.Reorders || count == 1 {
 		return nil
 	}
-	oldest, err := sampleOldest(ctx, stage, described, source, a.Starts[source])
+	oldest, err := sampleOldest(ctx, stage, source, a.Starts[source])
 	if err != nil {
 		return err
 	}
@@ -76,19 +74,18 @@ func earlierCount(sightings []sighting, hash partition.Hash, count int32) int32 
 }
 
 // sampleOldest returns the keys of the first records that the stage will read from each partition.
-func sampleOldest(ctx context.Context, stage *link.Stage, described *topics.Description, source string, starts []int64) (sample []sighting, err error) {
-	log, err := described.Log(ctx, stage.Admin, source)
+func sampleOldest(ctx context.Context, stage *link.Stage, source string, starts []int64) (sample []sighting, err error) {
+	bounds, err := kafka.ListBounds(ctx, stage.Client, source)
 	if err != nil {
 		return nil, err
 	}
-	for p := range min(len(starts), len(log.Ends)) {
-		if from := max(starts[p], log.Starts[p]); from < log.Ends[p] {
-			keys, err := sampleKeys(ctx, stage, offsets.Range{Topic: source, Partition: int32(p), From: from, To: min(from+sampledRecords, log.Ends[p])})
-			if err != nil {
-				return nil, err
-			}
-			sample = append(sample, keys...)
+	for p, b := range bounds[source][:min(len(starts), len(bounds[source]))] {
+		from := max(starts[p], b.Start)
+		keys, err := sampleKeys(ctx, stage, offsets.Range{Topic: source, Partition: int32(p), From: from, To: min(from+sampledRecords, b.Stable)})
+		if err != nil {
+			return nil, err
 		}
+		sample = append(sample, keys...)
 	}
 	return sample, nil
 }

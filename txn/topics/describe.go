@@ -1,6 +1,7 @@
 // Package topics describes a stage's topics, says what they lack, and creates or grows them.
 //
-// Read describe.go first. needs.go says what a stage requires of each topic, and provide.go supplies it.
+// Read describe.go first. needs.go says what a stage requires of each topic, provide.go supplies it, and ends.go
+// asks where logs begin and end.
 package topics
 
 import (
@@ -8,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,6 +24,8 @@ type Topic struct {
 	// Settings is empty if this user may not read them.
 	Settings map[string]string
 
+	// leaderEpochs is by partition number.
+	leaderEpochs []int32
 	// replicas is the fewest that any partition has, since one that is being moved has more for a while.
 	replicas int
 	// underReplicated counts the partitions with a replica out of sync.
@@ -35,12 +39,29 @@ type Description struct {
 	Topics map[string]Topic
 
 	brokers int
+	// absent holds the topics that the brokers said do not exist.
+	absent []string
 }
 
 // Has reports whether a topic exists.
 func (d *Description) Has(name string) bool {
 	_, exists := d.Topics[name]
 	return exists
+}
+
+// Answered reports that the brokers told of a topic, if only that it does not exist.
+func (d *Description) Answered(name string) bool {
+	return d.Has(name) || slices.Contains(d.absent, name)
+}
+
+// Partitions lists the partitions of some topics, each topic's by number.
+func (d *Description) Partitions(names ...string) (partitions []offsets.Partition) {
+	for _, name := range names {
+		for number := range d.Topics[name].Partitions {
+			partitions = append(partitions, offsets.Partition{Topic: name, Number: number})
+		}
+	}
+	return partitions
 }
 
 // Widest returns the most partitions that any of the topics has. For a stage's sources that is its number of tasks.
@@ -61,26 +82,22 @@ func (d *Description) UnderReplicated() (count int) {
 
 // Describe asks for the topics' partitions and settings. It never creates a topic.
 func Describe(ctx context.Context, client kmsg.Requestor, names ...string) (*Description, error) {
-	metadata, err := requestMetadata(ctx, client, names)
+	d, err := describeLeaders(ctx, client, names)
 	if err != nil {
 		return nil, err
-	}
-	d := &Description{brokers: len(metadata.Brokers), Topics: map[string]Topic{}}
-	if metadata.ClusterID != nil {
-		d.ClusterID = *metadata.ClusterID
-	}
-	for _, t := range metadata.Topics {
-		if err := failureOf(t); err != nil {
-			return nil, err
-		}
-		if t.ErrorCode == 0 {
-			d.Topics[*t.Topic] = topicIn(t)
-		}
 	}
 	return d, d.readSettings(ctx, client)
 }
 
-func requestMetadata(ctx context.Context, client kmsg.Requestor, names []string) (*kmsg.MetadataResponse, error) {
+// DescribeLeaders is a quick Describe without the settings. It returns what it learned also when it fails, and
+// Answered then tells which topics that covers.
+func DescribeLeaders(ctx context.Context, client kmsg.Requestor, names ...string) (*Description, error) {
+	ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
+	defer cancel()
+	return describeLeaders(ctx, client, names)
+}
+
+func describeLeaders(ctx context.Context, client kmsg.Requestor, names []string) (_ *Description, failure error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.AllowAutoTopicCreation = false
 	for _, name := range names {
@@ -88,22 +105,32 @@ func requestMetadata(ctx context.Context, client kmsg.Requestor, names []string)
 	}
 	metadata, err := request.RequestWith(ctx, client)
 	if err != nil {
-		return nil, fmt.Errorf("describing topics: %w", err)
+		return new(Description), fmt.Errorf("describing topics: %w", err)
 	}
-	return metadata, nil
-}
-
-// failureOf returns nil also for a topic that does not exist, since that is an answer.
-func failureOf(t kmsg.MetadataResponseTopic) error {
-	if err := kerr.ErrorForCode(t.ErrorCode); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return fmt.Errorf("describing topic %s: %w", *t.Topic, err)
+	d := &Description{brokers: len(metadata.Brokers), Topics: map[string]Topic{}}
+	if metadata.ClusterID != nil {
+		d.ClusterID = *metadata.ClusterID
 	}
-	return nil
+	for _, t := range metadata.Topics {
+		switch err := kerr.ErrorForCode(t.ErrorCode); {
+		case err == nil:
+			d.Topics[*t.Topic] = topicIn(t)
+		case errors.Is(err, kerr.UnknownTopicOrPartition):
+			d.absent = append(d.absent, *t.Topic)
+		default:
+			failure = cmp.Or(failure, fmt.Errorf("describing topic %s: %w", *t.Topic, err))
+		}
+	}
+	return d, failure
 }
 
 func topicIn(metadata kmsg.MetadataResponseTopic) Topic {
-	t := Topic{ID: metadata.TopicID, Partitions: int32(len(metadata.Partitions)), Settings: map[string]string{}}
+	count := int32(len(metadata.Partitions))
+	t := Topic{ID: metadata.TopicID, Partitions: count, Settings: map[string]string{}, leaderEpochs: make([]int32, count)}
 	for _, p := range metadata.Partitions {
+		if p.Partition >= 0 && p.Partition < count {
+			t.leaderEpochs[p.Partition] = p.LeaderEpoch
+		}
 		t.replicas = min(cmp.Or(t.replicas, len(p.Replicas)), len(p.Replicas))
 		if len(p.ISR) < len(p.Replicas) {
 			t.underReplicated++

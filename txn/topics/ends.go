@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/txn/link"
 )
 
 // QuickTimeout bounds each request for leaders or ends, so that a broker that is down does not hold up the
@@ -31,6 +33,13 @@ const (
 func LastStableOffsets(ctx context.Context, client kmsg.Requestor, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
 	const anyEpoch = -1
 	return listEnds(ctx, client, ReadCommitted, partitions, func(offsets.Partition) int32 { return anyEpoch })
+}
+
+// Ends returns where the topics' partitions end, as far as the brokers answered. It names each leader's epoch, so
+// that a broker that has been replaced as leader cannot give an end that is out of date. So d must be recent.
+func (d *Description) Ends(ctx context.Context, client kmsg.Requestor, isolation Isolation, names ...string) (map[offsets.Partition]int64, error) {
+	leaderEpoch := func(p offsets.Partition) int32 { return d.Topics[p.Topic].leaderEpochs[p.Number] }
+	return listEnds(ctx, client, isolation, d.Partitions(names...), leaderEpoch)
 }
 
 // listEnds makes the request by hand, because kadm can name neither single partitions nor leader epochs.
@@ -77,4 +86,33 @@ func endsIn(response *kmsg.ListOffsetsResponse) (ends map[offsets.Partition]int6
 		}
 	}
 	return ends, failure
+}
+
+// Log is what a read_committed reader can read of a topic.
+type Log struct {
+	ID offsets.TopicID
+	// Starts and Ends are by partition number, and equally long.
+	Starts, Ends []int64
+	Compacted    bool
+}
+
+// InputLogs describes a stage's sources and its inbox. It leaves out those that do not exist.
+func InputLogs(ctx context.Context, stage *link.Stage) (map[string]Log, error) {
+	described, err := Describe(ctx, stage.Client, stage.InputTopics()...)
+	if err != nil {
+		return nil, err
+	}
+	bounds, err := kafka.ListBounds(ctx, stage.Client, slices.Sorted(maps.Keys(described.Topics))...)
+	if err != nil {
+		return nil, err
+	}
+	logs := map[string]Log{}
+	for name, t := range described.Topics {
+		log := Log{ID: t.ID, Compacted: t.compacted()}
+		for _, b := range bounds[name] {
+			log.Starts, log.Ends = append(log.Starts, b.Start), append(log.Ends, b.Stable)
+		}
+		logs[name] = log
+	}
+	return logs, nil
 }

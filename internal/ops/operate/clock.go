@@ -46,7 +46,7 @@ func (s *Stage) StopWaiting(ctx context.Context, inputs []string, dryRun bool) (
 }
 
 // inputsNamed returns the inputs that a name stands for. It is that of an earlier stage, a topic or one partition.
-func (s *Stage) inputsNamed(name string, leaders topics.Leaders) (inputs []string, _ error) {
+func (s *Stage) inputsNamed(name string, leaders *topics.Description) (inputs []string, _ error) {
 	known := s.stage.InputTopics()
 	for _, topic := range known {
 		for _, p := range leaders.Partitions(topic) {

@@ -1,9 +1,12 @@
-// Package metrics holds what the engine counts as it happens: transactions and restores by stage (metrics.go), and
-// the local stores of the whole process (stores.go). What a task's checkpoint counts is in txn.TaskStatus instead.
+// Package metrics holds what the engine counts as it happens: transactions and restores by stage, and the local
+// stores of the whole process. What a task's checkpoint counts is in txn.TaskStatus instead.
 package metrics
 
 import (
+	"sync/atomic"
+
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -11,9 +14,11 @@ import (
 
 // Set is a process's metrics. It is a prometheus.Collector.
 type Set struct {
-	stages     map[string]*Stage
-	collectors []prometheus.Collector
-	stores     storeCollector
+	*prometheus.Registry
+	// Stages is by name.
+	Stages map[string]*Stage
+	// Dir is where the stores' metrics come from. They are zero until it is set.
+	Dir atomic.Pointer[state.Dir]
 }
 
 // Stage is one stage's metrics. Each is described where it is made.
@@ -25,21 +30,21 @@ type Stage struct {
 
 // New returns the metrics of some stages, all at zero.
 func New(stages []*plan.Stage) *Set {
-	s := &Set{stages: map[string]*Stage{}}
-	s.collectors = append(s.collectors, &s.stores)
+	s := &Set{Registry: prometheus.NewRegistry(), Stages: map[string]*Stage{}}
+	s.MustRegister(prometheus.CollectorFunc(s.collectStores))
 	for _, stage := range stages {
-		s.stages[stage.Name] = s.newStage(prometheus.Labels{"stage": stage.Name})
+		s.Stages[stage.Name] = newStage(promauto.With(s), prometheus.Labels{"stage": stage.Name})
 	}
 	return s
 }
 
-func (s *Set) newStage(labels prometheus.Labels) *Stage {
+func newStage(factory promauto.Factory, labels prometheus.Labels) *Stage {
 	counter := func(name, help string) prometheus.Counter {
-		return register(s, prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}))
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels})
 	}
 	histogram := func(name, help string, doublings int) prometheus.Observer {
 		buckets := prometheus.ExponentialBuckets(0.002, 2, doublings)
-		return register(s, prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets}))
+		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
 	}
 	return &Stage{
 		CommitSeconds:   histogram("eosproc_commit_seconds", "Time to write and commit one transaction.", 14),
@@ -49,33 +54,29 @@ func (s *Set) newStage(labels prometheus.Labels) *Stage {
 		Fences:          counter("eosproc_fences_total", "Times that a task found itself fenced, by another owner or a timeout."),
 		ProducerRetries: counter("eosproc_producer_retries_total", "Writes that were sent again, after a retriable error or no reply."),
 		Restored:        counter("eosproc_restored_records_total", "Changelog records replayed into local stores."),
-		UnderReplicated: register(s, prometheus.NewGauge(prometheus.GaugeOpts{
+		UnderReplicated: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "eosproc_under_replicated_partitions", Help: "Partitions of the stage's topics with a replica out of sync.", ConstLabels: labels,
-		})),
+		}),
 	}
 }
 
-func register[C prometheus.Collector](s *Set, collector C) C {
-	s.collectors = append(s.collectors, collector)
-	return collector
-}
-
-// Of returns the metrics of one of the stages that New was given.
-func (s *Set) Of(stage string) *Stage { return s.stages[stage] }
-
-// WatchStores has the stores' metrics come from dir. Until then they are zero.
-func (s *Set) WatchStores(dir *state.Dir) { s.stores.dir.Store(dir) }
-
-// Describe implements prometheus.Collector.
-func (s *Set) Describe(out chan<- *prometheus.Desc) {
-	for _, collector := range s.collectors {
-		collector.Describe(out)
+// collectStores reports for the whole process, whose stores share one budget.
+func (s *Set) collectStores(out chan<- prometheus.Metric) {
+	var stats state.Stats
+	if dir := s.Dir.Load(); dir != nil {
+		stats = dir.Stats()
 	}
-}
-
-// Collect implements prometheus.Collector.
-func (s *Set) Collect(out chan<- prometheus.Metric) {
-	for _, collector := range s.collectors {
-		collector.Collect(out)
+	report := func(kind prometheus.ValueType, name, help string, value int64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("eosproc_store_"+name, help, nil, nil), kind, float64(value))
 	}
+	report(prometheus.GaugeValue, "open", "Stores that are open.", stats.Stores)
+	report(prometheus.GaugeValue, "cache_bytes", "Memory of the caches and their filters, without uncommitted changes.", stats.CacheBytes)
+	report(prometheus.GaugeValue, "cached_keys", "Entries in the caches.", stats.CachedKeys)
+	report(prometheus.GaugeValue, "disk_bytes", "Disk space of the open Pebble databases.", stats.DiskBytes)
+	report(prometheus.CounterValue, "cache_hits_total", "Reads answered from memory.", stats.Hits)
+	report(prometheus.CounterValue, "cache_misses_total", "Reads that waited for Pebble.", stats.Misses)
+	report(prometheus.CounterValue, "pebble_reads_total", "Entries looked up in Pebble, also ahead of need.", stats.Reads)
+	report(prometheus.CounterValue, "applies_total", "Batches of committed changes written to Pebble.", stats.Applies)
+	report(prometheus.CounterValue, "applied_keys_total", "Entries written to Pebble.", stats.AppliedKeys)
+	report(prometheus.CounterValue, "rebuilds_total", "Stores that were opened empty.", stats.Rebuilds)
 }

@@ -236,14 +236,14 @@ func (u *Upgrader) wholeTopic(ctx context.Context, topic string) (ranges []offse
 	if err != nil {
 		return nil, err
 	}
-	if found.Widest(topic) == 0 {
+	if !found.Has(topic) {
 		return nil, fmt.Errorf("describing topic %s: %w", topic, kerr.UnknownTopicOrPartition)
 	}
 	listed, err := u.Stage.Admin.ListEndOffsets(ctx, topic)
 	ends, err := kafka.ByPartition(topic, listed, err)
 	for p, end := range ends {
 		if end > 0 {
-			ranges = append(ranges, offsets.Range{Topic: topic, ID: found.ID(topic), Partition: int32(p), To: end})
+			ranges = append(ranges, offsets.Range{Topic: topic, ID: found.Topics[topic].ID, Partition: int32(p), To: end})
 		}
 	}
 	return ranges, err

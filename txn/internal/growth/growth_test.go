@@ -23,8 +23,8 @@ func TestTasksShareAnAnswerThatIsRecentEnough(t *testing.T) {
 		partitions int32
 	}{{began, 1}, {began, 1}, {began.Add(time.Hour), 3}} {
 		found, err := probe.since(task.earliest)
-		if txntest.Must(t, err); found.Widest("in") != task.partitions {
-			t.Errorf("task %d hears of %d partitions, want %d", i, found.Widest("in"), task.partitions)
+		if txntest.Must(t, err); found.Topics["in"].Partitions != task.partitions {
+			t.Errorf("task %d hears of %d partitions, want %d", i, found.Topics["in"].Partitions, task.partitions)
 		}
 		grow(t, rig)
 	}

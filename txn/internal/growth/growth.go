@@ -4,7 +4,6 @@ package growth
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/processor/order"
@@ -20,16 +19,11 @@ func Of(stage *link.Stage, agreed *journal.Agreement, described *topics.Descript
 		return nil
 	}
 	for _, source := range stage.Sources {
-		if to := described.Topics[source].Partitions; hasGrown(agreed, source, to) {
-			found = append(found, order.Growth{Topic: source, From: agreed.FirstWidth(source), To: to})
+		if from, to := agreed.FirstWidth(source), described.Topics[source].Partitions; from > 0 && from < to {
+			found = append(found, order.Growth{Topic: source, From: from, To: to})
 		}
 	}
 	return found
-}
-
-func hasGrown(agreed *journal.Agreement, source string, partitions int32) bool {
-	first := agreed.FirstWidth(source)
-	return first > 0 && first < partitions
 }
 
 // Probe asks the brokers for the sources' partitions. A stage's tasks share one, so that the requests do not
@@ -40,7 +34,7 @@ type Probe struct {
 	lock chan struct{}
 
 	asked time.Time
-	found topics.Leaders
+	found *topics.Description
 	err   error
 }
 
@@ -48,7 +42,7 @@ type Probe struct {
 func NewProbe(stage *link.Stage) *Probe { return &Probe{stage: stage, lock: make(chan struct{}, 1)} }
 
 // since returns an answer that was asked for at earliest or later.
-func (p *Probe) since(earliest time.Time) (topics.Leaders, error) {
+func (p *Probe) since(earliest time.Time) (*topics.Description, error) {
 	p.lock <- struct{}{}
 	defer func() { <-p.lock }()
 	if p.asked.Before(earliest) {
@@ -88,7 +82,7 @@ func (d *Detector) Check(totals stored.Totals, now time.Time) (grown bool, err e
 	}
 	d.strays, d.asked = straysIn(totals), now
 	found, err := d.probe.since(earliest)
-	if slices.ContainsFunc(d.probe.stage.Sources, func(source string) bool { return hasGrown(d.agreed, source, found.Widest(source)) }) {
+	if len(Of(d.probe.stage, d.agreed, found)) > 0 {
 		return true, nil
 	}
 	return false, err
