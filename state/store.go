@@ -6,7 +6,7 @@
 //  1. the open batch, until [Store.Seal];
 //  2. a sealed batch, until [Changes.Committed];
 //  3. the cache, which holds only committed changes and what was read;
-//  4. Pebble, which gets the cache's changes every few seconds, as one sorted table that also holds
+//  4. Pebble, which gets the cache's changes about every 15 seconds, as one sorted table that also holds
 //     their changelog position. Writing such a table is called an apply.
 //
 // The changelog is the write-ahead log, so Pebble runs without one.

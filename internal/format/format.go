@@ -1,16 +1,12 @@
 // Package format translates between a record's value as it is in Kafka, its wire bytes, and the JSON document
 // that expressions and handlers read.
 //
-// Start with Format, in format.go. A new format is a file like json.go, and one entry of byName.
+// Start with Format, in format.go. A new format is a file like json.go.
 package format
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 )
 
 // Format is one encoding of values. Its methods are called from many goroutines at once. They are never given
@@ -35,16 +31,3 @@ type Format interface {
 
 // ErrUnavailable reports that something which a format needs, such as a schema registry, cannot be had now.
 var ErrUnavailable = errors.New("unavailable")
-
-// byName makes each format, under the name that users know it by.
-var byName = map[string]func() Format{
-	"json": func() Format { return JSON{} },
-}
-
-// New returns the format of a name.
-func New(name string) (Format, error) {
-	if create, ok := byName[name]; ok {
-		return create(), nil
-	}
-	return nil, fmt.Errorf("there is no format %q; use one of: %s", name, strings.Join(slices.Sorted(maps.Keys(byName)), ", "))
-}

@@ -108,7 +108,7 @@ func (cs *commands) endLetter(k *keys.Key, c *stored.Command) (string, error) {
 func (cs *commands) replay(k *keys.Key, l *stored.Letter) {
 	e := &l.Event
 	cs.batch.Totals.Replayed++
-	cs.uncommitted.add(e)
+	cs.gate.add(e)
 	switch {
 	case k == nil:
 		cs.intake.reroute(e)

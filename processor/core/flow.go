@@ -43,7 +43,7 @@ func (f *flow) admit(key []byte, a *attempt) {
 	} else {
 		f.askRule(k, a)
 	}
-	if k.Early > 0 || k.Queued() > 0 || len(k.Lines) > 0 {
+	if k.Held() > 0 {
 		f.advance(k)
 	}
 }
@@ -60,7 +60,7 @@ func (f *flow) mustWaitInLine(k *keys.Key, e *stored.Event) bool {
 }
 
 func (f *flow) askRule(k *keys.Key, a *attempt) {
-	f.uncommitted.noteJudged(&a.In.Event)
+	f.gate.noteJudged(&a.In.Event)
 	// A record that cannot go on must not use up a number or position. With neither to lose, it fails in its turn instead.
 	if f.rules.Order.KnowsRepeats && (a.In.Kind == stored.Oversize || a.In.Wire != nil || f.rules.Spellings != nil) {
 		if l := f.letters.obstacle(k, &a.In.Event); l != nil {
@@ -79,6 +79,7 @@ func (f *flow) carryOut(k *keys.Key, a *attempt, d order.Decision) {
 		} else {
 			f.stash.Enqueue(k, &a.In.Event)
 		}
+	case order.Hold: // The rule has already put the record in the stash.
 	case order.DropRepeat:
 		f.batch.Totals.Count(stored.Duplicate)
 	case order.DropStale:
@@ -143,7 +144,7 @@ func (f *flow) release(k *keys.Key, a *attempt, held keys.Held) {
 		return
 	}
 	if a.queued = true; k.LastError != "" {
-		f.uncommitted.add(&a.In.Event)
+		f.gate.add(&a.In.Event)
 		f.notes.InferForRetry(k.Name(), &a.In.Event, k.LastError)
 	}
 	f.turns.start(k, a)

@@ -73,7 +73,7 @@ func (t *turns) resume(a *attempt) {
 		t.runSteps(a)
 	}
 	if !k.Running {
-		a.Release()
+		a.Clear()
 		t.jobs.spare = append(t.jobs.spare, a)
 	}
 }

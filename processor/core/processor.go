@@ -102,7 +102,7 @@ func (p *Processor) canWake() bool {
 func (p *Processor) Flush() {
 	p.stash.Flush()
 	p.keys.Flush(p.waiting.Update)
-	p.uncommitted.flush()
+	p.gate.flush()
 	p.batch.Budget.Reset()
 }
 

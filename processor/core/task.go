@@ -19,15 +19,15 @@ type task struct {
 	// maxStored is the size of the largest record or state that both the changelog and the inbox accept.
 	maxStored int
 
-	batch       *batch.Batch
-	keys        *keys.Set
-	stash       *keys.Stash
-	schedule    *timers.Schedule
-	waiting     *timers.Waiting
-	ordering    *order.Task
-	rule        order.Rule
-	notes       *calls.Notes
-	uncommitted uncommitted
+	batch    *batch.Batch
+	keys     *keys.Set
+	stash    *keys.Stash
+	schedule *timers.Schedule
+	waiting  *timers.Waiting
+	ordering *order.Task
+	rule     order.Rule
+	notes    *calls.Notes
+	gate     jobGate
 }
 
 func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Totals) *task {
@@ -35,13 +35,13 @@ func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Total
 	b.Budget.SetLimits(batch.Unlimited, batch.Unlimited)
 	t := &task{
 		rules: rules, layout: layout, batch: b, keys: keys.NewSet(b), stash: keys.NewStash(b), schedule: timers.NewSchedule(b),
-		maxStored:   min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - stored.Room,
-		uncommitted: newUncommitted(rules, layout, totals),
+		maxStored: min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - stored.Room,
+		gate:      newJobGate(rules, layout, totals),
 	}
 	t.waiting = timers.NewWaiting(t.schedule, len(rules.Feeds) > 0)
 	t.ordering = &order.Task{
 		Settings: &rules.Order, Batch: b, Stash: t.stash, Tombstones: rules.Tombstones,
-		NeedsJSON: rules.NeedsJSON, StepsLast: rules.Steps.Any(turn.Effects.Lasting), FirstBy: layout.FirstLatest,
+		NeedsJSON: rules.NeedsJSON, StepsHaveEffects: rules.Steps.Any(turn.Effects.Lasting), FirstBy: layout.FirstLatest,
 	}
 	t.rule = rules.Order.New(t.ordering)
 	t.notes = &calls.Notes{StageID: rules.ID, Routing: &rules.Routing, Order: &rules.Order, MaxStored: t.maxStored}

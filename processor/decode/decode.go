@@ -39,23 +39,30 @@ type Source struct {
 	Key *expression.Program
 }
 
+func (s Source) format() format.Format {
+	if s.Format == nil {
+		return format.JSON{}
+	}
+	return s.Format
+}
+
 // Decode replaces the wire bytes in r.Value with their document, and sets r.Wire.
 //
 // Bad bytes are no error: r.Wire then says what is wrong, and the core makes r a dead letter. An error means that
 // the format cannot tell yet. The value is unchanged, and neither r nor a later record of its partition may go to
 // the core until a Decode of r succeeds.
 func (s Source) Decode(ctx context.Context, r *Record) error {
-	if r.Wire = nil; s.Format == nil || r.Value == nil {
+	if r.Wire = nil; r.Value == nil {
 		return nil
 	}
-	document, err := s.Format.Decode(ctx, r.Value)
+	document, err := s.format().Decode(ctx, r.Value)
 	switch {
+	case err == nil:
+		r.Value, r.Wire = document, wireOf(document, r.Value)
 	case MustWait(err):
 		return fmt.Errorf("waiting to decode the record %s/%d@%d: %w", r.Topic, r.Partition, r.Offset, err)
-	case err != nil:
-		r.Wire = &stored.Wire{Problem: stored.Clip("the value cannot be decoded: " + err.Error())}
 	default:
-		r.Value, r.Wire = document, wireOf(document, r.Value)
+		r.Wire = &stored.Wire{Problem: stored.Clip("the value cannot be decoded: " + err.Error())}
 	}
 	return nil
 }
@@ -76,10 +83,7 @@ func (s Source) DecodeAgain(e *stored.Event) error {
 
 // Encode returns the wire bytes of a changed document, whose record came as original. It never waits.
 func (s Source) Encode(document, original []byte) ([]byte, error) {
-	if s.Format == nil {
-		return document, nil
-	}
-	wire, err := s.Format.Encode(document, original)
+	wire, err := s.format().Encode(document, original)
 	if err != nil {
 		return nil, fmt.Errorf("the value cannot be encoded in its topic's format: %w", err)
 	}

@@ -105,7 +105,7 @@ func (t *Task) revive(k *keys.Key, in *batch.Input) bool {
 
 // releaseAgain gives a record that revived its key a second turn, unless that could have an effect twice.
 func (t *Task) releaseAgain() Decision {
-	if !t.StepsLast {
+	if !t.StepsHaveEffects {
 		return Decision{Action: TakeTurn}
 	}
 	return Decision{Action: DeadLetter, Letter: &stored.Letter{Reason: stored.Late, Admitted: true,

@@ -75,8 +75,8 @@ type Task struct {
 	// NeedsJSON is set if the steps or sinks parse every value. A value that is not JSON then becomes a dead
 	// letter before it uses up its number.
 	NeedsJSON bool
-	// StepsLast is set if running the steps twice for one event may differ from running them once.
-	StepsLast bool
+	// StepsHaveEffects is set if running the steps twice for one event may differ from running them once.
+	StepsHaveEffects bool
 	// FirstBy is the expression that By was when the stage first ran, if it has been edited since.
 	FirstBy string
 }

@@ -2,8 +2,8 @@
 // list of them.
 //
 // A kind is described once. Its settings, its lint, its part of topology.schema.json, its entry in docs/steps.md
-// and a test of its example all come from that description. To add a kind, copy dedupe.go, and run
-// `make generate`. No other file names the kinds.
+// and a test of its example all come from that description. docs/development.md says how to add
+// one. No other file names the kinds.
 //
 // Read kind.go first, then dedupe.go, and then step.go and stage.go.
 package steps

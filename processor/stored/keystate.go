@@ -128,9 +128,12 @@ func (k *KeyState) Idle() bool { return k.Head == k.Tail && k.Parking == 0 }
 // Occupied reports that the key has a turn to finish before anything can time out.
 func (k *KeyState) Occupied() bool { return k.Queued() > 0 || k.Deferred }
 
+// HeldByRule is the number of records that the order rule holds in lanes of its own.
+func (k *KeyState) HeldByRule() int64 { return k.Early + k.Trailers }
+
 // Held is the number of records in all the lanes of the key's stash.
 func (k *KeyState) Held() int64 {
-	held := k.Queued() + k.Early + k.Trailers
+	held := k.Queued() + k.HeldByRule()
 	for _, line := range k.Lines {
 		held += line.Tail - line.Head
 	}

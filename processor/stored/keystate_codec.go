@@ -45,6 +45,7 @@ func (k *KeyState) Append(dst []byte) []byte {
 	flags := flagIf(k.Started, hasNext) | flagIf(len(k.State) > 0, hasState) |
 		flagIf(len(k.Position) > 0, hasPosition) | flagIf(k.Waits != Waits{}, hasWaits) |
 		flagIf(k.Paged, isPaged) | flagIf(k.LastStale, isLastStale) | flagIf(k.Wait() == Busy, isBusy)
+	// Times and Notes mean nothing by themselves, and a key with Lines has Waits. Any other part must be tested here.
 	if flags == 0 && k.Deletion == nil {
 		return dst
 	}

@@ -151,7 +151,7 @@ func (s *SeenIDs) holdsOlder(key []byte, than int64) bool {
 	}
 	const worthLooking = 16
 	k := s.Keys.Load(key)
-	if k.Letters > 0 || k.Early > 0 || len(k.Lines) > 0 || k.Queued() > worthLooking {
+	if k.Letters > 0 || k.HeldByRule() > 0 || len(k.Lines) > 0 || k.Queued() > worthLooking {
 		return true
 	}
 	for slot := k.Head; slot < k.Tail; slot++ {

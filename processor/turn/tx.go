@@ -98,8 +98,8 @@ func (tx *Tx) reset() {
 	tx.Outputs, tx.seen = tx.Outputs[:0], tx.seen[:0]
 }
 
-// Release lets go of the record, whose bytes keep a whole fetch alive.
-func (tx *Tx) Release() {
+// Clear lets go of the record, whose bytes keep a whole fetch alive.
+func (tx *Tx) Clear() {
 	clear(tx.Outputs[:cap(tx.Outputs)])
 	tx.current = currentCall{}
 	tx.Receive(&decode.Record{}, 0)

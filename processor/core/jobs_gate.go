@@ -2,7 +2,7 @@ package core
 
 import "github.com/eosproc/eosproc/processor/stored"
 
-// uncommitted holds the records whose jobs must wait for a commit.
+// jobGate knows the records whose jobs must wait for a commit.
 //
 // Most jobs run before their batch commits, since after a crash the same record makes the same request with the same
 // idempotency key. That fails where a task reads several inputs, because a crash may change the order between them:
@@ -13,7 +13,7 @@ import "github.com/eosproc/eosproc/processor/stored"
 //
 // In those cases a job waits until the batch that gave its record its place has committed. Making every job wait
 // would be simpler, but would add a commit to the latency of every call.
-type uncommitted struct {
+type jobGate struct {
 	task int32
 	// strays is set if the jobs of new strays wait, and all if those of all other new records do too.
 	strays, all bool
@@ -23,10 +23,10 @@ type uncommitted struct {
 	open, flushed map[stored.Origin]bool
 }
 
-func newUncommitted(rules *Rules, layout Layout, totals stored.Totals) uncommitted {
+func newJobGate(rules *Rules, layout Layout, totals stored.Totals) jobGate {
 	races, order := callsDependOnOrder(rules), &rules.Order
 	reusesNumbers := order.DropRepeats && order.ForgetAfter > 0
-	return uncommitted{
+	return jobGate{
 		task: layout.Task, reorders: order.Reorders, strays: races,
 		all: races && (layout.SeveralSources || order.Reorders && (reusesNumbers || totals.Received > 0)),
 	}
@@ -45,21 +45,21 @@ func callsDependOnOrder(rules *Rules) bool {
 }
 
 // noteJudged is told of each record that meets the order rule.
-func (u *uncommitted) noteJudged(e *stored.Event) {
-	if u.strays && (u.all || e.Partition != u.task) {
-		u.add(e)
-		u.all = u.all || u.reorders // SourceGoesFirst says why.
+func (g *jobGate) noteJudged(e *stored.Event) {
+	if g.strays && (g.all || e.Partition != g.task) {
+		g.add(e)
+		g.all = g.all || g.reorders // SourceGoesFirst says why.
 	}
 }
 
-func (u *uncommitted) add(e *stored.Event) {
-	if u.open == nil {
-		u.open = map[stored.Origin]bool{}
+func (g *jobGate) add(e *stored.Event) {
+	if g.open == nil {
+		g.open = map[stored.Origin]bool{}
 	}
-	u.open[e.Origin()] = true
+	g.open[e.Origin()] = true
 }
 
-func (u *uncommitted) flush() { u.open, u.flushed = nil, u.open }
+func (g *jobGate) flush() { g.open, g.flushed = nil, g.open }
 
 // Commit names the batch that must commit before a job may run. A batch is flushed only after the one before it has
 // committed, so no job waits for any earlier one.
@@ -78,9 +78,9 @@ const (
 // once, and that loses nothing in a crash, need not ask.
 func (p *Processor) Awaits(j Job) Commit {
 	switch origin := j.attempt.In.Origin(); {
-	case p.uncommitted.open[origin]:
+	case p.gate.open[origin]:
 		return OpenBatch
-	case p.uncommitted.flushed[origin]:
+	case p.gate.flushed[origin]:
 		return FlushedBatch
 	}
 	return NoCommit
@@ -91,5 +91,5 @@ func (p *Processor) Awaits(j Job) Commit {
 // Where the order rule does not reorder, that is what keeps a key in order. Where it does, this holds only until the
 // task's first stray. Up to then the source's records call before they commit, and after a crash they must win again.
 func (p *Processor) SourceGoesFirst() bool {
-	return !p.uncommitted.reorders || p.uncommitted.strays && !p.uncommitted.all
+	return !p.gate.reorders || p.gate.strays && !p.gate.all
 }
