@@ -51,6 +51,9 @@ func (f *verifyFlags) verify(ctx context.Context, a *app) error {
 		if err == nil && f.json {
 			err = printJSON(a.stdout, report)
 		} else if err == nil {
+			if len(stages) > 1 {
+				printLine(a.stdout, "== stage %s ==", stage.Name)
+			}
 			err = printVerification(a.stdout, report)
 		}
 		switch {

@@ -105,7 +105,7 @@ func TestResetFeedsALaterStageEachRecordOnce(t *testing.T) {
 
 	// The same reset again, before and after the replay, must forget nothing.
 	for replays := range 2 {
-		s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
+		s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start").says("second time, except to " + s.full("mid"))
 		s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
 		stages := s.stages
 		s.stages = strings.Replace(stages, "{topic: @out}", "{topic: @out, value: value.amount}", 1)

@@ -80,7 +80,10 @@ func (e *explainer) explainClearing(ctx context.Context) error {
 	held, letters := e.total(func(t *stored.Totals) int64 { return t.Held }), e.total(func(t *stored.Totals) int64 { return t.OpenLetters })
 	e.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
 	if e.rewound > 0 {
-		e.effect("Records at %d offsets are read again: their outputs are written a second time, and their calls repeat with the same idempotency keys.", e.rewound)
+		e.effect("Records at %d offsets are read again: their outputs are written a second time%s.", e.rewound, e.exceptToStages())
+		if e.Rules.MakesCalls() {
+			e.effect("Their calls repeat with the same idempotency keys.")
+		}
 		e.effect("Operators' skips and corrections are undone: each record is read as it is in the source, and may stop its key again.")
 	}
 	if held > 0 && (e.partial || slices.ContainsFunc(e.moves, func(m Move) bool { return m.Recreated })) {
@@ -143,4 +146,11 @@ func (e *explainer) explainCountingTwice() {
 	case e.Rules.KeepsState():
 		e.hazard("The kept state already counts the records that are read again, and would count them twice. To rebuild it, use --clear-state.")
 	}
+}
+
+func (e *explainer) exceptToStages() string {
+	if !e.feedsAgain() || e.Resend {
+		return ""
+	}
+	return ", except to " + e.fedTopics()
 }
