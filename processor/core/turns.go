@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -152,8 +151,11 @@ func (t *turns) takeEffect(a *attempt, stepErr error) error {
 		return err
 	}
 	unrouted := fate == stored.Released && len(a.Outputs) == 0
-	if err := cmp.Or(t.sinks.Finish(a.Tx), t.checkStateSize(a)); err != nil {
+	if err := t.sinks.Finish(a.Tx); err != nil {
 		return err
+	}
+	if size := len(a.Scope().State); size > t.maxStored {
+		return t.errStateSize(size)
 	}
 	if err := t.noteIfLast(a, fate); err != nil {
 		return err
@@ -184,12 +186,9 @@ func (t *turns) addOutputs(a *attempt, stepErr error) (stored.Fate, error) {
 	return 0, stepErr
 }
 
-func (t *turns) checkStateSize(a *attempt) error {
-	if size := len(a.Scope().State); size > t.maxStored {
-		return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
-			"the key's state would have %d bytes, but at most %[3]d fit in the topic %[2]s: keep less in the state, or raise that topic's max.message.bytes", size, t.rules.Changelog(), t.maxStored))
-	}
-	return nil
+func (t *turns) errStateSize(size int) error {
+	return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
+		"the key's state would have %d bytes, but at most %[3]d fit in the topic %[2]s: keep less in the state, or raise that topic's max.message.bytes", size, t.rules.Changelog(), t.maxStored))
 }
 
 // noteIfLast applies order.last_when. It changes the key, so it must be the last thing in a turn that can fail.

@@ -28,8 +28,9 @@ type Key struct {
 
 	// digest is a hash of the value in the store, or zero if there is none.
 	digest xxh3.Uint128
-	// unstored counts the key's held records that are not in the store yet.
-	unstored int32
+	// firstUnstored and moreUnstored lead the Stash to the key's held records that are not in the store yet.
+	firstUnstored int32
+	moreUnstored  bool
 	// mayHaveStored is false if none of its held records can be in the store.
 	mayHaveStored bool
 	// Indexed is how the indexes in the store list the key.
@@ -56,7 +57,8 @@ func (k *Key) read(b *batch.Batch, key []byte) {
 	if value != nil {
 		b.Check("a key's state", k.Decode(value))
 	}
-	k.digest, k.unstored, k.mayHaveStored, k.Indexed = digestOf(value), 0, value != nil, k.IndexedWhenStored()
+	k.digest, k.Indexed = digestOf(value), k.IndexedWhenStored()
+	k.firstUnstored, k.moreUnstored, k.mayHaveStored = 0, false, value != nil
 }
 
 func (k *Key) writeIfChanged(b *batch.Batch) {
@@ -201,7 +203,7 @@ func (s *Set) Expect(keys [][]byte) (unloaded [][]byte) {
 func warm(keys []*Key) {
 	var sum int64
 	for _, k := range keys {
-		sum += int64(k.inline[0]) + int64(len(k.entry)+len(k.Position)+len(k.State)+len(k.Lines)) + k.Attempts + k.Since + k.Indexed.Since
+		sum += int64(k.inline[0]) + int64(len(k.entry)+len(k.State)+len(k.Lines)) + k.Attempts + k.Since + k.Indexed.Since
 	}
 	runtime.KeepAlive(sum)
 }

@@ -170,11 +170,11 @@ func (w *Writer) output(tx *turn.Tx, name string, topic *Topic, key, value []byt
 	if slices.Contains(w.Feeds, name) {
 		headers = stored.WithArrived(headers, w.StageID, &tx.In.Event, tx.At)
 	}
-	tx.Outputs = append(tx.Outputs, record.Record{
-		Topic: name, Partition: partition.Murmur2.Of(key, topic.Partitions),
-		Key: key, Value: value, Headers: headers, Timestamp: tx.In.Timestamp,
-	})
-	return topic.checkSize(&tx.Outputs[len(tx.Outputs)-1])
+	tx.Outputs = append(tx.Outputs, record.Record{})
+	out := &tx.Outputs[len(tx.Outputs)-1]
+	out.Topic, out.Partition, out.Timestamp = name, partition.Murmur2.Of(key, topic.Partitions), tx.In.Timestamp
+	out.Key, out.Value, out.Headers = key, value, headers
+	return topic.checkSize(out)
 }
 
 // Finish makes the last changes to a turn's outputs, whichever step or sink they come from.

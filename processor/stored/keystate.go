@@ -33,6 +33,12 @@ type KeyState struct {
 	Progress
 	// State is what the steps keep.
 	State record.State
+	// Started is set once Next has a value.
+	Started bool
+	// Paged is set once older fingerprints have moved to PrintSpace.
+	Paged bool
+	// LastStale is set if the last record to arrive was stale.
+	LastStale bool
 	// Running is set while a step runs on another goroutine. After a restart the key is Deferred instead.
 	Running bool
 	// Deferred is set if the key could have gone on, but the batch had no room.
@@ -51,12 +57,6 @@ type Progress struct {
 	// Position and its encoded Notes belong to the latest rule.
 	Position, Notes []byte
 	Deletion        *Deletion
-	// Started is set once Next has a value.
-	Started bool
-	// Paged is set once older fingerprints have moved to PrintSpace.
-	Paged bool
-	// LastStale is set if the last record to arrive was stale.
-	LastStale bool
 }
 
 // Waits counts what a key holds. It is zero for nearly every key, and then takes no bytes.
@@ -143,7 +143,8 @@ func (k *KeyState) Held() int64 {
 // Reset empties the state, but keeps its buffers for the next key.
 func (k *KeyState) Reset() {
 	k.Progress = Progress{Prints: k.Prints[:0], Position: k.Position[:0], Notes: k.Notes[:0]}
-	k.State, k.Running, k.Deferred = k.State[:0], false, false
+	k.State = k.State[:0]
+	k.Started, k.Paged, k.LastStale, k.Running, k.Deferred = false, false, false, false, false
 	k.Waits, k.Times, k.Lines = Waits{}, Times{}, nil
 }
 

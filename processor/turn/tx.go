@@ -82,7 +82,9 @@ func NewTx(task *Task) *Tx {
 
 // Receive takes up a record from a source.
 func (tx *Tx) Receive(r *decode.Record, arrived int64) {
-	tx.In.Event = stored.Event{Record: r.Record, Wire: r.Wire, Number: stored.NoNumber, Arrived: arrived}
+	tx.In.Event = stored.Event{}
+	tx.In.Record = r.Record
+	tx.In.Wire, tx.In.Number, tx.In.Arrived = r.Wire, stored.NoNumber, arrived
 	tx.In.Scope.Reset(&tx.In.Record)
 	tx.reset()
 }

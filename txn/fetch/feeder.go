@@ -149,6 +149,7 @@ func (f *Feeder) give(in *input, limit int64, receive func(*decode.Record) error
 			}
 		}
 		in.next, in.pending = fetched.Offset+1, in.pending[1:]
+		fetched.Recycle()
 	}
 	in.pending = nil // The empty slice would keep the fetch alive.
 	return nil

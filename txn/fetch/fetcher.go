@@ -88,7 +88,7 @@ func New(task int32, keepsTime bool) *Fetcher {
 
 // ClientOptions returns what the client that Start gets must have been made with, besides kafka.ConsumerOptions.
 func (f *Fetcher) ClientOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.FetchMaxPartitionBytes(pacing.FirstFetch), kgo.WithHooks(&f.sizer)}
+	return []kgo.Opt{kgo.FetchMaxPartitionBytes(pacing.FirstFetch), kgo.WithHooks(&f.sizer), kgo.WithPools(&spareRecords)}
 }
 
 // AddSource adds a source whose partition ends at end.

@@ -1,0 +1,29 @@
+package keys
+
+import (
+	"testing"
+	"unsafe"
+)
+
+// Go aligns an object to cache lines only if its size is a multiple of theirs. Any other Key would take one more
+// line, which warm does not load.
+func TestWarmLoadsEachCacheLineOfAKey(t *testing.T) {
+	const cacheLine = 64
+	var k Key
+	loaded := []uintptr{
+		unsafe.Offsetof(k.inline), unsafe.Offsetof(k.entry),
+		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.State),
+		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Waits) + unsafe.Offsetof(k.Waits.Attempts),
+		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Waits) + unsafe.Offsetof(k.Waits.Since),
+		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Lines),
+		unsafe.Offsetof(k.Indexed) + unsafe.Offsetof(k.Indexed.Since),
+	}
+	if size := unsafe.Sizeof(k); size != uintptr(len(loaded))*cacheLine {
+		t.Errorf("a Key has %d bytes, and warm loads %d lines of %d", size, len(loaded), cacheLine)
+	}
+	for line, offset := range loaded {
+		if offset/cacheLine != uintptr(line) {
+			t.Errorf("the field that warm loads for line %d is in line %d", line, offset/cacheLine)
+		}
+	}
+}
