@@ -11,11 +11,8 @@ func TestWarmLoadsEachCacheLineOfAKey(t *testing.T) {
 	const cacheLine = 64
 	var k Key
 	loaded := []uintptr{
-		unsafe.Offsetof(k.inline), unsafe.Offsetof(k.entry),
-		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.State),
-		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Waits) + unsafe.Offsetof(k.Waits.Attempts),
-		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Waits) + unsafe.Offsetof(k.Waits.Since),
-		unsafe.Offsetof(k.KeyState) + unsafe.Offsetof(k.KeyState.Lines),
+		unsafe.Offsetof(k.inline), unsafe.Offsetof(k.entry), unsafe.Offsetof(k.State),
+		unsafe.Offsetof(k.Attempts), unsafe.Offsetof(k.Since), unsafe.Offsetof(k.Lines),
 		unsafe.Offsetof(k.Indexed) + unsafe.Offsetof(k.Indexed.Since),
 	}
 	if size := unsafe.Sizeof(k); size != uintptr(len(loaded))*cacheLine {
