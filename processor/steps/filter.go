@@ -42,11 +42,8 @@ var errDrop = turn.Drop()
 
 // unless returns otherwise if the condition is false for the record.
 func unless(tx *turn.Tx, condition *expression.Program, otherwise error) error {
-	switch holds, err := condition.Bool(tx.Scope()); {
-	case err != nil:
-		return turn.BadExpression(condition, err)
-	case !holds:
-		return otherwise
+	if holds, err := tx.Holds(condition); holds || err != nil {
+		return err
 	}
-	return nil
+	return otherwise
 }

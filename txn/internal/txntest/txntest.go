@@ -15,7 +15,6 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology"
@@ -96,10 +95,8 @@ func (r *Rig) EmptyStore() *state.Store {
 
 // Processor returns the processor of a task. Task 0 is the only home, so any other forwards its records.
 func (r *Rig) Processor(task int32, store batch.Store, outbox batch.Outbox) *core.Processor {
-	layout := core.Layout{Task: task, Homes: 1, Topics: map[string]sinks.Topic{}}
-	for _, topic := range r.Rules.Written() {
-		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
-	}
+	layout := r.Rules.SingleTask(1 << 20)
+	layout.Task = task
 	p := core.New(r.Rules, layout, store, outbox, stored.Totals{})
 	p.SetTime(time.Now())
 	return p
