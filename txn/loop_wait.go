@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/pacing"
 )
@@ -112,7 +111,4 @@ func (l *loop) leaveIfOutOfDate() {
 	}
 }
 
-func (l *loop) reportWaits() {
-	keys := l.processor.Inspector()
-	l.board.setWaits(keys.OldestWait(stored.Gap, stored.Retrying, stored.Parked, stored.Busy, stored.Clock), keys.OldestWait(stored.Gap))
-}
+func (l *loop) reportWaits() { l.board.setWaits(l.processor.Inspector().OldestWait) }

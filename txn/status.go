@@ -33,11 +33,13 @@ type TaskStatus struct {
 	// Totals are those of the last commit, and Lag counts the input offsets after it.
 	Totals stored.Totals `json:"totals"`
 	Lag    int64         `json:"lag"`
-	// OldestWait is since when the longest-waiting key has waited. OldestGap is the same for the keys that wait
-	// for a missing number.
-	OldestWait time.Time `json:"oldest_wait,omitzero"`
-	OldestGap  time.Time `json:"oldest_gap,omitzero"`
-	LastCommit time.Time `json:"last_commit,omitzero"`
+	// OldestWait is since when the longest-waiting key has waited. The next four are the same for one kind of wait.
+	OldestWait   time.Time `json:"oldest_wait,omitzero"`
+	OldestGap    time.Time `json:"oldest_gap,omitzero"`
+	OldestRetry  time.Time `json:"oldest_retry,omitzero"`
+	OldestParked time.Time `json:"oldest_parked,omitzero"`
+	OldestBusy   time.Time `json:"oldest_busy,omitzero"`
+	LastCommit   time.Time `json:"last_commit,omitzero"`
 	// Clock is set for a home of a stage that keeps time.
 	Clock *clockwatch.Status `json:"clock,omitempty"`
 	// RestoreLeft is the number of changelog offsets still to read while restoring.
@@ -100,10 +102,14 @@ func (b *board) setRestoreLeft(offsets int64) {
 	b.status.RestoreLeft = offsets
 }
 
-func (b *board) setWaits(oldestWait, oldestGap time.Time) {
+// setWaits asks oldest before it takes the lock, because that may read the store.
+func (b *board) setWaits(oldest func(...stored.Wait) time.Time) {
+	all := oldest(stored.Gap, stored.Retrying, stored.Parked, stored.Busy, stored.Clock)
+	gap, retry, parked, busy := oldest(stored.Gap), oldest(stored.Retrying), oldest(stored.Parked), oldest(stored.Busy)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.status.OldestWait, b.status.OldestGap = oldestWait, oldestGap
+	s := &b.status
+	s.OldestWait, s.OldestGap, s.OldestRetry, s.OldestParked, s.OldestBusy = all, gap, retry, parked, busy
 }
 
 // setCommitted takes a commit, and where the task has last heard that each input ends.
