@@ -107,6 +107,7 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	if s.Upgrade != "" {
 		printLine(a.stdout, "%s", s.Upgrade)
 	}
+	printTroubles(a.stdout, s.Troubles)
 	all, err := printTasks(a.stdout, s.Tasks)
 	if err != nil {
 		return err
@@ -127,6 +128,20 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 		printLine(a.stdout, "To see the open dead letters: %s", cli.Line(nil, "dlq", "list"))
 	}
 	return nil
+}
+
+// printTroubles shows only the oldest few, since one cause may trouble every task.
+func printTroubles(w io.Writer, troubles []operate.Trouble) {
+	const most = 10
+	for _, t := range troubles[:min(len(troubles), most)] {
+		printLine(w, "TROUBLE since %s (%s), on %s: %s", timestamp(t.Since), age(t.Since), t.Instance, t.Summary)
+		if t.Detail != "" {
+			printLine(w, "  %s", t.Detail)
+		}
+	}
+	if len(troubles) > most {
+		printLine(w, "There are %d more troubles, which --json lists.", len(troubles)-most)
+	}
 }
 
 // printTasks returns the sums of the counts that it shows, and of the keys that wait for the clock.

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -152,6 +153,15 @@ func (e *Engine) Tasks() (statuses []TaskStatus) {
 		}
 	}
 	return statuses
+}
+
+// Troubles lists what holds up each of this process's stages, by the stage's name and oldest first.
+func (e *Engine) Troubles() map[string][]trouble.Trouble {
+	troubles := map[string][]trouble.Trouble{}
+	for _, planned := range e.process.plan.Stages {
+		troubles[planned.Name] = planned.Troubles.List()
+	}
+	return troubles
 }
 
 // MemberID returns this process's present id in a stage's group, or nothing.

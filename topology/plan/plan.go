@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/connection"
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
 )
 
@@ -45,6 +46,8 @@ type Stage struct {
 	Sources []string
 	Start   Start
 	Rules   *core.Rules
+	// Troubles is where the stage's steps and tasks say what holds it up, in a process that runs it.
+	Troubles trouble.Board
 
 	// Earlier lists the stages that Rules.FedBy names, even in a process that does not run them.
 	Earlier []*Stage

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn"
 )
@@ -27,6 +28,7 @@ func withAPI(rest http.Handler, engine Inspected, guard *access.Guard) http.Hand
 	mux.Handle("/", rest)
 	mux.HandleFunc("GET /api/stages/{stage}/tasks", a.tasks)
 	mux.HandleFunc("GET /api/stages/{stage}/tasks/{task}/{kind}", guard.Protect(a.query))
+	mux.HandleFunc("GET /api/stages/{stage}/troubles", guard.Protect(a.troubles))
 	mux.HandleFunc("GET /api/stages/{stage}/pass", guard.Protect(a.pass))
 	mux.HandleFunc("POST "+access.SealedPath, guard.Unseal(mux))
 	return mux
@@ -41,9 +43,13 @@ func (a api) pass(w http.ResponseWriter, r *http.Request) {
 	a.reply(w, r, operate.Answer{Pass: a.guard.Pass()})
 }
 
-// tasks needs no token, because it shows no more than /metrics does.
+func (a api) troubles(w http.ResponseWriter, r *http.Request) {
+	a.reply(w, r, operate.Answer{Troubles: a.engine.Troubles()[r.PathValue("stage")]})
+}
+
+// tasks needs no token, because it shows nothing from a record.
 func (a api) tasks(w http.ResponseWriter, r *http.Request) {
-	var answer operate.Answer
+	answer := operate.Answer{Troubles: trouble.WithoutDetails(a.engine.Troubles()[r.PathValue("stage")])}
 	for _, t := range a.engine.Tasks() {
 		if t.Stage == r.PathValue("stage") {
 			answer.Tasks = append(answer.Tasks, t)

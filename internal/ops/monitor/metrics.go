@@ -52,7 +52,7 @@ var (
 // Collector returns all of an engine's metrics, and none of the process's.
 func Collector(engine Engine) prometheus.Collector {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(taskCollector{engine}, engine.Collector())
+	registry.MustRegister(taskCollector{engine}, troubleCollector{engine}, engine.Collector())
 	return registry
 }
 

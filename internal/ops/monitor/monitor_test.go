@@ -10,14 +10,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 )
 
 type fixedEngine struct {
-	ready bool
-	tasks []txn.TaskStatus
+	ready    bool
+	tasks    []txn.TaskStatus
+	troubles map[string][]trouble.Trouble
 }
+
+func (e fixedEngine) Troubles() map[string][]trouble.Trouble { return e.troubles }
 
 func (e fixedEngine) Ready() bool             { return e.ready }
 func (e fixedEngine) Tasks() []txn.TaskStatus { return e.tasks }
@@ -81,5 +85,21 @@ func TestMetrics(t *testing.T) {
 	}
 	if line := regexp.MustCompile(`(waiting_keys|lifetime_records)\{.*task="1".*`).FindString(body); line != "" {
 		t.Errorf("a restoring task claims a total that it cannot know: %s", line)
+	}
+}
+
+func TestTasksWithOneKindOfTroubleShareTheOldestSeries(t *testing.T) {
+	body := request(fixedEngine{troubles: map[string][]trouble.Trouble{"s": {
+		{Place: trouble.OfTask(trouble.TaskFailing, 3), Since: time.Now().Add(-1000 * time.Hour)},
+		{Place: trouble.OfTask(trouble.TaskFailing, 1), Since: time.Now()},
+		{Place: trouble.OfStep(trouble.ServiceFailing, "charge"), Since: time.Now()},
+	}}}, "GET", "/metrics").Body.String()
+	for _, want := range []string{
+		`eosproc_trouble_seconds{kind="task-failing",stage="s",step=""} 3.6`,
+		`eosproc_trouble_seconds{kind="service-failing",stage="s",step="charge"} `,
+	} {
+		if !strings.Contains(body, want) {
+			t.Errorf("no %s", want)
+		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/internal/ops/page"
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -24,6 +25,7 @@ import (
 type Engine interface {
 	Ready() bool
 	Tasks() []txn.TaskStatus
+	Troubles() map[string][]trouble.Trouble
 	Collector() prometheus.Collector
 }
 

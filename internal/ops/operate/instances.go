@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/group"
 )
@@ -29,6 +30,7 @@ type Instance struct {
 
 	// statuses is the instance's own account of its tasks, at the same indexes as Tasks.
 	statuses []txn.TaskStatus
+	troubles []trouble.Trouble
 }
 
 func (in *Instance) String() string {
@@ -120,7 +122,7 @@ func newInstanceClient(stage, token string) *instanceClient {
 	return &instanceClient{stage: stage, client: client, seal: access.NewSeal(token), hasToken: token != ""}
 }
 
-// listTasks fills in the instance's tasks. That list is open to all, so this works with no token.
+// listTasks fills in the instance's tasks and troubles. Those are open to all, so this works with no token.
 func (c *instanceClient) listTasks(ctx context.Context, in *Instance) error {
 	here, _ := os.Hostname()
 	switch _, _, err := net.SplitHostPort(in.HTTP); {
@@ -135,7 +137,7 @@ func (c *instanceClient) listTasks(ctx context.Context, in *Instance) error {
 	if err != nil {
 		return err
 	}
-	in.statuses, in.Tasks = a.Tasks, []int32{}
+	in.statuses, in.Tasks, in.troubles = a.Tasks, []int32{}, c.withDetails(ctx, in, a.Troubles)
 	for _, t := range a.Tasks {
 		in.Tasks = append(in.Tasks, t.Task)
 	}

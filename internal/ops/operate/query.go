@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
@@ -80,19 +81,20 @@ type Query struct {
 	Limit  int
 }
 
-// Answer is the reply to a Query, or an instance's list of its tasks, or its pass (see access.Guard.Pass).
+// Answer is the reply to a Query, or an instance's list of its tasks and troubles, or its pass (see access.Guard.Pass).
 type Answer struct {
 	// Member is the instance's id in the stage's consumer group.
 	Member string `json:"member"`
 	Stage  string `json:"stage"`
 	Task   *int32 `json:"task,omitempty"`
 
-	Tasks   []txn.TaskStatus `json:"tasks,omitempty"`
-	Waiters []KeyStatus      `json:"waiters,omitempty"`
-	Key     *KeyStatus       `json:"story,omitempty"`
-	Letters []Letter         `json:"letters,omitempty"`
-	Next    *Cursor          `json:"next,omitempty"`
-	Pass    string           `json:"pass,omitempty"`
+	Tasks    []txn.TaskStatus  `json:"tasks,omitempty"`
+	Troubles []trouble.Trouble `json:"troubles,omitempty"`
+	Waiters  []KeyStatus       `json:"waiters,omitempty"`
+	Key      *KeyStatus        `json:"story,omitempty"`
+	Letters  []Letter          `json:"letters,omitempty"`
+	Next     *Cursor           `json:"next,omitempty"`
+	Pass     string            `json:"pass,omitempty"`
 }
 
 func (q Query) encode() string {

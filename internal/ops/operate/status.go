@@ -27,6 +27,8 @@ type Status struct {
 	Homes     int32      `json:"homes"`
 	Instances []Instance `json:"instances"`
 	Tasks     []Task     `json:"tasks"`
+	// Troubles says what holds the stage up, apart from its keys' own waits.
+	Troubles []Trouble `json:"troubles"`
 	// Clock is that of the task that is furthest behind. It is nil if the stage needs no clock.
 	Clock *clockwatch.Status `json:"clock,omitempty"`
 	// NotWaitingFor lists the inputs that an operator has told the clock not to wait for.
@@ -44,11 +46,12 @@ type Task struct {
 
 // Status describes every task. Its error wraps offline.ErrNeverRan if there are none yet.
 func (s *Stage) Status(ctx context.Context) (Status, error) {
-	status := Status{Stage: s.Name(), Instances: []Instance{}, Tasks: []Task{}}
+	status := Status{Stage: s.Name(), Instances: []Instance{}, Tasks: []Task{}, Troubles: []Trouble{}}
 	v, err := s.survey(ctx)
 	if err != nil {
 		return status, err
 	}
+	status.Troubles = troublesOf(v.instances)
 	tasks, err := v.tasks(ctx)
 	if err != nil {
 		return status, err
