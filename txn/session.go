@@ -172,7 +172,7 @@ func (s *session) finishCommit() error {
 	if errors.Is(err, commit.ErrLargeRecord) { // No transaction was opened.
 		return err
 	}
-	s.stage.process.memory.Learn(s.inFlight.bytes, receipt.End.Sub(receipt.Start), err != nil)
+	s.stage.process.memory.BatchLimit.Learn(pacing.Commit{Bytes: s.inFlight.bytes, Start: receipt.Start, End: receipt.End, Failed: err != nil})
 	if err == nil {
 		s.pace.Committed(receipt.Start, receipt.End)
 		s.report(receipt)

@@ -2,10 +2,8 @@ package pacing
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/eosproc/eosproc/txn/internal/wait"
-	"github.com/eosproc/eosproc/txn/limits"
 )
 
 const (
@@ -16,10 +14,6 @@ const (
 	baseMemory = 64 * mib
 	// memoryPerPermit is how much of the budget each further permit needs.
 	memoryPerPermit = 128 * mib
-
-	leastBatch = 128 * kib
-	// slowCommit is as long as a batch should take to commit.
-	slowCommit = limits.TransactionTimeout / 4
 )
 
 // Memory divides a process's budget. What it does not hand out is room for garbage, without which the
@@ -34,12 +28,11 @@ type Memory struct {
 	LargeBatches wait.Permits
 	// Restores admits a few tasks at a time to a long restore.
 	Restores wait.Permits
+	// BatchLimit caps every batch at what the brokers take in time.
+	BatchLimit BatchLimit
 
 	usable int
 	tasks  atomic.Int64
-	// batchLimit is the largest batch that the brokers can be expected to take in time. Behind a quota or a slow
-	// link, a batch of all the memory there is would time out again and again.
-	batchLimit atomic.Int64
 }
 
 // NewMemory takes the bytes and the cores of the whole process.
@@ -47,7 +40,6 @@ func NewMemory(total int64, cores int) *Memory {
 	m := &Memory{usable: int(max(total-baseMemory, baseMemory))}
 	m.LargeBatches = make(wait.Permits, max(2, min(cores, m.usable/memoryPerPermit)))
 	m.Restores = make(wait.Permits, max(1, min(cores+1, m.usable/memoryPerPermit)))
-	m.batchLimit.Store(mib)
 	return m
 }
 
@@ -65,7 +57,7 @@ func (m *Memory) Stores() int64 { return int64(m.percent(50)) }
 
 // LargeBatch returns the bytes of a batch that holds a permit. The larger it is, the more of a key's changes become one.
 func (m *Memory) LargeBatch() int {
-	return min(m.percent(20)/cap(m.LargeBatches), 128*mib, int(m.batchLimit.Load()))
+	return min(m.percent(20)/cap(m.LargeBatches), 128*mib, m.BatchLimit.Bytes())
 }
 
 // SmallBatch returns the bytes of any other batch.
@@ -73,30 +65,6 @@ func (m *Memory) SmallBatch() int { return min(m.perTask(3, leastBatch, 4*mib), 
 
 // Fetch returns the bytes that one fetch may take once it is decompressed and decoded.
 func (m *Memory) Fetch() int { return m.perTask(3, 128*kib, 8*mib) }
-
-// Learn adjusts the size of batches to how long one of so many bytes took to commit, or to fail.
-func (m *Memory) Learn(bytes int, took time.Duration, failed bool) {
-	m.changeLimit(func(limit int64) int64 { return nextBatchLimit(limit, int64(bytes), took, failed) })
-}
-
-// changeLimit tries again if another task got in between. A plain store would undo what that one has learned.
-func (m *Memory) changeLimit(change func(int64) int64) {
-	for limit := m.batchLimit.Load(); !m.batchLimit.CompareAndSwap(limit, change(limit)); {
-		limit = m.batchLimit.Load()
-	}
-}
-
-func nextBatchLimit(limit, bytes int64, took time.Duration, failed bool) int64 {
-	switch {
-	case took > slowCommit && failed:
-		limit = min(limit, bytes/8)
-	case took > slowCommit:
-		limit = min(limit, bytes/2)
-	case took < slowCommit/2 && !failed:
-		limit = max(limit, 2*bytes)
-	}
-	return max(limit, leastBatch)
-}
 
 // FirstFetch is the limit of a task's first fetches. It is small, as nothing is known yet of how far the
 // records are compressed.

@@ -2,7 +2,7 @@
 //
 // Nothing here affects what is committed, only how soon and at what cost. The package does no I/O and reads no
 // clock, so each rule is tested by a table. pace.go is about time and is the file to read first. slots.go
-// spaces out the commits of a process's tasks, and memory.go is about bytes.
+// spaces out the commits of a process's tasks. memory.go and batchlimit.go are about bytes.
 package pacing
 
 import (
