@@ -22,7 +22,7 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 	}
 	paced, primer := load.Events, min(load.Events, longestPrimer)
 	load.Events += primer
-	err = h.withOwnInput(ctx, system, load, func(ctx context.Context, r *run) error {
+	err = h.WithOwnInput(ctx, system, load, func(ctx context.Context, r *Run) error {
 		if len(r.job.Sinks) == 0 {
 			return errors.New("latency is measured at a sink, and the stage has none; leave the rate out")
 		}
@@ -39,7 +39,7 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 		}
 		if !r.job.timedBySink() {
 			// Only offsets can tell the end, and meanwhile no output may wait unread.
-			err = r.whileReading(ctx, func() error { return r.drain(ctx) })
+			err = r.whileReading(ctx, func() error { return r.Drain(ctx) })
 		} else {
 			err = r.readGoal(ctx)
 		}
@@ -47,7 +47,7 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 		if err != nil {
 			return err
 		}
-		if err := r.finish(ctx, true); err != nil {
+		if err := r.Finish(ctx, true); err != nil {
 			return err
 		}
 		result = r.between(first, last)
@@ -60,8 +60,8 @@ func (h *Harness) Latency(ctx context.Context, system System, load Load, warmUp 
 
 // prime starts the system on a backlog, which warms it up, and returns once it has worked most of it off.
 // It cannot finish: some of the events wait for ones that are yet to come.
-func (r *run) prime(ctx context.Context, events int64) error {
-	if _, err := r.startOn(ctx, events); err != nil {
+func (r *Run) prime(ctx context.Context, events int64) error {
+	if _, err := r.StartOn(ctx, events); err != nil {
 		return err
 	}
 	counts := r.input.generator.Counts()
@@ -85,7 +85,7 @@ func (s schedule) outruns(l Latency) bool {
 }
 
 // paceAndRead sends the events on schedule, and returns samples from the end of the warm-up and of the load.
-func (r *run) paceAndRead(ctx context.Context, plan schedule) (first, last sample, err error) {
+func (r *Run) paceAndRead(ctx context.Context, plan schedule) (first, last sample, err error) {
 	s, err := r.newSender(ctx, r.input, 0)
 	if err != nil {
 		return first, last, err
@@ -113,7 +113,7 @@ func (r *run) paceAndRead(ctx context.Context, plan schedule) (first, last sampl
 }
 
 // whileReading calls work while another goroutine reads the first sink.
-func (r *run) whileReading(ctx context.Context, work func() error) error {
+func (r *Run) whileReading(ctx context.Context, work func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
-	"github.com/eosproc/eosproc/internal/kafka"
 	kit "github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
 	"github.com/eosproc/eosproc/test/kit/topic"
@@ -42,12 +39,15 @@ type Load struct {
 	Keyless bool `json:"keyless,omitempty"`
 	// Rate is the number of events a second that Latency sends.
 	Rate int64 `json:"rate,omitempty"`
+	// Inflated, if set, packs the events into zstd batches that inflate to this many bytes. Their text then
+	// repeats itself, so that such a batch fits a topic with Kafka's default size limit.
+	Inflated int `json:"inflated_batch_bytes,omitempty"`
 }
 
 // Base is the load that the headline figures are measured with.
 var Base = Load{Events: 12_000_000, Partitions: 12, Keys: 100_000, Size: 240, Disorder: 0.1, Duplicates: 0.02}
 
-// Check says which field is out of range.
+// Check says which field of a user's load is out of range.
 func (l Load) Check() error {
 	switch {
 	case l.Events < 1:
@@ -66,7 +66,7 @@ func (l Load) Check() error {
 }
 
 func (l Load) generator() (*kit.Generator, error) {
-	return orders.New(orders.Options{Size: l.Size, Options: kit.Options{
+	return orders.New(orders.Options{Size: l.Size, Repetitive: l.Inflated > 0, Options: kit.Options{
 		Events: l.Events, Open: l.Keys, OpenFirst: true,
 		OutOfOrder: l.Disorder, Duplicated: l.Duplicates, Skew: l.Skew,
 	}})
@@ -129,9 +129,6 @@ func (h *Harness) Remove(ctx context.Context, input *Input) error { return h.rem
 func uniqueName() string { return namePrefix + strings.ToLower(rand.Text()[:10]) }
 
 func newInput(load Load, name string) (*Input, error) {
-	if err := load.Check(); err != nil {
-		return nil, err
-	}
 	generator, err := load.generator()
 	return &Input{Load: load, topic: name + ".input", generator: generator}, err
 }
@@ -142,7 +139,7 @@ func (in *Input) sent() int64 { return in.generator.Counts().Events }
 func (in *Input) fingerprintsOf(p int32) []uint32 {
 	if in.fingerprints == nil {
 		in.fingerprints = make([][]uint32, in.Load.Partitions)
-		generator, _ := in.Load.generator() // newInput has checked the load.
+		generator, _ := in.Load.generator() // newInput has made one already.
 		for n := range in.Load.Events {
 			event, _ := generator.Next()
 			key, p := in.Load.place(n, event)
@@ -153,62 +150,3 @@ func (in *Input) fingerprintsOf(p int32) []uint32 {
 }
 
 func fingerprint(key, value []byte) uint32 { return uint32(xxh3.HashSeed(value, xxh3.Hash(key))) }
-
-// sender writes an input's next events.
-type sender struct {
-	input  *Input
-	client *kgo.Client
-	// ctx ends at the first failed write, which is then its cause.
-	ctx  context.Context
-	done func(*kgo.Record, error)
-}
-
-func (h *Harness) newSender(ctx context.Context, input *Input, linger time.Duration) (*sender, error) {
-	client, err := kgo.NewClient(h.clientOptions(
-		kgo.DefaultProduceTopic(input.topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kafka.Snappy(),
-		kgo.ProducerLinger(linger),
-		kgo.MaxBufferedRecords(128<<20/(input.Load.Size+200)),
-		kgo.RecordDeliveryTimeout(patience),
-	)...)
-	ctx, fail := context.WithCancelCause(ctx)
-	return &sender{input: input, client: client, ctx: ctx, done: func(_ *kgo.Record, err error) {
-		if err != nil {
-			fail(fmt.Errorf("write the load to %q: %w", input.topic, err))
-		}
-	}}, err
-}
-
-// send hands the next n events to the client, stamped with the time at which they were due.
-func (s *sender) send(n int64, due time.Time) {
-	records := make([]kgo.Record, n)
-	for i := range records {
-		position := s.input.sent()
-		event, _ := s.input.generator.Next()
-		r := &records[i]
-		r.Key, r.Partition = s.input.Load.place(position, event)
-		r.Value, r.Timestamp = event.Value, due
-		s.client.Produce(s.ctx, r, s.done)
-	}
-}
-
-func (s *sender) flush() error {
-	_ = s.client.Flush(s.ctx) // It fails only when ctx ends.
-	return context.Cause(s.ctx)
-}
-
-// send writes the input's next n events as fast as it can.
-func (h *Harness) send(ctx context.Context, input *Input, n int64) error {
-	s, err := h.newSender(ctx, input, 200*time.Millisecond)
-	if err != nil {
-		return err
-	}
-	defer s.client.Close()
-	const chunk = 1024
-	for done := int64(0); done < n && s.ctx.Err() == nil; done += chunk {
-		s.send(min(chunk, n-done), time.Now())
-		h.report("loading", done+chunk, n)
-	}
-	return s.flush()
-}

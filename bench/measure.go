@@ -7,7 +7,7 @@ import (
 
 // Throughput measures how fast a system works through a preloaded input.
 func (h *Harness) Throughput(ctx context.Context, system System, input *Input, timing Timing) (result Result, err error) {
-	err = h.with(ctx, system, input, func(ctx context.Context, r *run) error {
+	err = h.with(ctx, system, input, func(ctx context.Context, r *Run) error {
 		before, err := r.sample(ctx)
 		if err != nil {
 			return err
@@ -23,7 +23,7 @@ func (h *Harness) Throughput(ctx context.Context, system System, input *Input, t
 			return err
 		}
 		last := samples[len(samples)-1]
-		if err := r.finish(ctx, last.progress >= goal); err != nil {
+		if err := r.Finish(ctx, last.progress >= goal); err != nil {
 			return err
 		}
 		if points := timing.window(samples, goal); len(points) > leastCommits {
@@ -39,11 +39,11 @@ func (h *Harness) Throughput(ctx context.Context, system System, input *Input, t
 
 // Idle lets a system work through a load, and measures it over the time d that follows a pause of d/4.
 func (h *Harness) Idle(ctx context.Context, system System, load Load, d time.Duration) (result Result, err error) {
-	err = h.withOwnInput(ctx, system, load, func(ctx context.Context, r *run) error {
-		if _, err := r.startOn(ctx, load.Events); err != nil {
+	err = h.WithOwnInput(ctx, system, load, func(ctx context.Context, r *Run) error {
+		if _, err := r.StartOn(ctx, load.Events); err != nil {
 			return err
 		}
-		if err := r.drain(ctx); err != nil {
+		if err := r.Drain(ctx); err != nil {
 			return err
 		}
 		var ends [2]sample
@@ -55,7 +55,7 @@ func (h *Harness) Idle(ctx context.Context, system System, load Load, d time.Dur
 				return err
 			}
 		}
-		if err := r.finish(ctx, true); err != nil {
+		if err := r.Finish(ctx, true); err != nil {
 			return err
 		}
 		result = r.between(ends[0], ends[1])
@@ -70,11 +70,11 @@ func (h *Harness) Idle(ctx context.Context, system System, load Load, d time.Dur
 func (h *Harness) Rebuild(ctx context.Context, system System, load Load, rounds int) (results []Result, err error) {
 	news := 100 * int64(load.Partitions)
 	load.Events, load.Disorder, load.Duplicates = int64(load.Keys)+int64(rounds)*news, 0, 0
-	err = h.withOwnInput(ctx, system, load, func(ctx context.Context, r *run) error {
-		if _, err := r.startOn(ctx, int64(load.Keys)); err != nil {
+	err = h.WithOwnInput(ctx, system, load, func(ctx context.Context, r *Run) error {
+		if _, err := r.StartOn(ctx, int64(load.Keys)); err != nil {
 			return err
 		}
-		if err := r.finish(ctx, true); err != nil {
+		if err := r.Finish(ctx, true); err != nil {
 			return err
 		}
 		for range rounds {
@@ -90,8 +90,8 @@ func (h *Harness) Rebuild(ctx context.Context, system System, load Load, rounds 
 }
 
 // restart times the way from a start to the commit of n new events.
-func (r *run) restart(ctx context.Context, n int64) (Result, error) {
-	began, err := r.startOn(ctx, n)
+func (r *Run) restart(ctx context.Context, n int64) (Result, error) {
+	began, err := r.StartOn(ctx, n)
 	if err != nil {
 		return Result{}, err
 	}
@@ -99,14 +99,14 @@ func (r *run) restart(ctx context.Context, n int64) (Result, error) {
 		return Result{}, err
 	}
 	took := time.Since(began)
-	if err := r.finish(ctx, true); err != nil {
+	if err := r.Finish(ctx, true); err != nil {
 		return Result{}, err
 	}
 	return Result{Seconds: took.Seconds(), Records: n, PeakMemory: r.peakMemory, Checked: r.checked()}, nil
 }
 
-// startOn sends the input's next n events, and then starts the system.
-func (r *run) startOn(ctx context.Context, n int64) (time.Time, error) {
+// StartOn sends the input's next n events, and then starts the system.
+func (r *Run) StartOn(ctx context.Context, n int64) (time.Time, error) {
 	if err := r.send(ctx, r.input, n); err != nil {
 		return time.Time{}, err
 	}

@@ -19,14 +19,14 @@ func (h *Harness) newReader(name string, onRecord func(*kgo.Record)) *topic.Read
 }
 
 // readGoal reads the first sink until it has given a record for all that was sent.
-func (r *run) readGoal(ctx context.Context) error {
+func (r *Run) readGoal(ctx context.Context) error {
 	first := r.sinks[0]
 	return r.readSink(first, r.goal(), func() error { return first.reader.ReadCount(ctx, r.goal()) })
 }
 
 // readToEnd reads all that is committed now. It leaves out a sink that promises nothing, unless that is
 // the first, whose markers count the transactions.
-func (r *run) readToEnd(ctx context.Context) error {
+func (r *Run) readToEnd(ctx context.Context) error {
 	for i, sink := range r.sinks {
 		if i > 0 && !sink.Ordered {
 			continue
@@ -44,7 +44,7 @@ func (r *run) readToEnd(ctx context.Context) error {
 
 // readSink reports the progress of a read of about so many records. If the sink stops short, the error
 // also says what is missing.
-func (r *run) readSink(sink *sinkCheck, total int64, read func() error) error {
+func (r *Run) readSink(sink *sinkCheck, total int64, read func() error) error {
 	sink.onProgress = func(done int64) { r.report("checking", done, total) }
 	defer func() { sink.onProgress = nil }()
 	err := read()
@@ -55,7 +55,7 @@ func (r *run) readSink(sink *sinkCheck, total int64, read func() error) error {
 }
 
 // checkDeadLetters fails if the system has dead-lettered a record, as its speed would then mean nothing.
-func (r *run) checkDeadLetters(ctx context.Context) error {
+func (r *Run) checkDeadLetters(ctx context.Context) error {
 	if r.job.DeadLetters == "" {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (r *run) checkDeadLetters(ctx context.Context) error {
 }
 
 // checked lists what the run's checks prove.
-func (r *run) checked() (lines []string) {
+func (r *Run) checked() (lines []string) {
 	for _, sink := range r.job.Sinks {
 		lines = append(lines, strings.TrimPrefix(sink.Topic, r.site.Name+sinkInfix)+": "+sink.promise())
 	}

@@ -8,18 +8,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/eosproc/eosproc/test/kit/process"
-	"github.com/eosproc/eosproc/test/kit/topic"
 )
 
-// run is one system on one input, in topics of its own.
+// Run is one system on one input, in topics of its own.
 //
-// A measurement calls start, then sample or watch while the system works, and then finish, which stops
+// A measurement calls start, then sample or watch while the system works, and then Finish, which stops
 // the system and checks its output. Only after that may between turn two samples into figures, so a run
-// with wrong output never has any. A run may start again after finish.
-type run struct {
+// with wrong output never has any. A run may start again after Finish.
+type Run struct {
 	*Harness
 	input *Input
 	site  Site
@@ -34,17 +31,17 @@ type run struct {
 }
 
 // with sets a run up, calls measure, and removes all that the run made, whatever happens.
-func (h *Harness) with(ctx context.Context, system System, input *Input, measure func(context.Context, *run) error) (err error) {
+func (h *Harness) with(ctx context.Context, system System, input *Input, measure func(context.Context, *Run) error) (err error) {
 	dir, err := os.MkdirTemp("", namePrefix)
 	if err != nil {
 		return err
 	}
 	site := Site{Brokers: h.cluster.Brokers, Name: uniqueName(), Input: input.topic, Load: input.Load, Dir: dir}
 	runCtx, fail := context.WithCancelCause(ctx)
-	r := &run{Harness: h, input: input, site: site, fail: fail}
+	r := &Run{Harness: h, input: input, site: site, fail: fail}
 	defer func() {
 		fail(nil)
-		r.stop()
+		r.Stop()
 		for _, sink := range r.sinks {
 			sink.reader.Close()
 		}
@@ -68,8 +65,8 @@ func (h *Harness) with(ctx context.Context, system System, input *Input, measure
 	return r.withLogs(err)
 }
 
-// withOwnInput is with for a run that sends its own input.
-func (h *Harness) withOwnInput(ctx context.Context, system System, load Load, measure func(context.Context, *run) error) error {
+// WithOwnInput sets up a run that sends its own input, calls measure, and removes all that the run made.
+func (h *Harness) WithOwnInput(ctx context.Context, system System, load Load, measure func(context.Context, *Run) error) error {
 	input, err := newInput(load, uniqueName())
 	if err != nil {
 		return err
@@ -80,7 +77,7 @@ func (h *Harness) withOwnInput(ctx context.Context, system System, load Load, me
 	return errors.Join(err, h.Remove(ctx, input))
 }
 
-func (r *run) prepare(ctx context.Context, system System) (err error) {
+func (r *Run) prepare(ctx context.Context, system System) (err error) {
 	if r.job, err = system(ctx, r.site); err != nil {
 		return err
 	}
@@ -93,7 +90,7 @@ func (r *run) prepare(ctx context.Context, system System) (err error) {
 	return nil
 }
 
-func (r *run) withLogs(err error) error {
+func (r *Run) withLogs(err error) error {
 	for _, p := range r.processes {
 		if lines := process.LastLines(p.Log(), 15); lines != "" {
 			err = fmt.Errorf("%w\nthe system's log ends:\n%s", err, lines)
@@ -103,7 +100,7 @@ func (r *run) withLogs(err error) error {
 }
 
 // start starts every instance with no local state, and returns the moment at which it did.
-func (r *run) start(ctx context.Context) (time.Time, error) {
+func (r *Run) start(ctx context.Context) (time.Time, error) {
 	state := filepath.Join(r.site.Dir, "state")
 	if err := os.RemoveAll(state); err != nil {
 		return time.Time{}, err
@@ -129,96 +126,37 @@ func (r *run) start(ctx context.Context) (time.Time, error) {
 	return began, nil
 }
 
-func (r *run) stop() {
+// Stop ends the system's processes.
+func (r *Run) Stop() {
 	r.peakMemory = 0
 	for _, p := range r.processes {
-		r.peakMemory += p.PeakMemory()
-	}
-	for _, p := range r.processes {
+		// A process may end before the watch has had its first look.
+		before, after := p.PeakMemory(), make(chan int64)
+		go func() { after <- p.AwaitPeakMemory() }()
 		_ = p.Stop(time.Minute) // A JVM does not exit with status 0 on SIGTERM.
+		r.peakMemory += max(before, <-after)
 	}
 }
 
-// goal is the progress at which all that was sent is done.
-func (r *run) goal() int64 {
-	if r.job.timedBySink() && !r.job.Sinks[0].Copy {
-		return r.input.generator.Counts().Unique
-	}
-	return r.input.sent()
-}
+// PeakMemory is the most that was resident in the processes that were stopped last, summed over them.
+func (r *Run) PeakMemory() int64 { return r.peakMemory }
 
-// sample looks at what the system has committed, at the cost of one or two small requests.
-func (r *run) sample(ctx context.Context) (s sample, err error) {
-	err = retry(ctx, func() (err error) {
-		if len(r.job.Sinks) > 0 {
-			s.stable, err = topic.LastStableOffsets(ctx, r.admin, r.job.Sinks[0].Topic)
-		}
-		if s.progress = s.stable.Sum(); err == nil && !r.job.timedBySink() {
-			s.progress, err = r.consumed(ctx)
-		}
-		return err
-	})
-	s.at = time.Now()
-	for _, p := range r.processes {
-		s.cpuSeconds += p.CPUSeconds()
-	}
-	return s, err
-}
-
-// consumed is the number of input records whose offsets the job's group has committed.
-func (r *run) consumed(ctx context.Context) (int64, error) {
-	total, err := topic.Consumed(ctx, r.admin, r.job.Group, r.input.topic)
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return 0, nil
-	}
-	return total, err
-}
-
-// watch samples the run until its progress reaches goal, or enough says so. It reads no output.
-func (r *run) watch(ctx context.Context, goal int64, enough func([]sample) bool) (samples []sample, err error) {
-	for moved := time.Now(); ; {
-		s, err := r.sample(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if len(samples) > 0 && s.progress > samples[len(samples)-1].progress {
-			moved = s.at
-		}
-		samples = append(samples, s)
-		r.report("running", s.progress, goal)
-		if s.progress >= goal || enough != nil && enough(samples) {
-			return samples, nil
-		}
-		if len(samples)%int(time.Second/tick) == 0 {
-			if err := r.checkDeadLetters(ctx); err != nil {
-				return nil, err
-			}
-		}
-		if time.Since(moved) > patience {
-			return nil, fmt.Errorf("the system committed nothing for %v, at %d of %d records", patience, s.progress, goal)
-		}
-		if err := sleep(ctx, tick); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// drain returns once all that was sent is committed. Offsets alone cannot tell, as markers use some.
-func (r *run) drain(ctx context.Context) error {
+// Drain returns once all that was sent is committed. Offsets alone cannot tell, as markers use some.
+func (r *Run) Drain(ctx context.Context) error {
 	if _, err := r.watch(ctx, r.goal(), nil); err != nil || !r.job.timedBySink() {
 		return err
 	}
 	return r.readGoal(ctx)
 }
 
-// finish stops the system and checks all that it committed: the whole output if whole, else a prefix.
-func (r *run) finish(ctx context.Context, whole bool) error {
+// Finish stops the system and checks all that it committed: the whole output if whole, else a prefix.
+func (r *Run) Finish(ctx context.Context, whole bool) error {
 	if whole {
-		if err := r.drain(ctx); err != nil {
+		if err := r.Drain(ctx); err != nil {
 			return err
 		}
 	}
-	r.stop()
+	r.Stop()
 	if err := r.readToEnd(ctx); err != nil {
 		return err
 	}
@@ -230,7 +168,7 @@ func (r *run) finish(ctx context.Context, whole bool) error {
 }
 
 // between gives the figures for the time from a to b, once the run has finished.
-func (r *run) between(a, b sample) Result {
+func (r *Run) between(a, b sample) Result {
 	result := Result{Seconds: b.at.Sub(a.at).Seconds(), Records: b.progress - a.progress, PeakMemory: r.peakMemory, ByInput: !r.job.timedBySink()}
 	if len(r.job.Sinks) > 0 {
 		records, transactions := r.sinks[0].count(a.stable, b.stable)

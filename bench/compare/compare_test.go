@@ -14,6 +14,9 @@ import (
 func TestEveryRowCanRunAndIsShown(t *testing.T) {
 	for _, r := range rows {
 		for _, e := range r.entries {
+			if r.trial != nil {
+				continue // Only the binary can judge a trial's topology, which -tiny has it do.
+			}
 			if err := (options{scale: 1}).loadOf(r, e).Check(); err != nil {
 				t.Errorf("%s/%s: %v", r.name, e.name, err)
 			}

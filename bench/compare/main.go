@@ -56,7 +56,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	if o.list {
 		for _, r := range rows {
-			fmt.Printf("%-14s %s: %s\n", r.name, r.title, strings.Join(entryNames(r), ", "))
+			fmt.Printf("%-16s %-10s %s: %s\n", r.name, r.group, r.title, strings.Join(entryNames(r), ", "))
 		}
 		return nil
 	}
@@ -76,7 +76,7 @@ func run(ctx context.Context, args []string) error {
 
 func parseFlags(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("compare", flag.ExitOnError)
-	flags.StringVar(&o.rows, "rows", "all", "measure the rows `A,B`; -list names them")
+	flags.StringVar(&o.rows, "rows", "all", "measure the rows or groups `A,B`; -list names them, and "+everyGroup+" stands for every group")
 	flags.StringVar(&o.systems, "systems", "all", "measure only the entries `A,B`; peers stands for every peer, and ours for the others")
 	flags.IntVar(&o.rounds, "rounds", 3, "take the median of `N` rounds")
 	flags.Float64Var(&o.scale, "scale", 1, "use this `SHARE` of each load")
@@ -96,7 +96,7 @@ func parseFlags(args []string) (o options, err error) {
 	flags.BoolVar(&o.list, "list", false, "list the rows and their entries")
 	_ = flags.Parse(args) // It exits on an error.
 	if o.tiny {
-		o.rows, o.scale, o.rounds, o.noSave = "base", 0.005, 1, true
+		o.rows, o.scale, o.rounds, o.noSave = "base,"+everyGroup, 0.005, 1, true
 		_ = flags.Parse(args) // Flags that were given win.
 	}
 	switch {
@@ -120,12 +120,12 @@ func (o options) choose() (chosen []row, err error) {
 	for _, r := range rows {
 		known = append(known, entryNames(r)...)
 		r.entries = slices.DeleteFunc(slices.Clone(r.entries), func(e entry) bool { return !e.isAmong(systems) })
-		if (o.rows == "all" || slices.Contains(rowNames, r.name)) && len(r.entries) > 0 {
+		if slices.ContainsFunc(rowNames, r.answersTo) && len(r.entries) > 0 {
 			chosen = append(chosen, r)
 		}
 	}
 	for _, name := range rowNames {
-		if o.rows != "all" && rowNamed(name).name == "" {
+		if !slices.ContainsFunc(rows, func(r row) bool { return r.answersTo(name) }) {
 			return nil, fmt.Errorf("there is no row %q; -list names them", name)
 		}
 	}
@@ -138,6 +138,10 @@ func (o options) choose() (chosen []row, err error) {
 		return nil, errors.New("none of these rows has one of these systems; -list names them")
 	}
 	return chosen, nil
+}
+
+func (r row) answersTo(name string) bool {
+	return name == "all" || name == r.name || r.group != "" && (name == r.group || name == everyGroup)
 }
 
 func (e entry) isAmong(names []string) bool {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,7 @@ var sections = []section{
 	{"sweep", []string{"records", "interval"}, sweepChart},
 	{"steps", []string{"steps", "slow-handler"}, nil},
 	{"rest", []string{"rebuild", "idle"}, nil},
+	{"memory", rowsOfGroup("memory"), nil},
 }
 
 // render rewrites the generated parts of performance.md in docs, and its charts.
@@ -78,7 +80,7 @@ func (s section) draw(docs string, all results) (string, error) {
 
 // tables gives the section's rows one table for each kind of row.
 func (s section) tables(all results) (text string) {
-	for _, kind := range []kind{throughput, latency, rebuild, idle} {
+	for _, kind := range slices.Sorted(maps.Keys(metricsOf)) {
 		var lines [][]string
 		for _, name := range s.rows {
 			if r := rowNamed(name); r.kind == kind {

@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	root "github.com/eosproc/eosproc"
 	"github.com/eosproc/eosproc/bench"
 	"github.com/eosproc/eosproc/bench/peers"
+	"github.com/eosproc/eosproc/bench/trials"
 )
 
 // kind is the way a row is measured.
@@ -17,6 +19,8 @@ const (
 	latency
 	rebuild
 	idle
+	// The kinds from here on are trials, and say only which figures are shown.
+	peak
 )
 
 // row is one load, the systems that run on it one at a time, and what eosproc aims for there.
@@ -27,9 +31,15 @@ type row struct {
 	// If timing has a Window, that wins over -window.
 	timing bench.Timing
 	// whole ignores -window, for a load of which no part would be like the rest.
-	whole   bool
-	entries []entry
-	targets []target
+	whole bool
+	// group names several rows at once in -rows.
+	group string
+	// trial, if set, measures all the entries in one run.
+	trial trials.Trial
+	// A row that sharesMachine has no target that other work would spoil. One that mostlyWaits runs beside those.
+	sharesMachine, mostlyWaits bool
+	entries                    []entry
+	targets                    []target
 }
 
 // entry is a peer, or else eosproc with a topology.
@@ -66,7 +76,9 @@ var (
 )
 
 // rows are measured in this order. Those that share a load are neighbours, so it is kept only briefly.
-var rows = []row{
+var rows = slices.Concat(comparisonRows, limitRows)
+
+var comparisonRows = []row{
 	// The headline runs whole, so that it has every system's compactions and full memory in it.
 	{
 		name: "base", title: "base", load: bench.Base, timing: usual, whole: true,
@@ -123,7 +135,7 @@ var rows = []row{
 	{
 		name: "open-3m", title: "3 M orders open at once", timing: bench.Timing{WarmUp: 0.3}, whole: true,
 		load:    base(func(l *bench.Load) { l.Keys = 3_000_000 }),
-		entries: pair, targets: []target{times(3, "streams")},
+		entries: pair, targets: []target{times(3, "streams"), withinGiB},
 	},
 	{
 		name: "open-10m", title: "10 M orders open at once", timing: bench.Timing{WarmUp: 0.6},

@@ -32,6 +32,7 @@ var (
 		latency:    {p99, p50, p999, corePercent, transactions},
 		rebuild:    {seconds, memory},
 		idle:       {corePercent, memory},
+		peak:       {memory, seconds},
 	}
 )
 

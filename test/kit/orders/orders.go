@@ -28,6 +28,8 @@ type Options struct {
 	load.Options
 	// Size is the length of a value, which is padded in data.note. About 180 bytes is the least.
 	Size int
+	// Repetitive pads with one word over and over, so that values compress to almost nothing.
+	Repetitive bool
 	// Prefix starts every key. The default is "order-".
 	Prefix string
 }

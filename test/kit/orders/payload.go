@@ -1,6 +1,7 @@
 package orders
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -53,7 +54,11 @@ type payload struct {
 }
 
 func newPayload(o Options) *payload {
-	return &payload{seed: mix(o.Seed), beforeID: keyField + o.Prefix, size: o.Size, text: noteText(o.Seed, noteChoices+o.Size+leastNote)}
+	p := &payload{seed: mix(o.Seed), beforeID: keyField + o.Prefix, size: o.Size, text: noteText(o.Seed, noteChoices+o.Size+leastNote)}
+	if o.Repetitive {
+		p.text = bytes.Repeat([]byte("ok "), len(p.text)/3+1)
+	}
+	return p
 }
 
 // mix is the SplitMix64 step: a cheap hash whose every output bit depends on every input bit.

@@ -1,6 +1,10 @@
 package process
 
-import "github.com/prometheus/procfs"
+import (
+	"time"
+
+	"github.com/prometheus/procfs"
+)
 
 // CPUSeconds is the user and system time so far of all the process's threads. It is zero once the
 // process has ended, and where there is no /proc.
@@ -22,4 +26,19 @@ func (p *Process) PeakMemory() int64 {
 	}
 	status, _ := proc.NewStatus()
 	return int64(status.VmHWM)
+}
+
+// AwaitPeakMemory waits for the process to end, and returns its PeakMemory at the last look. That misses
+// only what the process gained in its last few milliseconds.
+func (p *Process) AwaitPeakMemory() (peak int64) {
+	look := time.NewTicker(5 * time.Millisecond)
+	defer look.Stop()
+	for {
+		peak = max(peak, p.PeakMemory())
+		select {
+		case <-p.exited:
+			return peak
+		case <-look.C:
+		}
+	}
 }
