@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/eosproc/eosproc/internal/fault"
 )
 
 const (
@@ -19,9 +21,9 @@ const (
 
 var (
 	// ErrNewerFormat means that a later release wrote the store or the changelog record.
-	ErrNewerFormat = errors.New("written in a newer format")
+	ErrNewerFormat = fault.Stage.Errorf("written in a newer format")
 	// ErrMalformed means that a changelog record did not come from a store.
-	ErrMalformed = errors.New("malformed changelog record")
+	ErrMalformed = fault.Task.Errorf("malformed changelog record")
 )
 
 // Identity names the changelog that a store is a copy of.

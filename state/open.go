@@ -125,7 +125,7 @@ func (o opener) startEmpty(reason string, failure error) error {
 	o.log.Log(context.Background(), level, "building the store from its changelog", details...)
 	o.store.counts.Rebuilds++
 	if err := o.emptyFolder(); err != nil {
-		return fmt.Errorf("store %s: %w; check the disk's free space and its permissions", o.folder.Path, err)
+		return fmt.Errorf("store %s: %w", o.folder.Path, err)
 	}
 	if o.openDisk(); o.store.disk.Err() != nil {
 		return o.discardDisk()

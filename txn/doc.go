@@ -26,7 +26,7 @@
 //	pacing                when to commit and fetch, and how much
 //	clockwatch            how far the stage's clock may go
 //	spellings             the keys of stages that began in format 1
-//	link, limits, fatal   what they all share
+//	link, limits          what they all share
 //	internal/growth       sources that gain partitions
 //	internal/upgrade      the upgrade from format 1
 //	internal/workers      the steps that may wait, off a task's goroutine

@@ -14,12 +14,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/metrics"
 	"github.com/eosproc/eosproc/txn/link"
 	"github.com/eosproc/eosproc/txn/pacing"
@@ -73,7 +73,7 @@ func (e *Engine) Run(ctx context.Context) (err error) {
 	if err := e.connectAndRun(running); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if cause := context.Cause(running); fatal.Marked(cause) {
+	if cause := context.Cause(running); fault.Explained(cause) {
 		return cause
 	}
 	return nil

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/workers"
@@ -175,7 +175,7 @@ func (l *loop) storeError() error {
 		return nil
 	}
 	if l.follower.Rebuilt() {
-		return fatal.Errorf("%s holds state that this release cannot read: %w", l.stage.Rules.Changelog(), err)
+		return fault.Task.Errorf("%s holds state that this release cannot read: %w", l.stage.Rules.Changelog(), err)
 	}
 	l.awaitCommit()
 	return cmp.Or(l.follower.Discard(), fmt.Errorf("the local store is damaged, and will be rebuilt: %w", err))

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/clockwatch"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/journal"
 )
@@ -34,7 +34,7 @@ func (s *session) resume() (err error) {
 	case s.checkpoint.Journal != journalID:
 		return journal.Lost(s.stage.Rules.Journal())
 	case s.checkpoint.Generation > agreed.Generation:
-		return fatal.Errorf("the stage was reset after this process started: start it again")
+		return fault.Stage.Errorf("the stage was reset after this process started: start it again")
 	default:
 		return r.goOn()
 	}
@@ -70,14 +70,14 @@ func (r resumer) checkGroupOffset(o group.TaskOffset) error {
 	at, known := r.checkpoint.Inputs[o.Topic]
 	switch name := r.stage.Rules.ID; {
 	case o.ResetTo > r.stage.agreed.Generation:
-		return fatal.Errorf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
+		return fault.Stage.Errorf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
 	case o.Next < 0, known && at.Next == o.Next:
 	case known && at.ID != r.setting.inputs[o.Topic]: // The topic was recreated, which addInput reports.
 	case known:
-		return fatal.Errorf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
+		return fault.Task.Errorf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
 			"To reprocess or skip records, use `eosproc reset`; to go on as before, move the offset back or delete it", name, o.Topic, r.number, o.Next, at.Next)
 	case r.checkpoint.Transactions == 0 && r.stage.Start.Group != name:
-		return fatal.Errorf("the group %s has read %s/%d to offset %d, but the stage has no checkpoint. "+
+		return fault.Stage.Errorf("the group %s has read %s/%d to offset %d, but the stage has no checkpoint. "+
 			"To start afresh, delete the group; to go on from its offsets with no state, use `eosproc reset`", name, o.Topic, r.number, o.Next)
 	}
 	return nil
@@ -86,7 +86,7 @@ func (r resumer) checkGroupOffset(o group.TaskOffset) error {
 func (r resumer) addInput(topic string) error {
 	at, known := r.checkpoint.Inputs[topic]
 	if known && at.ID != r.setting.inputs[topic] {
-		return fatal.Errorf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
+		return fault.Stage.Errorf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
 	}
 	start, end, err := r.bounds(topic)
 	if err != nil {
@@ -120,11 +120,11 @@ func (r resumer) bounds(topic string) (start int64, end clock.Mark, err error) {
 
 func (r resumer) checkWithin(topic string, next, start, end int64) error {
 	if next < start {
-		return fatal.Errorf("offsets %d to %d of %s/%d were deleted, by retention or by hand, before the stage read them. "+
+		return fault.Task.Errorf("offsets %d to %d of %s/%d were deleted, by retention or by hand, before the stage read them. "+
 			"Send those records again if you can, then accept the loss with `eosproc reset`, and raise the topic's retention", next, start-1, topic, r.number)
 	}
 	if next > end {
-		return fatal.Errorf("%s/%d ends at offset %d, but the stage has read it to %d: Kafka has lost records, as an unclean leader election does. "+
+		return fault.Task.Errorf("%s/%d ends at offset %d, but the stage has read it to %d: Kafka has lost records, as an unclean leader election does. "+
 			"Choose where to go on with `eosproc reset`", topic, r.number, end, next)
 	}
 	return nil
@@ -140,7 +140,7 @@ func (r resumer) checkWithholding(inputs []string) error {
 	for _, topic := range inputs {
 		at := r.checkpoint.Inputs[topic]
 		if slices.ContainsFunc(offsets.In(w.Done, topic, at.ID, r.number), func(done offsets.Range) bool { return at.Next < done.To }) {
-			return fatal.Errorf("the stage was edited while it reads records again after a reset, and their first outputs stand in %s. "+
+			return fault.Stage.Errorf("the stage was edited while it reads records again after a reset, and their first outputs stand in %s. "+
 				"Undo the edit until it has caught up, or repeat the reset with the edited topology", strings.Join(w.Topics, ", "))
 		}
 	}

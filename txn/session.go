@@ -6,10 +6,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/commit"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/limits"
 	"github.com/eosproc/eosproc/txn/pacing"
@@ -126,7 +126,7 @@ func (s *session) restoreStore() (err error) {
 // unlessFenced lets a fatal finding stand only if this session still holds the epoch, which another barrier
 // proves. A zombie sees all sorts of damage that is only its successor's progress.
 func (s *session) unlessFenced(err error) error {
-	if !fatal.Is(err) {
+	if !fault.Of(err).Stops() {
 		return err
 	}
 	_, barrierErr := s.producer.CommitBarrier(s.aborted)

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/edits"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/metrics"
@@ -74,13 +74,13 @@ func (s *stage) feeds(other *stage) bool {
 
 // named returns err as the process stops with it.
 func (s *stage) named(err error) error {
-	return fatal.Errorf("stage %s: %w", s.Name, fatal.Explain(err, s.Rules.ID))
+	return fault.Stage.Errorf("stage %s: %w", s.Name, fault.Explain(err, s.Rules.ID))
 }
 
 // reporter returns a function that stops the process for a fatal error, logs any other, and ignores nil.
 func (s *stage) reporter(ctx context.Context, doing string) func(error) {
 	return func(err error) {
-		if fatal.Is(err) {
+		if fault.Of(err).Stops() {
 			s.process.stop(s.named(err))
 		} else if err != nil && ctx.Err() == nil {
 			s.Log.Warn(doing+" failed and will be tried again", "error", err)
@@ -92,7 +92,7 @@ func (s *stage) reporter(ctx context.Context, doing string) func(error) {
 // leaders take a moment to learn of it, and a broker may be restarting.
 func (s *stage) setUp(ctx context.Context) error {
 	for deadline := time.Now().Add(setUpPatience); ; {
-		if err := s.trySetUp(ctx); err == nil || fatal.Is(err) || time.Now().After(deadline) {
+		if err := s.trySetUp(ctx); err == nil || fault.Of(err).Stops() || time.Now().After(deadline) {
 			return err
 		}
 		if err := wait.Sleep(ctx, 100*time.Millisecond); err != nil {

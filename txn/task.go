@@ -10,11 +10,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/commit"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 )
 
@@ -81,7 +81,7 @@ func responseTo(err error, stopping bool) response {
 	switch {
 	case err == nil, errors.Is(err, errOutOfDate), errors.Is(err, changelog.ErrStoreTooOld), stopping && errors.Is(err, context.Canceled):
 		return startAgain
-	case fatal.Is(err):
+	case fault.Of(err).Stops():
 		return stopProcess
 	}
 	return backOff
@@ -106,6 +106,9 @@ func (l *lessons) learn(err error, log *slog.Logger) error {
 	case errors.Is(err, kerr.InvalidTimestamp) && !l.restampAll:
 		l.restampAll = true
 		log.Warn("a topic did not accept a timestamp, so the task starts again and gives every output the time of its writing", "error", err)
+	case errors.Is(err, kerr.InvalidTimestamp):
+		return fault.Stage.Errorf("%w. That is the time of writing: check this machine's clock against the brokers', "+
+			"or raise that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms", err)
 	default:
 		return err
 	}
@@ -168,7 +171,7 @@ func (t *task) backOff(cause error, pause time.Duration) {
 		t.stage.metrics.Fences.Inc()
 	}
 	t.board.setPhase(BackingOff)
-	t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", cause, "in", pause)
+	t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", fault.Explain(cause, t.stage.Rules.ID), "in", pause)
 	_ = wait.Sleep(t.stopping, pause)
 }
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/commit"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/topics"
@@ -32,7 +32,7 @@ func TestResponsesToTheEndOfASession(t *testing.T) {
 		{context.DeadlineExceeded, true, backOff},
 		{kerr.ProducerFenced, false, backOff},
 		{kerr.TopicAuthorizationFailed, false, stopProcess},
-		{fatal.Errorf("the changelog is gone"), true, stopProcess},
+		{fault.Stage.Errorf("the changelog is gone"), true, stopProcess},
 	} {
 		if got := responseTo(c.err, c.stopping); got != c.want {
 			t.Errorf("%+v: got %v", c, got)

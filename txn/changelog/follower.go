@@ -12,10 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/state"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/link"
 	"github.com/eosproc/eosproc/txn/topics"
@@ -94,7 +94,7 @@ func (f *Follower) open(described *topics.Description) (err error) {
 
 // Diverged returns the error for a changelog that lacks what the store got from it. how says what it does instead.
 func (f *Follower) Diverged(how string) error {
-	return fatal.Errorf("%s/%d %s: Kafka has lost committed records, as an unclean leader election does. The local store is kept. "+
+	return fault.Task.Errorf("%s/%d %s: Kafka has lost committed records, as an unclean leader election does. The local store is kept. "+
 		"Restore the brokers' data if you can; to go on from what Kafka has, which may repeat outputs, delete this task's folder under %s",
 		f.Stage.Rules.Changelog(), f.Task, how, f.DirPath)
 }

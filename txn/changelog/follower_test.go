@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/state"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
 	"github.com/eosproc/eosproc/txn/topics"
 )
@@ -78,7 +78,7 @@ func TestAChangelogThatLostRecordsIsFatalAndTheStoreIsKept(t *testing.T) {
 		"a=1 b=2 | |":       "holds another record at offset 2",
 	} {
 		_, err := restore(t, log.Dir, logOf(t, records), int64(len(strings.Fields(records))-1))
-		if !fatal.Is(err) || !strings.Contains(err.Error(), want) {
+		if !fault.Of(err).Stops() || !strings.Contains(err.Error(), want) {
 			t.Errorf("with the changelog %q: got %v, want %q", records, err, want)
 		}
 	}

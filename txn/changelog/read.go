@@ -14,11 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
@@ -28,7 +28,7 @@ var BarrierKey = []byte("\x00barrier")
 
 // Lost returns the error for a changelog that is not the one that the journal names.
 func Lost(name string) error {
-	return fatal.Errorf("%s was deleted or recreated, and the stage's state and position with it. The local stores are kept. "+
+	return fault.Stage.Errorf("%s was deleted or recreated, and the stage's state and position with it. The local stores are kept. "+
 		"To start over with no state, run `eosproc reset --clear-state`", name)
 }
 

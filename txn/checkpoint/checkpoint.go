@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/order"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/versioned"
 )
 
@@ -67,7 +67,7 @@ func Load(store *state.Store) (*Checkpoint, error) {
 	}
 	c, err := Decode(encoded)
 	if err != nil {
-		return nil, fatal.Errorf("%w", err)
+		return nil, fault.Stage.Errorf("%w", err)
 	}
 	return c, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/limits"
 	"github.com/eosproc/eosproc/txn/link"
@@ -33,7 +33,7 @@ func Fence(ctx context.Context, stage *link.Stage, task int32) error {
 		return kerr.ErrorForCode(response.ErrorCode)
 	})
 	if err != nil {
-		return fatal.Explain(fmt.Errorf("fencing %s: %w", *request.TransactionalID, err), stage.Rules.ID)
+		return fault.Explain(fmt.Errorf("fencing %s: %w", *request.TransactionalID, err), stage.Rules.ID)
 	}
 	return nil
 }

@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/partition"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/order"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/journal"
 )
 
@@ -53,7 +53,7 @@ func CheckMeaning(now, stored journal.Meaning) error {
 		{"source.partitioner", string(stored.Partitioner), string(now.Partitioner)},
 	} {
 		if digestOf(part.was) != digestOf(part.now) {
-			return fatal.Errorf("the %s %s. Change it back, give the stage a new name, or start over with `eosproc reset --clear-state`",
+			return fault.Stage.Errorf("the %s %s. Change it back, give the stage a new name, or start over with `eosproc reset --clear-state`",
 				part.name, describeChange(part.was, part.now))
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/core"
-	"github.com/eosproc/eosproc/txn/fatal"
 )
 
 // stepList holds those steps of one version of a topology that own idempotency keys or dedupe ids.
@@ -69,7 +69,7 @@ func checkSteps(versions [][]core.OwningStep, now stepList) error {
 			}
 		}
 		if len(problems) > 0 {
-			return fatal.Errorf("the steps were edited, and a step's name decides its idempotency keys and dedupe ids, so an effect could be repeated or lost. %s",
+			return fault.Stage.Errorf("the steps were edited, and a step's name decides its idempotency keys and dedupe ids, so an effect could be repeated or lost. %s",
 				strings.Join(problems, " "))
 		}
 	}

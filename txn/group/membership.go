@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/limits"
 	"github.com/eosproc/eosproc/txn/link"
@@ -99,7 +99,7 @@ func reportErrors(ctx context.Context, client *kgo.Client, report func(error)) {
 				firstFenced = time.Now()
 			}
 			if lastFenced = time.Now(); lastFenced.Sub(firstFenced) > 4*limits.SessionTimeout {
-				err = fatal.Errorf("%w Another process runs with a copy of this state folder: give each its own, and delete the copy", err)
+				err = fault.Stage.Errorf("%w Another process runs with a copy of this state folder: give each its own, and delete the copy", err)
 			}
 		}
 		report(err)

@@ -17,9 +17,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/versioned"
 	"github.com/eosproc/eosproc/txn/link"
 )
@@ -37,7 +37,7 @@ const (
 
 // Lost returns the error for a journal that is not the one that the stage's state was built with.
 func Lost(name string) error {
-	return fatal.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: start over with `eosproc reset --clear-state`", name)
+	return fault.Stage.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: start over with `eosproc reset --clear-state`", name)
 }
 
 // Read returns the stage's present agreement, or nil if the journal has none.
@@ -53,7 +53,7 @@ func Read(ctx context.Context, stage *link.Stage) (*Agreement, error) {
 	var summary Summary
 	err := replay(ctx, stage, kafka.LogStart, end, func(r *kgo.Record) error {
 		if err := summary.Add(r.Key, r.Value); err != nil {
-			return fatal.Errorf("%s at offset %d: %w", name, r.Offset, err)
+			return fault.Stage.Errorf("%s at offset %d: %w", name, r.Offset, err)
 		}
 		return nil
 	})

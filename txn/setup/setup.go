@@ -11,10 +11,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/edits"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
@@ -134,12 +134,12 @@ func CheckTopics(stage *link.Stage, agreed *journal.Agreement, before, now *topi
 		return journal.Lost(name)
 	}
 	if count := now.Widest(stage.Sources); count < agreed.Homes {
-		return fatal.Errorf("the stage has %d homes (tasks that own keys), but its widest source has only %d partitions: it was recreated or replaced. "+
+		return fault.Stage.Errorf("the stage has %d homes (tasks that own keys), but its widest source has only %d partitions: it was recreated or replaced. "+
 			"Add partitions to it, or start over with `eosproc reset --clear-state`", agreed.Homes, count)
 	}
 	for _, sink := range stage.Rules.AllSinks() {
 		if want, has := SinkPartitions(stage, agreed, sink.Topic), now.Topics[sink.Topic].Partitions; has < want {
-			return fatal.Errorf("the sink %s has %d partitions, but the stage spreads keys over %d: add partitions, or set the sink's `partitions`", sink.Topic, has, want)
+			return fault.Stage.Errorf("the sink %s has %d partitions, but the stage spreads keys over %d: add partitions, or set the sink's `partitions`", sink.Topic, has, want)
 		}
 	}
 	return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
@@ -58,7 +58,7 @@ func takeOver(ctx context.Context, stage *link.Stage, group, source string, offs
 		return fmt.Errorf("reading the offsets of the group %s: %w", group, err)
 	}
 	if len(committed[source]) == 0 {
-		return fatal.Errorf("source.start takes over from the group %s, which has no offsets for %s: correct its name, or choose another start", group, source)
+		return fault.Stage.Errorf("source.start takes over from the group %s, which has no offsets for %s: correct its name, or choose another start", group, source)
 	}
 	for p := range offsets {
 		if o, ok := committed.Lookup(source, int32(p)); ok && o.At >= 0 {
@@ -73,10 +73,10 @@ func checkStopped(ctx context.Context, stage *link.Stage, group string) error {
 	case err != nil:
 		return fmt.Errorf("looking for the group %s: %w", group, err)
 	case strings.EqualFold(listed.GroupType, "share"):
-		return fatal.Errorf("source.start takes over from the group %s, which is a share group: it acknowledges records one by one, "+
+		return fault.Stage.Errorf("source.start takes over from the group %s, which is a share group: it acknowledges records one by one, "+
 			"so no offset separates those it has handled from the rest. Let it finish, stop it, and use `start: latest` or a time", group)
 	case listed.GroupState != "Empty" && listed.GroupState != "Dead":
-		return fatal.Errorf("source.start takes over from the group %s, which still has members: stop them first, or both would handle the same records", group)
+		return fault.Stage.Errorf("source.start takes over from the group %s, which still has members: stop them first, or both would handle the same records", group)
 	}
 	return nil
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/state"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
 )
@@ -34,7 +34,7 @@ func (l Loaded) Err() error {
 	if l.table == nil || l.table.store.Err() == nil {
 		return nil
 	}
-	return fatal.Errorf("reading the local copy of the keys' spellings, which the next start repairs: %w", l.table.store.Err())
+	return fault.Stage.Errorf("reading the local copy of the keys' spellings, which the next start repairs: %w", l.table.store.Err())
 }
 
 // Load keeps a copy of the journal's spellings in dir, which may be nil if their Count is zero.
@@ -81,7 +81,7 @@ func (t *table) fill(ctx context.Context, stage *link.Stage, stored *journal.Spe
 func (t *table) putAll(r *kgo.Record) error {
 	var entries []entry
 	if err := json.Unmarshal(r.Value, &entries); err != nil {
-		return fatal.Errorf("%s at offset %d: %w", r.Topic, r.Offset, err)
+		return fault.Stage.Errorf("%s at offset %d: %w", r.Topic, r.Offset, err)
 	}
 	for _, e := range entries {
 		if err := t.put(e); err != nil {

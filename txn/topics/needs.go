@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
@@ -148,7 +148,7 @@ func Shortfalls(stage *plan.Stage, existing map[string]Topic) []Shortfall {
 // CheckSettings fails if a topic would lose what the stage keeps in it.
 func CheckSettings(stage *plan.Stage, d *Description) error {
 	if found := unsafeSettings(stage.Rules, d); len(found) > 0 {
-		return fatal.Errorf("%s %s: %s", found[0].Topic, found[0].Problem, found[0].Fix)
+		return fault.Stage.Errorf("%s %s: %s", found[0].Topic, found[0].Problem, found[0].Fix)
 	}
 	return nil
 }

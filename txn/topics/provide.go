@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/limits"
 	"github.com/eosproc/eosproc/txn/link"
@@ -49,7 +49,7 @@ func (p *Provider) provide(ctx context.Context, mayCreate bool) (*Description, e
 				return d, nil
 			}
 		}
-		if fatal.Is(err) || attempt == attempts {
+		if fault.Of(err).Stops() || attempt == attempts {
 			return nil, cmp.Or(err, errors.New("the topics that were created do not appear: check the cluster's controller"))
 		}
 		if err := wait.Sleep(ctx, pause); err != nil {
@@ -79,7 +79,7 @@ func (p *Provider) mend(ctx context.Context, d *Description, mayCreate bool) (co
 		}
 	}
 	if len(remedies) > 0 && !p.stage.Cluster.CreateTopics {
-		return false, fatal.Errorf("topics are missing, and kafka.create_topics is false. Please %s", strings.Join(remedies, "; "))
+		return false, fault.Stage.Errorf("topics are missing, and kafka.create_topics is false. Please %s", strings.Join(remedies, "; "))
 	}
 	clear(p.missingSince)
 	return len(remedies) == 0, nil
@@ -99,7 +99,7 @@ func (p *Provider) checkSources(d *Description) error {
 
 func checkWidth(source string, partitions int32) error {
 	if partitions > limits.MaxTasks {
-		return fatal.Errorf("the source topic %s has %d partitions, and a stage takes at most %d: send its records to a topic with fewer, and read that",
+		return fault.Stage.Errorf("the source topic %s has %d partitions, and a stage takes at most %d: send its records to a topic with fewer, and read that",
 			source, partitions, limits.MaxTasks)
 	}
 	return nil
@@ -113,7 +113,7 @@ func (p *Provider) missing(name, format string) error {
 	if time.Since(p.missingSince[name]) < 2*time.Second {
 		return fmt.Errorf(format, name)
 	}
-	return fatal.Errorf(format, name)
+	return fault.Stage.Errorf(format, name)
 }
 
 // supply remedies a shortfall. It is no error if another instance was quicker.
@@ -130,7 +130,7 @@ func (p *Provider) supply(ctx context.Context, n need, s Shortfall) (err error) 
 	case err == nil, answer == kerr.TopicAlreadyExists, answer == kerr.InvalidPartitions && !s.Create:
 		return nil
 	case answered && !answer.Retriable:
-		return fatal.Errorf("could not %s: %w. Have the cluster's administrator do it", n.remedy(s), err)
+		return fault.Stage.Errorf("could not %s: %w. Have the cluster's administrator do it", n.remedy(s), err)
 	}
 	return fmt.Errorf("could not %s: %w", n.remedy(s), err)
 }

@@ -3,14 +3,14 @@ package topics
 import (
 	"testing"
 
-	"github.com/eosproc/eosproc/txn/fatal"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
 func TestSourceMayHaveExactlyMaxTasks(t *testing.T) {
 	txntest.Must(t, checkWidth("in", limits.MaxTasks))
-	if !fatal.Is(checkWidth("in", limits.MaxTasks+1)) {
+	if !fault.Of(checkWidth("in", limits.MaxTasks+1)).Stops() {
 		t.Error("one partition more does not stop the stage")
 	}
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/edits"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/link"
@@ -43,7 +43,7 @@ func (e sourceCheck) checkStage(ctx context.Context, stage *link.Stage) {
 	case errors.Is(progressErr, offline.ErrNeverRan):
 		e.checkStart(ctx, stage)
 		progressErr = nil
-	case fatal.Marked(progressErr):
+	case fault.Explained(progressErr):
 		e.fault(Topics, "stage "+stage.Name, "its stored state does not fit, so it does not start", progressErr.Error())
 	case progressErr != nil:
 		e.omit("stage "+stage.Name, "its state: "+because(progressErr), Topics)
@@ -69,7 +69,7 @@ func (e sourceCheck) checkStage(ctx context.Context, stage *link.Stage) {
 
 // checkStart leaves a request that fails to the checks of access.
 func (e sourceCheck) checkStart(ctx context.Context, stage *link.Stage) {
-	if err := setup.CheckStart(ctx, stage); fatal.Marked(err) {
+	if err := setup.CheckStart(ctx, stage); fault.Explained(err) {
 		e.fault(Topics, "stage "+stage.Name, "it cannot begin where its source.start says", err.Error())
 	}
 }

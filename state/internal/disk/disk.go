@@ -3,14 +3,14 @@
 package disk
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/eosproc/eosproc/internal/fault"
 )
 
 // Disk is one store's Pebble database.
@@ -83,7 +83,7 @@ func (d *Disk) Check(err error) {
 	switch {
 	case err == nil:
 	case BlamesMachine(err):
-		d.Stop(fmt.Errorf("%w; check the disk's free space, its permissions and the limit on open files", err))
+		d.Stop(err)
 	case d.Stop(fmt.Errorf("%w; the store will be rebuilt from its changelog", err)):
 		if err := d.folder.markCorrupt(); err != nil {
 			d.log.Error("the store is damaged and cannot be marked for a rebuild; delete its folder", "folder", d.folder.Path, "error", err)
@@ -105,13 +105,6 @@ func (d *Disk) survive() {
 // BlamesMachine reports whether an error casts no doubt on a store's files, so that a rebuild would
 // not cure it.
 func BlamesMachine(err error) bool {
-	for _, errno := range []syscall.Errno{
-		syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EMFILE, syscall.ENFILE,
-		syscall.ENOMEM, syscall.EACCES, syscall.EPERM, syscall.EROFS,
-	} {
-		if errors.Is(err, errno) {
-			return true
-		}
-	}
-	return false
+	_, blamed := fault.OfDisk(err)
+	return blamed
 }

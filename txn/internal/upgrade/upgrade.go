@@ -28,13 +28,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/commit"
-	"github.com/eosproc/eosproc/txn/fatal"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -67,7 +67,7 @@ type Upgrader struct {
 func (u *Upgrader) Run(ctx context.Context, report func(error)) error {
 	for {
 		done, err := u.try(ctx)
-		if done || fatal.Is(err) {
+		if done || fault.Of(err).Stops() {
 			return err
 		}
 		if !commit.IsFenced(err) { // That only means that another instance is upgrading too.
