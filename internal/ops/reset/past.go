@@ -9,6 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/ops/scratch"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/changelog"
@@ -17,6 +18,9 @@ import (
 
 // mostUnfinished bounds the records that are cut out of past.done, which must fit in a journal record.
 const mostUnfinished = 10_000
+
+// keptMemory is for following the changelog, which may hold far more of them.
+const keptMemory = 48 << 20
 
 // past is what a stage's records have done before a reset.
 type past struct {
@@ -77,28 +81,43 @@ func (f *pastFinder) findUnfinished(ctx context.Context) error {
 	return nil
 }
 
+// add keeps one more than can be listed, which shows that there are too many.
+func (f *pastFinder) add(origin stored.Origin) {
+	if len(f.unfinished) <= mostUnfinished {
+		f.unfinished = append(f.unfinished, origin)
+	}
+}
+
 // findKept finds the held records and the open dead letters.
 func (f *pastFinder) findKept(ctx context.Context) error {
-	if len(f.live) == 0 {
+	if f.total(func(t *stored.Totals) int64 { return t.Held + t.OpenLetters }) == 0 {
 		return nil
 	}
 	ranges, err := changelog.Ranges(ctx, f.Stage)
+	if err != nil {
+		return err
+	}
+	store, err := scratch.Open("", keptMemory)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = store.Close() }()
+	kept := scratch.NewKept(&scratch.Tables{Store: store})
 	for task, c := range f.live {
-		kept := stored.KeptRecords{}
 		if err == nil && c.Totals.Held+c.Totals.OpenLetters > 0 {
-			err = changelog.Read(ctx, f.Stage, ranges[task], func(_ int64, entry, value []byte) error { return kept.Apply(entry, value) })
-		}
-		for _, r := range kept {
-			f.unfinished = append(f.unfinished, r.Origin)
+			err = changelog.Read(ctx, f.Stage, ranges[task], func(_ int64, entry, value []byte) error { return kept.Apply(task, entry, value) })
 		}
 	}
-	return err
+	for r := range kept.Values() {
+		f.add(r.Origin)
+	}
+	return cmp.Or(err, store.Err())
 }
 
 func (f *pastFinder) findTravelling(ctx context.Context) error {
 	return f.eachUnreadInInbox(ctx, func(origin stored.Origin, isStray bool) {
 		if isStray {
-			f.unfinished = append(f.unfinished, origin)
+			f.add(origin)
 		}
 	})
 }
@@ -116,6 +135,7 @@ func (f *pastFinder) findSkipped(ctx context.Context) error {
 		case reset != nil && reset.ClearState:
 			retrying, letters = nil, map[stored.LetterID]bool{}
 		case audit == nil || !audit.Done || audit.Command.Action != stored.Skip:
+		case len(letters)+len(retrying) > mostUnfinished:
 		case audit.Command.Letter != nil:
 			letters[*audit.Command.Letter] = true
 		case audit.Command.Retrying != nil:

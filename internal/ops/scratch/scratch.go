@@ -1,4 +1,4 @@
-// Package scratch gives a command a sorted store for more entries than fit in memory. It is all in scratch.go.
+// Package scratch gives a command a sorted store for more entries than fit in memory. Read scratch.go first.
 package scratch
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/ops/scratch"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -30,9 +31,10 @@ type cut struct {
 	totals stored.Totals
 	// producers holds the producer ids of the tasks, as far as the changelog still shows them.
 	producers map[int64]bool
-	// travelling holds the strays that were forwarded, and that their homes have yet to read.
-	travelling    map[stored.Origin]bool
-	before, after map[string][]kafka.Bounds
+	// attempt counts the tries at a consistent cut. onTheirWay counts the strays that were forwarded, and that
+	// their homes have yet to read.
+	attempt, onTheirWay int64
+	before, after       map[string][]kafka.Bounds
 }
 
 // first returns the offset at which the stage began to read a partition, or went on after its last reset.
@@ -92,19 +94,20 @@ type task struct {
 	// read is the changelog offset that has been read up to.
 	read       int64
 	checkpoint *checkpoint.Checkpoint
-	kept       stored.KeptRecords
+	// held and openLetters count the records in the task's state.
+	held, openLetters int64
 	// past holds some of the checkpoints that compaction has left, oldest first, and fewer of them with age.
 	past []*checkpoint.Checkpoint
 }
 
-func (t *task) apply(r *kgo.Record) error {
+func (t *task) apply(r *kgo.Record, kept *scratch.Kept) error {
 	value, err := state.DecodeRecord(r.Key, r.Value)
 	last, checkpointErr := checkpoint.In(r.Key, value)
 	if last != nil {
 		t.remember(last)
 	}
 	if err = cmp.Or(err, checkpointErr); err == nil {
-		err = t.kept.Apply(r.Key, value)
+		err = kept.Apply(r.Partition, r.Key, value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s/%d at offset %d: %w", r.Topic, r.Partition, r.Offset, err)

@@ -74,7 +74,7 @@ func (c cutter) try(ctx context.Context) (consistent bool, err error) {
 	cut.sumTotals()
 	err = c.findTravelling(ctx)
 	// The counts also disagree if a home has meanwhile deleted strays that were on their way.
-	return cut.totals.Forwarded == cut.totals.Received+int64(len(cut.travelling)), err
+	return cut.totals.Forwarded == cut.totals.Received+cut.onTheirWay, err
 }
 
 // followChangelog reads what each task's changelog has gained.
@@ -87,7 +87,7 @@ func (c cutter) followChangelog(ctx context.Context) error {
 	var unread []offsets.Range
 	for p, b := range bounds[changelog] {
 		if p == len(cut.tasks) {
-			cut.tasks = append(cut.tasks, &task{read: b.Start, kept: stored.KeptRecords{}})
+			cut.tasks = append(cut.tasks, &task{read: b.Start})
 		}
 		// A partition has one writer, so its last stable offset lies between two transactions.
 		unread = append(unread, offsets.Range{Topic: changelog, Partition: int32(p), From: cut.tasks[p].read, To: b.Stable})
@@ -95,7 +95,7 @@ func (c cutter) followChangelog(ctx context.Context) error {
 	}
 	return c.readRanges(ctx, "changelog", unread, func(r *kgo.Record) error {
 		cut.producers[r.ProducerID] = true
-		return cut.tasks[r.Partition].apply(r)
+		return cut.tasks[r.Partition].apply(r, c.kept)
 	})
 }
 
@@ -110,15 +110,25 @@ func (c cutter) findTravelling(ctx context.Context) error {
 		next, _ := cut.next(inbox, r.Partition)
 		unread[i] = r.Between(next, r.To)
 	}
-	cut.travelling = map[stored.Origin]bool{}
+	cut.attempt, cut.onTheirWay = cut.attempt+1, 0
 	return c.readRanges(ctx, "inbox", unread, func(r *kgo.Record) error {
 		if origin, isStray := stored.StrayOrigin(r.Value); isStray {
 			if next, _ := cut.next(origin.Topic, origin.Partition); origin.Offset < next {
-				cut.travelling[origin] = true
+				c.noteTravelling(origin)
 			}
 		}
 		return nil
 	})
+}
+
+func (v *verification) noteTravelling(stray stored.Origin) {
+	v.cut.onTheirWay += oneIf(!v.isTravelling(stray))
+	v.travelling.Set(originKey(stray), v.cut.attempt)
+}
+
+func (v *verification) isTravelling(origin stored.Origin) bool {
+	attempt, found := v.travelling.Get(originKey(origin))
+	return found && attempt == v.cut.attempt
 }
 
 // settled returns the topics' present ends, once every transaction below them is over.

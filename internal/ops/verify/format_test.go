@@ -10,6 +10,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/format"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
@@ -57,7 +58,7 @@ func TestASourceIsReadInItsFormat(t *testing.T) {
 
 func TestARecordThatCannotBeDecodedYetIsNotJudged(t *testing.T) {
 	w := newWorldIn(t, prefixed{}, "  source: {topics: [a, b]}\n  sinks: [{topic: out}]\n")
-	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, Options{})
+	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, new(memstore.Store), Options{})
 	w.fixCut(v)
 	v.spillTo("", 1)
 	if err := newInputReader(v).see(t.Context(), &kgo.Record{Topic: "a", Value: []byte("new:{}")}); !errors.Is(err, format.ErrUnavailable) {

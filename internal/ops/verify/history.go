@@ -6,7 +6,8 @@ import (
 )
 
 // history is what the input does not decide: which records are held, which failed, and what operators did.
-// It comes from the changelog, the dead-letter topic and the journal, and is taken on trust.
+// It comes from the changelog, the dead-letter topic and the journal, and is taken on trust. What concerns one key or
+// record is in the tables.
 type history struct {
 	// began is when the stage first started. generationBegan is when it was last reset, or else the same.
 	began, generationBegan int64
@@ -34,17 +35,16 @@ type history struct {
 	lettersLost bool
 	// foreign counts the dead letters of records that something other than eosproc wrote to the inbox.
 	foreign int64
-
-	// These hold only the few keys and records that something happened to.
-	ofKey    map[string]keyHistory
-	ofRecord map[stored.Origin]recordHistory
 }
 
-// keyHistory is what operators did to one key.
+// keyHistory is what happened to one key.
 type keyHistory struct {
 	positionCleared, gapSkipped bool
 	// corrected is set if one of its records got a new value, which may equal any other of the key.
 	corrected bool
+	// hidden is set if it has a held or failed record which cannot be read. Any other of its records may have been
+	// dropped as a duplicate of that one.
+	hidden bool
 }
 
 // recordHistory is what happened to one input record.
@@ -79,24 +79,6 @@ func (r recordHistory) stopped() bool { return r.held || r.lettered() }
 
 // leftTrace reports that the record is known to have reached its key, as it is held or once had a dead letter.
 func (r recordHistory) leftTrace() bool { return r.held || r.last != nil }
-
-func (h *history) update(origin stored.Origin, change func(*recordHistory)) {
-	r := h.ofRecord[origin]
-	change(&r)
-	h.ofRecord[origin] = r
-}
-
-// hiddenKeys returns the keys that have a held or failed record which cannot be read. Any other record of such
-// a key may have been dropped as its duplicate.
-func (h *history) hiddenKeys() map[string]bool {
-	keys := map[string]bool{}
-	for _, r := range h.ofRecord {
-		if !r.inSource || r.rerouted {
-			keys[r.key] = true
-		}
-	}
-	return keys
-}
 
 // follows compares two letters of one record. Every letter but its last was retried.
 func (l *letter) follows(other *letter) bool {

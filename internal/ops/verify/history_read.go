@@ -23,24 +23,22 @@ import (
 // adds the closed ones, and the journal then says which of those were retried. So they are read in that sequence.
 type historyReader struct {
 	*verification
-	letters     map[stored.LetterID]*letter
 	secretNames *regexp.Regexp
 }
 
 // newHistoryReader begins with what the tasks' state holds at the cut.
 func newHistoryReader(v *verification) *historyReader {
-	h := &historyReader{verification: v, letters: map[stored.LetterID]*letter{}, secretNames: secretNames(v.rules)}
-	v.history = history{ofKey: map[string]keyHistory{}, ofRecord: map[stored.Origin]recordHistory{}}
-	for number, t := range v.cut.tasks {
-		for _, kept := range t.kept {
-			if id := (stored.LetterID{Task: int32(number), Serial: kept.Letter}); kept.Letter > 0 {
-				h.letters[id] = &letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true}
-			} else {
-				v.history.update(kept.Origin, func(r *recordHistory) { r.held, r.key = true, kept.Key })
-			}
+	for kept := range v.kept.Values() {
+		t := v.cut.tasks[kept.Task]
+		if id := (stored.LetterID{Task: kept.Task, Serial: kept.Letter}); kept.Letter > 0 {
+			t.openLetters++
+			v.letters.Set(letterKey(id), letter{id: id, key: kept.Key, origin: kept.Origin, reason: kept.Reason, open: true})
+		} else {
+			t.held++
+			v.updateRecord(kept.Origin, func(r *recordHistory) { r.held, r.key = true, kept.Key })
 		}
 	}
-	return h
+	return &historyReader{verification: v, secretNames: secretNames(v.rules)}
 }
 
 func (h *historyReader) read(ctx context.Context) error {
@@ -72,12 +70,12 @@ func (h *historyReader) seeLetter(r *kgo.Record) error {
 	if h.cut.agreed.Format == 1 && !l.bodiless && leaks(about.Problem, h.secretNames, l.key, r.Value) {
 		h.flagLetter(Leak, l, r, "the error of dead letter "+l.id.String()+" shows a variable's value or a service's reply: if that is secret, change it")
 	}
-	if known := h.letters[l.id]; known != nil {
+	if known, isKnown := h.letters.Get(letterKey(l.id)); isKnown {
 		if l.open = known.open; known.published {
 			h.flagLetter(Duplicate, l, r, "dead letter "+l.id.String()+" was written again")
 		}
 	}
-	h.letters[l.id] = l
+	h.letters.Set(letterKey(l.id), *l)
 	return nil
 }
 
@@ -121,7 +119,8 @@ func (h *historyReader) seeAgreement(proposed *journal.Agreement, by *reset.Plan
 
 func (h *historyReader) seeAudit(audit *stored.Audit) {
 	past, command := &h.history, audit.Command
-	key := past.ofKey[string(command.Key)]
+	before := h.historyOfKey(command.Key)
+	key := before
 	key.corrected = key.corrected || audit.Corrected
 	switch {
 	case command.Action == stored.ClearPosition:
@@ -130,28 +129,32 @@ func (h *historyReader) seeAudit(audit *stored.Audit) {
 		key.gapSkipped = true
 		past.gapCommands++
 	case command.Retrying != nil && audit.Corrected:
-		past.update(*command.Retrying, func(r *recordHistory) { r.corrected = true })
+		h.updateRecord(*command.Retrying, func(r *recordHistory) { r.corrected = true })
 	case command.Letter != nil && command.Action == stored.Retry:
-		if l := h.letters[*command.Letter]; l != nil && !l.open { // One that is open was retried after the cut.
+		if l, isKnown := h.letters.Get(letterKey(*command.Letter)); isKnown && !l.open { // One that is open was retried after the cut.
 			l.retried, l.corrected = true, audit.Corrected
+			h.letters.Set(letterKey(l.id), l)
 		}
 	}
-	past.ofKey[string(command.Key)] = key
+	if key != before {
+		h.ofKey.Set(command.Key, key)
+	}
 }
 
 // finish gives each record its dead letters, and compares their number with the checkpoints'.
 func (h *historyReader) finish() {
-	topic, written, published := h.rules.DeadLetter.Topic, h.cut.totals.Letters.Sum(), int64(0)
-	for _, l := range h.letters {
-		published += oneIf(l.published)
+	topic, written := h.rules.DeadLetter.Topic, h.cut.totals.Letters.Sum()
+	var known, published int64
+	for l := range h.letters.Values() {
+		known, published = known+1, published+oneIf(l.published)
 		h.history.foreign += oneIf(l.origin.Topic == h.rules.Inbox())
-		h.giveToRecord(l)
+		h.giveToRecord(&l)
 	}
 	switch {
 	case published == written:
 	case slices.ContainsFunc(h.cut.after[topic], isTrimmed):
 		h.report.limit("records have been deleted from the dead-letter topic " + topic)
-		h.history.lettersLost = int64(len(h.letters)) < written
+		h.history.lettersLost = known < written
 	default:
 		h.report.flagTotals("the checkpoints count %d dead letters, but %s has %d", written, topic, published)
 	}
@@ -163,7 +166,7 @@ func (h *historyReader) giveToRecord(l *letter) {
 	if rerouted {
 		h.unseen = h.report.limit(whyCorrected).Reason
 	}
-	h.history.update(l.origin, func(r *recordHistory) {
+	h.updateRecord(l.origin, func(r *recordHistory) {
 		r.corrected, r.rerouted = r.corrected || l.corrected, r.rerouted || rerouted
 		if r.last == nil || l.follows(r.last) {
 			r.last = l

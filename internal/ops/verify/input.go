@@ -22,6 +22,8 @@ type input struct {
 	wire stored.Wire
 	recordHistory
 	timing
+	// travelling is set for a stray that has yet to reach its home.
+	travelling bool
 
 	// key is the stage's key, or nil if the record has none.
 	key []byte
@@ -50,11 +52,14 @@ const noNumber = -1
 // append writes what the reading of the source has filled in.
 func (in *input) append(dst []byte) []byte {
 	dst = record.AppendBytes(in.Append(dst), in.wire.Bytes)
-	return in.timing.append(record.AppendString(dst, in.wire.Problem))
+	return in.recordHistory.append(appendFlags(in.timing.append(record.AppendString(dst, in.wire.Problem)), in.travelling))
 }
 
 func readInput(r *record.Reader) input {
-	return input{Record: r.Record(), wire: stored.Wire{Bytes: r.Bytes(), Problem: string(r.Bytes())}, timing: readTiming(r)}
+	in := input{Record: r.Record(), wire: stored.Wire{Bytes: r.Bytes(), Problem: string(r.Bytes())}, timing: readTiming(r)}
+	readFlags(r, &in.travelling)
+	in.recordHistory = readRecordHistory(r)
+	return in
 }
 
 // wireValue returns the value as the source has it, and so as a sink gets it if nothing changes it.

@@ -25,8 +25,6 @@ type inputReader struct {
 	// counts holds the number of records that were found for each task.
 	counts []int64
 	times  map[lane]*partitionTimes
-	// rows leads from a Kafka key to the stage's key of its last record, where the one does not imply the other.
-	rows map[row][]byte
 	// next and scope are reused for each record.
 	next  input
 	scope expression.Scope
@@ -37,14 +35,9 @@ type lane struct {
 	partition int32
 }
 
-type row struct {
-	partition int32
-	kafkaKey  string
-}
-
 func newInputReader(v *verification) *inputReader {
 	v.growths = findGrowths(v)
-	return &inputReader{verification: v, counts: make([]int64, len(v.cut.tasks)), times: map[lane]*partitionTimes{}, rows: map[row][]byte{}}
+	return &inputReader{verification: v, counts: make([]int64, len(v.cut.tasks)), times: map[lane]*partitionTimes{}}
 }
 
 func (in *inputReader) read(ctx context.Context) error {
@@ -78,9 +71,7 @@ func (in *inputReader) see(ctx context.Context, fetched *kgo.Record) error {
 	in.counts[r.Partition]++
 	in.growths[r.Topic].see(&r.Record)
 	in.followRow(r)
-	if _, hasHistory := in.history.ofRecord[r.origin()]; hasHistory {
-		in.history.update(r.origin(), func(h *recordHistory) { h.inSource = true })
-	}
+	in.findHistory(r)
 	key := in.keyOf(&r.Record)
 	if key == nil { // Records with no key must not all fall into one part.
 		key = fmt.Append(nil, r.Offset)
@@ -88,6 +79,25 @@ func (in *inputReader) see(ctx context.Context, fetched *kgo.Record) error {
 	r.timing = in.timingOf(&r.Record, fetched)
 	in.inputs.add(key, r.append)
 	return in.inputs.err
+}
+
+// findHistory gives a record its history. That is done here, where records come in the sequence of the table's keys.
+func (in *inputReader) findHistory(r *input) {
+	key, found := originKey(r.origin()), false
+	if r.recordHistory, found = in.ofRecord.Get(key); found {
+		r.inSource = true
+		in.ofRecord.Set(key, r.recordHistory)
+	}
+	r.travelling = in.isTravelling(r.origin())
+}
+
+// markHiddenKeys comes after the last record, since only then is it known which records the sources lack.
+func (v *verification) markHiddenKeys() {
+	for r := range v.ofRecord.Values() {
+		if !r.inSource || r.rerouted {
+			v.ofKey.Update([]byte(r.key), func(h *keyHistory) { h.hidden = true })
+		}
+	}
 }
 
 // decode is the only place in this package that knows of a source's format. It fails if that cannot tell yet.
@@ -115,10 +125,10 @@ func (in *inputReader) followRow(r *input) {
 	if !in.rules.KeyIsInValue(r.Topic) || !in.rules.Tombstones.Admitted() || r.wire.Problem != "" {
 		return
 	}
-	at := row{r.Partition, string(r.Key)}
+	at := append(numbered(r.Partition, 0), r.Key...)
 	if r.Value == nil {
-		if key, known := in.rows[at]; known {
-			r.Key = key
+		if key, known := in.rows.Get(at); known {
+			r.Key = []byte(key)
 		}
 		return
 	}
@@ -127,9 +137,9 @@ func (in *inputReader) followRow(r *input) {
 	switch key := in.keyOf(&r.Record); {
 	case key == nil || r.Key == nil:
 	case bytes.Equal(key, in.keyOf(&tombstone)):
-		delete(in.rows, at)
+		in.rows.Delete(at)
 	default:
-		in.rows[at] = bytes.Clone(key)
+		in.rows.Set(at, string(key))
 	}
 }
 

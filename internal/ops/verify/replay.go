@@ -21,8 +21,7 @@ var errTooLong = errors.New("it is too long")
 // part of the input at a time. A record whose fate is on record is counted here, and the rest go to a keyReplay.
 type replay struct {
 	*verification
-	steps      *dryRun
-	hiddenKeys map[string]bool
+	steps *dryRun
 	// scope serves one evaluation at a time.
 	scope expression.Scope
 	// expiredID is the first record that must have had a turn because its dedupe id had expired.
@@ -30,7 +29,7 @@ type replay struct {
 }
 
 func newReplay(v *verification) *replay {
-	return &replay{verification: v, steps: newDryRun(v), hiddenKeys: v.history.hiddenKeys()}
+	return &replay{verification: v, steps: newDryRun(v)}
 }
 
 func (r *replay) run(ctx context.Context) error {
@@ -54,7 +53,6 @@ func (r *replay) replayPart(inputs []input) {
 	for i := range inputs {
 		in := &inputs[i]
 		in.parse(r.rules, r.rule, &r.scope)
-		in.recordHistory = r.history.ofRecord[in.origin()]
 		if r.reachedKey(in) || in.isLate() {
 			records = append(records, in)
 		}
@@ -70,7 +68,7 @@ func (r *replay) replayPart(inputs []input) {
 // that it bears on the fates of its key's other records.
 func (r *replay) reachedKey(in *input) bool {
 	switch fates := &r.report.Fates; {
-	case r.cut.travelling[in.origin()]:
+	case in.travelling:
 		fates.OnItsWay++
 	case in.held:
 		fates.Held++

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -36,7 +37,7 @@ func TestAnOldStageMustHaveWhatItWroteOfLate(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			v := newVerification(p, &link.Stage{Stage: p.Stages[0]}, Options{})
+			v := newVerification(p, &link.Stage{Stage: p.Stages[0]}, new(memstore.Store), Options{})
 			v.cut = cut{agreed: new(journal.Agreement), tasks: []*task{{}}, before: map[string][]kafka.Bounds{"out": {{Stable: 9}}}}
 			v.now, v.history.generationBegan = time.Now().UnixMilli(), ago(365*day).UnixMilli()
 			v.spillTo("", 1)

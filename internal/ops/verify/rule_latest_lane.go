@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/processor/stored"
 )
 
 const (
@@ -92,7 +93,7 @@ func (l *latestLane) placeTombstone(t *turn) {
 	t.position.Order, l.tombstone = l.newest(), t.input
 	if l.scattered {
 		t.weaken(possible, whyInterleaved)
-	} else if l.mayReplay {
+	} else if l.mayReplay || t.last != nil && t.last.reason == stored.Late { // A retry gives it a turn, however stale its neighbours are.
 		t.weaken(possible, whyReplayed)
 	}
 }

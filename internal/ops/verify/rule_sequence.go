@@ -41,7 +41,7 @@ func (r sequenceRule) ifForgotten(k *keyReplay) difference {
 func (r sequenceRule) turns(k *keyReplay) []turn {
 	turns := numberedKey{r, k}.decide()
 	for i := range turns {
-		if k.unseen != "" && k.hiddenKeys[string(k.key)] && !turns[i].stopped() && !k.history.lettersLost {
+		if k.unseen != "" && k.operated.hidden && !turns[i].stopped() && !k.history.lettersLost {
 			turns[i].weaken(possible, k.unseen)
 		}
 	}

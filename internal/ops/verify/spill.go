@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	recordsInPart = 16_000
-	mostParts     = 4096
-	spillBuffers  = 8 << 20
+	spillBuffers = 8 << 20
+	leastBuffer  = 4 << 10
 )
 
-func partsFor(records int64) int { return int(min(records/recordsInPart+1, mostParts)) }
+// partsFor makes many parts even of few records, since their size is not known yet, and each may be a megabyte.
+// Beyond that, each further part costs a buffer, so parts are only added to keep their counts of records down.
+func partsFor(records int64) int { return int(max(min(records/16+1, 1024), min(records/16_000, 4096))) }
 
 // spill sorts entries into files by a key's hash, so that only one part need be in memory at a time. All of a
 // key's entries are in one part, in the sequence in which they were added. A small part never reaches the disk.
@@ -41,7 +42,8 @@ func (s *spill) file(part int) string { return fmt.Sprint(s.prefix, "-", part) }
 // add keeps what encode appends. A failure stays in s.err.
 func (s *spill) add(key []byte, encode func([]byte) []byte) {
 	part := int(xxh3.Hash(key) % uint64(s.parts()))
-	if s.buffers[part] = encode(s.buffers[part]); len(s.buffers[part]) < max(spillBuffers/s.parts(), 8<<10) {
+	full := max(spillBuffers/s.parts(), leastBuffer)
+	if s.buffers[part] = encode(s.buffers[part]); len(s.buffers[part]) < full {
 		return
 	}
 	file, err := os.OpenFile(s.file(part), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -50,6 +52,9 @@ func (s *spill) add(key []byte, encode func([]byte) []byte) {
 		err = cmp.Or(err, file.Close())
 	}
 	s.buffers[part], s.onDisk[part], s.err = s.buffers[part][:0], true, cmp.Or(s.err, spillError(err))
+	if cap(s.buffers[part]) > 2*full { // A large record has been through it.
+		s.buffers[part] = nil
+	}
 }
 
 // take removes a part, and gives each of its entries to decode as they were added.

@@ -15,7 +15,7 @@ func (c totalsCheck) run() {
 		return
 	}
 	counted, found := &c.cut.totals, &c.report.Fates
-	if arrived, travelling := counted.Received-c.history.foreign, int64(len(c.cut.travelling)); counted.Forwarded != arrived+travelling {
+	if arrived, travelling := counted.Received-c.history.foreign, c.cut.onTheirWay; counted.Forwarded != arrived+travelling {
 		c.report.flagTotals("%d records were forwarded to the tasks that own their keys, but %d have arrived and %d are on their way", counted.Forwarded, arrived, travelling)
 	}
 	if c.unseen != "" {
@@ -53,11 +53,7 @@ func (c totalsCheck) checkTask(number int, t *task) {
 	if came != went {
 		c.report.flagTotals("task %d has taken %d records, but its checkpoint gives fates to %d", number, came, went)
 	}
-	var open int64
-	for _, kept := range t.kept {
-		open += oneIf(kept.Letter > 0)
-	}
-	if held := int64(len(t.kept)) - open; held != totals.Held || open != totals.OpenLetters {
-		c.report.flagTotals("task %d counts %d held records and %d open dead letters, but its state has %d and %d", number, totals.Held, totals.OpenLetters, held, open)
+	if t.held != totals.Held || t.openLetters != totals.OpenLetters {
+		c.report.flagTotals("task %d counts %d held records and %d open dead letters, but its state has %d and %d", number, totals.Held, totals.OpenLetters, t.held, t.openLetters)
 	}
 }

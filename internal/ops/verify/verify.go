@@ -28,6 +28,8 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
+	"github.com/eosproc/eosproc/internal/ops/scratch"
+	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -51,24 +53,33 @@ func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options
 		return nil, err
 	}
 	defer client.Close()
-	v := newVerification(p, offline.Link(client, p, stage), options)
-	if err := (cutter{v}).fix(ctx); err != nil {
-		return nil, err
-	}
-	v.now = time.Now().UnixMilli()
-	err = offline.WithSpellings(ctx, v.stage, v.cut.agreed, func(spellings *route.Spellings) error {
-		v.spellings, v.rules = spellings, v.rules.WithSpellings(spellings)
-		return v.run(ctx)
-	})
+	store, err := scratch.Open(options.TempDir, tableMemory)
 	if err != nil {
+		return nil, spillError(err)
+	}
+	defer func() { _ = store.Close() }()
+	v := newVerification(p, offline.Link(client, p, stage), store, options)
+	if err := cmp.Or(v.cutAndRun(ctx), spillError(store.Err())); err != nil {
 		return nil, err
 	}
 	return v.report.conclude(), nil
 }
 
+func (v *verification) cutAndRun(ctx context.Context) error {
+	if err := (cutter{v}).fix(ctx); err != nil {
+		return err
+	}
+	v.now = time.Now().UnixMilli()
+	return offline.WithSpellings(ctx, v.stage, v.cut.agreed, func(spellings *route.Spellings) error {
+		v.spellings, v.rules = spellings, v.rules.WithSpellings(spellings)
+		return v.run(ctx)
+	})
+}
+
 // verification is what the phases share. Each phase is a type of its own, which fills in its part for the later ones.
 type verification struct {
 	Options
+	tables
 	plan   *plan.Plan
 	stage  *link.Stage
 	rules  *core.Rules
@@ -90,11 +101,11 @@ type verification struct {
 	expected        *expectations
 }
 
-func newVerification(p *plan.Plan, stage *link.Stage, options Options) *verification {
+func newVerification(p *plan.Plan, stage *link.Stage, store batch.Store, options Options) *verification {
 	if options.Progress == nil {
 		options.Progress = func(string, int64, int64) {}
 	}
-	v := &verification{Options: options, plan: p, stage: stage, rules: stage.Rules, rule: ruleOf(stage.Rules), cut: cut{producers: map[int64]bool{}}}
+	v := &verification{Options: options, tables: newTables(store), plan: p, stage: stage, rules: stage.Rules, rule: ruleOf(stage.Rules), cut: cut{producers: map[int64]bool{}}}
 	v.report = newReport(stage.Name, neverVerified(v.rules.Steps, v.rule))
 	return v
 }
@@ -125,6 +136,7 @@ func (v *verification) spillTo(dir string, parts int) {
 
 // judge takes the phases that need nothing more from Kafka.
 func (v *verification) judge(ctx context.Context) error {
+	v.markHiddenKeys()
 	r := newReplay(v)
 	if err := r.run(ctx); err != nil {
 		return err

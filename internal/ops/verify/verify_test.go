@@ -183,7 +183,7 @@ func (w *world) haveAnOrder(x, y record.Record) bool {
 }
 
 func TestSpillKeepsOrderAcrossItsFile(t *testing.T) {
-	s := newSpill(t.TempDir(), "numbers", mostParts)
+	s := newSpill(t.TempDir(), "numbers", partsFor(1<<40))
 	const count = 20_000
 	for n := range int64(count) {
 		s.add(nil, func(dst []byte) []byte { return appendNumbers(dst, n) })

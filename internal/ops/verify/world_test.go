@@ -146,7 +146,7 @@ func (w *world) each(topic string, see func(*kgo.Record) error) {
 
 // verify verifies the world as it stands, without the first so many records of each source partition.
 func (w *world) verify(removed int) *Report {
-	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, Options{})
+	v := newVerification(w.plan, &link.Stage{Stage: w.stage}, new(memstore.Store), Options{})
 	w.fixCut(v)
 	v.spillTo("", 2)
 	past, outputs, inputs := newHistoryReader(v), sinkReader{v}, newInputReader(v) // As in run, all are made before any reads.
@@ -175,17 +175,17 @@ func (w *world) verify(removed int) *Report {
 
 func (w *world) fixCut(v *verification) {
 	v.cut = cut{
-		agreed:     &journal.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
-		travelling: map[stored.Origin]bool{}, before: map[string][]kafka.Bounds{},
+		agreed: &journal.Agreement{Format: w.format, Starts: map[string][]int64{"a": nil, "b": nil}},
+		before: map[string][]kafka.Bounds{},
 	}
 	if w.grown {
 		v.cut.agreed.Widths, v.cut.logs = map[string]int32{"a": 1}, map[string]topics.Log{"a": {Starts: make([]int64, homes)}}
 	}
 	for i, running := range w.tasks {
-		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}, kept: stored.KeptRecords{}}
+		t := &task{checkpoint: &checkpoint.Checkpoint{Totals: running.Totals()}}
 		for _, space := range []byte(stored.Spaces) {
 			w.stores[i].Scan([]byte{space}, stored.SpaceEnd(space), func(entry, value []byte) bool {
-				return t.kept.Apply(entry, value) == nil
+				return v.kept.Apply(int32(i), entry, value) == nil
 			})
 		}
 		v.cut.tasks = append(v.cut.tasks, t)
@@ -193,7 +193,7 @@ func (w *world) fixCut(v *verification) {
 		inbox := lane{v.rules.Inbox(), int32(i)}
 		for _, r := range w.logs[inbox][w.read[inbox]:] {
 			if origin, isStray := stored.StrayOrigin(r.Value); isStray {
-				v.cut.travelling[origin] = true
+				v.noteTravelling(origin)
 			}
 		}
 	}
