@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,11 +20,22 @@ import (
 	"github.com/eosproc/eosproc"
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/test/kit/apache"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"eosproc": func() { Main() }})
+	testscript.Main(m, map[string]func(){"eosproc": func() { Main() }, "bank": func() { Main(processor.Handle("debit", debit)) }})
+}
+
+// debit is the one handler of the program bank.
+func debit(_ context.Context, tx *processor.Tx, in struct{ Cents int }) error {
+	if in.Cents < 0 {
+		return processor.Reject(errors.New("the amount is negative"))
+	}
+	spent := processor.NewState[int]("spent")
+	spent.Set(tx, spent.Get(tx)+in.Cents)
+	return nil
 }
 
 // Each script starts with the example as topology.yaml, an embedded broker at $KAFKA_BROKERS, whose

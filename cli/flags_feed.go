@@ -45,7 +45,7 @@ func (f *feedFlags) target(a *app) (target, error) {
 			return target{}, err
 		}
 	}
-	p, err := a.loadWith(topology.Options{Offline: f.dryRun})
+	p, err := a.loadWith(topology.Options{Offline: f.dryRun, MayLackHandler: anyHandler})
 	if err != nil {
 		return target{}, err
 	}

@@ -104,8 +104,12 @@ func showKey(key *operate.Key) string {
 	return key.String()
 }
 
-// load compiles the topology that -f names.
-func (a *app) load() (*plan.Plan, error) { return a.loadWith(topology.Options{}) }
+// load compiles the topology that -f names, for a command that runs no handler.
+func (a *app) load() (*plan.Plan, error) {
+	return a.loadWith(topology.Options{MayLackHandler: anyHandler})
+}
+
+func anyHandler(_, _ string) bool { return true }
 
 func (a *app) loadWith(options topology.Options) (*plan.Plan, error) {
 	options.Handlers = a.handlers

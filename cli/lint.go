@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/topology"
+	"github.com/eosproc/eosproc/topology/plan"
 )
 
 type lintFlags struct {
@@ -37,19 +41,24 @@ func (f *lintFlags) lint(a *app) error {
 		_, err := a.stdout.Write(topology.Schema())
 		return err
 	}
-	p, err := a.loadWith(topology.Options{Offline: f.offline})
+	p, unchecked, err := f.load(a)
 	if !f.json {
 		if err == nil {
 			printLine(a.stdout, "%s is valid: topology %s, %s", a.file, p.Name, count(len(p.Stages), "stage"))
+		}
+		if err == nil && len(unchecked) > 0 {
+			printLine(a.stdout, "This binary has no Go handlers, so these names were not checked: %s. To check them, run lint with the binary that has them.",
+				strings.Join(unchecked, ", "))
 		}
 		return err
 	}
 	problems := problemsIn(err)
 	report := struct {
-		File     string            `json:"file"`
-		Valid    bool              `json:"valid"`
-		Problems topology.Problems `json:"problems"`
-	}{a.file, err == nil, problems}
+		File      string            `json:"file"`
+		Valid     bool              `json:"valid"`
+		Problems  topology.Problems `json:"problems"`
+		Unchecked []string          `json:"unchecked_handlers,omitempty"`
+	}{a.file, err == nil, problems, unchecked}
 	if err := printJSON(a.stdout, report); err != nil {
 		return err
 	}
@@ -57,4 +66,18 @@ func (f *lintFlags) lint(a *app) error {
 		return tally(problems)
 	}
 	return err
+}
+
+// load also returns the handlers that it cannot know of. A binary that has any is taken for the one that will run
+// the topology, so there a name that is missing is a mistake.
+func (f *lintFlags) load(a *app) (p *plan.Plan, unchecked []string, err error) {
+	options := topology.Options{Offline: f.offline}
+	if len(a.handlers) == 0 {
+		options.MayLackHandler = func(_, name string) bool {
+			unchecked = append(unchecked, name)
+			return true
+		}
+	}
+	p, err = a.loadWith(options)
+	return p, slices.Compact(slices.Sorted(slices.Values(unchecked))), err
 }

@@ -103,7 +103,8 @@ func (f *runFlags) run(ctx context.Context, a *app) error {
 
 // plan loads the topology and applies the flags to it.
 func (f *runFlags) plan(a *app) (*plan.Plan, error) {
-	p, err := a.loadWith(topology.Options{Offline: f.embedded})
+	isNotRun := func(stage, _ string) bool { return f.stage != "" && stage != f.stage }
+	p, err := a.loadWith(topology.Options{Offline: f.embedded, MayLackHandler: isNotRun})
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,9 @@ type Options struct {
 	Env func(string) (string, bool)
 	// Handlers are the Go functions that `handler:` steps can name.
 	Handlers []processor.Handler
+	// MayLackHandler is asked about each `handler:` step whose function is not in Handlers. If it returns true that
+	// is no problem, and the stage can be inspected and operated, but not run. Nil means that every one is needed.
+	MayLackHandler func(stage, handler string) bool
 	// Transport carries the requests of `call` steps. Nil means a shared connection pool.
 	Transport http.RoundTripper
 	// Logger hears when a called service goes down and comes back. Nil means slog.Default().

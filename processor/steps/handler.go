@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
@@ -39,20 +40,27 @@ func defineHandler(b *builder) (turn.Runner, setting.Shape) {
 		// A handler may call a service, and keep the reply anywhere.
 		b.Compiler.NoteSecret("state")
 		b.Compiler.NoteSecret("value")
-		h.find(b.stage.env.Handlers, b.namedAfter, n)
+		b.stage.checkLast(func() { h.find(b.stage, b.namedAfter, n) })
 	})
 }
 
-func (h *handler) find(registered []processor.Handler, name string, at *setting.Node) {
+// find leaves all but the function the same if it is missing, so the tools give the same answers in any binary.
+func (h *handler) find(stage *Stage, name string, at *setting.Node) {
 	var names []string
-	for _, candidate := range registered {
+	for _, candidate := range stage.env.Handlers {
 		if candidate.Name == name {
 			h.run = candidate.Run
 			return
 		}
 		names = append(names, candidate.Name)
 	}
-	suggestion := "build your own binary, and pass the handler to cli.Main"
+	if mayLack := stage.env.MayLackHandler; mayLack != nil && mayLack(stage.rules.Stage(), name) {
+		h.run = func(context.Context, *processor.Tx) error {
+			return fmt.Errorf("this binary has no handler named %q", name)
+		}
+		return
+	}
+	suggestion := "to run or test the stage, build your own binary, and pass the handler to cli.Main"
 	if len(names) > 0 {
 		suggestion = at.Suggest(name, names)
 	}

@@ -15,10 +15,11 @@ import (
 
 // Environment is what steps need from the program that runs them. Its first fields are as in topology.Options.
 type Environment struct {
-	Handlers  []processor.Handler
-	Transport http.RoundTripper
-	Logger    *slog.Logger
-	Offline   bool
+	Handlers       []processor.Handler
+	MayLackHandler func(stage, handler string) bool
+	Transport      http.RoundTripper
+	Logger         *slog.Logger
+	Offline        bool
 	// Troubles is the stage's own.
 	Troubles *trouble.Board
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 	"github.com/eosproc/eosproc/topology/plan"
 )
 
@@ -83,6 +84,9 @@ func (e *explainer) explainClearing(ctx context.Context) error {
 		e.effect("Records at %d offsets are read again: their outputs are written a second time%s.", e.rewound, e.exceptToStages())
 		if e.Rules.MakesCalls() {
 			e.effect("Their calls repeat with the same idempotency keys.")
+		}
+		if e.Rules.Steps.Any(func(step turn.Effects) bool { return step.Opaque }) {
+			e.effect("Their Go handlers run again. Whatever a handler does outside without its idempotency key is done twice.")
 		}
 		e.effect("Operators' skips and corrections are undone: each record is read as it is in the source, and may stop its key again.")
 	}
