@@ -3,9 +3,10 @@
 //
 // Nobody locks the journal. Instances append what they propose, read it back, and all take the first record,
 // so those that start together agree. Each record is JSON, and its Kafka key says which kind it is. The audits
-// of operators' commands are there too, but the processor writes those.
+// of operators' commands are there too, but the processor writes those. They may be millions, so instances append
+// summaries, and a reader starts from the last.
 //
-// Read agreement.go first.
+// Read agreement.go first. tail.go is how the journal is read.
 package journal
 
 import (
@@ -31,6 +32,7 @@ const Format = versioned.Format
 const (
 	AgreementKey = "agreement"
 	StepsKey     = "steps"
+	SummaryKey   = "summary"
 	UpgradeKey   = "upgrade"
 	WaiverKey    = "stop-waiting"
 )
@@ -42,33 +44,34 @@ func Lost(name string) error {
 
 // Read returns the stage's present agreement, or nil if the journal has none.
 func Read(ctx context.Context, stage *link.Stage) (*Agreement, error) {
+	summary, _, err := read(ctx, stage)
+	if err != nil {
+		return nil, err
+	}
+	return summary.Agreement(), nil
+}
+
+// read sums up the whole journal. It also returns the offsets that no summary in the journal covers.
+func read(ctx context.Context, stage *link.Stage) (_ *Summary, unsummarized offsets.Range, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	name := stage.Rules.Journal()
 	start, startErr := kafka.ListOffset(ctx, stage.Client, name, 0, kafka.LogStart)
 	end, endErr := End(ctx, stage)
-	if err := cmp.Or(startErr, endErr); err != nil || start == end {
-		return nil, err
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return nil, unsummarized, err
 	}
-	var summary Summary
-	err := replay(ctx, stage, kafka.LogStart, end, func(r *kgo.Record) error {
+	t, err := readTail(ctx, stage, start, end)
+	if err != nil {
+		return nil, unsummarized, err
+	}
+	summary := t.summary.summary()
+	for _, r := range t.records {
 		if err := summary.Add(r.Key, r.Value); err != nil {
-			return fault.Stage.Errorf("%s at offset %d: %w", name, r.Offset, err)
+			return nil, unsummarized, fault.Stage.Errorf("%s at offset %d: %w", name, r.Offset, err)
 		}
-		return nil
-	})
-	return summary.Agreement(), err
-}
-
-// replay reads uncommitted. Only audits are written in transactions, and a dead instance's open one
-// must not delay a start.
-func replay(ctx context.Context, stage *link.Stage, from, to int64, each func(*kgo.Record) error) error {
-	return kafka.Replay(ctx, stage.Cluster, offsets.Range{Topic: stage.Rules.Journal(), From: from, To: to}, func(r *kgo.Record) error {
-		if r.Attrs.IsControl() {
-			return nil
-		}
-		return each(r)
-	}, kafka.Uncommitted())
+	}
+	return summary, offsets.Range{From: t.from, To: end}, nil
 }
 
 // End returns the offset that the journal's next record will have.

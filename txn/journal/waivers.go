@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/eosproc/eosproc/txn/internal/versioned"
 	"github.com/eosproc/eosproc/txn/link"
 )
@@ -58,15 +56,18 @@ func (w Waived) Since(generation int64) Waived {
 func (w Waived) After(ctx context.Context, stage *link.Stage, from, end int64) (Waived, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+	t, err := readTail(ctx, stage, from, end)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", stage.Rules.Journal(), err)
+	}
 	after := maps.Clone(w)
-	err := replay(ctx, stage, from, end, func(r *kgo.Record) error {
+	if t.summary != nil {
+		after = t.summary.Waived
+	}
+	for _, r := range t.records {
 		if string(r.Key) == WaiverKey {
 			after.add(r.Value)
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", stage.Rules.Journal(), err)
 	}
 	return after, nil
 }

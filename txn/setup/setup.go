@@ -47,7 +47,7 @@ func earlierAgreement(ctx context.Context, stage *link.Stage) (*journal.Agreemen
 	if found, err := exists(ctx, stage, stage.Rules.Journal()); !found {
 		return nil, err
 	}
-	agreed, err := journal.Read(ctx, stage)
+	agreed, err := journal.ReadAndSummarize(ctx, stage)
 	if err != nil || agreed == nil {
 		return nil, err
 	}
