@@ -54,6 +54,9 @@ func (h *Harness) newSinkCheck(sink Sink, input *Input) *sinkCheck {
 	if !sink.Unchanged {
 		wanted.Render = nil
 	}
+	if sink.LacksFirstEvents {
+		wanted.Takes = func(e load.Event) bool { return e.Number > 1 }
+	}
 	c := &sinkCheck{Sink: sink, input: input, checker: load.NewChecker(wanted), partitions: make([]partitionLog, input.Load.Partitions)}
 	c.reader = h.newReader(sink.Topic, c.add)
 	c.reader.OnMarker = func(r *kgo.Record) { c.partitions[r.Partition].addMarker(r) }

@@ -84,6 +84,11 @@ func (h *Harness) createTopic(ctx context.Context, name string, partitions int32
 	})
 }
 
+// Configure changes one setting of a topic.
+func (h *Harness) Configure(ctx context.Context, name, setting, value string) error {
+	return topic.Configure(ctx, h.admin, name, setting, value)
+}
+
 // remove deletes the topics and groups whose names start with prefix, even if ctx has ended.
 func (h *Harness) remove(ctx context.Context, prefix string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)

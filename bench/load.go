@@ -88,6 +88,8 @@ type Input struct {
 	topic string
 
 	generator *kit.Generator
+	// onSend, if set, is told of each event that is sent.
+	onSend func(key []byte)
 	// fingerprints is indexed by partition and offset, and is made when it is first needed.
 	fingerprints [][]uint32
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,24 +60,27 @@ func (r *Run) checkDeadLetters(ctx context.Context) error {
 	if r.job.DeadLetters == "" {
 		return nil
 	}
-	ends, err := topic.LastStableOffsets(ctx, r.admin, r.job.DeadLetters)
-	if kerr.IsRetriable(err) {
-		return nil // The system is still making the topic.
-	}
-	if err != nil {
-		return err
-	}
 	ctx, found := context.WithCancelCause(ctx)
 	defer found(nil)
-	reader := r.newReader(r.job.DeadLetters, func(letter *kgo.Record) {
+	err := r.ReadAll(ctx, r.job.DeadLetters, func(letter *kgo.Record) {
 		found(fmt.Errorf("%w: a record was dead-lettered as %q (%q); the stage must accept order events such as %.300s",
 			errWrongOutput, topic.Header(letter, "eosproc.reason"), topic.Header(letter, "eosproc.error"), letter.Value))
 	})
-	defer reader.Close()
-	if err := reader.ReadTo(ctx, ends); ctx.Err() == nil {
+	if kerr.IsRetriable(err) {
+		err = nil // The system is still making the topic.
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// ReadAll reads the records that a topic has committed so far.
+func (h *Harness) ReadAll(ctx context.Context, name string, onRecord func(*kgo.Record)) error {
+	ends, err := topic.LastStableOffsets(ctx, h.admin, name)
+	if err != nil {
 		return err
 	}
-	return context.Cause(ctx)
+	reader := h.newReader(name, onRecord)
+	defer reader.Close()
+	return reader.ReadTo(ctx, ends)
 }
 
 // checked lists what the run's checks prove.

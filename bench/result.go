@@ -19,6 +19,9 @@ type Result struct {
 	// PeakMemory is resident memory, summed over the instances.
 	PeakMemory int64   `json:"peak_memory_bytes"`
 	Latency    Latency `json:"latency_ms,omitzero"`
+	// Blocked counts the events that a fault kept back, and Parked the keys that it parked.
+	Blocked int64 `json:"blocked,omitempty"`
+	Parked  int64 `json:"parked,omitempty"`
 	// ByInput marks a stage with no sink that takes every event. Its records are those of the input.
 	ByInput bool `json:"by_input,omitempty"`
 	// Unsteady marks a run too short to have a steady part.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	kit "github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/process"
 )
 
@@ -137,6 +138,9 @@ func (r *Run) Stop() {
 		r.peakMemory += max(before, <-after)
 	}
 }
+
+// Generator says what was sent so far.
+func (r *Run) Generator() *kit.Generator { return r.input.generator }
 
 // PeakMemory is the most that was resident in the processes that were stopped last, summed over them.
 func (r *Run) PeakMemory() int64 { return r.peakMemory }

@@ -46,6 +46,9 @@ func (s *sender) send(n int64, due time.Time) {
 		r := &records[i]
 		r.Key, r.Partition = s.input.Load.place(position, event)
 		r.Value, r.Timestamp = event.Value, due
+		if s.input.onSend != nil {
+			s.input.onSend(event.Key)
+		}
 		s.client.Produce(s.ctx, r, s.done)
 	}
 }
@@ -79,8 +82,12 @@ func (h *Harness) sendPacked(ctx context.Context, input *Input, n int64) error {
 	load, largest := input.Load, &largestBatch{}
 	// One flush gives every partition a full batch, although the keys are not spread quite evenly.
 	chunk := int64(load.Inflated/load.Size) * int64(load.Partitions) * 11 / 10
+	zstd, err := kgo.DefaultCompressor(kgo.ZstdCompression())
+	if err != nil {
+		return err
+	}
 	s, err := h.newSender(ctx, input, 0, kgo.ManualFlushing(), kgo.MaxBufferedRecords(int(chunk)), kgo.WithHooks(largest),
-		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(int32(load.Inflated)))
+		kgo.WithCompressor(zstd), kgo.ProducerBatchMaxBytes(int32(load.Inflated)))
 	if err != nil {
 		return err
 	}
@@ -89,15 +96,17 @@ func (h *Harness) sendPacked(ctx context.Context, input *Input, n int64) error {
 		s.send(min(chunk, n-done), time.Now())
 		err = s.flush()
 	}
-	if err == nil && largest.Load() < int64(load.Inflated-2*load.Size) {
+	if err == nil && largest.Load() < int64(load.Inflated)*9/10 {
 		err = fmt.Errorf("the load's largest batch inflates to only %d of %d bytes; give it more events", largest.Load(), load.Inflated)
 	}
 	return err
 }
 
-// largestBatch is the most bytes that a batch had before it was compressed.
+// largestBatch is the most bytes that a zstd batch had before it was compressed.
 type largestBatch struct{ atomic.Int64 }
 
 func (l *largestBatch) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
-	l.Store(max(l.Load(), int64(batch.UncompressedBytes)))
+	if batch.CompressionType == uint8(kgo.CodecZstd) {
+		l.Store(max(l.Load(), int64(batch.UncompressedBytes)))
+	}
 }

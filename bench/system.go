@@ -43,6 +43,8 @@ type Sink struct {
 	Complete bool
 	// Unchanged adds to Ordered that each record has the event's key and value, byte for byte.
 	Unchanged bool
+	// LacksFirstEvents promises that each order's first event is left out, as it became a dead letter.
+	LacksFirstEvents bool
 	// Copy promises instead that each partition repeats the input's, disorder and duplicates included.
 	Copy bool
 }

@@ -13,10 +13,14 @@ import (
 
 // goal is the progress at which all that was sent is done.
 func (r *Run) goal() int64 {
-	if r.job.timedBySink() && !r.job.Sinks[0].Copy {
-		return r.input.generator.Counts().Unique
+	switch counts := r.input.generator.Counts(); {
+	case !r.job.timedBySink() || r.job.Sinks[0].Copy:
+		return counts.Events
+	case r.job.Sinks[0].LacksFirstEvents:
+		return counts.Unique - counts.Keys
+	default:
+		return counts.Unique
 	}
-	return r.input.sent()
 }
 
 // sample looks at what the system has committed, at the cost of one or two small requests.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/bench"
@@ -11,14 +12,18 @@ import (
 const everyGroup = "limits"
 
 var (
-	alone = []entry{{name: "eosproc", label: "eosproc"}}
+	alone = []entry{{name: trials.Instance, label: "eosproc"}}
 
 	within256MiB = target{metric: memory, atMost: 256}
 	nearlyIdle   = target{metric: corePercent, atMost: 10}
 )
 
 // limitRows put eosproc alone under a hard load or a fault. Package trials has their topologies.
+// The outages come first, so that they pass while the memory rows run.
 var limitRows = []row{
+	down("refused", "the service refuses connections for 5 minutes", trials.Refusing),
+	down("unavailable", "the service answers 503 for 5 minutes", trials.Unavailable),
+
 	inBudget("replies", "replies of 1 MB", trials.LargeReplies(1_000_000), inOrder(4000, 4000, 240)),
 	inBudget("zstd-8", "zstd batches that inflate to 8 MB", trials.Plain, packed(8_000_000)),
 	inBudget("zstd-64", "zstd batches that inflate to 64 MB", trials.Plain, packed(64_000_000)),
@@ -26,6 +31,56 @@ var limitRows = []row{
 	inBudget("sinks-30", "900 KB records to 30 sinks", trials.ManySinks(30), inOrder(120, 120, 900_000)),
 	spread("partitions-256", "256 partitions, `memory: 256MiB`", 256, "256MiB", within256MiB),
 	spread("partitions-1000", "1,000 partitions, `memory: 1GiB`", 1000, "1GiB", withinGiB),
+
+	{
+		name: "stuck", title: "1 M parked keys, `memory: 256MiB`", group: "commands", kind: command,
+		trial: trials.Stuck, load: inOrder(1_100_000, 1_000_000, 240),
+		entries: []entry{
+			{name: "keys", label: "`keys`"}, {name: "key", label: "`key`"},
+			{name: "keys-all", label: "`keys --limit 0`"}, {name: "verify", label: "`verify`"},
+			{name: "keys-stopped", label: "`keys`, stage stopped"}, {name: "keys-all-stopped", label: "`keys --limit 0`, stage stopped"},
+			{name: "dlq-replay", label: "`dlq replay`"}, {name: "skip-all", label: "`skip --all`"},
+			{name: trials.Instance, label: "the instance"},
+		},
+		targets: slices.Concat(
+			[]target{{of: "keys", metric: millis, atMost: 1000}, {of: "key", metric: millis, atMost: 200}},
+			each(within256MiB, "keys-all", "verify", "keys-stopped", "keys-all-stopped", "dlq-replay", "skip-all", trials.Instance),
+		),
+	},
+
+	among("poisoned", "1% of keys always get 500", trials.Poisoned),
+	among("oversized", "1% of keys get an output that the broker does not accept", trials.Oversized),
+	among("hung", "hung calls fill half of `concurrency`", trials.Hung),
+}
+
+func down(name, title string, trial trials.Trial) row {
+	const window = 5 * time.Minute
+	return row{
+		name: name, title: title, group: "outages", kind: outage, sharesMachine: true, mostlyWaits: true,
+		trial: trial, load: bench.Load{Partitions: 4, Keys: 1000, Size: 240, Rate: 100}, timing: bench.Timing{Window: window},
+		entries: alone, targets: []target{{metric: parked, atMost: 0}, {metric: drain, atMost: window.Seconds()}},
+	}
+}
+
+// among has a load of three fifths of what half of the call slots can carry. The victims' own events are
+// about 1% of it, so the other keys' rate is that much lower even if nothing delays them.
+func among(name, title string, trial trials.Trial) row {
+	return row{
+		name: name, title: title, group: "isolation", kind: isolation,
+		trial: trial, load: bench.Load{Partitions: 2, Keys: 1000, Size: 240, Rate: 1500}, timing: bench.Timing{Window: 25 * time.Second},
+		entries: []entry{{name: trials.Healthy, label: "all keys before the fault"}, {name: trials.Instance, label: "the other keys"}},
+		targets: []target{
+			{of: trials.Instance, metric: rate, atLeast: 0.98, over: trials.Healthy},
+			{of: trials.Instance, metric: p99, atMost: 2, over: trials.Healthy},
+		},
+	}
+}
+
+func each(t target, entries ...string) (targets []target) {
+	for _, t.of = range entries {
+		targets = append(targets, t)
+	}
+	return targets
 }
 
 func inBudget(name, title string, trial trials.Trial, load bench.Load) row {
@@ -39,7 +94,7 @@ func spread(name, title string, partitions int32, memory string, within target) 
 	return row{
 		name: name, title: title, group: "memory", kind: idle, sharesMachine: true,
 		trial: trials.Idle(memory), timing: bench.Timing{Window: 20 * time.Second},
-		load:    base(func(l *bench.Load) { l.Partitions, l.Events = partitions, 2_000_000 }),
+		load:    base(func(l *bench.Load) { l.Partitions, l.Events = partitions, 1_000_000 }),
 		entries: alone, targets: []target{within, nearlyIdle},
 	}
 }
@@ -49,9 +104,10 @@ func inOrder(events int64, keys, size int) bench.Load {
 	return bench.Load{Events: events, Partitions: 12, Keys: keys, Size: size}
 }
 
-// packed has enough events to give each partition a batch of 64 MB.
+// packed has enough events to give each partition a batch of 64 MB. They are large, so that a batch shrinks
+// to a few kilobytes and one fetch can bring several.
 func packed(inflated int) bench.Load {
-	load := inOrder(200_000, 100_000, 4096)
+	load := inOrder(9000, 9000, 100_000)
 	load.Inflated = inflated
 	return load
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eosproc/eosproc/bench"
 	"github.com/eosproc/eosproc/bench/trials"
+	kit "github.com/eosproc/eosproc/test/kit/load"
 )
 
 // scaled shrinks the keys too where they are the point of a load, or would outnumber its events.
@@ -29,7 +30,11 @@ func (o options) scaled(load bench.Load) bench.Load {
 func (o options) scaledTrial(load bench.Load) bench.Load {
 	shrink := func(n, least int) int { return max(int(float64(n)*o.scale), min(n, least)) }
 	load.Events, load.Keys = int64(shrink(int(load.Events), 6)), shrink(load.Keys, 6)
-	load.Partitions, load.Inflated = int32(shrink(int(load.Partitions), 2)), shrink(load.Inflated, 64<<10)
+	if load.Rate > 0 {
+		// A paced trial ends with its window, so it needs only enough events.
+		load.Rate, load.Events = int64(shrink(int(load.Rate), 400)), kit.MaxEvents
+	}
+	load.Partitions, load.Inflated = int32(shrink(int(load.Partitions), 2)), shrink(load.Inflated, 4*load.Size)
 	return load
 }
 

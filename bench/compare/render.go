@@ -27,6 +27,8 @@ var sections = []section{
 	{"steps", []string{"steps", "slow-handler"}, nil},
 	{"rest", []string{"rebuild", "idle"}, nil},
 	{"memory", rowsOfGroup("memory"), nil},
+	{"commands", rowsOfGroup("commands"), nil},
+	{"faults", slices.Concat(rowsOfGroup("isolation"), rowsOfGroup("outages")), nil},
 }
 
 // render rewrites the generated parts of performance.md in docs, and its charts.
@@ -136,6 +138,8 @@ func (m measurement) extent(kind kind) string {
 		return fmt.Sprintf("%d × %s keys", len(m.Rounds), bench.Thousands(float64(m.Load.Keys)))
 	case !m.usable():
 		return fmt.Sprintf("%d, too short to be steady", len(m.Rounds))
+	case kind == peak || kind == command || kind == outage:
+		return fmt.Sprint(len(m.Rounds))
 	case kind == throughput:
 		part := "within"
 		if m.Timing.Window == 0 {

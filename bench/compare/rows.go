@@ -21,6 +21,9 @@ const (
 	idle
 	// The kinds from here on are trials, and say only which figures are shown.
 	peak
+	command
+	isolation
+	outage
 )
 
 // row is one load, the systems that run on it one at a time, and what eosproc aims for there.

@@ -24,6 +24,10 @@ var (
 	p99          = metric{"p99", "ms", 1, func(r bench.Result) float64 { return r.Latency.P99 }}
 	p999         = metric{"p99.9", "ms", 1, func(r bench.Result) float64 { return r.Latency.P999 }}
 	seconds      = metric{"time", "s", 1, func(r bench.Result) float64 { return r.Seconds }}
+	millis       = metric{"time", "ms", 0, func(r bench.Result) float64 { return 1000 * r.Seconds }}
+	drain        = metric{"time to drain", "s", 1, seconds.of}
+	blocked      = metric{"kept back", "events", 0, func(r bench.Result) float64 { return float64(r.Blocked) }}
+	parked       = metric{"parked", "keys", 0, func(r bench.Result) float64 { return float64(r.Parked) }}
 	corePercent  = metric{"CPU", "% of a core", 1, func(r bench.Result) float64 { return 100 * r.Cores }}
 
 	// metricsOf lists the figures that are shown for each kind of row, the main one first.
@@ -33,6 +37,9 @@ var (
 		rebuild:    {seconds, memory},
 		idle:       {corePercent, memory},
 		peak:       {memory, seconds},
+		command:    {millis, memory},
+		isolation:  {p99, p50, rate, blocked},
+		outage:     {drain, parked, blocked, memory},
 	}
 )
 
@@ -52,7 +59,7 @@ type target struct {
 	// of names the entry. The default is eosproc.
 	of     string
 	metric metric
-	// Exactly one of the bounds is set.
+	// Without atLeast, atMost is the bound, even if it is zero.
 	atLeast, atMost float64
 	// over is an entry of the row, or ROW/ENTRY. It is empty for an absolute bound.
 	over string
@@ -69,7 +76,7 @@ const (
 
 func (t target) judge(r row, all results) outcome {
 	bound, limit := "at least", t.atLeast
-	if t.atMost > 0 {
+	if t.atLeast == 0 {
 		bound, limit = "at most", t.atMost
 	}
 	subject := t.metric.name
@@ -80,6 +87,9 @@ func (t target) judge(r row, all results) outcome {
 	own := all.find(r.name, cmp.Or(t.of, eosproc.name))
 	value := own.median(t.metric)
 	text, known := t.metric.withUnit(value), own.usable()
+	if t.metric.name == memory.name && value == 0 {
+		known = false // Only Linux tells a process's memory.
+	}
 	if t.over != "" {
 		otherRow, name := t.other(r)
 		other := all.find(otherRow.name, name)
@@ -92,7 +102,7 @@ func (t target) judge(r row, all results) outcome {
 	case own.Failure != "":
 		o.measured, o.verdict = "the run failed", missed
 	case !known:
-	case value < t.atLeast || t.atMost > 0 && value > t.atMost:
+	case value < t.atLeast || t.atLeast == 0 && value > t.atMost:
 		o.measured, o.verdict = text, missed
 	default:
 		o.measured, o.verdict = text, met

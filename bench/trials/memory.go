@@ -13,10 +13,13 @@ func Plain(ctx context.Context, setup Setup, o *Outcomes) error {
 	return (&stage{Setup: setup}).workThrough(ctx, o)
 }
 
-// ManySinks is Plain with every event going to so many topics.
+// ManySinks is Plain with every event going to so many topics. Each sink builds the value anew from its
+// fields, as sinks that pass it on can share its bytes.
 func ManySinks(sinks int) Trial {
 	return func(ctx context.Context, setup Setup, o *Outcomes) error {
-		return (&stage{Setup: setup, sinks: sinks}).workThrough(ctx, o)
+		const value = `value: {orderNo: value.orderNo, eventType: value.eventType, sequenceNo: value.sequenceNo,
+       data: value.data, createTime: value.createTime, retryCount: value.retryCount}`
+		return (&stage{Setup: setup, sinks: sinks, sinkSettings: value}).workThrough(ctx, o)
 	}
 }
 
@@ -44,7 +47,7 @@ func calling(handler http.HandlerFunc) Trial {
 func Idle(memory string) Trial {
 	return func(ctx context.Context, setup Setup, o *Outcomes) error {
 		result, err := setup.Idle(ctx, (&stage{Setup: setup, memory: memory}).system, setup.Load, setup.Window)
-		o.note(Instance, result, nil)
+		o.note(Instance)(result, nil)
 		return err
 	}
 }
@@ -56,12 +59,18 @@ func (s *stage) workThrough(ctx context.Context, o *Outcomes) error {
 		if err != nil {
 			return err
 		}
-		if err := r.Drain(ctx); err != nil {
-			return err
-		}
-		took := time.Since(began)
-		err = r.Finish(ctx, true)
-		o.note(Instance, bench.Result{Records: s.Load.Events, Seconds: took.Seconds(), PeakMemory: r.PeakMemory()}, nil)
+		result, err := finish(ctx, r, began)
+		o.note(Instance)(result, nil)
 		return err
 	})
+}
+
+// finish ends a run, and gives its peak memory and the time from began until all was committed.
+func finish(ctx context.Context, r *bench.Run, began time.Time) (bench.Result, error) {
+	if err := r.Drain(ctx); err != nil {
+		return bench.Result{}, err
+	}
+	took := time.Since(began)
+	err := r.Finish(ctx, true)
+	return bench.Result{Seconds: took.Seconds(), PeakMemory: r.PeakMemory()}, err
 }

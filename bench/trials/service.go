@@ -37,6 +37,14 @@ func (s *service) serve(listener net.Listener) {
 // close ends every connection, and has new ones refused.
 func (s *service) close() { s.server.Close() }
 
+func (s *service) reopen() error {
+	listener, err := net.Listen("tcp", s.addr)
+	if err == nil {
+		s.serve(listener)
+	}
+	return err
+}
+
 // steps calls the service with the record's value, and with the further settings of the call. A record
 // goes on only with the service's reply, so the check of the output proves that every call was made.
 func (s *service) steps(settings string) string {

@@ -23,6 +23,8 @@ type stage struct {
 	settings, sinkSettings string
 	// sinks is their number, and one by default. Each must get every event unchanged.
 	sinks int
+	// Unless hasLetters is set, a dead letter fails the run.
+	hasLetters, lacksFirstEvents bool
 
 	// system sets the rest.
 	site bench.Site
@@ -46,11 +48,16 @@ func (s *stage) system(_ context.Context, site bench.Site) (bench.Job, error) {
 	}
 	defer held.Close()
 	s.site, s.http = site, held.Addr().String()
-	job := bench.Job{Group: site.Name + ".orders", DeadLetters: s.deadLetters()}
+	job := bench.Job{Group: site.Name + ".orders"}
+	if !s.hasLetters {
+		job.DeadLetters = s.deadLetters()
+	}
 	job.Command = func(dir string) *exec.Cmd { return s.command("run", "--state-dir", dir) }
 	var sinks []string
 	for i := range max(s.sinks, 1) {
-		job.Sinks = append(job.Sinks, bench.Sequenced(s.sink(i)))
+		promise := bench.Sequenced(s.sink(i))
+		promise.LacksFirstEvents = s.lacksFirstEvents
+		job.Sinks = append(job.Sinks, promise)
 		sinks = append(sinks, fmt.Sprintf("{topic: %s, %s}", s.sink(i), s.sinkSettings))
 	}
 	return job, os.WriteFile(s.file(), fmt.Appendf(nil, topology, site.Name, strings.Join(site.Brokers, ","),

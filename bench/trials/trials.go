@@ -66,6 +66,7 @@ func (o *Outcomes) Of(part string) (bench.Result, error) {
 	return found.result, nil
 }
 
-func (o *Outcomes) note(part string, result bench.Result, err error) {
-	o.parts[part] = outcome{result, err}
+// note returns a function that takes the outcome of a part, so that it can be given a call's two results.
+func (o *Outcomes) note(part string) func(bench.Result, error) {
+	return func(result bench.Result, err error) { o.parts[part] = outcome{result, err} }
 }
