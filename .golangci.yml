@@ -148,6 +148,14 @@ linters:
             - github.com/eosproc/eosproc/internal/embedded
           deny:
             - {pkg: github.com/eosproc/eosproc, desc: "a judge shares no code with what it checks"}
+        trials:
+          files: ["${base-path}/bench/trials/**"]
+          list-mode: lax
+          allow:
+            - github.com/eosproc/eosproc/bench$
+            - github.com/eosproc/eosproc/test/kit/
+          deny:
+            - {pkg: github.com/eosproc/eosproc, desc: "a trial knows eosproc only as a user does"}
   exclusions:
     rules:
       - linters: [errcheck]
