@@ -68,6 +68,8 @@ type Dir struct {
 	// retired holds the counts of the stores that were closed.
 	retired Stats
 	closed  bool
+	// percent is how much of memory the stores may use now.
+	percent int
 }
 
 // OpenDir opens a state folder, which it creates if need be. It locks the folder until Close, or until
@@ -81,6 +83,7 @@ func OpenDir(path string, opts Options) (*Dir, error) {
 		applySlots: make(chan struct{}, max(2, runtime.GOMAXPROCS(0)/2)),
 		applyAfter: defaultApplyAfter,
 		stores:     map[string]*Store{},
+		percent:    100,
 	}
 	if d.now == nil {
 		d.now = time.Now
@@ -155,11 +158,7 @@ func (d *Dir) join(s *Store) {
 	defer d.mu.Unlock()
 	d.divideMemory()
 	s.committed.start()
-	for _, other := range d.stores {
-		if other != nil {
-			go other.committed.fitShare()
-		}
-	}
+	d.fitStores()
 	d.stores[s.folder.Path] = s
 	d.claims.Done()
 }
@@ -173,7 +172,26 @@ func (d *Dir) leave(s *Store) {
 }
 
 func (d *Dir) divideMemory() {
-	d.share.Store(int64(shareOf(d.memory, max(len(d.stores), 1), cap(d.applySlots))))
+	d.share.Store(int64(shareOf(d.memory/100*int64(d.percent)-blockCacheBytes(d.memory), max(len(d.stores), 1), cap(d.applySlots))))
+}
+
+// UsePercent has the stores use only a part of their budget from now on. They shrink in the background.
+func (d *Dir) UsePercent(percent int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	shrinks := percent < d.percent
+	d.percent = percent
+	if d.divideMemory(); shrinks {
+		d.fitStores()
+	}
+}
+
+func (d *Dir) fitStores() {
+	for _, s := range d.stores {
+		if s != nil {
+			go s.committed.fitShare()
+		}
+	}
 }
 
 func (d *Dir) destroy(f disk.Folder) error {

@@ -13,8 +13,7 @@ func blockCacheBytes(memory int64) int64 { return memory / 12 }
 
 // shareOf divides the rest of the budget among the stores. It holds back a sixth of a share for each
 // apply that may run at once, which needs that much to sort in.
-func shareOf(memory int64, stores, applies int) int {
-	rest := memory - blockCacheBytes(memory)
+func shareOf(rest int64, stores, applies int) int {
 	share := 6 * rest / int64(6*stores+min(stores, applies))
 	return int(min(max(share-pebbleOverhead, share/2, minShare), cache.MaxBytes))
 }

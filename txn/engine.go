@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,10 +36,12 @@ type Engine struct {
 
 // process is what all of an engine's stages share.
 type process struct {
-	plan    *plan.Plan
-	memory  *pacing.Memory
-	slots   pacing.Slots
-	metrics *metrics.Set
+	plan   *plan.Plan
+	memory *pacing.Memory
+	// stageMemory is by the stage's name.
+	stageMemory map[string]*pacing.StageMemory
+	slots       pacing.Slots
+	metrics     *metrics.Set
 
 	// Run sets dir and stop before it makes any stage. stop ends Run with an error.
 	dir  *state.Dir
@@ -53,7 +53,7 @@ func New(p *plan.Plan, log *slog.Logger) *Engine {
 	memory := pacing.NewMemory(p.Memory, runtime.GOMAXPROCS(0))
 	return &Engine{
 		Stores: state.Options{Memory: memory.Stores(), Logger: log}, log: log,
-		process: &process{plan: p, memory: memory, metrics: metrics.New(p.Stages)},
+		process: &process{plan: p, memory: memory, stageMemory: divideAmong(p.Stages, memory), metrics: metrics.New(p.Stages, memory.Pools)},
 	}
 }
 
@@ -86,6 +86,10 @@ func (e *Engine) connectAndRun(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
+	if err := e.process.checkMemory(ctx, client); err != nil {
+		return err
+	}
+	go e.process.fitStores(ctx)
 	var stages []*stage
 	for _, planned := range p.Stages {
 		stages = append(stages, newStage(ctx, e.process, link.New(client, p.Cluster, planned, e.log)))
@@ -187,16 +191,4 @@ func (e *Engine) Inspect(ctx context.Context, stage string, number int32, read f
 		}
 	}
 	return ErrNotRunning
-}
-
-// TuneRuntime fits the garbage collector to a budget for the whole process. GOGC and GOMEMLIMIT win
-// where they are set. A service that embeds a stage keeps its own settings by not calling it.
-func TuneRuntime(memory int64) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		const outsideHeap = 32 << 20 // Most of this is the binary.
-		debug.SetMemoryLimit((memory - outsideHeap) / 100 * 95)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
-	}
 }

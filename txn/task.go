@@ -16,6 +16,7 @@ import (
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/commit"
 	"github.com/eosproc/eosproc/txn/internal/wait"
+	"github.com/eosproc/eosproc/txn/pacing"
 )
 
 // task is one partition's work while this process owns it. It owns the life cycle, which is one session after
@@ -35,6 +36,7 @@ type task struct {
 	number  int32
 	log     *slog.Logger
 	started time.Time
+	memory  *pacing.StageMemory
 
 	// After stop the task commits what it has and ends. After abort it gives up a commit in flight too.
 	stopping, aborted context.Context
@@ -122,10 +124,10 @@ func startTask(ctx context.Context, s *stage, number int32) *task {
 	}
 	t.stopping, t.stop = context.WithCancel(ctx)
 	t.aborted, t.abort = context.WithCancel(context.Background())
-	s.process.memory.AddTasks(1)
+	t.memory = s.joinMemory()
 	go func() {
 		defer close(t.done)
-		defer s.process.memory.AddTasks(-1)
+		defer t.memory.AddTasks(-1)
 		defer t.abort()
 		t.run()
 		t.log.Info("task stopped")

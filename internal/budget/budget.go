@@ -21,22 +21,42 @@ import (
 // A weighted semaphore was rejected, because most sizes are known only afterwards. Set takes what is already in
 // memory, even if that overdraws the pool, and others then wait until it is paid back.
 type Pool struct {
-	mu         sync.Mutex
-	size, used int
-	waiting    []*Claim
+	rose chan struct{}
+
+	mu               sync.Mutex
+	size, used, peak int
+	waiting          []*Claim
 }
 
-// NewPool returns a pool of which nothing is claimed.
-func NewPool(size int) *Pool { return &Pool{size: size} }
+// peakStep is what a peak is rounded up to, so that it seldom rises.
+const peakStep = 1 << 20
 
-// Usage describes a pool at one moment. Used may be more than Size.
-type Usage struct{ Size, Used, Waiting int }
+// NewPool returns a pool of which nothing is claimed. Whenever its peak rises, rose gets a value if it has room for one.
+func NewPool(size int, rose chan struct{}) *Pool { return &Pool{size: size, rose: rose} }
+
+// Resize takes nothing from the claims that hold more than the new size.
+func (p *Pool) Resize(size int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.size = size
+	p.serve()
+}
+
+// ForgetPeak begins a new peak at what is used now.
+func (p *Pool) ForgetPeak() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.peak = p.used
+}
+
+// Usage describes a pool at one moment. Used may be more than Size. Waiting counts claims, and the others bytes.
+type Usage struct{ Size, Used, Peak, Waiting int }
 
 // Usage says how the pool is used now.
 func (p *Pool) Usage() Usage {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Usage{p.size, p.used, len(p.waiting)}
+	return Usage{p.size, p.used, p.peak, len(p.waiting)}
 }
 
 // Contended reports that some claim waits, so that holders should give back what they can.
@@ -51,10 +71,14 @@ func (p *Pool) serve() {
 		p.waiting = slices.Delete(p.waiting, 0, 1)
 		c.hold(c.wanted)
 		c.wanted = 0
-		select {
-		case c.granted <- struct{}{}:
-		default:
-		}
+		signal(c.granted)
+	}
+}
+
+func signal(to chan struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
 	}
 }
 
@@ -72,7 +96,13 @@ type Claim struct {
 // for one. That may be nil for a claim that only waits in Await.
 func (p *Pool) Claim(granted chan struct{}) *Claim { return &Claim{pool: p, granted: granted} }
 
-func (c *Claim) hold(bytes int) { c.pool.used, c.held = c.pool.used+bytes-c.held, bytes }
+func (c *Claim) hold(bytes int) {
+	p := c.pool
+	if p.used, c.held = p.used+bytes-c.held, bytes; p.used > p.peak {
+		p.peak = (p.used + peakStep - 1) / peakStep * peakStep
+		signal(p.rose)
+	}
+}
 
 // Held returns the bytes that the claim holds.
 func (c *Claim) Held() int {

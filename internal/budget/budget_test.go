@@ -9,7 +9,7 @@ import (
 )
 
 func TestASmallClaimDoesNotPassOneThatWaits(t *testing.T) {
-	p, granted := NewPool(100), make(chan struct{}, 1)
+	p, granted := NewPool(100, nil), make(chan struct{}, 1)
 	first, large, small := p.Claim(nil), p.Claim(granted), p.Claim(nil)
 	if !first.Ask(60) || large.Ask(50) || small.Ask(1) || first.Grow(61) || !p.Contended() {
 		t.Fatalf("with 60 of 100 held and 50 asked for, the pool is at %+v", p.Usage())
@@ -21,7 +21,7 @@ func TestASmallClaimDoesNotPassOneThatWaits(t *testing.T) {
 }
 
 func TestAClaimForMoreThanThePoolGetsThroughAlone(t *testing.T) {
-	p := NewPool(100)
+	p := NewPool(100, nil)
 	other, huge, next := p.Claim(nil), p.Claim(nil), p.Claim(nil)
 	other.Set(30)
 	if huge.Ask(1000) || next.Ask(1000) {
@@ -36,7 +36,7 @@ func TestAClaimForMoreThanThePoolGetsThroughAlone(t *testing.T) {
 }
 
 func TestAWaitThatIsGivenUpLetsTheNextThrough(t *testing.T) {
-	p := NewPool(100)
+	p := NewPool(100, nil)
 	p.Claim(nil).Set(60)
 	large, small := p.Claim(nil), p.Claim(nil)
 	large.Ask(70)
@@ -52,7 +52,7 @@ func TestAWaitThatIsGivenUpLetsTheNextThrough(t *testing.T) {
 func TestAnyUseKeepsTheInvariants(t *testing.T) {
 	const size = 1000
 	for seed := range uint64(300) {
-		random, p := rand.New(rand.NewPCG(seed, 0)), NewPool(size)
+		random, p := rand.New(rand.NewPCG(seed, 0)), NewPool(size, nil)
 		var claims, line []*Claim
 		for range 8 {
 			claims = append(claims, p.Claim(nil))

@@ -1,8 +1,10 @@
 package pacing
 
 import (
+	"sync"
 	"sync/atomic"
 
+	"github.com/eosproc/eosproc/internal/budget"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 )
 
@@ -10,77 +12,157 @@ const (
 	kib = 1 << 10
 	mib = 1 << 20
 
-	// baseMemory is the program itself: code, stacks, clients and buffers.
-	baseMemory = 64 * mib
+	// programBytes is the binary, the runtime and the shared clients, with the least room that the collector needs.
+	programBytes = 64 * mib
+	// taskBytes is what a task takes while it has nothing to do.
+	taskBytes = 192 * kib
+	// leastUsable is what the rest cannot work with less of.
+	leastUsable = 32 * mib
 	// memoryPerPermit is how much of the budget each further permit needs.
 	memoryPerPermit = 128 * mib
 )
 
-// Memory divides a process's budget. What it does not hand out is room for garbage, without which the
-// collector would run all the time. Any goroutine may use it.
+// These are percentages of the usable memory, which is what the program and its tasks leave. The first four add up
+// to 84. The rest is room for garbage, without which the collector would run all the time.
+const (
+	storesShare       = 46
+	largeBatchesShare = 20
+	batchesShare      = 8
+	fetchesShare      = 10
+	// Calls and replies take theirs from the stores, and only as far as they use them.
+	callsShare   = 16
+	repliesShare = 8
+)
+
+// Memory divides a process's budget among all that grows with the input. Any goroutine may use it.
 //
-//	50%  the local stores
-//	20%  the large batches
-//	 3%  the small batches, and as much for each of a task's two fetches
+// A record's bytes pass through up to four pools, and in each they are sure to be given back:
+//
+//	pool     holds                                              is given back
+//	Fetches  responses, and the records inflated from them      once they are taken, or dropped to be fetched again
+//	Calls    records whose steps wait, and their connections    once the steps end, which their timeouts bound
+//	Replies  large replies of services                          at the end of the record's turn
+//	Batches  outputs and changes, and room for one more turn    by the commit
+//
+// Whoever holds bytes of one pool waits only for pools further down, and a commit waits for none. So there is no
+// deadlock. One pool for all was rejected, since fetches would fill it and leave no room to do anything with them.
 type Memory struct {
+	Fetches, Batches *budget.Pool
 	// LargeBatches admits a few tasks at a time to a large batch, which costs less for each record than all
-	// of them having small ones.
+	// of them having small ones. Batches counts only what such a batch has beyond its size.
 	LargeBatches wait.Permits
 	// Restores admits a few tasks at a time to a long restore.
 	Restores wait.Permits
 	// BatchLimit caps every batch at what the brokers take in time.
 	BatchLimit BatchLimit
+	// StoresMoved is signalled when StoresPercent may have changed.
+	StoresMoved wait.Signal
 
-	usable int
-	tasks  atomic.Int64
+	total int
+	tasks atomic.Int64
+	// mu guards stages, and keeps the pools' sizes in step with tasks.
+	mu     sync.Mutex
+	stages []*StageMemory
 }
 
 // NewMemory takes the bytes and the cores of the whole process.
 func NewMemory(total int64, cores int) *Memory {
-	m := &Memory{usable: int(max(total-baseMemory, baseMemory))}
-	m.LargeBatches = make(wait.Permits, max(2, min(cores, m.usable/memoryPerPermit)))
-	m.Restores = make(wait.Permits, max(1, min(cores+1, m.usable/memoryPerPermit)))
+	m := &Memory{total: int(total), StoresMoved: wait.NewSignal()}
+	m.Fetches, m.Batches = m.newPool(), m.newPool()
+	m.LargeBatches = make(wait.Permits, max(2, min(cores, m.usable()/memoryPerPermit)))
+	m.Restores = make(wait.Permits, max(1, min(cores+1, m.usable()/memoryPerPermit)))
+	m.divide()
 	return m
 }
 
-// AddTasks counts tasks that have started, or, if n is negative, ended.
-func (m *Memory) AddTasks(n int64) { m.tasks.Add(n) }
+func (m *Memory) newPool() *budget.Pool { return budget.NewPool(0, m.StoresMoved) }
 
-func (m *Memory) percent(share int) int { return m.usable / 100 * share }
+func usableOf(total, tasks int) int { return max(total-programBytes-tasks*taskBytes, leastUsable) }
 
-func (m *Memory) perTask(share, least, most int) int {
-	return min(max(m.percent(share)/int(max(m.tasks.Load(), 1)), least), most)
+func (m *Memory) usable() int { return usableOf(m.total, int(m.tasks.Load())) }
+
+func (m *Memory) percent(share int) int { return m.usable() / 100 * share }
+
+// divide gives each stage with steps that wait an equal part, so that one stage's slow service holds up no other.
+func (m *Memory) divide() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Fetches.Resize(m.percent(fetchesShare))
+	m.Batches.Resize(m.percent(batchesShare))
+	for _, s := range m.stages {
+		s.Calls.Resize(m.percent(callsShare) / len(m.stages))
+		s.Replies.Resize(m.percent(repliesShare) / len(m.stages))
+	}
+	m.StoresMoved.Send()
 }
 
-// Stores returns the bytes for all the local stores together.
-func (m *Memory) Stores() int64 { return int64(m.percent(50)) }
+// Pools returns the pools by the names that metrics give them.
+func (m *Memory) Pools() map[string][]*budget.Pool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	pools := map[string][]*budget.Pool{"fetches": {m.Fetches}, "batches": {m.Batches}, "calls": nil, "replies": nil}
+	for _, s := range m.stages {
+		pools["calls"], pools["replies"] = append(pools["calls"], s.Calls), append(pools["replies"], s.Replies)
+	}
+	return pools
+}
+
+// Stores returns the most bytes that all the local stores together ever get.
+func (m *Memory) Stores() int64 { return int64(usableOf(m.total, 0) / 100 * storesShare) }
+
+// StoresPercent says how much of Stores they may use now. They are only caches, so they make way for whatever the
+// pools have lately needed beyond the shares that were set aside for them.
+func (m *Memory) StoresPercent() int {
+	const least = 10
+	left := m.percent(storesShare)
+	for _, pools := range m.Pools() {
+		for _, pool := range pools {
+			if u := pool.Usage(); pool == m.Fetches || pool == m.Batches {
+				left -= max(u.Peak-u.Size, 0)
+			} else {
+				left -= u.Peak
+			}
+		}
+	}
+	return max(int(100*int64(left)/m.Stores()), least)
+}
+
+// ForgetPeaks lets the stores have back what the pools no longer use.
+func (m *Memory) ForgetPeaks() {
+	for _, pools := range m.Pools() {
+		for _, pool := range pools {
+			pool.ForgetPeak()
+		}
+	}
+}
+
+func (m *Memory) perTask(bytes, least, most int) int {
+	return min(max(bytes/int(max(m.tasks.Load(), 1)), least), most)
+}
 
 // LargeBatch returns the bytes of a batch that holds a permit. The larger it is, the more of a key's changes become one.
 func (m *Memory) LargeBatch() int {
-	return min(m.percent(20)/cap(m.LargeBatches), 128*mib, m.BatchLimit.Bytes())
+	return min(m.percent(largeBatchesShare)/cap(m.LargeBatches), 128*mib, m.BatchLimit.Bytes())
 }
 
-// SmallBatch returns the bytes of any other batch.
-func (m *Memory) SmallBatch() int { return min(m.perTask(3, leastBatch, 4*mib), m.LargeBatch()) }
+// SmallBatch returns the bytes of any other batch. A task has two, and the pool must have some left for large turns.
+func (m *Memory) SmallBatch() int {
+	return min(m.perTask(m.percent(batchesShare)/8*3, leastBatch, 4*mib), m.LargeBatch())
+}
 
-// Fetch returns the bytes that one fetch may take once it is decompressed and decoded.
-func (m *Memory) Fetch() int { return m.perTask(3, 128*kib, 8*mib) }
+// Fetch returns the bytes that the records of one fetch should take once they are decoded. A task has those that it
+// works on, the next ones, and the response that they come from.
+func (m *Memory) Fetch() int { return m.perTask(m.percent(fetchesShare)/3, 128*kib, 8*mib) }
 
-// FirstFetch is the limit of a task's first fetches. It is small, as nothing is known yet of how far the
-// records are compressed.
-const FirstFetch = 32 * kib
+// TrivialFetch returns the bytes that a fetch may take without waiting for its pool. So commands and a quiet
+// partition's records never queue behind a backlog.
+func (m *Memory) TrivialFetch() int { return m.perTask(m.percent(fetchesShare)/16, kib, 64*kib) }
 
-// Fetched sums up some Kafka batches: their number, their bytes as sent, and their bytes once decoded.
-type Fetched struct{ Batches, WireBytes, MemoryBytes int64 }
-
-// FetchLimit returns the compressed bytes that fill so much memory, if the next batches are like the last.
-// Kafka's own limit is on compressed bytes.
-func FetchLimit(memory int64, last Fetched) int64 {
-	limit := min(max(memory*last.WireBytes/max(last.MemoryBytes, 1), kib), memory)
-	// A broker fills a fetch with the start of a further batch, which has to be fetched again. So the limit
-	// lies just after a whole number of batches.
-	if batch := last.WireBytes / max(last.Batches, 1); batch > 0 && batch < limit {
-		limit += batch/16 - limit%batch
+// CheckFetch returns an error if this memory cannot hold so many bytes at once, even with the stores making way.
+func (m *Memory) CheckFetch(bytes int) error {
+	tasks := int(m.tasks.Load())
+	if bytes <= largestFetchOf(usableOf(m.total, tasks)) {
+		return nil
 	}
-	return limit
+	return tooLargeToRead(bytes, m.total, tasks)
 }

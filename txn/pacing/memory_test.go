@@ -1,26 +1,96 @@
 package pacing
 
 import (
+	"fmt"
+	"regexp"
+	"strconv"
 	"testing"
+
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
-func TestSharesOfMemory(t *testing.T) {
-	for _, c := range []struct {
-		totalMiB, cores, tasks                int
-		permits, largeKiB, smallKiB, fetchKiB int
-	}{
-		{totalMiB: 64, cores: 8, tasks: 64, permits: 2, largeKiB: 6553, smallKiB: 128, fetchKiB: 128},
-		{totalMiB: 1064, cores: 4, tasks: 10, permits: 4, largeKiB: 51200, smallKiB: 3072, fetchKiB: 3072},
-		{totalMiB: 64064, cores: 2, tasks: 0, permits: 2, largeKiB: 131072, smallKiB: 4096, fetchKiB: 8192},
-	} {
-		m := NewMemory(int64(c.totalMiB)*mib, c.cores)
-		m.AddTasks(int64(c.tasks))
-		m.BatchLimit.Learn(Commit{Bytes: 1024 * mib})
-		got := c
-		got.permits, got.largeKiB, got.smallKiB, got.fetchKiB = cap(m.LargeBatches), m.LargeBatch()/kib, m.SmallBatch()/kib, m.Fetch()/kib
-		if got != c {
-			t.Errorf("got %+v, want %+v", got, c)
+func TestNoLoadMakesTheSharesAddUpToMoreThanThereIs(t *testing.T) {
+	for _, totalMiB := range []int{128, 256, 1024, 16384} {
+		for _, tasks := range []int{1, 12, 256, 1000, 4096} {
+			if (Demand{Tasks: tasks}).Check(int64(totalMiB)*mib) != nil {
+				continue
+			}
+			m := NewMemory(int64(totalMiB)*mib, 8)
+			m.AddStage(true).AddTasks(int64(tasks))
+			m.AddStage(true)
+			m.BatchLimit.Learn(Commit{Bytes: 1024 * mib})
+			sum := programBytes + tasks*taskBytes + cap(m.LargeBatches)*m.LargeBatch()
+			for _, pools := range m.Pools() {
+				for _, pool := range pools {
+					pool.Claim(nil).Set(pool.Usage().Size)
+					sum += pool.Usage().Size
+				}
+			}
+			if sum += int(m.Stores()) / 100 * m.StoresPercent(); sum > totalMiB*mib {
+				t.Errorf("with %d MiB and %d tasks, everything at once takes %d MiB", totalMiB, tasks, sum/mib)
+			}
 		}
+	}
+}
+
+func TestTheStoresMakeWayUntilThePeakIsForgotten(t *testing.T) {
+	m := NewMemory(256*mib, 2)
+	<-m.StoresMoved
+	huge := m.Fetches.Claim(nil)
+	huge.Set(m.Fetches.Usage().Size + int(m.Stores())/2)
+	huge.Release()
+	if got := m.StoresPercent(); got < 48 || got > 50 || len(m.StoresMoved) == 0 {
+		t.Errorf("after a fetch took half of the stores' share, they may use %d%%, and were told %d times", got, len(m.StoresMoved))
+	}
+	if m.ForgetPeaks(); m.StoresPercent() != 100 {
+		t.Errorf("once that is forgotten, they may use %d%%", m.StoresPercent())
+	}
+}
+
+func named(t *testing.T, err error) int64 {
+	t.Helper()
+	found := regexp.MustCompile("et `memory: (\\d+)MiB` or more").FindStringSubmatch(fmt.Sprint(err))
+	if found == nil {
+		t.Fatalf("the error names no figure: %v", err)
+	}
+	n, _ := strconv.ParseInt(found[1], 10, 64)
+	return n * mib
+}
+
+func TestTheFigureThatAnErrorNamesWouldDo(t *testing.T) {
+	for _, d := range []Demand{{Tasks: 4096}, {Tasks: 12, Turn: 300*mib + 1}} {
+		if least := named(t, d.Check(256*mib)); d.Check(least) != nil || d.Check(least-mib) == nil {
+			t.Errorf("for %+v the error names %d MiB, which is not the least that does", d, least/mib)
+		}
+		if got := d.Calls(int64(d.MiBForCalls(77*mib, 3))*mib, 3); got < 77*mib || got > 78*mib {
+			t.Errorf("for %+v the figure for 77 MiB of calls gives %d bytes", d, got)
+		}
+	}
+	if err := NewMemory(named(t, NewMemory(256*mib, 2).CheckFetch(100*mib)), 2).CheckFetch(105 * mib); err != nil {
+		t.Errorf("with the memory that the error named: %v", err)
+	}
+}
+
+func TestTheDefaultHoldsTheWidestStageWithTheLargestRecords(t *testing.T) {
+	for _, d := range []Demand{{Tasks: limits.MaxTasks}, {Tasks: 1000, Turn: 8 * 90 * mib}} {
+		if err := d.Check(1024 * mib); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestTheRoomForATurnRisesAtOnceAndFallsSlowly(t *testing.T) {
+	s := NewMemory(256*mib, 2).AddStage(false)
+	s.NoteTurn(mib)
+	s.NoteTurn(kib)
+	if s.NoteBatch(0); s.Turn() < mib/10*9 {
+		t.Errorf("one light batch after a turn of 1 MiB, the room is %d", s.Turn())
+	}
+	for range 100 {
+		s.NoteBatch(4 * kib)
+	}
+	if s.Turn() != 4*kib {
+		t.Errorf("after many batches that went 4 KiB over, the room is %d", s.Turn())
 	}
 }
 

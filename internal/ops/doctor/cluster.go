@@ -135,12 +135,17 @@ func (c *cluster) isWritten(name string) bool {
 	return slices.ContainsFunc(c.plan.Stages, func(s *plan.Stage) bool { return slices.Contains(s.Rules.Written(), name) })
 }
 
-func (c *cluster) shortfalls(stage *plan.Stage) []topics.Shortfall {
+// facts describes the topology's topics as package topics does.
+func (c *cluster) facts() map[string]topics.Topic {
 	facts := map[string]topics.Topic{}
 	for _, t := range c.existing(c.names...) {
 		facts[t.name] = topics.Topic{Partitions: int32(len(t.partitions)), Settings: t.settings}
 	}
-	return slices.DeleteFunc(topics.Shortfalls(stage, facts), func(s topics.Shortfall) bool { return s.Create && !c.topics[s.Topic].missing() })
+	return facts
+}
+
+func (c *cluster) shortfalls(stage *plan.Stage) []topics.Shortfall {
+	return slices.DeleteFunc(topics.Shortfalls(stage, c.facts()), func(s topics.Shortfall) bool { return s.Create && !c.topics[s.Topic].missing() })
 }
 
 func (c *cluster) taskCount(stage *plan.Stage) (count int32) {

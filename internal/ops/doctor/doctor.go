@@ -30,7 +30,9 @@ type exam struct {
 type part interface{ run(context.Context) }
 
 // settingParts need only settings and metadata. The brokers come first, as they give the default replicas.
-func settingParts(e *exam) []part { return []part{brokerCheck{e}, durabilityCheck{e}, topicCheck{e}} }
+func settingParts(e *exam) []part {
+	return []part{brokerCheck{e}, durabilityCheck{e}, topicCheck{e}, memoryCheck{e}}
+}
 
 func allParts(e *exam) []part {
 	return append(settingParts(e), accessCheck{e}, sourceCheck{e}, transactionCheck{e})

@@ -28,6 +28,7 @@ const (
 	CleanupPolicy      Check = "cleanup-policy"
 	SizeLimits         Check = "size-limits"
 	Retention          Check = "retention"
+	Memory             Check = "memory"
 	HangingTransaction Check = "hanging-transactions"
 	ACLs               Check = "acls"
 	SourceKeys         Check = "source-keys"
@@ -38,7 +39,7 @@ const (
 
 var allChecks = []Check{
 	Replication, MinInsync, UncleanElection, ISR, Protocol, Timeouts, Topics, CleanupPolicy, SizeLimits,
-	Retention, HangingTransaction, ACLs, SourceKeys, Steps, Strays, Idempotence,
+	Retention, Memory, HangingTransaction, ACLs, SourceKeys, Steps, Strays, Idempotence,
 }
 
 // Finding is one problem, with everything that has it.

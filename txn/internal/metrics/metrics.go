@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/eosproc/eosproc/internal/budget"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
 )
@@ -29,9 +30,9 @@ type Stage struct {
 }
 
 // New returns the metrics of some stages, all at zero.
-func New(stages []*plan.Stage) *Set {
+func New(stages []*plan.Stage, pools func() map[string][]*budget.Pool) *Set {
 	s := &Set{Registry: prometheus.NewRegistry(), Stages: map[string]*Stage{}}
-	s.MustRegister(prometheus.CollectorFunc(s.collectStores))
+	s.MustRegister(prometheus.CollectorFunc(s.collectStores), poolsCollector(pools))
 	for _, stage := range stages {
 		s.Stages[stage.Name] = newStage(promauto.With(s), prometheus.Labels{"stage": stage.Name})
 	}
