@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -43,6 +44,9 @@ type loop struct {
 
 func (s *session) run() error {
 	s.log.Info("task running", "replayed", s.replayed)
+	fetching, stopFetching := context.WithCancel(context.Background())
+	defer stopFetching()
+	s.fetcher.Start(fetching, s.stage.brokers)
 	l := newLoop(s)
 	defer l.close()
 	return l.run()

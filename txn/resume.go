@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,10 +13,12 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/journal"
+	"github.com/eosproc/eosproc/txn/limits"
 )
 
 // resumer is step 4 of the way in. It checks that Kafka still is as the checkpoint says, and gives the fetcher its
@@ -111,9 +114,12 @@ func (r resumer) addInput(topic string) error {
 
 // bounds returns the first offset of the task's partition, and its high watermark as a mark.
 func (r resumer) bounds(topic string) (start int64, end clock.Mark, err error) {
-	start, startErr := kafka.ListOffset(r.stopping, r.producer.Client(), topic, r.number, kafka.LogStart)
+	ctx, cancel := context.WithTimeout(r.stopping, 2*limits.TransactionTimeout)
+	defer cancel()
+	p := brokers.Partition{Partition: offsets.Partition{Topic: topic, Number: r.number}}
+	start, startErr := r.stage.brokers.ListOffset(ctx, p, kafka.LogStart)
 	end.Time = time.Now().UnixMilli()
-	end.Offset, err = kafka.ListOffset(r.stopping, r.producer.Client(), topic, r.number, kafka.LogEnd)
+	end.Offset, err = r.stage.brokers.ListOffset(ctx, p, kafka.LogEnd)
 	end.Answered = time.Now().UnixMilli()
 	return start, end, cmp.Or(startErr, err)
 }

@@ -77,7 +77,7 @@ func (s *session) fence() (err error) {
 	}
 	if s.producer, err = commit.NewProducer(ctx, commit.Config{
 		Stage: s.stage.Stage, Task: s.number, Topics: s.described, LargeRecords: s.learned.largeRecords,
-		Retried: s.stage.metrics.ProducerRetries.Inc, ClientOptions: s.fetcher.ClientOptions(),
+		Retried: s.stage.metrics.ProducerRetries.Inc,
 	}); err != nil {
 		return err
 	}
@@ -102,11 +102,7 @@ func (s *session) restore() error {
 		return err
 	}
 	// This makes a new task's first checkpoint, and repairs group offsets that have expired.
-	if err := s.commitNow(); err != nil {
-		return err
-	}
-	s.fetcher.Start(s.producer.Client())
-	return nil
+	return s.commitNow()
 }
 
 func (s *session) restoreStore() (err error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/fault"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/group"
@@ -37,6 +38,7 @@ type stage struct {
 	process    *process
 	metrics    *metrics.Stage
 	provider   *topics.Provider
+	brokers    *brokers.Set
 	membership *group.Membership
 	tasks      *roster
 
@@ -62,7 +64,7 @@ func newStage(ctx context.Context, p *process, linked *link.Stage) *stage {
 	s := &stage{
 		Stage: linked, process: p, metrics: p.metrics.Stages[linked.Name], provider: topics.NewProvider(linked),
 		membership: group.NewMembership(linked, group.Instance{ID: p.dir.MemberID(), HTTP: p.plan.HTTP, Open: p.plan.OpenHTTP}),
-		refreshing: make(wait.Permits, 1), growthProbe: growth.NewProbe(linked),
+		refreshing: make(wait.Permits, 1), growthProbe: growth.NewProbe(linked), brokers: brokers.New(linked),
 	}
 	s.tasks = &roster{stage: s, running: ctx, byNumber: map[int32]*task{}}
 	return s
@@ -134,6 +136,7 @@ func (s *stage) upgrade(ctx context.Context) (err error) {
 
 // run returns once ctx has ended, the tasks have made their last commits, and the stage has left its group.
 func (s *stage) run(ctx context.Context) {
+	defer s.brokers.Close()
 	if err := s.upgrade(ctx); err != nil {
 		if ctx.Err() == nil {
 			s.process.stop(s.named(err))

@@ -66,6 +66,7 @@ func (s *stage) publish(described *topics.Description) error {
 		return err
 	}
 	s.metrics.UnderReplicated.Set(float64(described.UnderReplicated()))
+	s.brokers.Learn(described)
 	s.described.Store(described)
 	for _, t := range s.tasks.all() {
 		t.refreshed.Send()

@@ -167,7 +167,10 @@ func ask(ctx context.Context, c connection.Cluster, addr string, opts ...kgo.Opt
 	}
 	var advertised []string
 	for _, b := range resp.Brokers {
-		advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+		advertised = append(advertised, Address(b.Host, b.Port))
 	}
 	return advertised, nil
 }
+
+// Address joins a host and a port, as Kafka's responses give them.
+func Address(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }

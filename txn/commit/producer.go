@@ -72,8 +72,6 @@ type Config struct {
 	LargeRecords bool
 	// Retried is called for each write that is sent again.
 	Retried func()
-	// ClientOptions are for whoever else uses the client.
-	ClientOptions []kgo.Opt
 }
 
 // NewProducer returns once it has fenced every earlier producer of the task.
@@ -84,7 +82,7 @@ func NewProducer(ctx context.Context, c Config) (_ *Producer, err error) {
 	if p.tv2, err = SpeaksTV2(ctx, c.Stage.Client); err != nil {
 		return nil, err
 	}
-	if p.client, err = kgo.NewClient(slices.Concat(kafka.ConsumerOptions(c.Stage.Cluster), c.ClientOptions, p.options(c))...); err != nil {
+	if p.client, err = kgo.NewClient(slices.Concat(kafka.Options(c.Stage.Cluster), p.options(c))...); err != nil {
 		return nil, err
 	}
 	if _, _, err := p.client.ProducerID(ctx); err != nil { // NewClient alone fences nobody.

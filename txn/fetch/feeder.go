@@ -41,7 +41,8 @@ func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store, 
 // a tenth of the CPU a record with 10 million open keys.
 func (f *Feeder) Gathering() bool {
 	unfetched := func(in *input) bool { return in.fetchedTo() < in.end }
-	if !f.fetcher.fresh || f.gate.paused || !slices.ContainsFunc(f.fetcher.inputs, unfetched) || !f.hints.store.Outgrown() {
+	paused := func(in *input) bool { return in.paused }
+	if !f.fetcher.fresh || slices.ContainsFunc(f.fetcher.inputs, paused) || !slices.ContainsFunc(f.fetcher.inputs, unfetched) || !f.hints.store.Outgrown() {
 		return false
 	}
 	records, bytes := 0, 0

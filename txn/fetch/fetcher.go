@@ -1,7 +1,7 @@
 // Package fetch is the start of a record's way: it fetches a task's partitions and gives their records to
 // the processor. Package commit is the other end, and neither knows the other.
 //
-// Read fetcher.go first, then feeder.go, and then gate.go. The other files only save time or memory.
+// Read fetcher.go first, then cursor.go, feeder.go and gate.go. The other files only save time or memory.
 package fetch
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/clock"
-	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/pacing"
@@ -31,6 +31,20 @@ type input struct {
 	end int64
 	// times works out when the records arrived in Kafka.
 	times clock.Input
+
+	// cursor belongs to another goroutine while fetching is set, which lasts until its result has been accepted.
+	cursor   *cursor
+	fetching bool
+	// paused keeps the next fetch from starting.
+	paused bool
+}
+
+// Result is what one fetch of an input has brought.
+type Result struct {
+	input   *input
+	records []*kgo.Record
+	end     int64
+	err     error
 }
 
 // fetchedTo returns the offset after the last record that has been fetched.
@@ -51,11 +65,8 @@ func (in *input) fetchedTo() int64 {
 //   - An input's records are fetched once and in order, from the offset that it was added with. It never jumps:
 //     an offset out of range is an error, after which the Fetcher is dropped.
 //   - A position counts only the records that the processor has been given, never those that are pending.
-//   - At most one poll is under way, and its owner asks for one only when the last is used up. So a task holds
-//     the fetch that it works on and the one that the client has ready.
-//
-// Each task has a client of its own. In a shared one, moving one partition would drop every partition's
-// buffered fetch, and one slow task would hold up the others.
+//   - Each input is fetched ahead once, and the owner polls only when the last poll is used up. So a task holds
+//     the fetch that it works on and the next one, and a slow task holds up no other.
 type Fetcher struct {
 	task int32
 	// keepsTime is set if the processor needs to know when each record arrived.
@@ -64,9 +75,12 @@ type Fetcher struct {
 	inputs []*input
 	inbox  *input
 
-	client  *kgo.Client
+	brokers *brokers.Set
+	// running ends the fetches.
+	running context.Context
 	sizer   sizer
-	fetched chan kgo.Fetches
+	// fetched has room for a result of each input.
+	fetched chan Result
 	polling bool
 	// fresh is set by each poll's result, until a Feeder has looked at it.
 	fresh bool
@@ -83,12 +97,7 @@ type Taken struct {
 
 // New returns a Fetcher with no inputs.
 func New(task int32, keepsTime bool) *Fetcher {
-	return &Fetcher{task: task, keepsTime: keepsTime, fetched: make(chan kgo.Fetches, 1), sizer: sizer{limit: pacing.FirstFetch}}
-}
-
-// ClientOptions returns what the client that Start gets must have been made with, besides kafka.ConsumerOptions.
-func (f *Fetcher) ClientOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.FetchMaxPartitionBytes(pacing.FirstFetch), kgo.WithHooks(&f.sizer), kgo.WithPools(&spareRecords)}
+	return &Fetcher{task: task, keepsTime: keepsTime, sizer: sizer{limit: pacing.FirstFetch}}
 }
 
 // AddSource adds a source whose partition ends at end.
@@ -102,43 +111,71 @@ func (f *Fetcher) AddInbox(topic string, at checkpoint.Position, end int64) {
 	f.inputs = append(f.inputs, f.inbox)
 }
 
-// Start has the client fetch each input from its position. Closing the client ends the Fetcher.
-func (f *Fetcher) Start(client *kgo.Client) {
-	starts := map[string]map[int32]kgo.Offset{}
+// Start fetches each input from its position, until ctx ends.
+func (f *Fetcher) Start(ctx context.Context, set *brokers.Set) {
+	f.running, f.brokers, f.fetched = ctx, set, make(chan Result, len(f.inputs))
 	for _, in := range f.inputs {
-		starts[in.topic] = map[int32]kgo.Offset{f.task: kgo.NoResetOffset().At(in.next)}
+		in.cursor = newCursor(set, f.partition(in), in.next, &f.sizer)
 	}
-	f.client = client
-	client.AddConsumePartitions(starts)
+	f.fetchAhead()
 }
 
-// Poll starts a poll, unless one is under way. Its result comes on Fetched, and must be given to Accept.
+func (f *Fetcher) partition(in *input) brokers.Partition {
+	return brokers.Partition{Partition: offsets.Partition{Topic: in.topic, Number: f.task}, ID: in.id}
+}
+
+// fetchAhead starts the next fetch of each input that has none under way or ready.
+func (f *Fetcher) fetchAhead() {
+	for _, in := range f.inputs {
+		if !in.fetching && !in.paused {
+			in.fetching = true
+			go f.fetch(in, f.sizer.limit)
+		}
+	}
+}
+
+func (f *Fetcher) fetch(in *input, bytes int32) {
+	records, err := in.cursor.next(f.running, bytes)
+	f.fetched <- Result{input: in, records: records, end: in.cursor.end, err: err}
+}
+
+// Poll asks for more records. The result comes on Fetched, and must be given to Accept.
 func (f *Fetcher) Poll() {
-	if !f.polling {
-		f.polling = true
-		go func() { f.fetched <- f.client.PollFetches(context.Background()) }()
-	}
+	f.polling = true
+	f.fetchAhead()
 }
 
-// Fetched delivers the result of each Poll.
-func (f *Fetcher) Fetched() <-chan kgo.Fetches { return f.fetched }
+// Fetched is nil unless a poll is under way.
+func (f *Fetcher) Fetched() <-chan Result {
+	if !f.polling {
+		return nil
+	}
+	return f.fetched
+}
 
-// Accept makes a poll's records pending, and aims later fetches at so many bytes of memory.
-func (f *Fetcher) Accept(fetches kgo.Fetches, memory int) error {
-	f.sizer.resize(f.client, memory)
+// Accept makes a poll's records pending, with those of any other input that are ready. It aims later fetches at
+// so many bytes of memory.
+func (f *Fetcher) Accept(result Result, memory int) error {
 	f.polling, f.fresh = false, true
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		in := f.input(p.Topic)
-		if in == nil { // The client reports its own errors under no topic.
-			return
-		}
-		if in.end = max(p.LastStableOffset, 0); len(in.pending) == 0 {
-			in.pending = p.Records
-		} else {
-			in.pending = append(in.pending, p.Records...)
-		}
-	})
-	return kafka.FetchError(fetches)
+	err := result.accept()
+	for err == nil && len(f.fetched) > 0 {
+		err = (<-f.fetched).accept()
+	}
+	if err == nil {
+		f.sizer.resize(memory)
+		f.fetchAhead()
+	}
+	return err
+}
+
+func (r Result) accept() error {
+	in := r.input
+	if in.fetching, in.end = false, r.end; len(in.pending) == 0 {
+		in.pending = r.records
+	} else {
+		in.pending = append(in.pending, r.records...)
+	}
+	return r.err
 }
 
 func (f *Fetcher) input(topic string) *input {

@@ -15,6 +15,7 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
 )
@@ -57,12 +58,11 @@ func (k *task) writeStray(value string) {
 }
 
 func (k *task) start(next int64) {
-	client, err := kgo.NewClient(append(kafka.ConsumerOptions(k.Cluster), k.fetcher.ClientOptions()...)...)
-	txntest.Must(k.t, err)
-	k.t.Cleanup(client.Close)
+	set := brokers.New(k.Stage)
+	k.t.Cleanup(set.Close)
 	k.fetcher.AddSource("in", checkpoint.Position{Next: next}, 0)
 	k.fetcher.AddInbox(k.Rules.Inbox(), checkpoint.Position{}, 0)
-	k.fetcher.Start(client)
+	k.fetcher.Start(k.t.Context(), set)
 	store := k.EmptyStore()
 	k.processor = k.Processor(0, store, &k.outputs)
 	k.feeder = NewFeeder(k.fetcher, k.processor, store, false)
@@ -126,12 +126,12 @@ func TestAMarkerMovesThePositionAndIsNoRecord(t *testing.T) {
 func TestDeletedRecordsAreAnErrorAndNoJump(t *testing.T) {
 	k := newTask(t, "1", "2", "3")
 	k.start(0)
+	source := k.fetcher.input("in")
+	source.paused = true // This keeps it from fetching ahead.
 	k.fetchTo("in", 3)
-	k.fetcher.client.PauseFetchTopics("in")
 	k.write("4", "5", "6")
 	k.DeleteBelow("in", 5)
-	k.fetcher.client.SetOffsets(map[string]map[int32]kgo.EpochOffset{"in": {0: {Epoch: -1, Offset: 3}}}) // This drops what it fetched ahead.
-	k.fetcher.client.ResumeFetchTopics("in")
+	source.paused = false
 	if err := k.poll(); !errors.Is(err, kerr.OffsetOutOfRange) {
 		t.Errorf("got %v, want the offset to be out of range", err)
 	}

@@ -26,8 +26,6 @@ type gate struct {
 	openBelow, askedBelow int64
 	// sourceEnds holds the answers for askedBelow.
 	sourceEnds map[*input]int64
-	// paused is set while the client does not fetch the inbox.
-	paused bool
 }
 
 // openForHarmless lets through the pending records that need not wait, which is all unless sourceGoesFirst.
@@ -81,7 +79,7 @@ func (g *gate) askSourceEnds(ctx context.Context) (err error) {
 	g.askedBelow, g.sourceEnds = max(f.inbox.end, f.inbox.fetchedTo()), map[*input]int64{}
 	for _, in := range f.inputs {
 		if in != f.inbox {
-			if g.sourceEnds[in], err = kafka.ListOffset(ctx, f.client, in.topic, f.task, kafka.LogEnd); err != nil {
+			if g.sourceEnds[in], err = f.brokers.ListOffset(ctx, f.partition(in), kafka.LogEnd); err != nil {
 				return err
 			}
 		}
@@ -89,18 +87,10 @@ func (g *gate) askSourceEnds(ctx context.Context) (err error) {
 	return nil
 }
 
-// throttle stops fetching a blocked inbox, whose records would pile up in memory. To resume can take a fetch's
-// whole wait, so it does that only for an inbox with a backlog.
+// throttle stops fetching a blocked inbox with a backlog, whose records would pile up in memory. A few more are
+// still fetched, so that one question to the sources covers many strays.
 func (g *gate) throttle() {
 	const backlog = 1000
-	f := g.fetcher
-	pause := g.blocks() && f.inbox.end > f.inbox.next+backlog
-	if pause == g.paused {
-		return
-	}
-	if g.paused = pause; pause {
-		f.client.PauseFetchPartitions(map[string][]int32{f.inbox.topic: {f.task}})
-	} else {
-		f.client.ResumeFetchPartitions(map[string][]int32{f.inbox.topic: {f.task}})
-	}
+	inbox := g.fetcher.inbox
+	inbox.paused = g.blocks() && inbox.end > inbox.next+backlog
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 )
 
@@ -24,8 +25,8 @@ type Topic struct {
 	// Settings is empty if this user may not read them.
 	Settings map[string]string
 
-	// leaderEpochs is by partition number.
-	leaderEpochs []int32
+	// leaders and leaderEpochs are by partition number.
+	leaders, leaderEpochs []int32
 	// replicas is the fewest that any partition has, since one that is being moved has more for a while.
 	replicas int
 	// underReplicated counts the partitions with a replica out of sync.
@@ -39,6 +40,8 @@ type Description struct {
 	Topics map[string]Topic
 
 	brokers int
+	// addresses is by broker id.
+	addresses map[int32]string
 	// absent holds the topics that the brokers said do not exist.
 	absent []string
 }
@@ -62,6 +65,15 @@ func (d *Description) Partitions(names ...string) (partitions []offsets.Partitio
 		}
 	}
 	return partitions
+}
+
+// Leader returns the address and the epoch of a partition's leader. The address is empty if it has none.
+func (d *Description) Leader(p offsets.Partition) (address string, epoch int32) {
+	t := d.Topics[p.Topic]
+	if p.Number < 0 || int(p.Number) >= len(t.leaders) {
+		return "", 0
+	}
+	return d.addresses[t.leaders[p.Number]], t.leaderEpochs[p.Number]
 }
 
 // Widest returns the most partitions that any of the topics has. For a stage's sources that is its number of tasks.
@@ -107,7 +119,10 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, names []string)
 	if err != nil {
 		return new(Description), fmt.Errorf("describing topics: %w", err)
 	}
-	d := &Description{brokers: len(metadata.Brokers), Topics: map[string]Topic{}}
+	d := &Description{brokers: len(metadata.Brokers), Topics: map[string]Topic{}, addresses: map[int32]string{}}
+	for _, b := range metadata.Brokers {
+		d.addresses[b.NodeID] = kafka.Address(b.Host, b.Port)
+	}
 	if metadata.ClusterID != nil {
 		d.ClusterID = *metadata.ClusterID
 	}
@@ -126,10 +141,10 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, names []string)
 
 func topicIn(metadata kmsg.MetadataResponseTopic) Topic {
 	count := int32(len(metadata.Partitions))
-	t := Topic{ID: metadata.TopicID, Partitions: count, Settings: map[string]string{}, leaderEpochs: make([]int32, count)}
+	t := Topic{ID: metadata.TopicID, Partitions: count, Settings: map[string]string{}, leaders: make([]int32, count), leaderEpochs: make([]int32, count)}
 	for _, p := range metadata.Partitions {
 		if p.Partition >= 0 && p.Partition < count {
-			t.leaderEpochs[p.Partition] = p.LeaderEpoch
+			t.leaders[p.Partition], t.leaderEpochs[p.Partition] = p.Leader, p.LeaderEpoch
 		}
 		t.replicas = min(cmp.Or(t.replicas, len(p.Replicas)), len(p.Replicas))
 		if len(p.ISR) < len(p.Replicas) {
