@@ -86,3 +86,12 @@ func ShellLine(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Thousands writes a count with commas.
+func Thousands(n int64) string {
+	text := strconv.FormatInt(n, 10)
+	for at := len(text) - 3; at > 0 && text[at-1] != '-'; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	return text
+}

@@ -52,18 +52,26 @@ func sameSecret(a, b string) bool {
 	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }
 
+// Denial says why g does not admit r, and what to do about it. It is empty if g does.
+func (g *Guard) Denial(r *http.Request) string {
+	switch {
+	case g.Admits(r):
+		return ""
+	case g.open:
+		return "Keys and records are shown only at localhost. To show them at other addresses, start the instance with " + TokenVariable + " set."
+	case r.Header.Get("Authorization") == "":
+		return "Keys and records need the token. " + howToEnter
+	}
+	return "The token is wrong, or the link was made before this instance last started. " + howToEnter
+}
+
 // Protect answers 401 to the requests that g does not admit.
 func (g *Guard) Protect(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case g.Admits(r):
+		if why := g.Denial(r); why != "" {
+			deny(w, why)
+		} else {
 			next(w, r)
-		case g.open:
-			deny(w, "Keys and records are shown only at localhost. To show them at other addresses, start the instance with "+TokenVariable+" set.")
-		case r.Header.Get("Authorization") == "":
-			deny(w, "Keys and records need the token. "+howToEnter)
-		default:
-			deny(w, "The token is wrong, or the link was made before this instance last started. "+howToEnter)
 		}
 	}
 }

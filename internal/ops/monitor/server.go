@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -59,7 +60,19 @@ func Site(engine Inspected, options page.Options) (site http.Handler, release fu
 	statusPage, mux := page.New(options, guard), http.NewServeMux()
 	mux.Handle("/", healthAndMetrics(engine))
 	statusPage.Register(mux)
-	return withAPI(mux, engine, guard), statusPage.Close
+	return fromRoot(withAPI(mux, engine, guard)), statusPage.Close
+}
+
+// fromRoot gives a path exactly one leading slash. Whoever strips a prefix may leave none or two, and ServeMux would
+// answer with a redirect that leads out of the prefix.
+func fromRoot(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path := "/" + strings.TrimLeft(r.URL.Path, "/"); path != r.URL.Path {
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = path, ""
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Serve serves Site on listener until stop is called.
