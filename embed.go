@@ -82,7 +82,7 @@ func Parse(source []byte, opts Options) (*Engine, error) {
 }
 
 func (o Options) topology() topology.Options {
-	return topology.Options{Env: o.Env, Handlers: o.Handlers, Transport: o.Transport, Logger: o.Logger}
+	return topology.Options{Env: o.Env, Handlers: o.Handlers, Transport: o.Transport}
 }
 
 func (o Options) engine(p *plan.Plan, file string) (*Engine, error) {

@@ -37,8 +37,7 @@ func (b *builder) stage() setting.Shape {
 	s := &stageBuilder{
 		builder: b, stage: &plan.Stage{Rules: rules}, rules: rules, expressions: setting.NewExpressions(), partitions: map[string]int32{},
 	}
-	env := steps.Environment{Handlers: b.opts.Handlers, Transport: b.opts.Transport, Logger: b.opts.Logger, Offline: b.opts.Offline}
-	env.MayLackHandler, env.Troubles = b.opts.MayLackHandler, &s.stage.Troubles
+	env := steps.Environment{Handlers: b.opts.Handlers, MayLackHandler: b.opts.MayLackHandler, Transport: b.opts.Transport, Offline: b.opts.Offline}
 	s.steps = steps.NewStage(rules, env, s.expressions, func(sink *sinks.Sink) setting.Shape { return s.sink(sink) })
 	// The order rule is read after the steps, because its last_when may read their replies.
 	return setting.Object(

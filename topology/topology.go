@@ -39,7 +39,7 @@ type Options struct {
 	MayLackHandler func(stage, handler string) bool
 	// Transport carries the requests of `call` steps. Nil means a shared connection pool.
 	Transport http.RoundTripper
-	// Logger hears when a called service goes down and comes back. Nil means slog.Default().
+	// Deprecated: Logger is not used. The engine's own logger tells of a service that is down.
 	Logger *slog.Logger
 	// Offline reads no password or TLS file, and lets variables under `kafka:` be unset, so the plan's
 	// Cluster is not fit to connect with. If Transport is set too, calls never wait out an outage:

@@ -69,9 +69,9 @@ func (cs *commands) execute(c *stored.Command) (k *keys.Key, result string, err 
 	case k != nil && c.Gap != nil && c.Action == stored.Skip:
 		result, err = cs.rule.Obey(k, c)
 	case k != nil && c.Retrying != nil:
-		result, err = cs.endRetry(k, c)
+		result, err = cs.endHeadWait(k, c)
 	default:
-		err = errors.New("the command does not name a dead letter, a missing number to skip or a record that waits for a retry")
+		err = errors.New("the command does not name a dead letter, a missing number to skip or a record that waits for a retry or a step")
 	}
 	return k, result, err
 }
@@ -119,29 +119,4 @@ func (cs *commands) replay(k *keys.Key, l *stored.Letter) {
 	default:
 		cs.stash.Enqueue(k, e)
 	}
-}
-
-// endRetry ends a record's wait for its next attempt.
-func (cs *commands) endRetry(k *keys.Key, c *stored.Command) (string, error) {
-	head := cs.stash.Peek(k.QueueHead())
-	if k.RetryAt == 0 || head.Event == nil || head.Origin() != *c.Retrying {
-		c.Retrying.Topic = stored.Clip(c.Retrying.Topic)
-		return "", fmt.Errorf("record %s does not wait for a retry now", c.Retrying)
-	}
-	e := *head.Event
-	if c.Action == stored.Skip {
-		// A record is never just dropped. It leaves a dead letter, which is closed from the start.
-		l := &stored.Letter{Reason: stored.Exhausted, Problem: "skipped by an operator after: " + k.LastError, Attempts: k.Attempts, Admitted: true}
-		cs.stash.Dequeue(k)
-		cs.letters.open(k, &e, l)
-		cs.letters.close(k, l)
-		return fmt.Sprintf("skipped record %s", c.Retrying), nil
-	}
-	cs.notes.InferForRetry(k.Name(), &e, k.LastError)
-	if err := cs.revise(k, &e, c, true, true); err != nil {
-		return "", notRetried{err}
-	}
-	cs.stash.ReplaceHead(k, &e)
-	k.RetryAt = 0
-	return fmt.Sprintf("retried record %s now", c.Retrying), nil
 }

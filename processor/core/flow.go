@@ -111,13 +111,13 @@ func (f *flow) advance(k *keys.Key) {
 }
 
 func (f *flow) releaseHeld(k *keys.Key) {
-	if k.Running {
+	if k.Running || k.Waitlisted != 0 {
 		return
 	}
 	if k.Deferred = false; k.RetryAt <= f.batch.Now {
 		k.RetryAt = 0
 	}
-	for !k.Running && k.Parking == 0 && k.RetryAt == 0 {
+	for !k.Running && k.Parking == 0 && k.RetryAt == 0 && k.Waitlisted == 0 {
 		held := f.nextHeld(k)
 		if held.Event == nil {
 			return
@@ -151,7 +151,11 @@ func (f *flow) release(k *keys.Key, a *attempt, held keys.Held) {
 }
 
 func (f *flow) hasRoomFor(held keys.Held) bool {
-	return !f.turns.jobs.saturated() && (!held.Stored || !f.batch.Budget.Drained())
+	return !f.jobs.full() && (!held.Stored || !f.batch.Budget.Drained())
+}
+
+func (f *flow) canWake() bool {
+	return !f.batch.Budget.Drained() && !f.jobs.full() && f.batch.Err() == nil
 }
 
 // drain takes up a held record for work. If the record came from the store, the work counts as draining and not as input.

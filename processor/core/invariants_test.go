@@ -157,7 +157,7 @@ func checkKey(store *memstore.Store, key []byte, k *stored.KeyState, wait stored
 		return fmt.Errorf("the lines are %v", slots(stored.ClockLane))
 	case letters != k.Letters || parking != k.Parking:
 		return fmt.Errorf("it has %d dead letters, and %d park it", letters, parking)
-	case k.Queued() == 0 && (k.Attempts != 0 || k.RetryAt != 0 || k.LastError != ""):
+	case k.Queued() == 0 && (k.Attempts != 0 || k.RetryAt != 0 || k.LastError != "" || k.Waitlisted != 0):
 		return fmt.Errorf("it retries with an empty queue")
 	case (k.Since != 0) != (wait != stored.NotWaiting):
 		return fmt.Errorf("its wait is %v", wait)

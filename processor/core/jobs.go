@@ -1,8 +1,13 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/turn"
 )
 
@@ -11,6 +16,9 @@ import (
 type Job struct {
 	attempt *attempt
 	step    *Step
+	retry   bool
+	// notice is set in the result of Overdue.
+	notice bool
 }
 
 // Step is the index of the job's step in Rules.Steps.
@@ -19,36 +27,55 @@ func (j Job) Step() int { return j.attempt.step }
 // Key is the key of the job's record. Do not modify it.
 func (j Job) Key() []byte { return j.attempt.Scope().Key }
 
+// IsRetry reports that the job's record has failed at this step before.
+func (j Job) IsRetry() bool { return j.retry }
+
+// Interrupted reports that an operator wants the job to end, so its context should be cancelled. Any goroutine may ask.
+func (j Job) Interrupted() bool { return j.attempt.interrupted.Load() }
+
+var errInterrupted = errors.New("an operator interrupted it")
+
 // Run runs the step, on any goroutine.
 func (j Job) Run(ctx context.Context) {
-	j.attempt.result = j.attempt.Run(ctx, j.step.Name, j.step.Runner)
-}
-
-// jobs counts a task's suspended attempts.
-type jobs struct {
-	// ready holds the jobs that the caller has not collected yet.
-	ready []Job
-	// open counts the jobs that have not been resumed, and limit bounds that count.
-	open, limit int
-	// spare holds finished attempts for reuse, with their buffers.
-	spare []*attempt
-}
-
-// newJobs allows more jobs than can run at once, so that a worker finds its next one without waiting for the task.
-func newJobs(rules *Rules) jobs {
-	limit := 256
-	for _, step := range rules.Steps {
-		limit = max(limit, 2*step.Concurrency)
+	if j.Interrupted() {
+		j.attempt.result = errInterrupted
+	} else {
+		j.attempt.result = j.attempt.Run(ctx, j.step.Name, j.step.Runner)
 	}
-	return jobs{limit: limit}
 }
 
-func (j *jobs) saturated() bool { return j.open >= j.limit }
+// Postpone stands in for Run if the step cannot run yet.
+func (j Job) Postpone(cause error, wait time.Duration) { j.attempt.result = turn.Postpone(cause, wait) }
 
-func (t *turns) suspend(a *attempt, step *Step) {
+// Overdue returns a notice for Resume that the job has run past its step's Timeout. Nothing that the step does then
+// takes effect. The job stops counting against the task's limits, but its key waits until it is given back too.
+func (j Job) Overdue() Job { return Job{attempt: j.attempt, step: j.step, notice: true} }
+
+// suspension is what a task knows of an attempt while its job is open. The job's goroutine never reads it.
+type suspension struct {
+	// seat is where the job is counted. An overdue job has none.
+	seat seat
+	// overdue is set once the step has run past its timeout.
+	overdue bool
+	// skipped is set if an operator has given the record up, so that the job's result counts for nothing.
+	skipped bool
+	// pause is the wait before the next attempt, if an operator has interrupted this one.
+	pause time.Duration
+}
+
+// suspend makes a job of the attempt's present step, or leaves the record on the step's waitlist.
+func (t *turns) suspend(a *attempt) {
 	t.keepInQueue(a)
-	a.Owner.Running, a.Concurrent = true, true
-	t.jobs.ready = append(t.jobs.ready, Job{a, step})
+	step := t.jobs.steps[a.step]
+	seat, seated := t.jobs.seatFor(a, step, t.batch.Now)
+	if !seated {
+		a.Owner.Waitlisted, a.Owner.Since = step.number, cmp.Or(a.Owner.Since, t.batch.Now)
+		return
+	}
+	a.Owner.Running, a.Concurrent, a.seat = true, true, seat
+	// A retry comes directly if a restart cut it short, or if an operator asked for it.
+	retry := seat.way == asRetry || a.In.NoteOf(step.Name).Outcome == stored.Unknown
+	t.jobs.ready = append(t.jobs.ready, Job{attempt: a, step: step.Step, retry: retry})
 	t.jobs.open++
 	if a != t.next {
 		return
@@ -56,37 +83,68 @@ func (t *turns) suspend(a *attempt, step *Step) {
 	if last := len(t.jobs.spare) - 1; last >= 0 {
 		t.next, t.jobs.spare = t.jobs.spare[last], t.jobs.spare[:last]
 	} else {
-		t.next = &attempt{Tx: turn.NewTx(t.shared)}
+		t.next = t.newAttempt()
 	}
+}
+
+func (t *turns) newAttempt() *attempt {
+	a := &attempt{Tx: turn.NewTx(t.shared)}
+	t.jobs.attempts = append(t.jobs.attempts, a)
+	return a
 }
 
 // resume goes on with an attempt whose job has run. The attempt may be suspended again at a later step.
 func (t *turns) resume(a *attempt) {
-	k := a.Owner
-	t.jobs.open--
+	k, skipped, err := a.Owner, a.skipped, t.resultOf(a)
+	t.jobs.close(a, err)
 	t.batch.Budget.Wake(0)
 	k.Running, a.Concurrent = false, false
-	if a.result != nil {
-		t.settle(a, a.result)
-	} else {
+	switch {
+	case skipped:
+	case err != nil:
+		t.settle(a, err)
+	default:
 		a.step++
 		t.runSteps(a)
 	}
 	if !k.Running {
+		a.reserved.leave()
 		a.Clear()
 		t.jobs.spare = append(t.jobs.spare, a)
 	}
 }
 
+// resultOf returns what counts as the result of a job that has run.
+func (t *turns) resultOf(a *attempt) error {
+	err := a.result
+	if a.overdue {
+		// A handler that postpones its record has said that the timeout is not the record's fault.
+		if a.DoubtCall(); err == nil || turn.VerdictOf(err).Action != turn.Postponed {
+			err = fmt.Errorf("the handler did not return within its timeout of %s", t.rules.Steps[a.step].Timeout)
+		}
+	}
+	if a.interrupted.Load() && mayPass(err) {
+		return turn.Postpone(errInterrupted, a.pause)
+	}
+	return err
+}
+
+// mayPass reports that a step failed in a way that another attempt could mend.
+func mayPass(err error) bool { return err != nil && !turn.VerdictOf(err).Class().Lasts }
+
 // Jobs returns the jobs that were made since it was last called. The slice is valid until the processor is next used.
 func (p *Processor) Jobs() []Job {
-	ready := p.turns.jobs.ready
-	p.turns.jobs.ready = ready[:0]
+	ready := p.jobs.ready
+	p.jobs.ready = ready[:0]
 	return ready
 }
 
-// Resume goes on with the record of a job that has run.
+// Resume goes on with the record of a job that has run, or takes the notice of one that is overdue.
 func (p *Processor) Resume(j Job) {
+	if j.notice {
+		p.jobs.noteOverdue(j.attempt)
+		return
+	}
 	k := j.attempt.Owner
 	if p.turns.resume(j.attempt); !k.Running {
 		p.flow.advance(k)
@@ -94,7 +152,7 @@ func (p *Processor) Resume(j Job) {
 }
 
 // OpenJobs is the number of jobs that have not been given back to Resume.
-func (p *Processor) OpenJobs() int { return p.turns.jobs.open }
+func (p *Processor) OpenJobs() int { return p.jobs.open }
 
-// Saturated reports that the task has as many open jobs as it may, and should take no input.
-func (p *Processor) Saturated() bool { return p.turns.jobs.saturated() }
+// Saturated reports that the task has as much work for its steps as it may, and should take no input but commands.
+func (p *Processor) Saturated() bool { return p.jobs.full() || p.flow.overflows() }

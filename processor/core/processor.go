@@ -3,6 +3,7 @@
 //	intake.go   finds its key (package route), and forwards it if another task is the key's home
 //	flow.go     asks the order rule (package order), and releases held records when their time has come
 //	turns.go    runs its steps (package turn) and makes its outputs (package sinks), or retries it
+//	jobs.go     lets the steps that may wait run elsewhere, as far as jobs_limits.go allows
 //	letters.go  keeps it as a dead letter if it fails
 //
 // Each of these calls only those below it. Operators' commands (commands.go) can enter at any of them.
@@ -53,13 +54,14 @@ func New(rules *Rules, layout Layout, store batch.Store, outbox batch.Outbox, to
 func startKeyTimers(f *flow) {
 	wake := func(_ int64, key []byte) { f.advance(f.keys.Load(key)) }
 	totals := &f.batch.Totals
-	f.schedule.Start(timers.Timer{Index: stored.RetryAtIndex, ByWallClock: true, Empty: totals.Waiting.Retry == 0, Wake: wake})
+	f.schedule.Start(timers.Timer{Index: stored.RetryAtIndex, To: stored.WaitlistSize, ByWallClock: true, Empty: totals.Waiting.Retry == 0, Wake: wake})
 	for _, deadline := range f.deadlines {
 		index, delay := deadline.Index()
 		f.schedule.Start(timers.Timer{Index: index, Delay: delay, Wake: wake})
 	}
 	f.schedule.Start(timers.Timer{Index: stored.BusyIndex, ByWallClock: true, Empty: totals.Waiting.Busy == 0, Wake: wake})
 	f.schedule.Start(timers.Timer{Index: stored.DueAtIndex, Empty: totals.Held == 0, Wake: wake})
+	f.startWaitlists()
 }
 
 // Source says how a topic's records must be decoded before they are received.
@@ -92,11 +94,7 @@ func (p *Processor) Deliver(r *record.Record) {
 func (p *Processor) Expect(keys [][]byte) (unloaded [][]byte) { return p.keys.Expect(keys) }
 
 // Tick does what is due, as far as the batch has room: retries, deadlines, draining the stash and expiry.
-func (p *Processor) Tick() { p.schedule.Tick(p.canWake) }
-
-func (p *Processor) canWake() bool {
-	return !p.batch.Budget.Drained() && !p.Saturated() && p.batch.Err() == nil
-}
+func (p *Processor) Tick() { p.schedule.Tick(p.flow.canWake) }
 
 // Flush ends a batch. It writes the batch's changes to the store, one entry for each changed key.
 func (p *Processor) Flush() {
@@ -136,7 +134,7 @@ func (p *Processor) Clock() int64 { return p.batch.Clock }
 // flushed, a job is resumed or the stage's clock moves.
 func (p *Processor) NextDue() (time.Time, bool) {
 	due := p.schedule.NextDue()
-	return time.UnixMilli(due), due != clock.Never && p.canWake()
+	return time.UnixMilli(due), due != clock.Never && p.flow.canWake()
 }
 
 // NextDeadline returns a time that the stage's clock must reach before anything times out, or clock.Never.

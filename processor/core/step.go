@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/processor/sinks"
@@ -23,6 +24,8 @@ type Step struct {
 	// Concurrency above zero marks a step that may wait. It runs off the task's goroutine, for at most
 	// this many keys of a task at once, and must not call Tx.Seen.
 	Concurrency int
+	// Timeout bounds one run of a step that may wait. It is zero if the runner keeps its own time.
+	Timeout time.Duration
 }
 
 // mayCall reports whether the step can act outside the transaction.

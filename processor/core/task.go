@@ -27,6 +27,7 @@ type task struct {
 	ordering *order.Task
 	rule     order.Rule
 	notes    *calls.Notes
+	jobs     jobs
 	gate     jobGate
 }
 
@@ -36,6 +37,7 @@ func newTask(rules *Rules, layout Layout, store batch.Store, totals stored.Total
 	t := &task{
 		rules: rules, layout: layout, batch: b, keys: keys.NewSet(b), stash: keys.NewStash(b), schedule: timers.NewSchedule(b),
 		maxStored: min(layout.Topics[rules.Changelog()].MaxBytes, layout.Topics[rules.Inbox()].MaxBytes) - stored.Room,
+		jobs:      newJobs(rules),
 		gate:      newJobGate(rules, layout, totals),
 	}
 	t.waiting = timers.NewWaiting(t.schedule, len(rules.Feeds) > 0)

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/keys"
@@ -25,7 +26,6 @@ type turns struct {
 	sinks   *sinks.Writer
 	letters *letters
 	shared  *turn.Task
-	jobs    jobs
 	// next is the attempt that the next record will use.
 	next *attempt
 }
@@ -39,6 +39,11 @@ type attempt struct {
 	queued bool
 	// result is what a job's step returned.
 	result error
+	// interrupted is set if an operator wants the job to end.
+	interrupted atomic.Bool
+	// reserved is the seat that the record has at the step for which it was waitlisted, until it gets that far.
+	reserved seat
+	suspension
 }
 
 func (a *attempt) receive(r *decode.Record, arrived int64) {
@@ -62,7 +67,9 @@ func newTurns(t *task) *turns {
 		Batch: t.batch, Keys: t.keys, Stash: t.stash, Schedule: t.schedule,
 		Reordered: rules.Order.Reorders, BeganInFormat1: layout.BeganInFormat1,
 	}}
-	return &turns{task: t, sinks: writer, letters: &letters{t, writer}, shared: shared, jobs: newJobs(rules), next: &attempt{Tx: turn.NewTx(shared)}}
+	made := &turns{task: t, sinks: writer, letters: &letters{t, writer}, shared: shared}
+	made.next = made.newAttempt()
+	return made
 }
 
 // start begins an attempt at a record's turn.
@@ -102,8 +109,8 @@ func (t *turns) runSteps(a *attempt) {
 	for ; a.step < len(t.rules.Steps); a.step++ {
 		step := &t.rules.Steps[a.step]
 		applies, err := a.Holds(step.When)
-		if applies && step.Concurrency > 0 {
-			t.suspend(a, step)
+		if applies && step.Concurrency > 0 && !a.HasReplyFrom(step.Name, step.Runner) {
+			t.suspend(a)
 			return
 		}
 		if applies {

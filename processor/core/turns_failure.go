@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/turn"
 )
@@ -16,10 +17,10 @@ func (t *turns) fail(a *attempt, err error) {
 		problem = "step " + t.rules.Steps[a.step].Name + ": " + problem
 	}
 	verdict, k, waits := turn.VerdictOf(err), a.Owner, t.rules.Retry
-	switch {
-	case verdict.Action == turn.Postponed:
+	switch scope := verdict.Class().Scope; {
+	case scope == fault.Stage:
 		t.retryLater(a, problem, verdict.Wait)
-	case verdict.Reason == "" && int(k.Attempts) < len(waits):
+	case scope == fault.Key && int(k.Attempts) < len(waits):
 		t.retryLater(a, problem, max(waits[k.Attempts], verdict.Wait))
 		k.Attempts++
 		t.batch.Totals.Retries++
@@ -41,6 +42,9 @@ func (t *turns) retryLater(a *attempt, problem string, wait time.Duration) {
 	k := a.Owner
 	t.keepInQueue(a)
 	k.RetryAt, k.LastError = t.batch.Now+max(wait.Milliseconds(), 1), stored.Clip(problem)
+	if a.step < len(t.jobs.steps) && t.jobs.steps[a.step] != nil {
+		k.Waitlisted = t.jobs.steps[a.step].number
+	}
 	if t.batch.KeepsTime {
 		k.MoveOn(k.TurnAt + wait.Milliseconds())
 	}

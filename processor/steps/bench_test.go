@@ -6,7 +6,12 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/batch"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/decode"
+	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/processor/sinks"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
 )
 
@@ -47,4 +52,16 @@ func BenchmarkStep(b *testing.B) {
 			}
 		})
 	}
+}
+
+func newProcessor(t testing.TB, settings string, opts topology.Options, outbox batch.Outbox) *core.Processor {
+	p, err := topology.Parse("t.yaml", []byte(stage(settings)), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	layout := core.Layout{Homes: 1, Topics: map[string]sinks.Topic{}}
+	for _, topic := range p.Stages[0].Rules.Written() {
+		layout.Topics[topic] = sinks.Topic{Partitions: 1, MaxBytes: 1 << 20}
+	}
+	return core.New(p.Stages[0].Rules, layout, new(memstore.Store), outbox, stored.Totals{})
 }

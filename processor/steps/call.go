@@ -59,7 +59,7 @@ func defineCall(b *builder) (turn.Runner, setting.Shape) {
 		setting.Optional("headers", callHeaders(b, &c.Headers), "Request headers, as text that may hold `{{ EXPR }}`.").
 			Otherwise("`Content-Type: application/json`"),
 		setting.Optional("body", b.Tree(&c.Body), "The body, which is sent as JSON.").Otherwise("the record's value, byte for byte"),
-		setting.Optional("timeout", setting.Duration(&c.Timeout), "How long one request and its reply may take.").Default("10s"),
+		setting.Optional(timeoutKey, setting.Duration(&c.Timeout), "How long one request and its reply may take.").Default("10s"),
 		setting.Optional(concurrencyKey, setting.Int(&b.step.Concurrency, 1, maxConcurrency),
 			"How many keys of a task may call at once. One key never has two calls open.").Default(defaultConcurrency),
 		setting.Optional("idempotency_key", b.Expression(&c.IdempotencyKey), "An expression for the `Idempotency-Key` header.").
@@ -69,14 +69,14 @@ func defineCall(b *builder) (turn.Runner, setting.Shape) {
 		setting.Optional("as", resultName(&c.As), "The name under which later steps and sinks see the reply.").Default("reply"),
 	).Then(func(n *setting.Node) {
 		env := b.stage.env
-		c.Init(env.Transport, env.Logger, env.Offline && env.Transport != nil)
+		c.Init(env.Transport, env.Offline && env.Transport != nil)
 		b.identity = &identity{loginOrQuery.ReplaceAllString(asWritten(n.Get("url")), "//"), asWritten(n.Get("body"))}
 		checkSourceStart(b.stage.node)
 	})
 }
 
 func (c *call) Effects() turn.Effects {
-	return turn.Effects{CallsOut: true, OwnKey: c.IdempotencyKey != nil, Reply: c.As}
+	return turn.Effects{CallsOut: true, OwnKey: c.IdempotencyKey != nil, Reply: c.As, Service: c.Service}
 }
 
 // loginOrQuery matches the parts of an address that are most likely to hold a secret.

@@ -23,7 +23,7 @@ steps:
   - handler: debit
     concurrency: 0`,
 		},
-		takes:        []string{elseKey, replacesKey, concurrencyKey},
+		takes:        []string{elseKey, replacesKey, concurrencyKey, timeoutKey},
 		define:       defineHandler,
 		declareState: func(_ *setting.Node, names *expression.Names) { names.AnyState = true },
 	})

@@ -1,27 +1,22 @@
 package steps
 
 import (
-	"log/slog"
 	"net/http"
 	"slices"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
-	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/sinks"
 )
 
-// Environment is what steps need from the program that runs them. Its first fields are as in topology.Options.
+// Environment is what steps need from the program that runs them. Its fields are as in topology.Options.
 type Environment struct {
 	Handlers       []processor.Handler
 	MayLackHandler func(stage, handler string) bool
 	Transport      http.RoundTripper
-	Logger         *slog.Logger
 	Offline        bool
-	// Troubles is the stage's own.
-	Troubles *trouble.Board
 }
 
 // Stage reads the `state` and `steps` of one stage.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor/core"
@@ -22,6 +23,8 @@ const (
 	replacesKey = "replaces"
 	// concurrencyKey is for a kind that may wait, and has no mapping of its own to put the key in.
 	concurrencyKey = "concurrency"
+	// timeoutKey is for the same kinds.
+	timeoutKey = "timeout"
 )
 
 const (
@@ -43,6 +46,7 @@ type builder struct {
 
 	replaces    string
 	concurrency int
+	timeout     time.Duration
 	// given holds the kinds whose keys the step has, by name. More than one is a problem.
 	given map[string]definition
 }
@@ -104,11 +108,13 @@ func (b *builder) commonFields() []setting.Field {
 		setting.Optional(concurrencyKey, setting.Int(&b.concurrency, 0, maxConcurrency),
 			"For how many keys of a task the step runs at once. With 0 it runs on the task's own goroutine, which is fastest if it never waits.").
 			Default(defaultConcurrency),
+		setting.Optional(timeoutKey, setting.Duration(&b.timeout),
+			"How long the step may run for one record. Then its context is cancelled, its slot is freed, and the attempt fails.").Default("1m"),
 	}
 }
 
 func (b *builder) finish(n *setting.Node, chosen definition) {
-	for _, key := range []string{elseKey, replacesKey, concurrencyKey} {
+	for _, key := range []string{elseKey, replacesKey, concurrencyKey, timeoutKey} {
 		if own := setting.Keys(chosen.shape.Fields); n.Has(key) && slices.Contains(own, key) {
 			n.Get(key).KeyProblem(key+" belongs inside "+chosen.name, "indent it like "+own[0])
 		} else {
@@ -116,13 +122,23 @@ func (b *builder) finish(n *setting.Node, chosen definition) {
 		}
 	}
 	if slices.Contains(chosen.takes, concurrencyKey) {
-		b.step.Concurrency = b.concurrency
+		b.limit(n)
 	}
 	b.step.Runner = chosen.runner
 	b.nameStep(n, chosen.name)
 	b.stage.add(b.step, b.ReadsValue)
 	if b.identity != nil {
 		b.stage.rules.Owners = append(b.stage.rules.Owners, b.owningStep(n, chosen.name))
+	}
+}
+
+// limit is for a kind that takes concurrencyKey and timeoutKey.
+func (b *builder) limit(n *setting.Node) {
+	if b.step.Concurrency = b.concurrency; b.concurrency > 0 {
+		b.step.Timeout = b.timeout
+	} else if n.Has(timeoutKey) {
+		n.Get(timeoutKey).KeyProblem("with `concurrency: 0` the step runs on the task's own goroutine, where nothing can time it out",
+			"remove timeout, or give concurrency a value above 0")
 	}
 }
 

@@ -40,7 +40,7 @@ const (
 	BusyIndex     = 'B'
 	ClockIndex    = 'C'
 
-	// These hold the field of KeyState with the same name.
+	// These hold the field of KeyState with the same name. RetryAtIndex also holds each Waitlist.
 	DueAtIndex      = 'D'
 	OwedFromIndex   = 'O'
 	RetryAtIndex    = 'T'

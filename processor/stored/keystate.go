@@ -13,8 +13,8 @@ import "github.com/eosproc/eosproc/internal/record"
 //	wait         when                             ends when
 //	Busy         Running                          the step returns
 //	Parked       Parking > 0                      an operator retries or skips those dead letters
-//	Retrying     RetryAt > 0                      the wall clock reaches RetryAt
-//	Busy         Deferred, or Queued() > 0        a batch has room
+//	Retrying     RetryAt > 0                      the wall clock reaches RetryAt, and its step has room
+//	Busy         Deferred, or Queued() > 0        a batch has room, and so has its step
 //	Clock        there are Lines                  the stage's clock reaches DueAt
 //	Gap          Early > 0                        number Next arrives, or is skipped
 //	NotWaiting   otherwise
@@ -24,7 +24,7 @@ import "github.com/eosproc/eosproc/internal/record"
 //  1. Each lane of the stash holds exactly the slots that the key counts: Early records from Next to Highest,
 //     the queue from Head to Tail, Trailers tombstones, and each line from its Head to its Tail.
 //  2. The key has Letters open dead letters, and Parking of them park it.
-//  3. Attempts, RetryAt and LastError are about the head of the queue, so they are zero when it is empty.
+//  3. Attempts, RetryAt, LastError and Waitlisted are about the head of the queue, so they are zero when it is empty.
 //  4. A key has a Since exactly when it waits, and the indexes list it as IndexedAs says.
 //
 // The wait is derived and not stored as a field, because several causes can overlap, and a field would have
@@ -43,6 +43,8 @@ type KeyState struct {
 	Running bool
 	// Deferred is set if the key could have gone on, but the batch had no room.
 	Deferred bool
+	// Waitlisted is set if the key is on a Waitlist. It counts from 1 among the steps that may wait.
+	Waitlisted uint16
 	Waits
 	Times
 	Lines []Line
@@ -123,10 +125,11 @@ func (k *KeyState) Wait() Wait {
 func (k *KeyState) Queued() int64 { return k.Tail - k.Head }
 
 // Idle reports that an admitted record may take its turn at once.
-func (k *KeyState) Idle() bool { return k.Head == k.Tail && k.Parking == 0 }
+func (k *KeyState) Idle() bool { return k.Head == k.Tail && k.Parking == 0 && !k.Running }
 
-// Occupied reports that the key has a turn to finish before anything can time out.
-func (k *KeyState) Occupied() bool { return k.Queued() > 0 || k.Deferred }
+// Occupied reports that the key has a turn to finish before anything can time out. A step may still be running for
+// a record that an operator has taken from the queue.
+func (k *KeyState) Occupied() bool { return k.Queued() > 0 || k.Deferred || k.Running }
 
 // HeldByRule is the number of records that the order rule holds in lanes of its own.
 func (k *KeyState) HeldByRule() int64 { return k.Early + k.Trailers }
@@ -145,7 +148,7 @@ func (k *KeyState) Reset() {
 	k.Progress = Progress{Prints: k.Prints[:0], Position: k.Position[:0], Notes: k.Notes[:0]}
 	k.State = k.State[:0]
 	k.Started, k.Paged, k.LastStale, k.Running, k.Deferred = false, false, false, false, false
-	k.Waits, k.Times, k.Lines = Waits{}, Times{}, nil
+	k.Waitlisted, k.Waits, k.Times, k.Lines = 0, Waits{}, Times{}, nil
 }
 
 // MoveOn makes at the key's time, unless that is already later. The wait for a gap starts again from then.

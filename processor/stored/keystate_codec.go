@@ -27,6 +27,7 @@ const (
 	partLines
 	partNotes
 	partDeletion
+	partWaitlisted
 )
 
 func (w *Waits) numbers() [11]*int64 {
@@ -45,7 +46,7 @@ func (k *KeyState) Append(dst []byte) []byte {
 	flags := flagIf(k.Started, hasNext) | flagIf(len(k.State) > 0, hasState) |
 		flagIf(len(k.Position) > 0, hasPosition) | flagIf(k.Waits != Waits{}, hasWaits) |
 		flagIf(k.Paged, isPaged) | flagIf(k.LastStale, isLastStale) | flagIf(k.Wait() == Busy, isBusy)
-	// Times and Notes mean nothing by themselves, and a key with Lines has Waits. Any other part must be tested here.
+	// Times and Notes mean nothing by themselves, and a key with Lines or on a waitlist has Waits. Any other part must be tested here.
 	if flags == 0 && k.Deletion == nil {
 		return dst
 	}
@@ -84,6 +85,9 @@ func (k *KeyState) appendParts(dst []byte) []byte {
 	}
 	if k.Deletion != nil {
 		dst = k.Deletion.append(append(dst, partDeletion))
+	}
+	if k.Waitlisted != 0 {
+		dst = binary.AppendUvarint(append(dst, partWaitlisted), uint64(k.Waitlisted))
 	}
 	return dst
 }
@@ -133,6 +137,8 @@ func (k *KeyState) readPart(r *record.Reader) {
 		k.Lines = readLines(r)
 	case partDeletion:
 		k.Deletion = readDeletion(r)
+	case partWaitlisted:
+		k.Waitlisted = uint16(r.Uvarint())
 	default:
 		r.Fail()
 	}

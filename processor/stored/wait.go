@@ -14,7 +14,7 @@ const (
 	Retrying
 	// Parked waits for an operator.
 	Parked
-	// Busy waits for a running step, or for a batch with room for the key's held records.
+	// Busy waits for a step, or for a batch with room for the key's held records.
 	Busy
 	// Clock waits for the stage's clock, because unread input may belong before the key's records.
 	Clock
@@ -59,10 +59,8 @@ func (k *KeyState) IndexedAs(wait Wait) (x Indexed) {
 		}
 		return x
 	}
-	x = Indexed{Wait: wait, Since: k.Since, DueAt: k.DueAt, OwedFrom: k.OwedFrom}
-	if wait == Retrying {
-		x.RetryAt = k.RetryAt
-	} else if wait == Gap && k.GapFrom != 0 {
+	x = Indexed{Wait: wait, Since: k.Since, RetryAt: k.inRetryIndex(wait), DueAt: k.DueAt, OwedFrom: k.OwedFrom}
+	if wait == Gap && k.GapFrom != 0 {
 		x.Since = k.GapFrom
 	}
 	return x

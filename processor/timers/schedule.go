@@ -2,6 +2,7 @@ package timers
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/clock"
@@ -12,9 +13,14 @@ import (
 // Timer says what to do when an entry of one index is due.
 type Timer struct {
 	Index byte
+	// From and To limit the timer to the entries with those times, To excluded. Zero is no limit.
+	From, To int64
 	// An entry is due this long after its time. Indexes hold when a wait began and not when it ends, so that an
 	// edited delay also applies to old waits.
 	Delay time.Duration
+	// Due takes the place of Delay if it is set. It returns when an entry with some time is due as things stand now,
+	// or clock.Never. That must be no earlier for a later entry.
+	Due func(at int64) int64
 	// ByWallClock is set if the times are the wall clock's, and not the stage's clock's.
 	ByWallClock bool
 	// Empty says that the index is known to have no entries yet, which spares a first scan.
@@ -45,7 +51,10 @@ func NewSchedule(b *batch.Batch) *Schedule { return &Schedule{batch: b} }
 
 // Start adds a timer. When a batch has no room for all that is due, earlier timers go first.
 func (s *Schedule) Start(t Timer) {
-	running := runningTimer{Timer: t, cursor: []byte{t.Index}}
+	running := runningTimer{Timer: t, cursor: []byte{t.Index}, earliest: t.From}
+	if t.From != 0 {
+		running.cursor = stored.AppendSlot(running.cursor, t.From)
+	}
 	if t.Empty {
 		running.earliest = clock.Never
 	}
@@ -71,9 +80,9 @@ func (s *Schedule) entry(index byte, at int64, name []byte) []byte {
 
 // watch makes sure that an entry is woken in its time, even if the cursor has passed it.
 func (s *Schedule) watch(entry []byte) {
+	at, _ := stored.SplitIndexEntry(entry)
 	for i := range s.timers {
-		if t := &s.timers[i]; t.Index == entry[0] {
-			at, _ := stored.SplitIndexEntry(entry)
+		if t := &s.timers[i]; t.Index == entry[0] && t.covers(at) {
 			if t.earliest == clock.Never || bytes.Compare(entry, t.cursor) < 0 {
 				t.cursor = append(t.cursor[:0], entry...)
 			}
@@ -82,11 +91,25 @@ func (s *Schedule) watch(entry []byte) {
 	}
 }
 
-func (t *runningTimer) due() int64 {
-	if t.earliest == clock.Never {
+// Lists reports whether the timer with this Index and From may have entries left to wake.
+func (s *Schedule) Lists(index byte, from int64) bool {
+	return slices.ContainsFunc(s.timers, func(t runningTimer) bool { return t.Index == index && t.From == from && t.earliest != clock.Never })
+}
+
+func (t *runningTimer) covers(at int64) bool {
+	return (t.From == 0 || at >= t.From) && (t.To == 0 || at < t.To)
+}
+
+func (t *runningTimer) due() int64 { return t.dueFor(t.earliest) }
+
+func (t *runningTimer) dueFor(at int64) int64 {
+	switch {
+	case at == clock.Never:
 		return clock.Never
+	case t.Due != nil:
+		return t.Due(at)
 	}
-	return t.earliest + t.Delay.Milliseconds()
+	return at + t.Delay.Milliseconds()
 }
 
 func (s *Schedule) timeFor(t *runningTimer) int64 {
@@ -126,8 +149,13 @@ func (s *Schedule) Tick(hasRoom func() bool) {
 	for i := range s.timers {
 		for t := &s.timers[i]; t.due() <= s.timeFor(t) && hasRoom(); {
 			for _, entry := range s.takeDue(t) {
+				at, key := stored.SplitIndexEntry(entry)
+				if t.dueFor(at) > s.timeFor(t) { // The entries before it have used up what Due allowed.
+					s.watch(entry)
+					break
+				}
 				s.batch.Budget.Wake(batch.Overhead)
-				t.Wake(stored.SplitIndexEntry(entry))
+				t.Wake(at, key)
 			}
 		}
 	}
@@ -137,9 +165,13 @@ func (s *Schedule) Tick(hasRoom func() bool) {
 func (s *Schedule) takeDue(t *runningTimer) (due [][]byte) {
 	const most = 64
 	t.earliest = clock.Never
-	s.batch.Scan(t.cursor, stored.SpaceEnd(t.Index), func(entry, _ []byte) bool {
+	end := stored.SpaceEnd(t.Index)
+	if t.To != 0 {
+		end = stored.IndexEntry(nil, t.Index, t.To, nil)
+	}
+	s.batch.Scan(t.cursor, end, func(entry, _ []byte) bool {
 		at, _ := stored.SplitIndexEntry(entry)
-		if len(due) == most || at+t.Delay.Milliseconds() > s.timeFor(t) {
+		if len(due) == most || t.dueFor(at) > s.timeFor(t) {
 			t.earliest = at
 			return false
 		}

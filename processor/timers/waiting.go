@@ -103,7 +103,8 @@ func (w *Waiting) relist(k *keys.Key, old, now listing) {
 	if old != now {
 		w.batch.Store.Set(entry, []byte{})
 	}
-	if !k.Running { // A running key goes on when its step returns.
+	// A running key goes on when its step returns, and a waitlisted one when its list comes to it.
+	if !k.Running && (k.Waitlisted == 0 || now.index != stored.BusyIndex) {
 		w.schedule.watch(entry)
 	}
 }

@@ -32,6 +32,28 @@ func (tx *Tx) KeptReply() (reply []byte, succeeded bool) {
 	return c.Reply, c.Outcome == stored.Succeeded
 }
 
+// HasReplyFrom reports that a step would only bind its KeptReply, and so cannot wait. A handler may have to run again.
+func (tx *Tx) HasReplyFrom(name string, step Runner) bool {
+	return len(tx.In.Calls) > 0 && tx.In.NoteOf(name).Outcome == stored.Succeeded && !step.Effects().Opaque
+}
+
+// HasCalled reports that an earlier attempt at the record may have reached this step's service.
+func (tx *Tx) HasCalled() bool { return tx.In.NoteOf(tx.stepName).Outcome != stored.NotMade }
+
+// DoubtCall is for a handler that has returned too late. If it made a call, the next attempt makes it again, with
+// the same idempotency key.
+func (tx *Tx) DoubtCall() {
+	if tx.current.key == "" {
+		return
+	}
+	c := tx.In.NoteOf(tx.stepName)
+	if c.Outcome == stored.Succeeded {
+		c.LoseReply()
+	}
+	c.Outcome = stored.Unknown
+	tx.setNote(c)
+}
+
 // BeginCall returns the idempotency key for a request, whose outcome is unknown until EndCall. ownKey is the
 // topology's choice of a key, or empty.
 func (tx *Tx) BeginCall(request []byte, ownKey string) (key string) {

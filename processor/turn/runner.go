@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/processor/calls"
 )
 
 // Runner is what one kind of step does with a record. All of a stage's tasks share a runner, so it must
@@ -43,6 +44,8 @@ type Effects struct {
 	Remembers time.Duration
 	// Reply is the name under which later steps and sinks see the runner's result, if it has one.
 	Reply string
+	// Service is set if the runner calls a service whose outages its records wait out.
+	Service *calls.Service
 }
 
 // DropsRepeats reports that the runner remembers ids, and drops a record whose id it has seen.

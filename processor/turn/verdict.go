@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -42,6 +43,17 @@ func (v *Verdict) Error() string {
 }
 
 func (v *Verdict) Unwrap() error { return v.cause }
+
+// Class returns the verdict's row in the table of errors.
+func (v *Verdict) Class() fault.Class {
+	switch {
+	case v.Action == Postponed:
+		return fault.StepPostponed
+	case v.Action == Failed && v.Reason == "":
+		return fault.StepFailed
+	}
+	return fault.StepRejected
+}
 
 var (
 	dropped   = &Verdict{Action: Dropped, cause: errors.New("dropped")}

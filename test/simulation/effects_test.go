@@ -104,7 +104,7 @@ func (r *shopRun) topologyFor(p *process) *plan.Plan {
 		e = edition{NotifiesAt: 1, Token: e.Token}
 	}
 	p.log.Info("simulator: the process starts", "edition", e)
-	return p.share(r.parse(r.stages(r.scenario, e), topology.Options{Transport: line{r.provider, p}, Logger: p.log}))
+	return p.share(r.parse(r.stages(r.scenario, e), topology.Options{Transport: line{r.provider, p}}))
 }
 
 func (r *shopRun) round() {

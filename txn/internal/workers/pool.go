@@ -1,10 +1,14 @@
 // Package workers runs the steps that may wait, such as calls and handlers, off a task's own goroutine.
+//
+// Read pool.go first. watchdog.go ends the jobs that take too long, stragglers.go keeps track of those that do not
+// end even then, and trouble.go tells the operator.
 package workers
 
 import (
 	"context"
-	"log/slog"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn/internal/wait"
@@ -28,40 +32,50 @@ type Pool struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	stragglers *Stragglers
-	log        *slog.Logger
 
 	mu sync.Mutex
 	// queues is by step.
 	queues []queue
 	active map[*worker]bool
+	// spare holds workers for reuse, whose contexts have not ended.
+	spare []*worker
 	// finished and collected are swapped, so that Collect allocates nothing.
 	finished, collected []core.Job
+	watchdog            watchdog
 	halted              bool
 }
 
-// worker is one goroutine. Whenever the pool's mutex is free, it is running job.
+// worker is one goroutine. Whenever the pool's mutex is free, an active one is running job. All its jobs share
+// one context, so a worker ends with the job for which that is cancelled.
 type worker struct {
-	job core.Job
+	ctx    context.Context
+	cancel context.CancelFunc
+	job    core.Job
+	// slot is the queue in which the worker counts, or nil if it has given its slot up.
+	slot *queue
+	// seen is when the watchdog first saw the job running.
+	seen time.Time
 	// ended is set if the job has become a straggler.
 	ended func()
 }
 
-type queue struct {
-	jobs           []core.Job
-	workers, limit int
-	// starting is set from a worker's launch until it takes its first job.
-	starting bool
-}
-
 // NewPool returns a running pool, whose jobs are cancelled when ctx ends.
-func NewPool(ctx context.Context, steps []core.Step, stragglers *Stragglers, log *slog.Logger) *Pool {
-	p := &Pool{Progress: wait.NewSignal(), stragglers: stragglers, log: log, queues: make([]queue, len(steps)), active: map[*worker]bool{}}
+func NewPool(ctx context.Context, steps []core.Step, stragglers *Stragglers, _ ...any) *Pool {
+	p := &Pool{
+		Progress: wait.NewSignal(), stragglers: stragglers, queues: make([]queue, len(steps)), active: map[*worker]bool{},
+		watchdog: newWatchdog(steps),
+	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
 	for i, step := range steps {
-		p.queues[i].limit = step.Concurrency
+		p.queues[i] = queue{slots: step.Concurrency, timeout: step.Timeout}
 	}
 	return p
 }
+
+// stragglerPause is how often a key looks whether its straggler has ended.
+const stragglerPause = time.Second
+
+var errStraggler = errors.New("a step that was running for this key when its task last stopped has not returned yet")
 
 // Submit queues jobs, and does not keep the slice.
 func (p *Pool) Submit(jobs ...core.Job) {
@@ -74,28 +88,19 @@ func (p *Pool) Submit(jobs ...core.Job) {
 		return
 	}
 	for _, job := range jobs {
-		if ended := p.stragglers.find(job.Key()); ended != nil {
-			go p.submitAfter(ended, job)
+		if p.stragglers.has(job.Key()) {
+			job.Postpone(errStraggler, stragglerPause)
+			p.finish(job)
 			continue
 		}
 		q := &p.queues[job.Step()]
-		q.jobs = append(q.jobs, job)
+		q.add(job)
 		p.addWorker(q)
 	}
 }
 
-// submitAfter waits for a straggler without taking a worker from the other keys.
-func (p *Pool) submitAfter(ended <-chan struct{}, job core.Job) {
-	p.log.Warn("a key waits for its handler, which has not returned since the task last stopped; make it obey its context")
-	select {
-	case <-ended:
-		p.Submit(job)
-	case <-p.ctx.Done():
-	}
-}
-
 func (p *Pool) addWorker(q *queue) {
-	if len(q.jobs) > 0 && !q.starting && q.workers < q.limit {
+	if q.hasWork() && !q.starting && q.workers < q.slots {
 		q.starting, q.workers = true, q.workers+1
 		go p.work(q)
 	}
@@ -104,27 +109,66 @@ func (p *Pool) addWorker(q *queue) {
 func (p *Pool) work(q *queue) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	self := new(worker)
-	p.active[self] = true
-	for q.starting = false; len(q.jobs) > 0; {
-		self.job, q.jobs = q.jobs[0], q.jobs[1:]
+	self := p.hire(q)
+	defer p.dismiss(self)
+	for q.starting = false; q.hasWork(); {
+		self.job, self.seen = q.take(), time.Time{}
 		p.addWorker(q)
 		p.mu.Unlock()
-		self.job.Run(p.ctx)
+		self.job.Run(self.ctx)
 		p.mu.Lock()
-		if p.finished = append(p.finished, self.job); len(p.finished) == 1 {
-			p.Progress.Send()
+		if p.finish(self.job); self.ctx.Err() != nil {
+			return
 		}
+		q.done(self.job)
+		self.job = core.Job{}
 	}
-	if delete(p.active, self); self.ended != nil {
-		self.ended()
+}
+
+func (p *Pool) hire(q *queue) (w *worker) {
+	if last := len(p.spare) - 1; last >= 0 {
+		w, p.spare = p.spare[last], p.spare[:last]
+	} else {
+		w = new(worker)
+		w.ctx, w.cancel = context.WithCancel(p.ctx)
 	}
-	if q.workers--; q.workers == 0 {
+	w.slot, p.active[w] = q, true
+	p.startWatchdog()
+	return w
+}
+
+func (p *Pool) dismiss(w *worker) {
+	if delete(p.active, w); w.ended != nil {
+		w.ended()
+	}
+	if p.freeSlot(w); w.ctx.Err() == nil {
+		p.spare = append(p.spare, w)
+	}
+}
+
+// freeSlot lets another worker take w's place, even if w is still running its job.
+func (p *Pool) freeSlot(w *worker) {
+	q := w.slot
+	if q == nil {
+		return
+	}
+	q.done(w.job)
+	if w.slot, q.workers = nil, q.workers-1; p.ctx.Err() == nil {
+		p.addWorker(q)
+	}
+	if q.workers == 0 {
 		p.Progress.Send()
 	}
 }
 
-// Collect returns the jobs that have run. The slice is valid until the next call.
+func (p *Pool) finish(job core.Job) {
+	if p.finished = append(p.finished, job); len(p.finished) == 1 {
+		p.Progress.Send()
+	}
+}
+
+// Collect returns the jobs that have run, and the notices of those that have become overdue. The slice is valid
+// until the next call.
 func (p *Pool) Collect() []core.Job {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -138,7 +182,7 @@ func (p *Pool) Halt() (busy bool) {
 	defer p.mu.Unlock()
 	p.halted = true
 	for i := range p.queues {
-		p.queues[i].jobs = nil
+		p.queues[i].first, p.queues[i].retries = nil, nil
 		busy = busy || p.queues[i].workers > 0
 	}
 	return busy || len(p.finished) > 0
@@ -151,39 +195,8 @@ func (p *Pool) Abandon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for running := range p.active {
-		running.ended = p.stragglers.add(running.job.Key())
+		if running.ended == nil {
+			running.ended = p.stragglers.add(running.job)
+		}
 	}
-}
-
-// Stragglers are the keys of a stage whose steps still run though their pools were abandoned: a handler that
-// ignores its context cannot be stopped. The task runs such a record again when it comes back, and must first
-// let the old run end. Any goroutine may use it, and the zero Stragglers has none.
-type Stragglers struct {
-	mu sync.Mutex
-	// ended is by key.
-	ended map[string]chan struct{}
-}
-
-// add returns the function to call when the key's step has ended.
-func (s *Stragglers) add(key []byte) (end func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended == nil {
-		s.ended = map[string]chan struct{}{}
-	}
-	name, ended := string(key), make(chan struct{})
-	s.ended[name] = ended
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.ended, name)
-		close(ended)
-	}
-}
-
-// find returns a channel that is closed when the key's step has ended, or nil if it has none.
-func (s *Stragglers) find(key []byte) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ended[string(key)]
 }

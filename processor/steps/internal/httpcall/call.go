@@ -1,25 +1,18 @@
 // Package httpcall makes the requests of a call step, and decides what each failure means for the record.
-// Read call.go first. The breaker in breaker.go tells an outage of the service from a few bad records.
+// Read call.go first. Package fault classes each result, and a calls.Service tells an outage from a few bad records.
 package httpcall
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"log/slog"
 	"net/http"
-	"net/http/httptrace"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/turn"
 )
 
@@ -38,29 +31,23 @@ type Caller struct {
 	// As is the name under which the reply is bound.
 	As string
 
+	// Service is set by Init.
+	Service *calls.Service
+
 	transport http.RoundTripper
-	breaker   *breaker
-	neverWait bool
+	// responses counts the replies that have begun to arrive.
+	responses atomic.Uint64
 }
 
-// sharedPool keeps a connection for each call slot, where Go's default of two a host would redial for most calls.
-var sharedPool = sync.OnceValue(func() http.RoundTripper {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 4096,
-		IdleConnTimeout:     90 * time.Second,
-		TLSHandshakeTimeout: 10 * time.Second,
+// Init makes a pool of connections if transport is nil. With neverWait no outage is waited out, so every failure
+// that can be retried spends an attempt.
+func (c *Caller) Init(transport http.RoundTripper, neverWait bool) {
+	if c.transport = transport; transport == nil {
+		c.transport = newPool(c.Timeout)
 	}
-})
-
-// Init uses the shared pool of connections if transport is nil, and the default logger if log is. With neverWait
-// no outage is waited out, so every failure that can be retried spends an attempt.
-func (c *Caller) Init(transport http.RoundTripper, log *slog.Logger, neverWait bool) {
-	if transport == nil {
-		transport = sharedPool()
+	if !neverWait {
+		c.Service = new(calls.Service)
 	}
-	c.transport, c.breaker, c.neverWait = transport, newBreaker(c.URL.origin, cmp.Or(log, slog.Default())), neverWait
 }
 
 // Run makes the call for one record, unless an earlier attempt at the record has made it and kept the reply.
@@ -73,17 +60,15 @@ func (c *Caller) Run(ctx context.Context, tx *turn.Tx) error {
 	if err != nil {
 		return err
 	}
-	ticket, err := c.breaker.admit(ctx, tx.Scope().Key)
-	if err != nil {
-		return err
-	}
+	ticket := c.Service.Begin(!tx.HasCalled())
 	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
 	result := c.send(ctx, request.Request)
-	if result.err != nil && ctx.Err() != nil {
-		return ctx.Err() // The task is stopping, which says nothing about the service.
+	if result.Err != nil && ctx.Err() != nil {
+		return ctx.Err() // The task is stopping, or an operator has interrupted the call, which says nothing about the service.
 	}
-	excused := !c.neverWait && c.breaker.settle(ticket, result.blame, result.err)
-	if result.err == nil {
+	result.NextBy = result.retryAfter + c.Timeout
+	excused := c.Service.End(ticket, result.Result, time.Now())
+	if result.Err == nil {
 		tx.Scope().Bind(c.As, result.reply)
 	}
 	return tx.EndCall(result.outcome, result.reply, result.verdict(excused))
@@ -154,38 +139,4 @@ func (c *Caller) ownKey(tx *turn.Tx) (string, error) {
 		return "", err
 	}
 	return key, checkHeaderValue(idempotencyHeader, key)
-}
-
-// send uses the transport directly: an http.Client would follow redirects and put the URL in its errors.
-func (c *Caller) send(ctx context.Context, request *http.Request) result {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	var connecting, connected atomic.Bool
-	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { connecting.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false); connected.Store(true) },
-	})))
-	if err != nil {
-		if connected.Load() && !connecting.Load() {
-			err = withoutAnswer(err)
-		}
-		failed := c.broken(ctx, err, connecting.Load())
-		if connecting.Load() && !connected.Load() { // The request may have gone out on an earlier connection otherwise.
-			failed.outcome = stored.NotMade
-		}
-		return failed
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
-		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // This lets the connection be used again.
-		return c.failedStatus(response)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	switch {
-	case err != nil:
-		return c.broken(ctx, withoutAnswer(err), false)
-	case len(body) > maxReply:
-		return result{outcome: stored.Succeeded, err: fmt.Errorf("%s took the call, but its reply is larger than %d MiB", c.URL.origin, maxReply>>20)}
-	}
-	return result{outcome: stored.Succeeded, reply: replyJSON(response.StatusCode, body)}
 }

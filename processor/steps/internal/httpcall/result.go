@@ -14,7 +14,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/turn"
 )
@@ -27,38 +29,39 @@ const (
 
 // result is how one request ended.
 type result struct {
+	calls.Result
 	outcome stored.Outcome
-	// reply is JSON, and is set only if err is nil.
+	// reply is JSON, and is set only if Err is nil.
 	reply      []byte
-	err        error
-	retry      bool
 	retryAfter time.Duration
-	blame      blame
+	// misdirected is set if the service says that the connection leads to the wrong server.
+	misdirected bool
 }
 
 // verdict is the step's error. A failure that is excused spends none of the key's attempts.
 func (r result) verdict(excused bool) error {
 	switch {
-	case r.err == nil:
+	case r.Err == nil:
 		return nil
-	case !r.retry:
-		return turn.Reject(r.err)
+	case r.Lasts:
+		return turn.Reject(r.Err)
 	case excused:
-		return turn.Postpone(r.err, max(r.retryAfter, outagePause))
+		return turn.Postpone(r.Err, max(r.retryAfter, calls.OutagePause))
 	}
-	return turn.RetryAfter(r.err, r.retryAfter)
+	return turn.RetryAfter(r.Err, r.retryAfter)
 }
 
 // broken is the result of a request that got no whole reply.
 func (c *Caller) broken(ctx context.Context, err error, connecting bool) result {
-	r := result{outcome: stored.Unknown, retry: true, blame: likelyService}
+	r := result{Result: calls.Result{Call: fault.CallUnconnected, Did: "been unreachable"}, outcome: stored.Unknown}
 	switch {
 	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
-		r.err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
+		r.Err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
 	case connecting:
-		r.err = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)
+		r.Err = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)
 	default:
-		r.blame, r.err = likelyKey, fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
+		r.Call, r.Did = fault.CallTimedOut, "answered no call within "+c.Timeout.String()
+		r.Err = fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
 	}
 	return r
 }
@@ -82,28 +85,13 @@ func withoutAnswer(err error) error {
 // failedStatus is the result of a status that is no success. The reply's text stays out of the error, because
 // services echo what they were sent, credentials included.
 func (c *Caller) failedStatus(response *http.Response) result {
-	code := response.StatusCode
-	r := result{
-		outcome:    stored.Unknown,
-		err:        fmt.Errorf("%s answered %s", c.URL.origin, strings.TrimSpace(strconv.Itoa(code)+" "+http.StatusText(code))),
-		retry:      true,
-		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
+	code, retryAfter := response.StatusCode, response.Header.Get("Retry-After")
+	r := result{outcome: stored.Unknown, retryAfter: parseRetryAfter(retryAfter, time.Now()), misdirected: code == http.StatusMisdirectedRequest}
+	r.Call, r.Did = fault.OfStatus(code, retryAfter != ""), strings.TrimSpace("answered "+strconv.Itoa(code)+" "+http.StatusText(code))
+	if r.Err = errors.New(c.URL.origin + " " + r.Did); code/100 == 3 {
+		r.Err = fmt.Errorf("%w; calls follow no redirect, so give the final address as url", r.Err)
 	}
-	switch code {
-	case http.StatusUnauthorized, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		r.blame = likelyService
-	case http.StatusForbidden, http.StatusRequestTimeout:
-		r.blame = likelyKey
-	case http.StatusConflict:
-	default:
-		if r.retry = code >= http.StatusInternalServerError; r.retry {
-			r.blame = likelyKey
-		} else if code/100 == 3 {
-			r.err = fmt.Errorf("%w; calls follow no redirect, so give the final address as url", r.err)
-		}
-	}
-	// A service may answer a POST that succeeded with one of these two.
-	if !r.retry && code != http.StatusFound && code != http.StatusSeeOther {
+	if r.Declined {
 		r.outcome = stored.Declined
 	}
 	return r
