@@ -25,7 +25,8 @@ func resetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset",
 		Short: "Move a stopped stage to other offsets, and keep or clear its state",
-		Long: "Move a stopped stage to other offsets. The command first prints what will happen to the state and the outputs.\n\n" +
+		Long: "Move a stopped stage to other offsets. The command first prints what will happen to the state and the outputs.\n" +
+			"If an error has stopped the stage or one of its tasks, the instances may stay up: they pause this stage for the reset.\n\n" +
 			"A partition goes where --to says. If no --to names it:\n" +
 			"  with the state cleared, it goes to the topology's source.start;\n" +
 			"  with the state kept, it stays, or goes to the nearest offset that still exists.\n" +
@@ -98,6 +99,20 @@ func parseTarget(text string) (target reset.Target, ok bool) {
 }
 
 func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, request reset.Request) error {
+	next := "Start it again with `eosproc run`."
+	if !f.dryRun {
+		resume, err := stage.PauseIfStopped(ctx)
+		if err != nil {
+			return err
+		} else if resume != nil {
+			defer resume()
+			next = "Instances that still run go on by themselves. Start any other with `eosproc run`."
+		}
+	}
+	return f.resetStopped(ctx, a, stage, request, next)
+}
+
+func (f *resetFlags) resetStopped(ctx context.Context, a *app, stage *operate.Stage, request reset.Request, next string) error {
 	r, err := stage.PlanReset(ctx, request, f.dryRun)
 	if err != nil {
 		return err
@@ -122,7 +137,7 @@ func (f *resetFlags) reset(ctx context.Context, a *app, stage *operate.Stage, re
 	case f.dryRun:
 		printLine(a.stdout, "Dry run: nothing was changed.")
 	default:
-		printLine(a.stdout, "Stage %s is reset. Start it again with `eosproc run`.", stage.Name())
+		printLine(a.stdout, "Stage %s is reset. %s", stage.Name(), next)
 	}
 	return err
 }

@@ -57,6 +57,7 @@ func showStatus(ctx context.Context, a *app, f stageFlags) error {
 		}
 		stage.Close()
 		if err != nil && !errors.Is(err, offline.ErrNeverRan) {
+			printTroubles(a.stderr, status.Troubles)
 			failure = errors.Join(failure, err)
 		} else {
 			statuses = append(statuses, status)
@@ -100,6 +101,9 @@ func printStatus(a *app, p *plan.Plan, s operate.Status) error {
 	cli := hint.invocation(a)
 	if s.Homes == 0 {
 		printLine(a.stdout, "stage %s %v", s.Stage, offline.ErrNeverRan)
+		if printTroubles(a.stdout, s.Troubles); len(s.Troubles) > 0 {
+			return nil
+		}
 		printLine(a.stdout, "To start it: %s", cli.Line(nil, "run"))
 		return nil
 	}

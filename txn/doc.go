@@ -4,7 +4,7 @@
 // and group offsets in one transaction. Whoever holds a task's current producer epoch read the changelog
 // after getting it, and nobody else can commit. So commits form one chain, whatever the group believes.
 //
-// Four things nest. An Engine is the process, and has a stage for each of the plan's. A stage owns a task for each
+// Four things nest. An Engine is the process, and keeps a stage for each of the plan's. A stage owns a task for each
 // partition number that its group hands it. A task runs one session after another, and a session lasts as long as
 // its producer epoch.
 //
@@ -17,6 +17,8 @@
 //	loop.go     a running session: fetch, process, commit
 //	fetch/      from the inputs to the processor
 //	commit/     from the processor to one transaction
+//
+// keeper.go and health.go say what happens when a stage or a task stops, and how that is told.
 //
 // The other packages below this one each have one job:
 //

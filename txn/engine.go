@@ -30,8 +30,6 @@ type Engine struct {
 
 	log     *slog.Logger
 	process *process
-	// connected holds the stages once the engine has reached its cluster.
-	connected atomic.Pointer[[]*stage]
 }
 
 // process is what all of an engine's stages share.
@@ -43,9 +41,11 @@ type process struct {
 	slots       pacing.Slots
 	metrics     *metrics.Set
 
-	// Run sets dir and stop before it makes any stage. stop ends Run with an error.
-	dir  *state.Dir
-	stop context.CancelCauseFunc
+	// Run sets these before it makes any stage. end makes Run return.
+	dir *state.Dir
+	end context.CancelCauseFunc
+	// keepers has one for each of the plan's stages, once the engine has reached its cluster.
+	keepers atomic.Pointer[[]*keeper]
 }
 
 // New prepares an engine. It does no I/O.
@@ -57,8 +57,8 @@ func New(p *plan.Plan, log *slog.Logger) *Engine {
 	}
 }
 
-// Run works until ctx ends, then commits, leaves the groups and returns nil. It returns early only with
-// an error that a retry cannot cure.
+// Run works until ctx ends, then commits, leaves the groups and returns nil. A stage that stops is tried
+// again while the others go on. Run returns early only if it cannot start, or once every stage has stopped.
 func (e *Engine) Run(ctx context.Context) (err error) {
 	p := e.process
 	if p.dir, err = state.OpenDir(p.plan.StateDir, e.Stores); err != nil {
@@ -67,9 +67,9 @@ func (e *Engine) Run(ctx context.Context) (err error) {
 	defer func() { err = cmp.Or(err, p.dir.Close()) }()
 	p.metrics.Dir.Store(p.dir)
 
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	p.stop = stop
+	running, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	p.end = end
 	if err := e.connectAndRun(running); err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -90,29 +90,45 @@ func (e *Engine) connectAndRun(ctx context.Context) error {
 		return err
 	}
 	go e.process.fitStores(ctx)
-	var stages []*stage
+	var keepers []*keeper
 	for _, planned := range p.Stages {
-		stages = append(stages, newStage(ctx, e.process, link.New(client, p.Cluster, planned, e.log)))
+		keepers = append(keepers, newKeeper(e.process, link.New(client, p.Cluster, planned, e.log)))
 	}
-	e.connected.Store(&stages)
-	for _, s := range feedersFirst(stages) {
-		if err := s.setUp(ctx); err != nil {
-			return s.named(err)
-		}
-	}
+	e.process.keepers.Store(&keepers)
 	var running sync.WaitGroup
-	for _, s := range stages {
-		running.Go(func() { s.run(ctx) })
+	sorted := feedersFirst(keepers)
+	for i, k := range sorted {
+		running.Go(func() {
+			k.awaitSetUps(ctx, sorted[:i])
+			k.keep(ctx)
+		})
 	}
+	e.watchKafka(ctx, client)
 	running.Wait()
 	return nil
 }
 
+// endIfAllStopped ends Run with the causes of all stages. A supervisor then sees that the process does no work.
+func (p *process) endIfAllStopped() {
+	var all error
+	for _, k := range *p.keepers.Load() {
+		switch cause := k.stoppedBy.Load(); {
+		case cause == nil:
+			return
+		case all == nil:
+			all = fault.Process.Errorf("stage %s: %w", k.Name, *cause)
+		default:
+			all = fault.Process.Errorf("%w; stage %s: %w", all, k.Name, *cause)
+		}
+	}
+	p.end(all)
+}
+
 // feedersFirst puts a stage after those that write, and so may create, its sources.
-func feedersFirst(stages []*stage) (sorted []*stage) {
+func feedersFirst(stages []*keeper) (sorted []*keeper) {
 	for left := slices.Clone(stages); len(left) > 0; {
-		next := slices.IndexFunc(left, func(s *stage) bool {
-			return !slices.ContainsFunc(left, func(other *stage) bool { return other != s && other.feeds(s) })
+		next := slices.IndexFunc(left, func(s *keeper) bool {
+			return !slices.ContainsFunc(left, func(other *keeper) bool { return other != s && other.feeds(s) })
 		})
 		next = max(next, 0) // A cycle can start anywhere.
 		sorted = append(sorted, left[next])
@@ -121,11 +137,14 @@ func feedersFirst(stages []*stage) (sorted []*stage) {
 	return sorted
 }
 
-func (e *Engine) stages() []*stage {
-	if stages := e.connected.Load(); stages != nil {
-		return *stages
+// stages returns each keeper's latest stage, as far as they have one.
+func (e *Engine) stages() (stages []*stage) {
+	for _, k := range *cmp.Or(e.process.keepers.Load(), new([]*keeper)) {
+		if s := k.current.Load(); s != nil {
+			stages = append(stages, s)
+		}
 	}
-	return nil
+	return stages
 }
 
 // stage returns nil if there is none of that name yet.
@@ -138,12 +157,11 @@ func (e *Engine) stage(name string) *stage {
 	return nil
 }
 
-// Ready reports that every stage has joined its group, and that every task of this process is running.
-// A stage that awaits its upgrade counts as ready, or a rollout would never stop the last old instance.
+// Ready reports that every stage has joined its group, that every task of this process is running, and that nothing
+// counts as stopped. So a rollout halts at an instance that cannot run one of its stages.
 func (e *Engine) Ready() bool {
 	stages := e.stages()
-	return len(stages) > 0 &&
-		!slices.ContainsFunc(stages, func(s *stage) bool { return !s.tasks.joined.Load() && !s.awaitsUpgrade.Load() }) &&
+	return len(stages) == len(e.process.plan.Stages) && !slices.ContainsFunc(stages, func(s *stage) bool { return !s.ready() }) &&
 		!slices.ContainsFunc(e.Tasks(), func(t TaskStatus) bool { return t.Phase != Running })
 }
 

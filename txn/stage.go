@@ -3,7 +3,6 @@ package txn
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,12 +13,9 @@ import (
 	"github.com/eosproc/eosproc/txn/edits"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/internal/growth"
-	"github.com/eosproc/eosproc/txn/internal/metrics"
 	"github.com/eosproc/eosproc/txn/internal/upgrade"
 	"github.com/eosproc/eosproc/txn/internal/wait"
-	"github.com/eosproc/eosproc/txn/internal/workers"
 	"github.com/eosproc/eosproc/txn/journal"
-	"github.com/eosproc/eosproc/txn/link"
 	"github.com/eosproc/eosproc/txn/setup"
 	"github.com/eosproc/eosproc/txn/spellings"
 	"github.com/eosproc/eosproc/txn/topics"
@@ -32,12 +28,13 @@ const (
 )
 
 // stage runs one stage's share of tasks in this process. It sets up, upgrades if it must, joins the group, and
-// then does its upkeep until the engine stops. Its tasks do the work.
+// then does its upkeep until it stops. Its tasks do the work, and its keeper makes the next stage.
 type stage struct {
-	*link.Stage
-	process    *process
-	metrics    *metrics.Stage
-	provider   *topics.Provider
+	*keeper
+	// running ends when the stage must stop. stop ends it, and the first cause counts.
+	running context.Context
+	stop    context.CancelCauseFunc
+
 	brokers    *brokers.Set
 	membership *group.Membership
 	tasks      *roster
@@ -53,37 +50,37 @@ type stage struct {
 	refreshing wait.Permits
 	// awaitsUpgrade is set while the stage is in an earlier format, and this process stays out of its group.
 	awaitsUpgrade atomic.Bool
+	// noteCleared is only for the upkeep. See mendNote.
+	noteCleared bool
 
 	// These outlast sessions, and all tasks share them.
-	stragglers  workers.Stragglers
 	growthProbe *growth.Probe
 }
 
 // newStage returns a stage whose tasks stop when ctx ends.
-func newStage(ctx context.Context, p *process, linked *link.Stage) *stage {
+func newStage(ctx context.Context, k *keeper) *stage {
+	p, linked := k.process, k.Stage
 	s := &stage{
-		Stage: linked, process: p, metrics: p.metrics.Stages[linked.Name], provider: topics.NewProvider(linked),
+		keeper:     k,
 		membership: group.NewMembership(linked, group.Instance{ID: p.dir.MemberID(), HTTP: p.plan.HTTP, Open: p.plan.OpenHTTP}),
 		refreshing: make(wait.Permits, 1), growthProbe: growth.NewProbe(linked), brokers: brokers.New(linked),
 	}
-	s.tasks = &roster{stage: s, running: ctx, byNumber: map[int32]*task{}}
+	s.running, s.stop = context.WithCancelCause(ctx)
+	s.tasks = &roster{stage: s, running: s.running, byNumber: map[int32]*task{}}
 	return s
 }
 
-func (s *stage) feeds(other *stage) bool {
-	return slices.ContainsFunc(s.Rules.Written(), func(topic string) bool { return slices.Contains(other.Sources, topic) })
+// ready counts a stage that awaits its upgrade, or a rollout would never stop the last old instance.
+func (s *stage) ready() bool {
+	_, stopped := s.oldestStop()
+	return !stopped && (s.tasks.joined.Load() || s.awaitsUpgrade.Load())
 }
 
-// named returns err as the process stops with it.
-func (s *stage) named(err error) error {
-	return fault.Stage.Errorf("stage %s: %w", s.Name, fault.Explain(err, s.Rules.ID))
-}
-
-// reporter returns a function that stops the process for a fatal error, logs any other, and ignores nil.
+// reporter returns a function that stops the stage for an error that lasts, logs any other, and ignores nil.
 func (s *stage) reporter(ctx context.Context, doing string) func(error) {
 	return func(err error) {
 		if fault.Of(err).Stops() {
-			s.process.stop(s.named(err))
+			s.stop(err)
 		} else if err != nil && ctx.Err() == nil {
 			s.Log.Warn(doing+" failed and will be tried again", "error", err)
 		}
@@ -106,6 +103,11 @@ func (s *stage) setUp(ctx context.Context) error {
 // trySetUp checks the topology also for a stage that needs an upgrade, so that one that cannot run fails
 // while the earlier release is still at work.
 func (s *stage) trySetUp(ctx context.Context) error {
+	if s.hasRun { // A topic that is missing now has been deleted, and must not be replaced without a word.
+		if _, err := s.provider.Maintain(ctx); err != nil {
+			return err
+		}
+	}
 	agreed, described, err := setup.Agree(ctx, s.Stage, s.provider)
 	if err != nil {
 		return err
@@ -134,24 +136,47 @@ func (s *stage) upgrade(ctx context.Context) (err error) {
 	return err
 }
 
-// run returns once ctx has ended, the tasks have made their last commits, and the stage has left its group.
-func (s *stage) run(ctx context.Context) {
-	defer s.brokers.Close()
-	if err := s.upgrade(ctx); err != nil {
-		if ctx.Err() == nil {
-			s.process.stop(s.named(err))
-		}
-		return
+// run returns why the stage has stopped, once the tasks have made their last commits and it has left its group.
+func (s *stage) run() error {
+	s.guard(s.work)
+	s.brokers.Close()
+	s.spellings.Close()
+	return context.Cause(s.running)
+}
+
+// guard stops the stage when do returns or panics.
+func (s *stage) guard(do func(context.Context) error) {
+	var err error
+	defer func() { s.stop(err) }()
+	defer fault.Recover(&err)
+	err = do(s.running)
+}
+
+func (s *stage) work(ctx context.Context) error {
+	if err := s.setUp(ctx); err != nil {
+		return err
 	}
+	if s.endSetUp(); s.awaitsUpgrade.Load() {
+		s.recovered()
+	}
+	if err := s.upgrade(ctx); err != nil {
+		return err
+	}
+	s.hasRun = true
 	s.clock = clockwatch.New(s.Stage, s.agreed.Generation, s.tasks)
 	if err := s.membership.Join(ctx, s.tasks, s.reporter(ctx, "group membership")); err != nil {
-		s.process.stop(s.named(err))
-		return
+		return err
 	}
 	var watching sync.WaitGroup
-	watching.Go(func() { s.clock.Run(ctx, s.reporter(ctx, "ending a stop-waiting")) })
-	s.keepUp(ctx)
+	watching.Go(func() { s.guard(s.watchClock) })
+	s.guard(s.keepUp)
 	s.tasks.endAll()
 	s.membership.Leave()
 	watching.Wait()
+	return nil
+}
+
+func (s *stage) watchClock(ctx context.Context) error {
+	s.clock.Run(ctx, s.reporter(ctx, "ending a stop-waiting"))
+	return ctx.Err()
 }

@@ -16,11 +16,13 @@ import (
 type Phase string
 
 // A task goes from fencing through restoring to running. After an error it backs off and starts again.
+// If the error needs a person, it is stopped between its tries.
 const (
 	Fencing    Phase = "fencing"
 	Restoring  Phase = "restoring"
 	Running    Phase = "running"
 	BackingOff Phase = "backing-off"
+	Stopped    Phase = "stopped"
 )
 
 // TaskStatus is a snapshot of one task that this process owns.

@@ -27,7 +27,8 @@ import (
 //	no error: its topics changed        startAgain   Fencing
 //	settings that were out of date      startAgain   Fencing
 //	an error that a retry may cure      backOff      BackingOff, and then Fencing
-//	an error that needs a person        stopProcess  none, the engine stops
+//	one that lasts, for this task       stopTask     Stopped, and Fencing after a longer pause
+//	one that lasts, for the stage       stopStage    none, the stage stops
 //
 // So there is one way in, and one way out: close the client and drop what is uncommitted. No error is handled in
 // place, because after most of them the transaction's outcome is unknown. The changelog says what happened.
@@ -51,6 +52,7 @@ type task struct {
 
 	// These show the task to other goroutines.
 	board          *board
+	health         health
 	inboxCommitted atomic.Int64
 
 	// learned is only for the task's own goroutine.
@@ -76,15 +78,18 @@ type response int
 const (
 	startAgain response = iota
 	backOff
-	stopProcess
+	stopTask
+	stopStage
 )
 
 func responseTo(err error, stopping bool) response {
-	switch {
+	switch class := fault.Of(err); {
 	case err == nil, errors.Is(err, errOutOfDate), errors.Is(err, changelog.ErrStoreTooOld), stopping && errors.Is(err, context.Canceled):
 		return startAgain
-	case fault.Of(err).Stops():
-		return stopProcess
+	case class.Stops() && class.Scope == fault.Task:
+		return stopTask
+	case class.Stops():
+		return stopStage
 	}
 	return backOff
 }
@@ -129,6 +134,7 @@ func startTask(ctx context.Context, s *stage, number int32) *task {
 		defer close(t.done)
 		defer t.memory.AddTasks(-1)
 		defer t.abort()
+		defer t.clearTroubles()
 		t.run()
 		t.log.Info("task stopped")
 	}()
@@ -139,7 +145,7 @@ func (t *task) run() {
 	const leastPause, mostPause = 50 * time.Millisecond, 3 * time.Second
 	for pause := leastPause; t.stopping.Err() == nil; {
 		began := time.Now()
-		err := t.learned.learn(t.runSession(), t.log)
+		err := fault.Explain(t.learned.learn(t.runSession(), t.log), t.stage.Rules.ID)
 		switch responseTo(err, t.stopping.Err() != nil) {
 		case startAgain:
 		case backOff:
@@ -148,18 +154,23 @@ func (t *task) run() {
 			}
 			t.backOff(err, pause)
 			pause = min(2*pause, mostPause)
-		case stopProcess:
-			t.stage.process.stop(t.stage.named(fmt.Errorf("task %d: %w", t.number, err)))
+		case stopTask:
+			t.stayStopped(err)
+		case stopStage:
+			t.stage.stop(t.named(err))
 			return
 		}
 	}
 }
 
-func (t *task) runSession() error {
+func (t *task) named(err error) error { return fmt.Errorf("task %d: %w", t.number, err) }
+
+func (t *task) runSession() (err error) {
+	defer fault.Recover(&err)
 	s := &session{task: t}
 	defer s.close()
 	for _, step := range sessionPhases {
-		t.board.setPhase(step.phase)
+		t.setPhase(step.phase)
 		if err := step.do(s); err != nil {
 			return err
 		}
@@ -172,8 +183,20 @@ func (t *task) backOff(cause error, pause time.Duration) {
 	if commit.IsFenced(cause) {
 		t.stage.metrics.Fences.Inc()
 	}
-	t.board.setPhase(BackingOff)
-	t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", fault.Explain(cause, t.stage.Rules.ID), "in", pause)
+	t.setPhase(BackingOff)
+	t.noteFailure(cause)
+	t.log.Warn("task dropped its uncommitted work, and will resume from its checkpoint", "error", cause, "in", pause)
+	_ = wait.Sleep(t.stopping, pause)
+}
+
+// stayStopped keeps the partition, so that no other instance meets the same error. That one might lack the local
+// store which shows the damage. It returns when it is time to try again.
+func (t *task) stayStopped(cause error) {
+	t.setPhase(Stopped)
+	pause := t.noteStop(cause)
+	if t.stage.stopIfNoTaskIsLeft(); fault.Of(cause).ShowsOnce {
+		<-t.stopping.Done()
+	}
 	_ = wait.Sleep(t.stopping, pause)
 }
 

@@ -31,8 +31,9 @@ func TestResponsesToTheEndOfASession(t *testing.T) {
 		{context.Canceled, false, backOff},
 		{context.DeadlineExceeded, true, backOff},
 		{kerr.ProducerFenced, false, backOff},
-		{kerr.TopicAuthorizationFailed, false, stopProcess},
-		{fault.Stage.Errorf("the changelog is gone"), true, stopProcess},
+		{kerr.TopicAuthorizationFailed, false, stopStage},
+		{kerr.OffsetOutOfRange, false, stopTask},
+		{fault.Stage.Errorf("the changelog is gone"), true, stopStage},
 	} {
 		if got := responseTo(c.err, c.stopping); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
@@ -50,7 +51,7 @@ func TestATaskLearnsFromWhatTheNextSessionCanAvoid(t *testing.T) {
 		{kerr.ProducerFenced, backOff, lessons{}},
 		{commit.ErrLargeRecord, startAgain, lessons{largeRecords: true}},
 		{kerr.InvalidTimestamp, startAgain, lessons{largeRecords: true, restampAll: true}},
-		{kerr.InvalidTimestamp, stopProcess, lessons{largeRecords: true, restampAll: true}},
+		{kerr.InvalidTimestamp, stopStage, lessons{largeRecords: true, restampAll: true}},
 	} {
 		if got := responseTo(learned.learn(c.err, slog.New(slog.DiscardHandler)), false); got != c.want || learned != c.lessons {
 			t.Errorf("%+v: got %v and %+v", c, got, learned)
@@ -66,7 +67,7 @@ func TestATaskKeepsOnlyTheRangesOfItsOwnPartition(t *testing.T) {
 		{Topic: "in", ID: earlier, Partition: 1, To: 20},
 	}
 	agreed := &journal.Agreement{Read: ranges, History: journal.History{Upgrade: &journal.Upgrade{MayHaveRead: ranges}}}
-	second := &task{number: 1, stage: &stage{Stage: txntest.New(t).Stage, agreed: agreed}}
+	second := &task{number: 1, stage: &stage{keeper: &keeper{Stage: txntest.New(t).Stage}, agreed: agreed}}
 	layout := second.settingIn(&topics.Description{Topics: map[string]topics.Topic{"in": {ID: present, Partitions: 2}}}).layout
 	if want := offsets.NewSet(ranges[1]); !reflect.DeepEqual(layout.Reread, want) || !reflect.DeepEqual(layout.Format1, want) {
 		t.Errorf("got %v and %v, want %v for both", layout.Reread, layout.Format1, want)

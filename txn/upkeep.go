@@ -15,10 +15,11 @@ import (
 )
 
 // keepUp does what a stage must do every few seconds, until ctx ends.
-func (s *stage) keepUp(ctx context.Context) {
+func (s *stage) keepUp(ctx context.Context) error {
 	trimmed, lastTrim := map[int32]int64{}, time.Now()
 	for wait.Sleep(ctx, upkeepInterval) == nil {
 		s.reporter(ctx, "describing the topics")(s.refresh(ctx))
+		s.review(ctx)
 		s.measureLag(ctx)
 		s.membership.DemandAll(ctx, s.taskCount())
 		if time.Since(lastTrim) >= trimInterval {
@@ -28,6 +29,7 @@ func (s *stage) keepUp(ctx context.Context) {
 			}
 		}
 	}
+	return ctx.Err()
 }
 
 // taskCount is the number of the stage's tasks in all processes.

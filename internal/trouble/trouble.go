@@ -23,6 +23,9 @@ const (
 	HandlerHung    Kind = "handler-hung"
 )
 
+// Stopped reports that the trouble needs a person, and that some work has stopped until then.
+func (k Kind) Stopped() bool { return k == StageStopped || k == TaskStopped }
+
 // Place names one trouble of a stage.
 type Place struct {
 	Kind Kind `json:"kind"`

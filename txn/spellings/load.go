@@ -37,6 +37,13 @@ func (l Loaded) Err() error {
 	return fault.Stage.Errorf("reading the local copy of the keys' spellings, which the next start repairs: %w", l.table.store.Err())
 }
 
+// Close frees the local copy for the next Load. An error is of no consequence, since that can fill it again.
+func (l Loaded) Close() {
+	if l.table != nil {
+		_ = l.table.store.Close()
+	}
+}
+
 // Load keeps a copy of the journal's spellings in dir, which may be nil if their Count is zero.
 func Load(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, dir *state.Dir) (l Loaded, err error) {
 	stored := agreed.Spellings()

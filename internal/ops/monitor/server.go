@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,12 +45,24 @@ func healthAndMetrics(engine Engine) http.Handler {
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !engine.Ready() {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			http.Error(w, "not ready"+reasons(engine), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
 	})
 	return mux
+}
+
+// reasons has a line for each trouble. Their summaries need no token.
+func reasons(engine Engine) (lines string) {
+	const mostPerStage = 10
+	troubles := engine.Troubles()
+	for _, stage := range slices.Sorted(maps.Keys(troubles)) {
+		for _, t := range troubles[stage][:min(len(troubles[stage]), mostPerStage)] {
+			lines += fmt.Sprintf("\nstage %s: %s", stage, t.Summary)
+		}
+	}
+	return lines
 }
 
 // Site serves metrics, health checks, the API and the status page. Call release after the last request.
