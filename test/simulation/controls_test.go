@@ -77,6 +77,12 @@ var controls = []control{
 	{"a reset feeds no stage twice", "effects", model.Once, []edit{{
 		"processor/sinks/topic.go", "return w.Done.Contains(", "return false && w.Done.Contains(",
 	}}},
+	{"a late handler changes nothing", "faults", model.Once, []edit{{
+		"processor/core/jobs.go", "\tif a.overdue {\n", "if false {\n",
+	}}},
+	{"a key waits for its straggler", "faults", model.InOrder, []edit{{
+		"txn/internal/workers/pool.go", "p.stragglers.has(job.Key())", "false",
+	}}},
 	// Every growth is taken for the first.
 	{"a later growth reorders no key", "effects", model.InOrder, []edit{{
 		"processor/order/growth.go", "if !g.Repeated {", "if true {",

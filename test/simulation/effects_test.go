@@ -29,6 +29,8 @@ type shopRun struct {
 	dice dice
 	// operator has dice of its own, because the letters depend on chance.
 	operator dice
+	// weather has the dice for outages and poisoned keys.
+	weather  dice
 	provider *provider
 	edition  atomic.Pointer[edition]
 	// careless has the next process start with an edit that the stage must not accept.
@@ -41,6 +43,7 @@ type shopRun struct {
 	// growthIsFresh is set while the homes know of a growth, and expect keys to move.
 	growthIsFresh bool
 	wasReset      bool
+	wasPoisoned   bool
 	numbers       map[string]int64
 	// partitionOf is indexed by an order's id.
 	partitionOf map[int]int32
@@ -70,6 +73,7 @@ func playEffects(seed uint64) *world {
 	}
 	r.calm()
 	r.provider.recover()
+	r.endPoisoning()
 	answering := func() []model.Finding {
 		defer r.answerLetters()
 		return r.check()
@@ -83,7 +87,7 @@ func newShopRun(seed uint64) *shopRun {
 	common, s := newShopping(newDice(seed, 1))
 	r := &shopRun{
 		world: newWorld(seed, common), shopping: s,
-		dice: newDice(seed, 3), operator: newDice(seed, 5), provider: &provider{Provider: model.NewProvider(), dice: newDice(seed, 4)},
+		dice: newDice(seed, 3), operator: newDice(seed, 5), weather: newDice(seed, 6), provider: &provider{Provider: model.NewProvider(), dice: newDice(seed, 4)},
 		counts: s.Counts, numbers: map[string]int64{}, partitionOf: map[int]int32{}, letters: map[string]shopLetter{},
 	}
 	r.log.Info("simulator: the shop", "shopping", fmt.Sprintf("%+v", s))
@@ -109,6 +113,7 @@ func (r *shopRun) topologyFor(p *process) *plan.Plan {
 
 func (r *shopRun) round() {
 	d := r.dice
+	r.troubleTheService()
 	switch roll := d.IntN(100); {
 	case roll < 35:
 		r.disturb(d, r.burst)

@@ -85,6 +85,8 @@ func (p *producer) conduct() model.Conduct {
 		return model.Hangs
 	case roll < 42 && p.Waits:
 		return model.Slow
+	case roll < 45 && p.Waits:
+		return model.Deaf
 	}
 	return model.Passes
 }

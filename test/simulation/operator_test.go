@@ -29,7 +29,7 @@ func (o *operator) meddle(withheld []model.Event) {
 		o.skipGap(pick(o.dice, withheld...))
 	}
 	failing := slices.DeleteFunc(slices.Clone(o.history.Inputs), func(in model.Input) bool {
-		return in.Conduct != model.Postponed && in.Conduct != model.Flaky
+		return !slices.Contains([]model.Conduct{model.Postponed, model.Flaky, model.Hangs, model.Deaf}, in.Conduct)
 	})
 	if len(failing) > 0 {
 		in := pick(o.dice, failing...)

@@ -19,6 +19,8 @@ type provider struct {
 	*model.Provider
 	dice      dice
 	recovered bool
+	// downUntil ends an outage, in which every call is turned away.
+	downUntil time.Time
 }
 
 // line is one process's way to the provider.
@@ -50,7 +52,7 @@ func (p *provider) answer(key string, r model.Request) (answer model.Answer, tak
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch takes = p.dice.between(time.Millisecond, 5*time.Millisecond); {
-	case !p.recovered && p.dice.percent(5):
+	case !p.recovered && (time.Now().Before(p.downUntil) || p.dice.percent(5)):
 		return p.TurnAway(key), takes
 	case !p.recovered && r.Manner == model.Mute:
 		takes = time.Minute
@@ -64,4 +66,10 @@ func (p *provider) recover() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.recovered = true
+}
+
+func (p *provider) goDown(length time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.downUntil = time.Now().Add(length)
 }

@@ -1,15 +1,11 @@
 package simulation
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/eosproc/eosproc/processor"
 	"github.com/eosproc/eosproc/test/simulation/model"
 )
 
@@ -20,6 +16,8 @@ const (
 	journal     = group + ".journal"
 	deadLetters = group + ".dead-letters"
 	keyCount    = 5
+	// handlerTimeout is above what a slow event takes.
+	handlerTimeout = 1200 * time.Millisecond
 )
 
 // dice is a source of choices. Each part of a run has its own, so that one's draws do not shift another's.
@@ -46,6 +44,8 @@ type scenario struct {
 	Scatters, Grows     bool
 	// Waits runs the handler off the task's goroutine.
 	Waits bool
+	// Slots is the concurrency of a handler that waits. With fewer than keyCount, the keys that hang can take them all.
+	Slots int
 	// Bulky makes records large enough to fill batches.
 	Bulky          bool
 	CommitRecords  int
@@ -83,7 +83,7 @@ const stageText = `
       - require: value.conduct != "refused"
         else: {topic: refused}
       - set: {count: state.count + 1}
-      - {handler: service, concurrency: %d}
+      - {handler: service, %s}
       - set: {sum: state.sum + value.amount}
     sinks:
       - {topic: all, headers: {count: state.count, sum: state.sum}}
@@ -94,12 +94,11 @@ const stageText = `
 `
 
 func (s scenario) stage() string {
-	concurrency := 0
+	limits := "concurrency: 0"
 	if s.Waits {
-		// With a slot for each key, the keys that hang never take them all.
-		concurrency = keyCount
+		limits = fmt.Sprintf("concurrency: %d, timeout: %s", s.Slots, handlerTimeout)
 	}
-	lines := []string{fmt.Sprintf(stageText, concurrency, s.CommitRecords, s.CommitInterval)}
+	lines := []string{fmt.Sprintf(stageText, limits, s.CommitRecords, s.CommitInterval)}
 	switch {
 	case s.SkipsGaps:
 		lines = append(lines, "order: {sequence: value.number, skip_gaps_after: 1s}")
@@ -115,77 +114,4 @@ func (s scenario) stage() string {
 		lines = append(lines, "dead_letter: {then: continue}")
 	}
 	return strings.Join(lines, "\n    ")
-}
-
-// service is the user's side of the handler step. It starts out down for some events.
-type service struct {
-	recovered chan struct{}
-	fail      func(format string, args ...any)
-
-	mu       sync.Mutex
-	keyOf    map[call]string
-	callWith map[string]model.Event
-}
-
-type call struct {
-	input string
-	event model.Event
-	// count is the key's state, and is set only for a rejected event, whose call gets a new key for another state.
-	count int
-}
-
-var countState = processor.NewState[int]("count")
-
-var errService = errors.New("the service failed")
-
-func (s *service) handle(ctx context.Context, tx *processor.Tx, e model.Event) error {
-	input, _ := tx.Header("input")
-	c := call{input: string(input), event: e}
-	if e.Conduct == model.Rejected {
-		c.count = countState.Get(tx)
-	}
-	s.checkIdempotencyKey(c, tx.IdempotencyKey())
-	switch {
-	case e.Conduct == model.Broken, e.Conduct == model.Flaky && tx.Attempt() < 3:
-		return errService
-	case e.Conduct == model.Rejected:
-		return processor.Reject(errService)
-	case e.Conduct == model.Postponed && s.isDown():
-		return processor.Postpone(errService, 900*time.Millisecond)
-	case e.Conduct == model.Hangs:
-		return await(ctx, s.recovered)
-	case e.Conduct == model.Slow:
-		return await(ctx, time.After(time.Duration(e.Amount)*10*time.Millisecond))
-	}
-	return nil
-}
-
-func await[T any](ctx context.Context, done <-chan T) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *service) isDown() bool {
-	select {
-	case <-s.recovered:
-		return false
-	default:
-		return true
-	}
-}
-
-func (s *service) checkIdempotencyKey(c call, key string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier, called := s.keyOf[c]; called && earlier != key {
-		s.fail("broken promise (once): the idempotency key of %v changed between two calls", c)
-	}
-	if earlier, used := s.callWith[key]; used && (earlier.Key != c.event.Key || earlier.Number != c.event.Number) {
-		s.fail("broken promise (once): %v and %v share an idempotency key", earlier, c.event)
-	}
-	s.keyOf[c], s.callWith[key] = key, c.event
 }

@@ -21,9 +21,12 @@ type script struct {
 }
 
 func playFaults(seed uint64) *world {
-	w := newObserver(newWorld(seed, newScenario(newDice(seed, 1))))
-	compiled := w.parse(w.stage(), topology.Options{Handlers: []processor.Handler{processor.Handle("service", w.service.handle)}})
-	w.topology = func(*process) *plan.Plan { return compiled }
+	chosen := newScenario(newDice(seed, 1))
+	chosen.Slots = pick(newDice(seed, 6), 1, 2, keyCount)
+	w := newObserver(newWorld(seed, chosen))
+	w.topology = func(*process) *plan.Plan {
+		return w.parse(w.stage(), topology.Options{Handlers: []processor.Handler{w.service.newHandler()}})
+	}
 	s := &script{
 		observer: w, dice: newDice(seed, 3),
 		producer: &producer{observer: w, dice: newDice(seed, 4), partitions: w.Partitions},

@@ -126,7 +126,9 @@ func (c *checker) mayWait(key string) bool {
 	}
 	for _, in := range c.byKey[key] {
 		f := &c.fates[in.ID]
-		if !c.Continue && slices.ContainsFunc(f.letters, parks) || c.ServiceDown && in.waitsForService() && f.unseen() == 1 {
+		// A handler that is deaf keeps its key even after its record was given up.
+		hangs := in.waitsForService() && f.unseen() == 1 || in.Conduct == Deaf && f.givenUp
+		if !c.Continue && slices.ContainsFunc(f.letters, parks) || c.ServiceDown && hangs {
 			return true
 		}
 	}

@@ -181,4 +181,6 @@ func (c *checker) maySkip(key string) bool {
 	return c.Rule == Sequence && (c.SkipsGaps || c.gapSkipped[key])
 }
 
-func (e Event) waitsForService() bool { return e.Conduct == Hangs || e.Conduct == Postponed }
+func (e Event) waitsForService() bool {
+	return e.Conduct == Hangs || e.Conduct == Postponed || e.Conduct == Deaf
+}

@@ -30,6 +30,7 @@ const (
 	Flaky     Conduct = "flaky"     // passes on its last attempt
 	Hangs     Conduct = "hangs"     // until the service recovers
 	Postponed Conduct = "postponed" // likewise
+	Deaf      Conduct = "deaf"      // hangs, and ignores its context
 	Broken    Conduct = "broken"
 	Rejected  Conduct = "rejected"
 	Refused   Conduct = "refused"
