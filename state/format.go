@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/fault"
+	"github.com/eosproc/eosproc/internal/offsets"
 )
 
 const (
@@ -30,8 +31,12 @@ var (
 type Identity struct {
 	Cluster string
 	// Changelog is the topic's id.
-	Changelog [16]byte
+	Changelog offsets.TopicID
 	Partition int32
+}
+
+func (id Identity) differs(other Identity) bool {
+	return id.Cluster != other.Cluster || id.Partition != other.Partition || id.Changelog.Differs(other.Changelog)
 }
 
 // EncodeValue returns the value of the changelog record that sets an entry.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,7 +28,7 @@ func (d *Dir) Open(stage string, task int32, id Identity, maxAge time.Duration) 
 	if !filepath.IsLocal(stage) || filepath.Base(stage) != stage || stage == "." {
 		return nil, fmt.Errorf("the stage name %q cannot be the name of a folder; rename the stage", stage)
 	}
-	folder := disk.Folder{FS: d.root.FS, Path: d.root.FS.PathJoin(d.root.Path, "stores", stage, strconv.Itoa(int(task)))}
+	folder := d.root.Sub(storesFolder).Sub(stage).Sub(strconv.Itoa(int(task)))
 	if err := d.claim(folder); err != nil {
 		return nil, err
 	}
@@ -54,6 +55,9 @@ type opener struct {
 
 func (o opener) open() error {
 	reason, err := o.inspectFolder()
+	if err == nil {
+		err = o.folder.Delete(disk.UnusedFile)
+	}
 	if err != nil {
 		return fmt.Errorf("store %s: %w", o.folder.Path, err)
 	}
@@ -103,11 +107,12 @@ func (o opener) resume() (reason string) {
 	switch d.Check(err); {
 	case d.Err() != nil:
 		return reasonCorrupt
-	case stored.id != o.store.progress.id:
+	case stored.id.differs(o.store.progress.id):
 		return reasonForeign
 	case o.store.dir.now().Sub(stored.asOf).Abs() > o.maxAge:
 		return reasonTooOld
 	}
+	stored.id.Changelog = cmp.Or(stored.id.Changelog, o.store.progress.id.Changelog)
 	o.store.progress = stored
 	o.store.cache.Filter.SetBlind()
 	return ""

@@ -34,11 +34,12 @@ func (s *session) resume() (err error) {
 	switch r := (resumer{s}); {
 	case s.checkpoint.Generation < agreed.Generation:
 		return r.applyReset(journalID)
-	case s.checkpoint.Journal != journalID:
+	case s.checkpoint.Journal.Differs(journalID):
 		return journal.Lost(s.stage.Rules.Journal())
 	case s.checkpoint.Generation > agreed.Generation:
 		return fault.Stage.Errorf("the stage was reset after this process started: start it again")
 	default:
+		s.checkpoint.Journal = cmp.Or(s.checkpoint.Journal, journalID)
 		return r.goOn()
 	}
 }
@@ -75,7 +76,7 @@ func (r resumer) checkGroupOffset(o group.TaskOffset) error {
 	case o.ResetTo > r.stage.agreed.Generation:
 		return fault.Stage.Errorf("the stage was reset after this process started: start it again. If this repeats, the reset did not finish: run `eosproc reset` again")
 	case o.Next < 0, known && at.Next == o.Next:
-	case known && at.ID != r.setting.inputs[o.Topic]: // The topic was recreated, which addInput reports.
+	case known && at.ID.Differs(r.setting.inputs[o.Topic]): // The topic was recreated, which addInput reports.
 	case known:
 		return fault.Task.Errorf("someone moved the offset of the group %s on %s/%d to %d, but the stage's checkpoint is at %d, and its state belongs there. "+
 			"To reprocess or skip records, use `eosproc reset`; to go on as before, move the offset back or delete it", name, o.Topic, r.number, o.Next, at.Next)
@@ -88,7 +89,7 @@ func (r resumer) checkGroupOffset(o group.TaskOffset) error {
 
 func (r resumer) addInput(topic string) error {
 	at, known := r.checkpoint.Inputs[topic]
-	if known && at.ID != r.setting.inputs[topic] {
+	if known && at.ID.Differs(r.setting.inputs[topic]) {
 		return fault.Stage.Errorf("%s was deleted and recreated, so the stored offset %d means nothing there: choose where to go on with `eosproc reset`", topic, at.Next)
 	}
 	start, end, err := r.bounds(topic)
@@ -96,8 +97,9 @@ func (r resumer) addInput(topic string) error {
 		return err
 	}
 	if !known {
-		at = checkpoint.Position{ID: r.setting.inputs[topic], Next: r.stage.agreed.Start(topic, r.number, start)}
+		at = checkpoint.Position{Next: r.stage.agreed.Start(topic, r.number, start)}
 	}
+	at.ID = cmp.Or(at.ID, r.setting.inputs[topic])
 	if err := r.checkWithin(topic, at.Next, start, end.Offset); err != nil {
 		return err
 	}

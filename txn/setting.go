@@ -76,6 +76,6 @@ func withheldIn(described *topics.Description, w *journal.Withholding) sinks.Wit
 	if w == nil {
 		return sinks.Withheld{}
 	}
-	recreated := func(r offsets.Range) bool { return r.ID != described.Topics[r.Topic].ID }
+	recreated := func(r offsets.Range) bool { return !described.StillHas(r.Topic, r.ID) }
 	return sinks.Withheld{Topics: w.Topics, Done: offsets.NewSet(slices.DeleteFunc(slices.Clone(w.Done), recreated)...)}
 }

@@ -169,6 +169,7 @@ func (s *stage) work(ctx context.Context) error {
 	}
 	var watching sync.WaitGroup
 	watching.Go(func() { s.guard(s.watchClock) })
+	watching.Go(func() { s.guard(s.tidy) })
 	s.guard(s.keepUp)
 	s.tasks.endAll()
 	s.membership.Leave()

@@ -59,7 +59,7 @@ func (s *stage) refresh(ctx context.Context) error {
 
 func (s *stage) sameSources(now *topics.Description) bool {
 	before := s.described.Load()
-	return !slices.ContainsFunc(s.Sources, func(name string) bool { return now.Topics[name].ID != before.Topics[name].ID })
+	return !slices.ContainsFunc(s.Sources, func(name string) bool { return !now.StillHas(name, before.Topics[name].ID) })
 }
 
 // publish makes a description the stage's own, if it fits the agreement.

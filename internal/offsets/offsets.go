@@ -9,8 +9,15 @@ import (
 	"strconv"
 )
 
-// TopicID tells a topic from a recreated one of the same name, which reuses its offsets.
+// TopicID tells a topic from a recreated one of the same name, which reuses its offsets. It is zero on brokers
+// that give their topics no ids, as Kafka's did before 2.8.
 type TopicID [16]byte
+
+// Differs reports that the ids are known to be of two topics. An upgrade gives ids to the topics that had none,
+// one broker at a time, so a zero id proves nothing.
+func (id TopicID) Differs(other TopicID) bool {
+	return id != other && id != TopicID{} && other != TopicID{}
+}
 
 var topicIDText = base64.RawURLEncoding
 
@@ -55,7 +62,7 @@ func (r Range) Between(from, to int64) Range {
 // In returns those of ranges that lie in one partition of the topic with that id.
 func In(ranges []Range, topic string, id TopicID, partition int32) (found []Range) {
 	for _, r := range ranges {
-		if r.Partition == partition && r.Topic == topic && r.ID == id {
+		if r.Partition == partition && r.Topic == topic && !r.ID.Differs(id) {
 			found = append(found, r)
 		}
 	}

@@ -94,6 +94,9 @@ func (f *Follower) open(described *topics.Description) (err error) {
 
 // Diverged returns the error for a changelog that lacks what the store got from it. how says what it does instead.
 func (f *Follower) Diverged(how string) error {
+	if err := f.store.Preserve(); err != nil {
+		f.Log.Warn("the local store could not be marked as one to keep: copy its folder now", "error", err)
+	}
 	return fault.Task.Errorf("%s/%d %s: Kafka has lost committed records, as an unclean leader election does. The local store is kept. "+
 		"Restore the brokers' data if you can; to go on from what Kafka has, which may repeat outputs, delete this task's folder under %s",
 		f.Stage.Rules.Changelog(), f.Task, how, f.DirPath)

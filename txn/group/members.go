@@ -1,8 +1,8 @@
 // Package group is a stage's consumer group. The group only hands out task numbers and keeps a copy of the
 // tasks' offsets: it fetches nothing, and no guarantee rests on it.
 //
-// membership.go is this process's place in the group, and is the file to read first. members.go is how
-// instances find each other through the group, and offsets.go reads and moves its offsets.
+// membership.go is this process's place in the group, and is the file to read first. balancer.go shares out
+// the tasks, members.go is how instances find each other through the group, and offsets.go reads and moves its offsets.
 package group
 
 import (
@@ -12,28 +12,19 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
 // A member's client id is eosproc@HOST/HTTP-ADDRESS, so that commands can find a task's owner. It ends in
 // /open if the member needs no token. That is told through Kafka, because anyone could answer at the address.
 const clientPrefix, openSuffix = "eosproc@", "/open"
-
-// Topic returns the topic whose partition numbers the group hands out. It has a partition for each task.
-// A lone source is used itself, so that lag tools show who owns its partitions.
-func Topic(stage *plan.Stage) string {
-	if len(stage.Sources) == 1 {
-		return stage.Sources[0]
-	}
-	return stage.Rules.Inbox()
-}
 
 // Member is an instance, as a stage's group knows it.
 type Member struct {
@@ -76,6 +67,8 @@ func memberIn(described kadm.DescribedGroupMember) Member {
 		for _, t := range assigned.Topics {
 			m.Tasks = append(m.Tasks, t.Partitions...)
 		}
+		slices.Sort(m.Tasks)
+		m.Tasks = slices.Compact(m.Tasks)
 	}
 	return m
 }

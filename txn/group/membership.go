@@ -41,8 +41,7 @@ type Tasks interface {
 	Lost(numbers []int32)
 }
 
-// Membership is this process's place in a stage's group. The balancer is cooperative, so a rebalance does
-// not touch the tasks that stay.
+// Membership is this process's place in a stage's group.
 type Membership struct {
 	stage    *link.Stage
 	instance Instance
@@ -62,16 +61,16 @@ func NewMembership(stage *link.Stage, instance Instance) *Membership {
 
 // Join returns at once. Until ctx ends, the group's errors go to report. The caller must Leave.
 func (m *Membership) Join(ctx context.Context, tasks Tasks, report func(error)) error {
-	topic := Topic(m.stage.Stage)
+	inbox := m.stage.Rules.Inbox()
 	calling := func(tell func([]int32)) func(context.Context, *kgo.Client, map[string][]int32) {
 		return func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
 			m.client.Store(client) // The group may call before NewClient has returned.
-			tell(partitions[topic])
+			tell(partitions[inbox])
 		}
 	}
 	client, err := kgo.NewClient(append(kafka.Options(m.stage.Cluster), kgo.ClientID(m.advertise(ctx)),
-		kgo.ConsumerGroup(m.stage.Rules.ID), kgo.ConsumeTopics(topic), kgo.InstanceID(m.instance.ID),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(fetchNothing),
+		kgo.ConsumerGroup(m.stage.Rules.ID), kgo.ConsumeTopics(m.stage.InputTopics()...), kgo.InstanceID(m.instance.ID),
+		kgo.Balancers(newBalancer(inbox)), kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(fetchNothing),
 		kgo.SessionTimeout(limits.SessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.RebalanceTimeout(3*limits.TransactionTimeout),
 		kgo.OnPartitionsAssigned(calling(tasks.Assigned)), kgo.OnPartitionsRevoked(calling(tasks.Revoked)), kgo.OnPartitionsLost(calling(tasks.Lost)),
 	)...)
@@ -162,7 +161,7 @@ func (m *Membership) DemandAll(ctx context.Context, tasks int32) {
 	}
 	switch described, err := m.stage.Admin.DescribeGroups(ctx, name); {
 	case err != nil || described[name].State != "Stable":
-	case len(described.AssignedPartitions()[Topic(m.stage.Stage)]) >= int(tasks):
+	case len(described.AssignedPartitions()[m.stage.Rules.Inbox()]) >= int(tasks):
 		m.whole = assignment{generation, tasks}
 	default:
 		client.ForceMetadataRefresh()

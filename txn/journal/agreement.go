@@ -13,7 +13,7 @@ import (
 )
 
 // Agreement is what all of a stage's tasks must see alike. The first one of a generation wins, and later ones
-// can only add sources and sinks to it. A reset begins a new generation.
+// can only add sources and sinks to it, or an id that the changelog has gained. A reset begins a new generation.
 type Agreement struct {
 	Format int `json:"format"`
 	// Generation is zero at first, and the time of the last reset after one.
@@ -85,7 +85,7 @@ func (a *Agreement) Merge(next *Agreement) *Agreement {
 		addMissing(a.Starts, next.Starts)
 		addMissing(a.Sinks, next.Sinks)
 		addMissing(a.Widths, next.Widths)
-		a.Regrown = a.Regrown || next.Regrown
+		a.Regrown, a.Changelog = a.Regrown || next.Regrown, cmp.Or(a.Changelog, next.Changelog)
 	}
 	return a
 }
@@ -116,7 +116,7 @@ func (a *Agreement) Start(topic string, task int32, logStart int64) int64 {
 func (a *Agreement) Next(c *checkpoint.Checkpoint, topic string, log topics.Log, task int32) (next int64, recreated bool) {
 	if c != nil && c.Generation >= a.Generation {
 		if at, known := c.Inputs[topic]; known {
-			return at.Next, at.ID != log.ID
+			return at.Next, at.ID.Differs(log.ID)
 		}
 	}
 	if int(task) < len(log.Starts) {

@@ -35,7 +35,7 @@ func Agree(ctx context.Context, stage *link.Stage, provider *topics.Provider) (*
 	if err := topics.CheckSettings(stage.Stage, described); err != nil {
 		return nil, nil, err
 	}
-	if !covers(agreed, stage) && !agreed.NeedsUpgrade() {
+	if (!covers(agreed, stage) || gainedID(agreed, described.Topics[stage.Rules.Changelog()])) && !agreed.NeedsUpgrade() {
 		agreed, err = extend(ctx, stage, described, agreed)
 	}
 	return agreed, described, err
@@ -73,12 +73,18 @@ func covers(a *journal.Agreement, stage *link.Stage) bool {
 		!slices.ContainsFunc(stage.Sources, func(source string) bool { return a.Starts[source] == nil })
 }
 
+// gainedID reports that the changelog has an id to go on record, by which a later recreation will be noticed.
+func gainedID(a *journal.Agreement, changelog topics.Topic) bool {
+	return cmp.Or(a.Changelog, changelog.ID) != a.Changelog
+}
+
 // extend proposes what the journal lacks, and returns whatever won.
 func extend(ctx context.Context, stage *link.Stage, described *topics.Description, proposal *journal.Agreement) (*journal.Agreement, error) {
 	if proposal == nil {
 		proposal = journal.NewAgreement()
-		proposal.Meaning, proposal.Changelog = edits.MeaningOf(stage.Rules), described.Topics[stage.Rules.Changelog()].ID
+		proposal.Meaning = edits.MeaningOf(stage.Rules)
 	}
+	proposal.Changelog = cmp.Or(proposal.Changelog, described.Topics[stage.Rules.Changelog()].ID)
 	if err := Complete(ctx, stage, described, proposal); err != nil {
 		return nil, err
 	}
@@ -127,10 +133,10 @@ func RecordSteps(ctx context.Context, stage *link.Stage, agreed *journal.Agreeme
 // CheckTopics fails if the topics no longer fit the agreement. before is the description that the stage has
 // worked with so far, or nil.
 func CheckTopics(stage *link.Stage, agreed *journal.Agreement, before, now *topics.Description) error {
-	if name := stage.Rules.Changelog(); now.Topics[name].ID != agreed.Changelog {
+	if name := stage.Rules.Changelog(); !now.StillHas(name, agreed.Changelog) {
 		return changelog.Lost(name)
 	}
-	if name := stage.Rules.Journal(); before != nil && now.Topics[name].ID != before.Topics[name].ID {
+	if name := stage.Rules.Journal(); before != nil && !now.StillHas(name, before.Topics[name].ID) {
 		return journal.Lost(name)
 	}
 	if count := now.Widest(stage.Sources); count < agreed.Homes {

@@ -34,7 +34,7 @@ func (c creator) create(ctx context.Context) error {
 	}
 	created, err := c.stage.Admin.CreateTopic(ctx, c.partitions, int16(replicas), pointers(settings), c.name)
 	if forbidsSetting(err) {
-		c.dropForbiddenGuards(ctx, replicas, settings)
+		c.fitToPolicy(ctx, replicas, settings)
 		created, err = c.stage.Admin.CreateTopic(ctx, c.partitions, int16(replicas), pointers(settings), c.name)
 	}
 	if err == nil {
@@ -117,18 +117,20 @@ func forbidsSetting(err error) bool {
 	return errors.Is(err, kerr.InvalidConfig) || errors.Is(err, kerr.PolicyViolation)
 }
 
-// dropForbiddenGuards leaves in settings the guards that the cluster takes. If the cluster forbids the topic
-// even without any, it leaves them all, and the error stands.
-func (c creator) dropForbiddenGuards(ctx context.Context, replicas int, settings map[string]string) {
+// fitToPolicy leaves in settings the best size limit and the guards that the cluster takes. If the cluster forbids the
+// topic even with the least size and no guard, it changes nothing, and the error stands.
+func (c creator) fitToPolicy(ctx context.Context, replicas int, settings map[string]string) {
 	taken := maps.Clone(settings)
 	maps.DeleteFunc(taken, func(name, _ string) bool { return c.guards[name] != "" })
 	forbidden := func() bool {
 		response, _ := c.dryRun(ctx, replicas, taken)
 		return forbidsSetting(response.Err)
 	}
-	if forbidden() {
+	allows := func(limit string) bool { taken[maxMessageBytes] = limit; return !forbidden() }
+	if !slices.ContainsFunc(c.size.limitsFrom(c.size.least), allows) {
 		return
 	}
+	settings[maxMessageBytes] = taken[maxMessageBytes]
 	for _, name := range slices.Sorted(maps.Keys(c.guards)) {
 		if taken[name] = settings[name]; forbidden() {
 			c.stage.Log.Warn("the cluster does not let a topic have this setting, so its own applies", "topic", c.name, "setting", name+"="+settings[name])

@@ -11,17 +11,12 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/fault"
-	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology/plan"
-	"github.com/eosproc/eosproc/txn/limits"
 )
 
 const (
-	// createdMaxBytes is the least size limit of the topics that a stage creates. It is well above Kafka's
-	// default, because a compressed input can be much larger than its own topic's limit.
-	createdMaxBytes = 8 << 20
 	// leastSinkRetention is how long a sink that the stage creates keeps an output, unless the cluster's default is longer.
 	leastSinkRetention = 7 * 24 * time.Hour
 	// createdTombstoneLife lets a local store be away for half a day before it must be rebuilt.
@@ -35,26 +30,22 @@ type need struct {
 	// required and guards are the settings to create it with. Guards override the broker defaults that could
 	// lose a committed record or fail a write. They are dropped if the cluster does not let a topic set them.
 	required, guards map[string]string
-	// followsSources is set if an existing topic must have a partition for each task, and take leastBytes.
+	// followsSources is set if an existing topic must have a partition for each task, and be large enough for size.
 	followsSources bool
-	leastBytes     int
+	size           size
 }
 
 // needsOf lists every topic that a stage writes.
 func needsOf(stage *plan.Stage, d *Description) []need {
-	rules, tasks, room := stage.Rules, d.Widest(stage.Sources), 0
-	for _, source := range stage.Sources {
-		room = min(max(room, d.Topics[source].maxBytes()+stored.Room+limits.Framing), kafka.LargestBatch)
-	}
+	rules, tasks, size := stage.Rules, d.Widest(stage.Sources), sizeFor(stage.Sources, d)
 	newNeed := func(name string, partitions int32, required map[string]string) need {
-		required[maxMessageBytes] = strconv.Itoa(max(room, createdMaxBytes))
-		return need{name: name, partitions: partitions, required: required, guards: usualGuards()}
+		required[maxMessageBytes] = strconv.Itoa(size.best())
+		return need{name: name, partitions: partitions, required: required, guards: usualGuards(), size: size}
 	}
 	changelog := newNeed(rules.Changelog(), tasks, map[string]string{cleanupPolicy: "compact", "segment.bytes": strconv.Itoa(256 << 20)})
 	changelog.guards[deleteRetention], changelog.guards[compactionLag] = millis(createdTombstoneLife), "0"
-	changelog.followsSources, changelog.leastBytes = true, room
 	inbox := newNeed(rules.Inbox(), tasks, keptFor(forEver))
-	inbox.followsSources, inbox.leastBytes = true, room
+	changelog.followsSources, inbox.followsSources = true, true
 
 	needs := []need{changelog, inbox, newNeed(rules.Journal(), 1, keptFor(forEver)), newNeed(rules.DeadLetter.Topic, 1, keptFor(forEver))}
 	for _, sink := range rules.AllSinks() {
@@ -98,6 +89,9 @@ type Shortfall struct {
 	// With no Problem the stage mends the topic itself, if it may.
 	Problem, Fix string
 
+	// Tolerable is set if the stage runs also without the remedy.
+	Tolerable bool
+
 	Create     bool
 	Partitions int32
 	Settings   map[string]string
@@ -110,8 +104,8 @@ func (n need) shortfall(d *Description) (_ Shortfall, lacks bool) {
 		return Shortfall{Topic: n.name, Create: true, Partitions: max(n.partitions, 1), Settings: n.settings()}, true
 	case n.followsSources && t.Partitions < n.partitions:
 		return Shortfall{Topic: n.name, Partitions: n.partitions}, true
-	case t.maxBytes() < n.leastBytes:
-		return Shortfall{Topic: n.name, Settings: map[string]string{maxMessageBytes: n.required[maxMessageBytes]}}, true
+	case n.followsSources && t.maxBytes() < n.size.withRoom:
+		return Shortfall{Topic: n.name, Tolerable: t.maxBytes() >= n.size.least, Settings: map[string]string{maxMessageBytes: n.required[maxMessageBytes]}}, true
 	}
 	return Shortfall{}, false
 }
@@ -129,7 +123,7 @@ func (n need) remedy(s Shortfall) string {
 	case s.Partitions > 0:
 		return fmt.Sprintf("grow %s to %d partitions", n.name, s.Partitions)
 	}
-	return fmt.Sprintf("raise %s of %s to %d", maxMessageBytes, n.name, n.leastBytes)
+	return fmt.Sprintf("raise %s of %s to %d", maxMessageBytes, n.name, n.size.withRoom)
 }
 
 // Shortfalls applies the rules of Provider and CheckSettings to the topics that exist, and changes nothing.

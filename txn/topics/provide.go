@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eosproc/eosproc/internal/fault"
@@ -24,11 +23,13 @@ type Provider struct {
 	stage *link.Stage
 	// missingSince holds when each topic that must not be missing was first found to be.
 	missingSince map[string]time.Time
+	// tolerated holds the size limit of each topic that could not be given more, so that it is tried only once.
+	tolerated map[string]int
 }
 
 // NewProvider does no I/O.
 func NewProvider(stage *link.Stage) *Provider {
-	return &Provider{stage: stage, missingSince: map[string]time.Time{}}
+	return &Provider{stage: stage, missingSince: map[string]time.Time{}, tolerated: map[string]int{}}
 }
 
 // Provide describes every topic that the stage reads or writes, once none of them falls short.
@@ -64,9 +65,14 @@ func (p *Provider) mend(ctx context.Context, d *Description, mayCreate bool) (co
 		return false, err
 	}
 	var remedies []string
+	settled := true
 	for _, n := range needsOf(p.stage.Stage, d) {
 		s, lacks := n.shortfall(d)
 		if !lacks {
+			continue
+		}
+		if s.Tolerable {
+			settled = p.tolerates(ctx, n, d.Topics[n.name]) && settled
 			continue
 		}
 		if s.Create && !mayCreate {
@@ -82,7 +88,7 @@ func (p *Provider) mend(ctx context.Context, d *Description, mayCreate bool) (co
 		return false, fault.Stage.Errorf("topics are missing, and kafka.create_topics is false. Please %s", strings.Join(remedies, "; "))
 	}
 	clear(p.missingSince)
-	return len(remedies) == 0, nil
+	return settled && len(remedies) == 0, nil
 }
 
 func (p *Provider) checkSources(d *Description) error {
@@ -124,7 +130,7 @@ func (p *Provider) supply(ctx context.Context, n need, s Shortfall) (err error) 
 	case s.Partitions > 0:
 		err = p.grow(ctx, n)
 	default:
-		err = p.raiseLimit(ctx, n)
+		err = p.raiseLimit(ctx, n, n.size.least)
 	}
 	switch answer, answered := errors.AsType[*kerr.Error](err); {
 	case err == nil, answer == kerr.TopicAlreadyExists, answer == kerr.InvalidPartitions && !s.Create:
@@ -139,15 +145,6 @@ func (p *Provider) grow(ctx context.Context, n need) error {
 	grown, err := p.stage.Admin.UpdatePartitions(ctx, int(n.partitions), n.name)
 	if err = cmp.Or(err, grown.Error()); err == nil {
 		p.stage.Log.Info("added partitions", "topic", n.name, "partitions", n.partitions)
-	}
-	return err
-}
-
-func (p *Provider) raiseLimit(ctx context.Context, n need) error {
-	raise := []kadm.AlterConfig{{Op: kadm.SetConfig, Name: maxMessageBytes, Value: new(n.required[maxMessageBytes])}}
-	altered, err := p.stage.Admin.AlterTopicConfigs(ctx, raise, n.name)
-	if err == nil && len(altered) > 0 {
-		return altered[0].Err
 	}
 	return err
 }

@@ -48,10 +48,14 @@ func (t Topic) maxBytes() int {
 // MaxRecordBytes is the size of the largest record that the client can write to the topic.
 func (t Topic) MaxRecordBytes() int { return t.maxBytes() - limits.Framing }
 
-// TombstoneLife is how long compaction keeps a tombstone at least.
+// TombstoneLife is how long compaction keeps a tombstone at least. A negative setting means for ever.
 func (t Topic) TombstoneLife() time.Duration {
 	const longest = 1 << 40 // More milliseconds could overflow a Duration.
-	return time.Duration(min(t.number(deleteRetention), longest)) * time.Millisecond
+	life := t.number(deleteRetention)
+	if life < 0 || life > longest {
+		life = longest
+	}
+	return time.Duration(life) * time.Millisecond
 }
 
 // Freshness says which timestamps an output may keep in this topic. One that it keeps moves the output's

@@ -3,6 +3,7 @@ package topics
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/eosproc/eosproc/processor/sinks"
 )
@@ -28,6 +29,15 @@ func TestFreshnessFollowsATopicsSettings(t *testing.T) {
 		}
 		if got := sink.Freshness(); got != (sinks.Freshness{Before: want[0], After: want[1]}) {
 			t.Errorf("with %q: %+v, want %v", settings, got, want)
+		}
+	}
+}
+
+func TestTombstonesThatAreKeptForEverOutliveAnyStore(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	for setting, want := range map[string]time.Duration{"": 0, "0": 0, "1000": time.Second, "-1": year, "9223372036854775807": year} {
+		if got := (Topic{Settings: map[string]string{deleteRetention: setting}}).TombstoneLife(); min(got, year) != want {
+			t.Errorf("%s=%s: got %v, want %v", deleteRetention, setting, got, want)
 		}
 	}
 }

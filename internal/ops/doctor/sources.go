@@ -130,7 +130,7 @@ func (p *progress) checkGroupOffsets(ctx context.Context) {
 		if c == nil || c.Generation != p.agreed.Generation || o.Err != nil || o.At < 0 || !slices.Contains(p.stage.Sources, o.Topic) {
 			return
 		}
-		if at, known := c.Inputs[o.Topic]; known && at.ID == p.inputs[o.Topic].ID && at.Next != o.At {
+		if at, known := c.Inputs[o.Topic]; known && !at.ID.Differs(p.inputs[o.Topic].ID) && at.Next != o.At {
 			p.fault(Topics, fmt.Sprintf("%s/%d", o.Topic, o.Partition), "someone moved the offset of the group "+name+", so the stage does not start",
 				"go on as before with `eosproc reset`, or from the moved offsets with `eosproc reset --keep-state --to group`")
 		}

@@ -68,6 +68,9 @@ func (e topicCheck) reportShortfall(s topics.Shortfall) {
 		} else {
 			e.advise(check, Fault, s.Topic, problem, e.setting(s.Topic, s.Fix, pairs(s.Settings)...))
 		}
+	case s.Tolerable:
+		e.advise(SizeLimits, Warning, s.Topic, "it has no room for the largest input, which would become a dead letter",
+			e.setting(s.Topic, "raise its limit, if the cluster allows that", pairs(s.Settings)...))
 	case e.plan.Cluster.CreateTopics:
 		if !s.Create && s.Partitions == 0 {
 			e.advise(SizeLimits, Warning, s.Topic, "it has no room for the largest input",

@@ -67,7 +67,7 @@ func (s *survey) stateIsLost() bool {
 	if !s.hasJournal() {
 		return len(s.checkpoints) > 0
 	}
-	return s.described.Topics[s.Rules.Changelog()].ID != s.earlier.Changelog
+	return !s.described.StillHas(s.Rules.Changelog(), s.earlier.Changelog)
 }
 
 // total adds up one of the counts of the state that the stage has now.
@@ -166,7 +166,7 @@ func unite(ranges []offsets.Range, end int64) []offsets.Range {
 // check fails for a request that cannot be carried out, even by force.
 func (s *survey) check() error {
 	if s.ClearState {
-		return cmp.Or(s.checkTargets(), s.checkGroupTopic())
+		return s.checkTargets()
 	}
 	return cmp.Or(s.checkTargets(), s.checkKeptState())
 }
@@ -191,7 +191,7 @@ func (s *survey) checkTargets() error {
 // checkKeptState fails for state that is gone, or that would be misread.
 func (s *survey) checkKeptState() error {
 	for _, c := range s.live {
-		if name := s.Rules.Journal(); c.Journal != s.described.Topics[name].ID {
+		if name := s.Rules.Journal(); !s.described.StillHas(name, c.Journal) {
 			return fmt.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: use --clear-state", name)
 		}
 	}
@@ -204,12 +204,4 @@ func (s *survey) checkKeptState() error {
 		return fmt.Errorf("the state is spread over %d tasks, but the widest source has only %d partitions: add partitions, or use --clear-state", s.earlier.Homes, tasks)
 	}
 	return edits.CheckMeaning(edits.MeaningOf(s.Rules), s.earlier.Meaning)
-}
-
-// checkGroupTopic fails if the group hands out the inbox's partitions, and the sources have shrunk below those.
-func (s *survey) checkGroupTopic() error {
-	if name := group.Topic(s.Stage.Stage); s.described.Topics[name].Partitions > s.described.Widest(s.Sources) {
-		return fmt.Errorf("%s has more partitions than the widest source, so some tasks could never start: delete that topic, and run the reset again", name)
-	}
-	return nil
 }

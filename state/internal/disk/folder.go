@@ -4,19 +4,25 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// FormatFile is the file in a store's folder that holds its format number.
-const FormatFile = "format"
+const (
+	// FormatFile is the file in a store's folder that holds its format number.
+	FormatFile = "format"
+	// UnusedFile is the file that says since when a store has been closed.
+	UnusedFile = "unused"
+)
 
 // These are the other names in a store's folder.
 const (
 	corruptFile  = "corrupt"
 	tableFile    = "next.sst"
 	pebbleFolder = "pebble"
+	draftSuffix  = ".tmp"
 )
 
 // Folder is a directory with a few small text files.
@@ -27,6 +33,33 @@ type Folder struct {
 
 // File returns the path of a name in the folder.
 func (f Folder) File(name string) string { return f.FS.PathJoin(f.Path, name) }
+
+// Sub returns a folder within f.
+func (f Folder) Sub(name string) Folder { return Folder{f.FS, f.File(name)} }
+
+// List returns the names in the folder. It has none if it is missing, or is a file.
+func (f Folder) List() ([]string, error) {
+	info, err := f.FS.Stat(f.Path)
+	if err != nil || !info.IsDir() {
+		return nil, unlessMissing(err)
+	}
+	return f.FS.List(f.Path)
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// HoldsOnlyAStore reports that the folder is not empty, and that each name in it is one that a store has.
+func (f Folder) HoldsOnlyAStore() (bool, error) {
+	names, err := f.List()
+	own := []string{FormatFile, UnusedFile, corruptFile, tableFile, pebbleFolder}
+	isForeign := func(name string) bool { return !slices.Contains(own, strings.TrimSuffix(name, draftSuffix)) }
+	return len(names) > 0 && !slices.ContainsFunc(names, isForeign), err
+}
 
 // Create makes the folder and its parents, so that they outlast a power cut.
 func (f Folder) Create() error {
@@ -69,7 +102,7 @@ func (f Folder) Read(name string) (string, error) {
 
 // Write replaces a file with one line, all or nothing.
 func (f Folder) Write(name, line string) error {
-	draft := f.File(name + ".tmp")
+	draft := f.File(name + draftSuffix)
 	file, err := f.FS.Create(draft, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
@@ -94,14 +127,18 @@ func (f Folder) MarkedCorrupt() (bool, error) {
 	return mark != "", err
 }
 
+// Delete removes a file for good, if it exists.
+func (f Folder) Delete(name string) error {
+	if err := f.FS.Remove(f.File(name)); err != nil {
+		return unlessMissing(err)
+	}
+	return f.sync()
+}
+
 // Remove deletes a store. The format file goes first, so that whatever a crash leaves of the rest is
 // never trusted.
 func (f Folder) Remove() error {
-	err := f.FS.Remove(f.File(FormatFile))
-	if err == nil {
-		err = f.sync()
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := f.Delete(FormatFile); err != nil {
 		return err
 	}
 	return f.FS.RemoveAll(f.Path)
@@ -110,11 +147,8 @@ func (f Folder) Remove() error {
 // removeLogs deletes Pebble's write-ahead logs, which are always empty. Pebble would flush after
 // replaying one, and on a full disk it repeats that flush without pause and never returns from Open.
 func (f Folder) removeLogs() error {
-	files := Folder{f.FS, f.File(pebbleFolder)}
-	names, err := f.FS.List(files.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	files := f.Sub(pebbleFolder)
+	names, err := files.List()
 	for _, name := range names {
 		if strings.HasSuffix(name, ".log") {
 			err = errors.Join(err, f.FS.Remove(files.File(name)))

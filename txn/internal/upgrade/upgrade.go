@@ -109,7 +109,7 @@ func (u *Upgrader) followJournal(ctx context.Context) error {
 	if err != nil || u.agreed != nil && end == u.journalEnd {
 		return err
 	}
-	agreed, err := journal.Read(ctx, u.Stage)
+	agreed, err := journal.ReadAndSummarize(ctx, u.Stage)
 	if err != nil {
 		return err
 	}
