@@ -25,7 +25,7 @@ func clearPositionCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.send(cmd.Context(), a, func(stage *operate.Stage) (operate.Plan, error) { return stage.PlanClearing(cmd.Context(), key) })
+			return f.send(cmd.Context(), a, func(stage *operate.Stage) (*operate.Plan, error) { return stage.PlanClearing(cmd.Context(), key) })
 		},
 	}
 	f.register(cmd)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 // sendFlags are the flags of the subcommands that send commands to a stage's tasks.
 type sendFlags struct {
 	stageFlags
+	request operate.Request
 	options operate.SendOptions
 }
 
@@ -29,43 +29,47 @@ func (f *sendFlags) register(cmd *cobra.Command) {
 
 // registerForce is for the commands that retry.
 func (f *sendFlags) registerForce(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.options.Force, "force", false, "retry even if that undoes a later delete or write of the key, or repeats a call that may have\n"+
+	cmd.Flags().BoolVar(&f.request.Force, "force", false, "retry even if that undoes a later delete or write of the key, or repeats a call that may have\n"+
 		"succeeded over 24 hours ago, so that the service may have forgotten its idempotency key")
 }
 
 // send opens the stage, carries out the commands that plan returns, and reports on them.
-func (f *sendFlags) send(ctx context.Context, a *app, plan func(*operate.Stage) (operate.Plan, error)) error {
+func (f *sendFlags) send(ctx context.Context, a *app, plan func(*operate.Stage) (*operate.Plan, error)) error {
 	return f.with(ctx, a, func(stage *operate.Stage) error {
 		p, err := plan(stage)
 		if err != nil {
 			return err
 		}
-		if err := stage.Send(ctx, p.Commands, f.options); err != nil {
+		defer p.Close()
+		if err := stage.Send(ctx, p, f.options); err != nil {
 			return err
 		}
-		return f.report(a.stdout, stage.Name(), p)
+		return f.report(ctx, a, stage, p)
 	})
 }
 
-func (f *sendFlags) report(w io.Writer, stage string, p operate.Plan) (err error) {
-	counts := map[operate.Outcome]int{}
-	for _, c := range p.Commands {
-		counts[c.Outcome]++
-	}
-	switch {
-	case f.json:
-		report := map[string]any{"stage": stage, "dry_run": f.options.DryRun, "counts": counts, "commands": append([]operate.Command{}, p.Commands...)}
-		if len(p.Commands) == 0 {
-			report["reason"] = p.WhyNone
+func (f *sendFlags) report(ctx context.Context, a *app, stage *operate.Stage, p *operate.Plan) error {
+	r := results{counts: map[operate.Outcome]int{}, first: map[operate.Outcome][]operate.Command{}}
+	out := newList(a, f.json, struct{}{}, "commands")
+	err := p.Each(ctx, func(c operate.Command) error {
+		if r.add(c); f.json {
+			return out.addJSON(c)
 		}
-		err = printJSON(w, report)
-	case len(p.Commands) == 0:
-		printLine(w, "Nothing to do: %s.", p.WhyNone)
-	default:
-		err = printCommands(w, p.Commands, counts)
-		f.printNotes(w, p.Commands[0], counts)
+		return nil
+	})
+	end := map[string]any{"stage": stage.Name(), "dry_run": f.options.DryRun, "counts": r.counts}
+	if r.total == 0 {
+		end["reason"] = p.WhyNone
 	}
-	return cmp.Or(err, failureOf(counts))
+	switch err = out.end(end, err); {
+	case err != nil || f.json:
+	case r.total == 0:
+		printLine(a.stdout, "Nothing to do: %s.", p.WhyNone)
+	default:
+		err = r.print(a.stdout)
+		f.printNotes(a.stdout, r.shown()[0], r.counts)
+	}
+	return cmp.Or(err, failureOf(r.counts))
 }
 
 func failureOf(counts map[operate.Outcome]int) error {
@@ -112,26 +116,45 @@ func resultOf(c operate.Command) string {
 	return result
 }
 
-func printCommands(w io.Writer, commands []operate.Command, counts map[operate.Outcome]int) error {
-	const most = 20
-	slices.SortStableFunc(commands, func(a, b operate.Command) int {
-		return slices.Index(outcomes, a.Outcome) - slices.Index(outcomes, b.Outcome)
-	})
+// results counts commands by their outcomes, and keeps the first of each for the table.
+type results struct {
+	total  int
+	counts map[operate.Outcome]int
+	first  map[operate.Outcome][]operate.Command
+}
+
+const shownResults = 20
+
+func (r *results) add(c operate.Command) {
+	r.total++
+	if r.counts[c.Outcome]++; r.counts[c.Outcome] <= shownResults {
+		r.first[c.Outcome] = append(r.first[c.Outcome], c)
+	}
+}
+
+func (r *results) shown() (commands []operate.Command) {
+	for _, outcome := range outcomes {
+		commands = append(commands, r.first[outcome]...)
+	}
+	return commands[:min(len(commands), shownResults)]
+}
+
+func (r *results) print(w io.Writer) error {
 	t := newTable("KEY", "COMMAND", "RESULT")
-	for _, c := range commands[:min(len(commands), most)] {
+	for _, c := range r.shown() {
 		t.add(showKey(c.Key), fmt.Sprint(c.Action, " ", c.Subject()), resultOf(c))
 	}
 	err := t.print(w)
-	if len(commands) > most {
-		printLine(w, "... and %d more; --json lists all", len(commands)-most)
+	if r.total > shownResults {
+		printLine(w, "... and %d more; --json lists all", r.total-shownResults)
 	}
 	var parts []string
 	for _, outcome := range outcomes {
-		if n := counts[outcome]; n > 0 {
+		if n := r.counts[outcome]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, spell(outcome)))
 		}
 	}
-	printLine(w, "%s: %s.", count(len(commands), "command"), strings.Join(parts, ", "))
+	printLine(w, "%s: %s.", count(r.total, "command"), strings.Join(parts, ", "))
 	return err
 }
 

@@ -24,8 +24,12 @@ type stageFlags struct {
 }
 
 func (f *stageFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.stage, "stage", "", "act on the stage `NAME`; required if the topology has several")
+	f.registerStage(cmd)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
+}
+
+func (f *stageFlags) registerStage(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.stage, "stage", "", "act on the stage `NAME`; required if the topology has several")
 }
 
 // with opens the stage for use. It never guesses among several stages, because an answer such as
@@ -55,9 +59,10 @@ func (f *stageFlags) with(ctx context.Context, a *app, use func(*operate.Stage) 
 }
 
 func (a *app) openStage(ctx context.Context, p *plan.Plan, stage *plan.Stage) (*operate.Stage, error) {
-	bar := newProgress(a.stderr, "reading state")
+	bar := newProgress(a.stderr, "").orLines(a.stderr)
+	a.bar = bar
 	return operate.Open(ctx, p, stage, operate.Options{
-		Token: a.operatorToken(p), Log: a.log, Progress: bar.set,
+		Token: a.operatorToken(p), Log: a.log, Progress: bar.setPhase,
 		Notice: func(text string) {
 			bar.clear()
 			printLine(a.stderr, "note: %s", text)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -41,6 +42,37 @@ func reasonFlag(cmd *cobra.Command, into *operate.Reason, usage string) {
 		names = append(names, string(reason))
 	}
 	_ = cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func searchFlag(cmd *cobra.Command, into *operate.Key, usage string) {
+	cmd.Flags().Func("search", usage, func(text string) error {
+		*into = operate.ParseSearch(text)
+		return nil
+	})
+}
+
+// numberFlag leaves *into nil unless the flag is given.
+func numberFlag(cmd *cobra.Command, into **int64, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if *into = &n; err != nil {
+			return errors.New("use a whole number")
+		}
+		return nil
+	})
+}
+
+// pagingFlags adds --limit and --after to a command that lists things.
+func pagingFlags(cmd *cobra.Command, p *operate.Paging, limit int, usage string) {
+	p.Limit = limit
+	cmd.Flags().FuncP("limit", "n", fmt.Sprintf("%s (default %d)", usage, limit), func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 31)
+		if p.Limit = int(n); err != nil {
+			return errors.New("use a whole number, 0 or more")
+		}
+		return nil
+	})
+	textFlag(cmd, &p.After, "after", "list the next page, starting at the `CURSOR` that the previous page printed")
 }
 
 func momentFlag(cmd *cobra.Command, into *time.Time, name, usage string) {

@@ -16,6 +16,8 @@ import (
 
 func keyCommand(a *app) *cobra.Command {
 	var f stageFlags
+	var paging operate.Paging
+	var history bool
 	cmd := &cobra.Command{
 		Use:   "key KEY",
 		Short: "Show all about one key, and the commands that move it on",
@@ -29,25 +31,37 @@ func keyCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if f.json && !cmd.Flags().Changed("limit") {
+				paging.Limit = 0
+			}
 			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				r, err := stage.Key(cmd.Context(), *key, f.invocation(a))
+				r, err := stage.Key(cmd.Context(), *key, operate.KeyOptions{Limit: paging.Limit, After: paging.After, History: history}, f.invocation(a))
 				switch {
 				case err != nil:
 					return err
 				case f.json:
 					return printJSON(a.stdout, r)
+				case paging.After != nil:
+					return printTables(a.stdout, heldTable(&r, "Further held records"), adviceTable("To see more", r.More))
 				}
 				return printKey(a.stdout, &r, stage.Why(r.KeyStatus))
 			})
 		},
 	}
 	f.register(cmd)
+	pagingFlags(cmd, &paging, 10, "show at most `N` held records and N dead letters; at most 100, which --json shows unless told otherwise")
+	cmd.Flags().BoolVar(&history, "history", false, "search the whole journal for what operators did, and not only its end")
 	return cmd
 }
 
-// printKey leaves out the tables that have no rows.
-func printKey(w io.Writer, r *operate.KeyReport, why string) (err error) {
-	for _, t := range []table{factsTable(r, why), heldTable(r), lettersTable(r), callsTable(r), auditsTable(r), adviceTable(r)} {
+func printKey(w io.Writer, r *operate.KeyReport, why string) error {
+	return printTables(w, factsTable(r, why), heldTable(r, "Held records"+firstOf(len(r.Records), r.Held)), lettersTable(r),
+		callsTable(r), auditsTable(r), adviceTable("To see more", r.More), adviceTable("Next", r.Next))
+}
+
+// printTables leaves out those that have no rows.
+func printTables(w io.Writer, tables ...table) (err error) {
+	for _, t := range tables {
 		if len(t.rows) > 0 {
 			err = cmp.Or(err, t.print(w))
 		}
@@ -64,12 +78,16 @@ func showRange(r [2]int64) string {
 
 func factsTable(r *operate.KeyReport, why string) (t table) {
 	t.add("key", showKey(&r.Key))
+	if r.Asked != nil {
+		t.add("note", fmt.Sprintf("nothing is stored for %s, so this is the key without the spaces around it", showKey(r.Asked)))
+	}
 	t.add("owner", fmt.Sprintf("stage %s, task %d", r.Stage, r.Task))
 	switch {
 	case !r.Known:
 		t.add("wait", "none: nothing is stored for this key")
 	case r.Wait == stored.NotWaiting:
 		t.add("wait", "none")
+		t.add("done", r.Done)
 	default:
 		t.add("wait", fmt.Sprintf("%s for %s, since %s", r.Wait, age(r.Since), timestamp(r.Since)))
 		t.add("why", why)
@@ -115,8 +133,8 @@ func showValue(r operate.Record) string {
 	return orNull(r.Bytes(), func(value []byte) string { return shorten(string(value)) })
 }
 
-func heldTable(r *operate.KeyReport) table {
-	t := table{title: "Held records" + firstOf(len(r.Records), r.Held), heads: []any{"NUMBER", "ORIGIN", "ARRIVED", "VALUE"}}
+func heldTable(r *operate.KeyReport, title string) table {
+	t := table{title: title, heads: []any{"NUMBER", "ORIGIN", "ARRIVED", "VALUE"}}
 	for _, held := range r.Records {
 		t.add(showNumber(held), held.Origin, timestamp(held.Arrived), showValue(held))
 	}
@@ -172,9 +190,12 @@ func auditsTable(r *operate.KeyReport) table {
 	return t
 }
 
-func adviceTable(r *operate.KeyReport) table {
-	t := table{title: "Next"}
-	for _, next := range r.Next {
+func adviceTable(title string, advice []operate.Advice) table {
+	t := table{title: title}
+	for _, next := range advice {
+		if next.Before != "" {
+			t.add(next.Before, "# save the value, and edit the file for the next command")
+		}
 		t.add(next.Command, "# "+next.Does)
 	}
 	return t

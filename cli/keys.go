@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -10,9 +11,8 @@ import (
 
 type keysFlags struct {
 	stageFlags
-	reason operate.Reason
-	after  *operate.Cursor
-	limit  uint32
+	filter operate.Filter
+	paging operate.Paging
 }
 
 func keysCommand(a *app) *cobra.Command {
@@ -27,48 +27,56 @@ func keysCommand(a *app) *cobra.Command {
 			"  parked  a record became a dead letter, which an operator must retry or skip\n" +
 			"  busy    a call or handler has not returned, or the task is working through the held records\n" +
 			"  clock   an earlier record may still be unread, because an input is behind",
-		Example: "  eosproc keys\n  eosproc keys --reason parked --json",
+		Example: "  eosproc keys\n  eosproc keys --reason parked --json\n  eosproc keys --search 4711",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.with(cmd.Context(), a, func(stage *operate.Stage) error {
-				page, err := stage.Keys(cmd.Context(), f.reason, f.after, int(f.limit))
-				if err != nil {
-					return err
-				}
-				return f.print(a, stage, page)
-			})
+			return f.with(cmd.Context(), a, func(stage *operate.Stage) error { return f.list(cmd.Context(), a, stage) })
 		},
 	}
 	f.register(cmd)
-	reasonFlag(cmd, &f.reason, "only the keys with this `REASON`: a kind of wait, or the reason of the dead letter that parks them")
-	cmd.Flags().Uint32VarP(&f.limit, "limit", "n", 50, "list at most `N` keys; 0 lists all")
-	textFlag(cmd, &f.after, "after", "list the next page, starting at the `CURSOR` that the previous page printed")
+	reasonFlag(cmd, &f.filter.Reason, "only the keys with this `REASON`: a kind of wait, or the reason of the dead letter that parks them")
+	searchFlag(cmd, &f.filter.Search, "only the keys that contain `TEXT`, in upper or lower case")
+	cmd.Flags().BoolVar(&f.filter.Stuck, "stuck", false, "leave out the waits that healthy keys have too: young gaps, running calls and short waits for the clock")
+	pagingFlags(cmd, &f.paging, 50, "list at most `N` keys; 0 lists all")
 	return cmd
 }
 
-func (f *keysFlags) print(a *app, stage *operate.Stage, page operate.KeyPage) error {
-	if f.json {
-		return printJSON(a.stdout, page)
-	}
-	if len(page.Keys) == 0 {
-		if f.reason == "" {
-			printLine(a.stdout, "No key is waiting.")
-		} else {
-			printLine(a.stdout, "No key is waiting with the reason %s.", f.reason)
+func (f *keysFlags) list(ctx context.Context, a *app, stage *operate.Stage) error {
+	out := newList(a, f.json, stageNamed{stage.Name()}, "keys", "KEY", "WAIT", "FOR", "HELD", "WHY")
+	reach, err := stage.EachKey(ctx, f.filter, f.paging, func(status operate.KeyStatus) error {
+		if f.json {
+			return out.addJSON(status)
 		}
-		return nil
+		return out.addRow(showKey(&status.Key), status.Wait, age(status.Since), status.Held, shorten(stage.Why(status)))
+	})
+	if err = out.end(reach, err); err != nil || f.json {
+		return err
 	}
-	t := newTable("KEY", "WAIT", "FOR", "HELD", "WHY")
-	for _, status := range page.Keys {
-		t.add(showKey(&status.Key), status.Wait, age(status.Since), status.Held, shorten(stage.Why(status)))
+	if out.rows == 0 {
+		printLine(a.stdout, "%s.", f.noKey())
 	}
-	err := t.print(a.stdout)
-	if page.Next != nil {
-		words := []string{"keys", "--limit", fmt.Sprint(f.limit), "--after", page.Next.String()}
-		if f.reason != "" {
-			words = append(words, "--reason", string(f.reason))
-		}
-		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, words...))
+	if reach.Next != nil {
+		printLine(a.stdout, "For more: %s", f.invocation(a).Line(nil, pageWords([]string{"keys"}, f.filter, f.paging.Limit, reach.Next)...))
 	}
-	return err
+	return nil
+}
+
+// noKey names the filter, since other keys may be waiting.
+func (f *keysFlags) noKey() string {
+	text := "No key"
+	if f.paging.After != nil {
+		text = "No further key"
+	}
+	if f.filter.Search != "" {
+		text += fmt.Sprintf(" that contains '%s'", f.filter.Search)
+	}
+	if f.filter.Stuck {
+		text += " is stuck"
+	} else {
+		text += " is waiting"
+	}
+	if f.filter.Reason != "" {
+		text += " with the reason " + string(f.filter.Reason)
+	}
+	return text
 }

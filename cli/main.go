@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,8 @@ type app struct {
 	file                string
 	logLevel, logFormat string
 	log                 *slog.Logger
+	// bar shows the progress of the stage that was opened last.
+	bar *progress
 }
 
 // Main runs the command in os.Args, and exits with 0 if it succeeded, 1 if it failed, or 2 for bad usage
@@ -94,10 +97,13 @@ func (a *app) root() *cobra.Command {
 			"A YAML file, the topology, describes one or more stages. A stage reads source topics, passes each record through\n" +
 			"its steps, and writes to sink topics. It runs as one task for each source partition.\n" +
 			"To see it work, with no Kafka, run `eosproc demo`.",
-		Version:           cmp.Or(version, builtVersion()),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.startLogging() },
+		Version:       cmp.Or(version, builtVersion()),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			limitMemory(cmd)
+			return a.startLogging()
+		},
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
@@ -120,6 +126,15 @@ func (a *app) root() *cobra.Command {
 	demandShell(root)
 	markFailures(root)
 	return root
+}
+
+// limitMemory keeps a command that only reads or steers a stage within 256 MiB. That holds even under a higher
+// GOMEMLIMIT, because such a command is often run in an instance's container, beside the instance.
+func limitMemory(cmd *cobra.Command) {
+	const heap = 160 << 20
+	if !slices.Contains([]string{"run", "demo", "bench", "test", "simulate"}, cmd.Name()) {
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), heap))
+	}
 }
 
 // demandShell makes `completion` fail without a shell that it knows, where cobra would print help and succeed.

@@ -15,14 +15,19 @@ import (
 
 // printJSON writes v as one line of JSON.
 func printJSON(w io.Writer, v any) error {
+	encoded, err := encodeJSON(v)
+	if err == nil {
+		_, err = w.Write(append(encoded, '\n'))
+	}
+	return err
+}
+
+func encodeJSON(v any) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		return err
-	}
-	_, err := w.Write(printable.JSON(encoded.Bytes()))
-	return err
+	err := encoder.Encode(v)
+	return bytes.TrimSuffix(printable.JSON(encoded.Bytes()), []byte("\n")), err
 }
 
 // printLine writes one line of text, which may hold anything that a user wrote.

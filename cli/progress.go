@@ -16,13 +16,32 @@ type progress struct {
 	label string
 	began time.Time
 	bar   *progressbar.ProgressBar
+
+	// lines, if set, takes a line every lineEvery where no bar can show.
+	lines    io.Writer
+	lastLine time.Time
 }
 
 func newProgress(out io.Writer, label string) *progress {
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(out) {
 		out = nil
 	}
 	return &progress{out: out, label: label, began: time.Now()}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+const lineEvery = 10 * time.Second
+
+// orLines makes long work show in a log too.
+func (p *progress) orLines(out io.Writer) *progress {
+	if !p.shows() {
+		p.lines, p.lastLine = out, p.began
+	}
+	return p
 }
 
 func (p *progress) shows() bool { return p.out != nil }
@@ -41,6 +60,10 @@ func (p *progress) set(done, total int64) {
 	if done >= total {
 		p.clear()
 		return
+	}
+	if p.lines != nil && time.Since(p.lastLine) >= lineEvery {
+		p.lastLine = time.Now()
+		printLine(p.lines, "progress: %s, %d of %d", p.label, done, total)
 	}
 	if !p.shows() || time.Since(p.began) < 300*time.Millisecond {
 		return

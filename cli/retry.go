@@ -13,7 +13,7 @@ import (
 )
 
 func retryCommand(a *app) *cobra.Command {
-	f := waitFlags{action: stored.Retry}
+	f := newWaitFlags(stored.Retry)
 	var valueFile string
 	cmd := &cobra.Command{
 		Use:   "retry [KEY]",
@@ -27,12 +27,12 @@ func retryCommand(a *app) *cobra.Command {
 			if f.all && cmd.Flags().Changed("value") {
 				return usageErrorf("--value corrects one record, so it cannot go with --all; give a key or an --id instead")
 			}
-			if cmd.Flags().Changed("new-key") && (f.all || f.newKey == "") {
+			if cmd.Flags().Changed("new-key") && (f.all || f.request.NewKey == "") {
 				return usageErrorf("--new-key takes a step's name, and cannot go with --all; give a key or an --id")
 			}
 			err := f.readKey(args)
 			if err == nil && cmd.Flags().Changed("value") {
-				f.value, err = readValue(a.stdin, valueFile)
+				f.request.Value, err = readValue(a.stdin, valueFile)
 			}
 			if err != nil {
 				return err
@@ -42,7 +42,8 @@ func retryCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	f.registerForce(cmd)
-	cmd.Flags().StringVar(&f.newKey, "new-key", "", "make the call of `STEP` again with a new idempotency key, even if it has succeeded or may have")
+	numberFlag(cmd, &f.request.Attempt, "attempt", "act only if the record's next attempt has this `NUMBER`")
+	cmd.Flags().StringVar(&f.request.NewKey, "new-key", "", "make the call of `STEP` again with a new idempotency key, even if it has succeeded or may have")
 	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
 	return cmd
 }

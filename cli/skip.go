@@ -7,15 +7,16 @@ import (
 )
 
 func skipCommand(a *app) *cobra.Command {
-	f := waitFlags{action: stored.Skip}
+	f := newWaitFlags(stored.Skip)
 	cmd := &cobra.Command{
 		Use:   "skip [KEY]",
 		Short: "Let a key go on without the record that it waits for",
 		Long: "Let a key go on without the record that it waits for. That is its first range of missing sequence numbers,\n" +
 			"the dead letter that has stopped (parked) it, or the record that waits for its next attempt.\n" +
 			"If several dead letters park the key, choose one with --id.\n" +
+			"With --gap, --id or --record, as `eosproc key` offers it, running the command again does nothing.\n" +
 			"A skipped record never takes effect. It stays in the dead-letter topic.",
-		Example: "  eosproc skip A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
+		Example: "  eosproc skip --gap 2 A1\n  eosproc skip --id 3-17\n  eosproc skip --all --reason gap --dry-run",
 		Args:    atMostOne("KEY"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.readKey(args); err != nil {
@@ -25,5 +26,6 @@ func skipCommand(a *app) *cobra.Command {
 		},
 	}
 	f.register(cmd)
+	numberFlag(cmd, &f.request.Gap, "gap", "act only if the key waits for the missing `NUMBER`")
 	return cmd
 }

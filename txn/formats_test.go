@@ -152,7 +152,7 @@ func checkNumbered(t *testing.T, b *bareTask, failure string) {
 	if key := strings.Trim(string(b.Inspector().Key([]byte("hurried")).State["called"]), `"`); key == "" || !strings.HasSuffix(failure, key) {
 		t.Errorf("the idempotency key is now %q, and the stored attempt failed with %q", key, failure)
 	}
-	if open := b.Inspector().Letters(nil, 10); len(open) != 1 || open[0].Key != nil || string(open[0].Record.Value) != `{"id":"keyless",not JSON}` {
+	if open := b.Inspector().Letters(0); len(open) != 1 || open[0].Key != nil || string(open[0].Record.Value) != `{"id":"keyless",not JSON}` {
 		t.Errorf("the open letters are %+v, want the one with no key", open)
 	}
 	for _, r := range b.written["fixture.numbered.journal"] {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/memstore"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
@@ -37,14 +38,16 @@ func (f *fixture) inMemory(t testing.TB, replaced ...dumped) *bareTask {
 // inspect asks what an operator can ask.
 func (b *bareTask) inspect() {
 	for wait := stored.Gap; wait <= stored.Clock; wait++ {
-		for _, w := range b.Inspector().Waiters(wait, nil, 100) {
-			story := b.Inspector().Key(w.Key)
+		var waiters []string
+		b.Inspector().EachWaiter(wait, core.Waiter{}, func(w core.Waiter) bool { waiters = append(waiters, string(w.Key)); return true })
+		for _, key := range waiters {
+			story := b.Inspector().Key([]byte(key))
 			story.Commands(stored.Skip)
 		}
 	}
 	b.Inspector().OldestWait(stored.Gap, stored.Retrying, stored.Parked, stored.Busy, stored.Clock)
 	b.Owes()
-	b.Inspector().Letters(nil, 100)
+	b.Inspector().Letters(0)
 }
 
 // boundAllocation fails the test if it allocates far more than its input explains.

@@ -326,7 +326,7 @@ func TestARetryWaitsForItsCommit(t *testing.T) {
 	b.rules.Steps[0].Runner = turn.NewRunner(b.rules.Steps[0].Effects(), func(context.Context, *turn.Tx) error { return plainError() })
 	b.receive(0, 0, "{}")
 	b.runJobs()
-	command := b.Inspector().Letters(nil, 1)[0].Command(stored.Retry)
+	command := b.Inspector().Letters(0)[0].Command(stored.Retry)
 	b.Deliver(&record.Record{Value: command.Encode()})
 	if awaits := b.Awaits(b.Jobs()[0]); awaits != core.OpenBatch {
 		t.Errorf("the letter's job awaits %d", awaits)

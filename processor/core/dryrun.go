@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
-	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/processor/stored"
 )
@@ -32,10 +31,10 @@ func (i *Inspector) Rehearse(c *stored.Command, origin stored.Origin, topics map
 	if err != nil {
 		return err
 	}
-	for _, l := range p.Inspector().Letters(nil, batch.Unlimited) {
+	for _, l := range p.Inspector().Letters(i.Totals().LastSerial()) {
 		// The copy lacks the state of a key that only the correction names, so then only an unreadable record is certain.
 		certain := k != nil || l.Reason == stored.Unreadable
-		if certain && l.ID.Serial > i.Totals().LastSerial() && l.Record.Origin == origin {
+		if certain && l.Record.Origin == origin {
 			return fmt.Errorf("the record would become a dead letter again (%s): %s", l.Reason, l.Error)
 		}
 	}

@@ -1,11 +1,9 @@
 package core
 
 import (
-	"bytes"
 	"encoding/json"
-	"time"
+	"slices"
 
-	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/keys"
@@ -29,25 +27,43 @@ func (i *Inspector) Err() error { return i.batch.Err() }
 // HomeOf returns the task that holds key's state.
 func (i *Inspector) HomeOf(key []byte) int32 { return i.homeOf(key) }
 
-// Key tells where a key stands, with up to 100 entries in each list.
-func (i *Inspector) Key(key []byte) KeyStatus { return i.status(key, 100) }
+const (
+	// MostShown bounds each list of a KeyStatus.
+	MostShown = 100
+	// mostShownBytes ends a list early if its records are large.
+	mostShownBytes = 8 << 20
+	// mostSearched bounds the held records that are looked at for the gaps between them.
+	mostSearched = 20_000
+)
 
-// Outline is Key with only the first entry of each list, which is enough for Commands and cheap for many keys.
-func (i *Inspector) Outline(key []byte) KeyStatus { return i.status(key, 1) }
+// Key tells where a key stands, with up to MostShown entries in each list.
+func (i *Inspector) Key(key []byte) KeyStatus { return i.Story(key, MostShown) }
 
-func (i *Inspector) status(key []byte, shown int) KeyStatus {
+// Outline is Key with only the first entry of each list, which is cheap for many keys.
+func (i *Inspector) Outline(key []byte) KeyStatus { return i.Story(key, 1) }
+
+// HeldAfter is Outline with a later page of the key's held records in place of the first.
+func (i *Inspector) HeldAfter(key []byte, after HeldAt, shown int) KeyStatus {
+	s := i.Outline(key)
+	s.Records, s.MoreHeld = i.listHeld(keys.Read(i.batch, key), &after, shown)
+	return s
+}
+
+// Story is Key with up to shown entries in each list.
+func (i *Inspector) Story(key []byte, shown int) KeyStatus {
 	k := keys.Read(i.batch, key)
 	s := KeyStatus{
 		Key: key, Known: k.Exists(), Wait: k.Indexed.Wait, Since: stored.Time(k.Indexed.Since), Held: k.Held(),
 		Attempts: k.Attempts, NextAttempt: stored.Time(k.RetryAt), LastError: k.LastError,
-		OpenLetters: k.Letters, Letters: i.lettersOf(k, shown), Finished: stored.Time(k.FinishedAt), State: map[string]json.RawMessage{},
+		OpenLetters: k.Letters, Parking: k.Parking, Letters: i.lettersOf(k, shown), Finished: stored.Time(k.FinishedAt), State: map[string]json.RawMessage{},
 	}
 	for _, state := range []record.State{i.rules.State, k.State} {
 		for name, value := range state.All() {
 			s.State[string(name)] = value
 		}
 	}
-	i.listHeld(k, &s, shown)
+	s.Records, s.MoreHeld = i.listHeld(k, nil, shown)
+	s.Missing = i.listMissing(k, s.Records, shown)
 	progress := i.rule.Describe(k)
 	if s.Position = progress.Position; progress.Next != nil {
 		s.Expected = new(s.firstUndone(*progress.Next))
@@ -58,34 +74,58 @@ func (i *Inspector) status(key []byte, shown int) KeyStatus {
 	return s
 }
 
-// listHeld fills in Records and Missing.
-func (i *Inspector) listHeld(k *keys.Key, s *KeyStatus, shown int) {
-	show := func(_ int64, value []byte) bool {
-		if len(s.Records) < shown {
+// listHeld returns held records in the order of their turns. If more follow, it also returns the place of the last.
+func (i *Inspector) listHeld(k *keys.Key, after *HeldAt, shown int) (records []Held, more *HeldAt) {
+	var last HeldAt
+	size := 0
+	for _, from := range lanesOf(k, after) {
+		i.stash.Scan(k.At(from.Lane, from.Slot), func(slot int64, value []byte) bool {
+			if len(records) == shown || size >= mostShownBytes {
+				more = &last
+				return false
+			}
 			held := i.stash.Decode(value)
-			if len(s.Records) == 0 && k.LastError != "" {
+			if len(records) == 0 && after == nil && k.LastError != "" {
 				i.notes.InferForRetry(k.Name(), held, k.LastError)
 			}
-			s.Records = append(s.Records, i.view(held))
-		}
-		return len(s.Records) < shown
-	}
-	if k.Queued() > 0 {
-		i.stash.Scan(k.QueueHead(), show)
-	}
-	if next, left := k.Next, k.Early; left > 0 {
-		i.stash.Scan(k.At(stored.EarlyLane, next), func(n int64, value []byte) bool {
-			if n > next {
-				s.Missing = append(s.Missing, [2]int64{next, n - 1})
-			}
-			next, left = n+1, left-1
-			moreGaps := k.Highest-n > left
-			return show(n, value) || moreGaps && len(s.Missing) < shown
+			records, size, last = append(records, i.view(held)), size+len(value), HeldAt{from.Lane, slot}
+			return true
 		})
 	}
-	if len(k.Lines) > 0 {
-		i.stash.Scan(k.At(stored.ClockLane, 0), show)
+	return records, more
+}
+
+// lanesOf returns where each of the key's lanes begins, leaving out what is empty or does not come after after.
+func lanesOf(k *keys.Key, after *HeldAt) (starts []HeldAt) {
+	inUse := [...]bool{k.Queued() > 0, k.Early > 0, len(k.Lines) > 0}
+	for n, start := range [...]HeldAt{{stored.QueueLane, k.Head}, {stored.EarlyLane, k.Next}, {stored.ClockLane, 0}} {
+		if after != nil && after.Lane == start.Lane {
+			starts, start.Slot = nil, max(start.Slot, after.Slot+1)
+		}
+		if inUse[n] {
+			starts = append(starts, start)
+		}
 	}
+	return starts
+}
+
+// listMissing returns the first gaps between the key's early records.
+func (i *Inspector) listMissing(k *keys.Key, first []Held, shown int) (missing [][2]int64) {
+	if k.Early == 0 {
+		return nil
+	}
+	if shown == 1 && k.Queued() == 0 && len(first) == 1 && first[0].Number != nil && *first[0].Number > k.Next {
+		return [][2]int64{{k.Next, *first[0].Number - 1}} // This spares a list of keys one scan for each.
+	}
+	next, left := k.Next, k.Early
+	i.stash.Scan(k.At(stored.EarlyLane, next), func(n int64, _ []byte) bool {
+		if n > next {
+			missing = append(missing, [2]int64{next, n - 1})
+		}
+		next, left = n+1, left-1
+		return k.Highest-n > left && len(missing) < shown && k.Early-left < mostSearched
+	})
+	return missing
 }
 
 func (i *Inspector) view(e *stored.Event) Held {
@@ -96,71 +136,24 @@ func (i *Inspector) view(e *stored.Event) Held {
 	return held
 }
 
-func (i *Inspector) lettersOf(k *keys.Key, shown int) (letters []Letter) {
+// lettersOf returns the key's oldest letters, the oldest of those that park it, and one that parks it for each reason.
+func (i *Inspector) lettersOf(k *keys.Key, shown int) []Letter {
 	if k.Letters == 0 {
 		return nil
 	}
-	from, parking := stored.Prefix(nil, stored.LetterSpace, k.Name()), k.Parking
-	i.scanLetters(from, stored.SlotsEnd(from), func(l Letter) bool {
-		if l.Parks || len(letters) < shown {
-			letters = append(letters, l)
+	from, seen, parking, size := stored.Prefix(nil, stored.LetterSpace, k.Name()), 0, int64(0), 0
+	var reasons []stored.Reason
+	return i.pickLetters(from, stored.SlotsEnd(from), func(l LetterHead) (take, more bool) {
+		take = (seen < shown || l.Parks && parking < int64(shown)) && size < mostShownBytes
+		if l.Parks && !slices.Contains(reasons, l.Reason) {
+			take, reasons = true, append(reasons, l.Reason)
 		}
-		if l.Parks {
-			parking--
+		if seen++; l.Parks {
+			parking++
 		}
-		return parking > 0 || len(letters) < shown
+		if take {
+			size += l.Bytes
+		}
+		return take, parking < k.Parking || seen < shown
 	})
-	return letters
-}
-
-// Letters lists up to limit open dead letters, by key and then by age. after is the last of an earlier page, or nil.
-func (i *Inspector) Letters(after *Letter, limit int) (page []Letter) {
-	from := []byte{stored.LetterSpace}
-	if after != nil {
-		from = stored.LetterEntry(nil, after.Key, after.ID.Serial+1)
-	}
-	i.scanLetters(from, stored.SpaceEnd(stored.LetterSpace), func(l Letter) bool {
-		page = append(page, l)
-		return len(page) < limit
-	})
-	return page
-}
-
-func (i *Inspector) scanLetters(from, to []byte, yield func(Letter) bool) {
-	i.batch.Scan(from, to, func(entry, value []byte) bool {
-		l, err := stored.ReadLetter(stored.SlotOf(entry), value)
-		i.batch.Check("a dead letter", err)
-		key := bytes.Clone(stored.OwnerOf(entry))
-		i.notes.InferForLetter(key, l)
-		return yield(Letter{
-			ID: stored.LetterID{Task: i.layout.Task, Serial: l.Serial}, Key: key, Reason: l.Reason, Error: l.Problem,
-			Attempts: l.Attempts, Written: stored.Time(l.Written), Parks: l.Parks, Record: i.view(&l.Event),
-		})
-	})
-}
-
-// Waiters lists up to limit keys with one kind of wait, oldest first. after is the last of an earlier page, or nil.
-func (i *Inspector) Waiters(wait stored.Wait, after *Waiter, limit int) (page []Waiter) {
-	from := stored.IndexEntry(nil, wait.Index(), i.waiting.Since(wait), nil)
-	if after != nil {
-		from = append(stored.IndexEntry(nil, wait.Index(), after.Since.UnixMilli(), after.Key), 0)
-	}
-	i.batch.Scan(from, stored.SpaceEnd(wait.Index()), func(entry, _ []byte) bool {
-		since, key := stored.SplitIndexEntry(entry)
-		page = append(page, Waiter{Key: bytes.Clone(key), Since: stored.Time(since)})
-		return len(page) < limit
-	})
-	return page
-}
-
-// OldestWait returns when the longest wait of these kinds began, or the zero time if no key has one.
-func (i *Inspector) OldestWait(waits ...stored.Wait) time.Time {
-	oldest := int64(clock.Never)
-	for _, wait := range waits {
-		oldest = min(oldest, i.waiting.Since(wait))
-	}
-	if oldest == clock.Never {
-		return time.Time{}
-	}
-	return stored.Time(oldest)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/topology"
@@ -140,7 +141,9 @@ func (s *shaker) checkWaits() error {
 		held, letters = held+story.Held, letters+int64(len(story.Letters))
 	}
 	for wait := stored.Gap; wait <= stored.Clock; wait++ {
-		if indexed := int64(len(s.p.Inspector().Waiters(wait, nil, 9))); indexed != waits[wait] || indexed != totals.Waiting.Of(wait) {
+		indexed := int64(0)
+		s.p.Inspector().EachWaiter(wait, core.Waiter{}, func(core.Waiter) bool { indexed++; return true })
+		if indexed != waits[wait] || indexed != totals.Waiting.Of(wait) {
 			return fmt.Errorf("%d keys wait for %v, %d are indexed, and the totals are %+v", waits[wait], wait, indexed, totals)
 		}
 	}

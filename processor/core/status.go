@@ -26,13 +26,16 @@ type KeyStatus struct {
 	// Held counts the records in the key's stash. Records lists the first of them, in the order of their turns.
 	Held    int64  `json:"held"`
 	Records []Held `json:"records,omitempty"`
+	// MoreHeld is the place of the last of Records, if others follow it.
+	MoreHeld *HeldAt `json:"-"`
 
 	// Attempts counts the failed attempts of the first of Records.
 	Attempts    int64     `json:"attempts,omitempty"`
 	NextAttempt time.Time `json:"next_attempt,omitzero"`
 	LastError   string    `json:"last_error,omitempty"`
 
-	// OpenLetters counts the key's dead letters. Letters lists all that park the key, and the oldest of the others.
+	// OpenLetters counts the key's dead letters. Parking counts those that park it. Letters lists the oldest of both.
+	Parking     int64                      `json:"-"`
 	OpenLetters int64                      `json:"open_letters,omitempty"`
 	Letters     []Letter                   `json:"letters,omitempty"`
 	Finished    time.Time                  `json:"finished,omitzero"`
@@ -48,6 +51,12 @@ type Held struct {
 	Calls   []calls.Call  `json:"calls,omitempty"`
 }
 
+// HeldAt is a place in a key's stash.
+type HeldAt struct {
+	Lane stored.Lane
+	Slot int64
+}
+
 // Letter is an open dead letter.
 type Letter struct {
 	ID       stored.LetterID `json:"id"`
@@ -60,10 +69,17 @@ type Letter struct {
 	Record   Held            `json:"record"`
 }
 
-// Waiter is a key in one of the indexes of waits.
+// LetterHead is a Letter without its Record, with the name and the size of its entry.
+type LetterHead struct {
+	Letter
+	Entry []byte
+	Bytes int
+}
+
+// Waiter is a key in one of the indexes of waits. Since is in epoch milliseconds, and Hint is for stored.Reason.Fits.
 type Waiter struct {
-	Key   []byte    `json:"key"`
-	Since time.Time `json:"since"`
+	Key, Hint []byte
+	Since     int64
 }
 
 // Commands returns the commands that end the key's wait: one for each dead letter that parks it, or else one for its

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
@@ -59,6 +60,16 @@ type Origin struct {
 }
 
 func (o Origin) String() string { return fmt.Sprintf("%s/%d@%d", o.Topic, o.Partition, o.Offset) }
+
+// ParseOrigin reads what Origin.String wrote.
+func ParseOrigin(text string) (o Origin, err error) {
+	topic, place, _ := strings.Cut(text, "/")
+	o.Topic = topic
+	if _, err := fmt.Sscanf(place, "%d@%d", &o.Partition, &o.Offset); err != nil || o.String() != text {
+		return o, fmt.Errorf("%q is not a record's topic, partition and offset, such as orders/3@1201", text)
+	}
+	return o, nil
+}
 
 // Origin returns where the record was first read.
 func (e *Event) Origin() Origin { return Origin{e.Topic, e.Partition, e.Offset} }

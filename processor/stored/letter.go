@@ -28,7 +28,7 @@ type Letter struct {
 // Reason says why a record became a dead letter.
 type Reason string
 
-// The manual explains each of these reasons.
+// The manual explains each of these reasons. Each begins with another letter, which is its Hint.
 const (
 	Rejected   Reason = "rejected"
 	Exhausted  Reason = "exhausted"
@@ -37,6 +37,13 @@ const (
 	Unreadable Reason = "unreadable"
 	Late       Reason = "late"
 )
+
+// Hint is the value of a key's entry in ParkedIndex, if one letter with this reason parks the key. With it, a list of
+// the keys with one reason need not read each key. An empty value says nothing about the reasons.
+func (r Reason) Hint() byte { return r[0] }
+
+// Fits reports whether a key with this value in ParkedIndex may be parked for r.
+func (r Reason) Fits(hint []byte) bool { return len(hint) == 0 || hint[0] == r.Hint() }
 
 // LetterID names a dead letter within its stage.
 type LetterID struct {
@@ -72,12 +79,27 @@ func (l *Letter) Append(dst []byte) []byte {
 // ReadLetter decodes a copy of a letter's value. It returns a letter even with an error.
 func ReadLetter(serial int64, value []byte) (*Letter, error) {
 	r := record.NewReader(bytes.Clone(value))
-	flags := r.Uvarint()
-	l := &Letter{
-		Serial: serial, Parks: flags&letterParks != 0, Admitted: flags&letterAdmitted != 0,
-		Reason: Reason(r.Bytes()), Problem: string(r.Bytes()), Attempts: r.Varint(), Written: r.Varint(), Event: readEvent(&r),
+	l := readLetterHead(serial, &r)
+	l.Event = readEvent(&r)
+	return &l, r.Err()
+}
+
+// ReadLetterHead decodes all of a letter but its Event, which may be large.
+func ReadLetterHead(serial int64, value []byte) (Letter, error) {
+	r := record.NewReader(value)
+	l := readLetterHead(serial, &r)
+	if !r.More() {
+		return l, record.ErrMalformed
 	}
-	return l, r.Err()
+	return l, nil
+}
+
+func readLetterHead(serial int64, r *record.Reader) Letter {
+	flags := r.Uvarint()
+	return Letter{
+		Serial: serial, Parks: flags&letterParks != 0, Admitted: flags&letterAdmitted != 0,
+		Reason: Reason(r.Bytes()), Problem: string(r.Bytes()), Attempts: r.Varint(), Written: r.Varint(),
+	}
 }
 
 // Clip makes text fit to be stored: short, since an error may quote a whole record, and valid UTF-8.

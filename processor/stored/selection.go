@@ -34,6 +34,16 @@ func SelectLetters(entry, value []byte) []byte {
 	return nil
 }
 
+// SelectLetterOutlines keeps every open dead letter, without the contents of its record.
+func SelectLetterOutlines(entry, value []byte) []byte {
+	if entry[0] != LetterSpace {
+		return nil
+	}
+	l, _ := ReadLetter(0, value)
+	l.Event.dropContents()
+	return l.Append(nil)
+}
+
 // SelectWaiting keeps the keys that wait and all dead letters, without the contents of their records.
 func SelectWaiting(entry, value []byte) []byte {
 	switch entry[0] {
@@ -49,9 +59,7 @@ func SelectWaiting(entry, value []byte) []byte {
 		held.dropContents()
 		return held.Append(nil)
 	case LetterSpace:
-		l, _ := ReadLetter(0, value)
-		l.Event.dropContents()
-		return l.Append(nil)
+		return SelectLetterOutlines(entry, value)
 	}
 	return nil
 }

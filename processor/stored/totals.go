@@ -100,21 +100,23 @@ func (c LetterCounts) Sum() int64 {
 }
 
 // Count counts one dead letter.
-func (c *LetterCounts) Count(reason Reason) {
+func (c *LetterCounts) Count(reason Reason) { *c.Of(reason)++ }
+
+// Of returns the count for one reason.
+func (c *LetterCounts) Of(reason Reason) *int64 {
 	switch reason {
 	case Rejected:
-		c.Rejected++
+		return &c.Rejected
 	case Exhausted:
-		c.Exhausted++
+		return &c.Exhausted
 	case TooLarge:
-		c.TooLarge++
+		return &c.TooLarge
 	case Conflict:
-		c.Conflict++
+		return &c.Conflict
 	case Late:
-		c.Late++
-	default:
-		c.Unreadable++
+		return &c.Late
 	}
+	return &c.Unreadable
 }
 
 // WaitCounts counts the keys that wait now, by their Wait.

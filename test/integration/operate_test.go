@@ -60,7 +60,7 @@ func TestRetryTwiceAcrossAKillAndThenReplay(t *testing.T) {
 	s.awaitParked(1)
 	s.awaitHeld(2)
 	s.askInstances("keys").says("A1 parked", "(rejected)", "422")
-	s.askInstances("key", "A1").says("expects number 2", "eosproc retry A1 #", "eosproc skip A1 #")
+	s.askInstances("key", "A1").says("expects number 2", "-1 A1 # try again", "-1 A1 # go on without")
 	s.operate(1, "retry", "A1").says("1 failed again", "422")
 
 	// The owner dies in the middle of the retried call, and the second retry finds the key in any state.
@@ -161,7 +161,8 @@ func TestOddKeysShowAsTextAndCanBeRetried(t *testing.T) {
 	s.operatorFile("fixed.json", "\ufeff{\"sequenceNo\":1}\r\n")
 	for _, listed := range s.ask("keys").Keys {
 		told := isText(s.askInstances("key", "--", listed.Key)).says("wait parked")
-		isText(s.typeIn(regexp.MustCompile(`(?m)^eosproc retry --value .*`).FindString(told.stdout))).says("1 done")
+		s.typeIn(strings.Replace(regexp.MustCompile(`(?m)^eosproc dlq value .*`).FindString(told.stdout), "> fixed.json", "", 1)).says(`"bad":true`)
+		isText(s.typeIn(regexp.MustCompile(`(?m)^eosproc retry --id \S+ --value .*`).FindString(told.stdout))).says("1 done")
 	}
 	s.expect("out", want...)
 }
@@ -229,7 +230,8 @@ func TestAResentCorrectionIsNotThrownAway(t *testing.T) {
 	s.awaitNoLag("seq", "in")
 	s.operate(2, "skip", "V").says("nothing was skipped", "0-1 (rejected), 0-2 (conflict)", "--id")
 	s.operate(0, "retry", "V", "--dry-run").says("retry dead letter 0-1", "1 command:")
-	s.operate(0, "key", "V").says("0-2 conflict, at", "Next eosproc retry --id 0-1 --value fixed.json V # try a corrected value, such as that of dead letter 0-2",
+	s.operate(0, "key", "V").says("0-2 conflict, at", "Next eosproc dlq value 0-2 V > fixed.json #",
+		"eosproc retry --id 0-1 --value fixed.json V # try a corrected value, such as that of dead letter 0-2",
 		"eosproc retry --id 0-2 --value fixed.json V #", "eosproc skip --id 0-2 V #")
 	for value, why := range map[string]string{`{"sequenceNo":7}`: "must stay 2", `{"sequenceNo":`: "was not used"} {
 		s.operate(1, "retry", "--id", "0-1", "--value", s.operatorFile("fixed.json", value)).says("1 refused", why)
@@ -250,7 +252,7 @@ func TestAResultSaysWhatTheKeyWaitsForNext(t *testing.T) {
 	s.send("in", bad("twice", 1), bad("twice", 2), numbered("gaps", 2), numbered("gaps", 4), kgo.KeyStringRecord("gaps", "{}"))
 	s.start("a")
 	s.awaitNoLag("seq", "in")
-	s.operate(0, "key", "gaps").says("Z from ", "Next eosproc retry --id 0-2 --value fixed.json gaps # try a corrected value eosproc skip gaps #")
+	s.operate(0, "key", "gaps").says("Z from ", "eosproc retry --id 0-2 --value fixed.json gaps # try a corrected value eosproc skip --gap 1 gaps #")
 	s.operate(0, "skip", "twice").says("key parked: the command was carried out, but a later record of the key became dead letter 0-3")
 	s.operate(0, "skip", "gaps").says("done; the key now waits for a missing number")
 }

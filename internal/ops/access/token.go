@@ -79,7 +79,10 @@ func Kept(topology string) (string, error) {
 }
 
 // tokenFile avoids the configuration folder, which people copy into repositories.
-func tokenFile(topology string) (string, error) {
+func tokenFile(topology string) (string, error) { return UserFile(topology + ".token") }
+
+// UserFile returns the path of a file that eosproc keeps for this user. Its folder may not exist yet.
+func UserFile(name string) (string, error) {
 	folder := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(folder) {
 		home, err := os.UserHomeDir()
@@ -88,7 +91,7 @@ func tokenFile(topology string) (string, error) {
 		}
 		folder = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(folder, "eosproc", topology+".token"), nil
+	return filepath.Join(folder, "eosproc", name), nil
 }
 
 // create links a finished file into place. Unlike a rename, a link fails if the name is taken, so instances

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/ops/access"
 	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/internal/trouble"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 )
 
@@ -27,6 +29,7 @@ func withAPI(rest http.Handler, engine Inspected, guard *access.Guard) http.Hand
 	a, mux := api{engine, guard}, http.NewServeMux()
 	mux.Handle("/", rest)
 	mux.HandleFunc("GET /api/stages/{stage}/tasks", a.tasks)
+	mux.HandleFunc("GET /api/stages/{stage}/stuck", a.stuck)
 	mux.HandleFunc("GET /api/stages/{stage}/tasks/{task}/{kind}", guard.Protect(a.query))
 	mux.HandleFunc("GET /api/stages/{stage}/troubles", guard.Protect(a.troubles))
 	mux.HandleFunc("GET /api/stages/{stage}/pass", guard.Protect(a.pass))
@@ -55,6 +58,30 @@ func (a api) tasks(w http.ResponseWriter, r *http.Request) {
 			answer.Tasks = append(answer.Tasks, t)
 		}
 	}
+	a.reply(w, r, answer)
+}
+
+// stuck needs no token, because it only counts. It leaves out a task that does not answer soon.
+func (a api) stuck(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 500*time.Millisecond)
+	defer cancel()
+	answer := operate.Answer{Stuck: map[int32]stored.WaitCounts{}}
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for _, t := range a.engine.Tasks() {
+		if t.Stage != r.PathValue("stage") || !operate.MayHaveYoungWaits(t.Totals.Waiting) {
+			continue
+		}
+		wg.Go(func() {
+			_ = a.engine.Inspect(ctx, t.Stage, t.Task, func(p *core.Inspector) {
+				counts := operate.CountStuck(p, time.Now())
+				mu.Lock()
+				defer mu.Unlock()
+				answer.Stuck[t.Task] = counts
+			})
+		})
+	}
+	wg.Wait()
 	a.reply(w, r, answer)
 }
 

@@ -1,10 +1,14 @@
 package operate
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/printable"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -35,66 +39,90 @@ func (in Invocation) Line(key *Key, words ...string) string {
 	return printable.ShellLine(words...)
 }
 
-// Advice is a command that moves a key on.
+// Advice is a command to type. One that moves a key on names the wait that it ends, so a repeat does nothing.
 type Advice struct {
 	Command string `json:"command"`
 	Does    string `json:"does"`
+	// Before writes the file that Command reads. The operator edits that file between the two.
+	Before string `json:"before,omitempty"`
 }
+
+// advisedLetters is for how many of a key's dead letters commands are offered.
+const advisedLetters = 3
 
 // adviser collects the advice for one key. Retries can lose nothing, so they come before the skips.
 type adviser struct {
 	*KeyStatus
+	// key is nil for a dead letter that has none.
+	key            *Key
 	cli            Invocation
 	retries, skips []Advice
 }
 
 // advise returns the commands that move the key on.
 func (s *KeyStatus) advise(cli Invocation) []Advice {
-	v := adviser{KeyStatus: s, cli: cli}
-	ending := s.commands(stored.Skip)
-	switch {
-	case s.Wait == stored.Gap && len(ending) > 0:
-		v.skip("go on without " + ending[0].Subject() + ", if the producer cannot resend")
+	v := adviser{KeyStatus: s, key: &s.Key, cli: cli}
+	switch ending := s.commands(stored.Skip); {
+	case len(ending) == 0:
+	case s.Wait == stored.Gap:
+		v.skip("go on without "+ending[0].Subject()+", if the producer cannot resend", "--gap", fmt.Sprint(s.Missing[0][0]))
 	case s.Wait == stored.Retrying:
-		v.retry("make the next attempt now")
-		v.skip("give the record up as a dead letter, and go on")
+		v.retry("make the next attempt now", "--record", ending[0].Record.String(), "--attempt", fmt.Sprint(s.Attempts+1))
+		v.skip("give the record up as a dead letter, and go on", "--record", ending[0].Record.String())
 	}
-	for _, l := range s.Letters {
-		v.adviseOn(l, l.Parks && s.Wait == stored.Parked && len(ending) == 1)
+	parkingFirst := slices.Concat(
+		slices.DeleteFunc(slices.Clone(s.Letters), func(l Letter) bool { return !l.Parks }),
+		slices.DeleteFunc(slices.Clone(s.Letters), func(l Letter) bool { return l.Parks }))
+	for _, l := range parkingFirst[:min(len(parkingFirst), advisedLetters)] {
+		v.adviseOn(l)
 	}
-	return append(append([]Advice{}, v.retries...), v.skips...)
+	return v.all()
 }
 
+// AdviseOn returns the commands that close one open dead letter, which need not have a key.
+func AdviseOn(l Letter, cli Invocation) []Advice {
+	v := adviser{KeyStatus: &KeyStatus{}, key: l.Key, cli: cli}
+	v.adviseOn(l)
+	return v.all()
+}
+
+func (v *adviser) all() []Advice { return append(append([]Advice{}, v.retries...), v.skips...) }
+
 func (v *adviser) retry(does string, flags ...string) {
-	v.retries = append(v.retries, Advice{v.cli.Line(&v.Key, append([]string{"retry"}, flags...)...), does})
+	v.retries = append(v.retries, Advice{Command: v.cli.Line(v.key, append([]string{"retry"}, flags...)...), Does: does})
 }
 
 func (v *adviser) skip(does string, flags ...string) {
-	v.skips = append(v.skips, Advice{v.cli.Line(&v.Key, append([]string{"skip"}, flags...)...), does})
+	v.skips = append(v.skips, Advice{Command: v.cli.Line(v.key, append([]string{"skip"}, flags...)...), Does: does})
 }
 
-// adviseOn names the letter by its id, unless it alone parks the key.
-func (v *adviser) adviseOn(l Letter, alone bool) {
-	var id []string
-	if !alone {
-		id = []string{"--id", l.ID.String()}
+// correct offers to retry l with an edited copy of the value of from.
+func (v *adviser) correct(does string, l, from Letter) {
+	v.retry(does, "--id", l.ID.String(), "--value", "fixed.json")
+	if advice := &v.retries[len(v.retries)-1]; from.Reason == stored.TooLarge && from.Record.Bytes() == nil {
+		advice.Does += "; write it to fixed.json yourself, from the record at " + from.Record.Origin.String()
+	} else {
+		advice.Before = v.cli.Line(v.key, "dlq", "value", from.ID.String()) + " > fixed.json"
 	}
-	corrected := slices.Concat(id, []string{"--value", "fixed.json"})
+}
+
+func (v *adviser) adviseOn(l Letter) {
+	id := []string{"--id", l.ID.String()}
 	switch resent := v.conflictWith(l); {
 	case v.Position != "" && l.Reason == stored.Late:
 		v.retry("try again, after doing what the error says", id...)
 	case v.Position != "" && l.Reason == stored.Unreadable:
 		v.retry("try again, after correcting order.latest in the topology", id...)
-		v.retry("try a corrected value instead", corrected...)
+		v.correct("try a corrected value instead", l, l)
 	case l.Reason == stored.Conflict, l.Reason == stored.Late:
-		v.retry("if this is a separate event, give it an unused sequence number", corrected...)
+		v.correct("if this is a separate event, give it an unused sequence number", l, l)
 	case l.Reason == stored.Unreadable:
-		v.retry("try a corrected value", corrected...)
+		v.correct("try a corrected value", l, l)
 	case resent != nil:
-		v.retry("try a corrected value, such as that of dead letter "+resent.ID.String()+", which has the same sequence number", corrected...)
+		v.correct("try a corrected value, such as that of dead letter "+resent.ID.String()+", which has the same sequence number", l, *resent)
 	default:
 		v.retry("try again, once the cause is fixed", id...)
-		v.retry("try a corrected value instead", corrected...)
+		v.correct("try a corrected value instead", l, l)
 	}
 	v.skip("go on without this record", id...)
 }
@@ -107,4 +135,40 @@ func (v *adviser) conflictWith(l Letter) *Letter {
 		}
 	}
 	return nil
+}
+
+// more returns the commands that show what the report leaves out.
+func (r *KeyReport) more(o KeyOptions, cli Invocation) (more []Advice) {
+	add := func(does string, key *Key, words ...string) {
+		more = append(more, Advice{Command: cli.Line(key, words...), Does: does})
+	}
+	if r.MoreHeld != nil {
+		add("the next held records", &r.Key, "key", "--limit", fmt.Sprint(cmp.Or(o.Limit, core.MostShown)), "--after", r.MoreHeld.String())
+	}
+	if o.After != nil {
+		return more
+	}
+	if r.OpenLetters > int64(min(len(r.Letters), advisedLetters)) {
+		add(fmt.Sprintf("all %d open dead letters, a page at a time; retry and skip take each one's --id", r.OpenLetters), nil, "dlq", "list", "--key", r.Key.String())
+	}
+	if !r.AuditsSince.IsZero() {
+		add("what operators did before "+r.AuditsSince.Format(time.RFC3339)+", which takes longer to find", &r.Key, "key", "--history")
+	}
+	if part := Key(trimStray(string(r.Key))); !r.Known && part != "" {
+		add("the waiting keys that contain this text", nil, "keys", "--search", part.String())
+	}
+	return more
+}
+
+// done says how far the key has come. The stage does not remember which of those numbers were skipped.
+func (s *KeyStatus) done() string {
+	switch {
+	case !s.Known || s.Wait != stored.NotWaiting:
+		return ""
+	case s.OpenLetters > 0:
+		return "apart from its dead letters, every record so far has been processed or skipped, and none is held"
+	case s.Expected != nil:
+		return fmt.Sprintf("every number below %d has been processed or skipped, and no record is held", *s.Expected)
+	}
+	return "every record so far has been processed or skipped, and none is held"
 }

@@ -29,18 +29,33 @@ type Audit struct {
 	Result    string    `json:"result"`
 }
 
-// listedAudits is how many of a key's audit records are shown.
-const listedAudits = 20
+const (
+	// listedAudits is how many of a key's audit records are shown.
+	listedAudits = 20
+	// recentOffsets is how much of the journal's end is searched for them, unless its whole history is asked for. An
+	// index by key would find them all at once, but it would grow with every command, and each restore would read it.
+	recentOffsets = 20_000
+)
 
-// audits returns the last resets and commands that concern key, oldest first.
-func (s *Stage) audits(ctx context.Context, key Key) ([]Audit, error) {
+// addAudits gives a report the last resets and commands that concern key, oldest first.
+func (s *Stage) addAudits(ctx context.Context, report *KeyReport, key Key, history bool) error {
 	journal, err := s.committedJournal(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	if !history {
+		journal.From = max(journal.To-recentOffsets, 0)
+	}
+	defer s.progress(journalPhase, 0, 0)
 	audits := []Audit{}
 	encodedKey, _ := json.Marshal(key.bytes()) // Searching for it spares decoding the other keys' records.
 	err = kafka.ReadRange(ctx, s.plan.Cluster, journal, func(r *kgo.Record) error {
+		if journal.From > 0 && report.AuditsSince.IsZero() {
+			report.AuditsSince = r.Timestamp.UTC()
+		}
+		if r.Offset%8192 == 0 {
+			s.progress(journalPhase, r.Offset, journal.To)
+		}
 		if plan := reset.In(r.Key, r.Value); plan != nil {
 			audits = append(audits, auditOfReset(plan))
 		} else if !bytes.Contains(r.Value, encodedKey) && !bytes.Contains(r.Value, []byte(stored.ClearPosition)) {
@@ -54,7 +69,8 @@ func (s *Stage) audits(ctx context.Context, key Key) ([]Audit, error) {
 		audits = audits[max(len(audits)-listedAudits, 0):]
 		return nil
 	})
-	return audits, err
+	report.Audits = audits
+	return err
 }
 
 // concerns reports whether a command was for key. Each task writes an audit record when all positions are

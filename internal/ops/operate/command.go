@@ -61,6 +61,8 @@ type Command struct {
 	Wrote *stored.LetterID `json:"wrote,omitempty"`
 
 	task int32
+	// began is when the wait began, or the dead letter was written.
+	began time.Time
 	// calls are those that the record has made so far.
 	calls []calls.Call
 	// sameState is set if the key has not gone on without the record, so that its state is still the same.
@@ -108,26 +110,10 @@ func (c *Command) checkCalls(now time.Time) {
 	}
 }
 
-// settle takes the outcome from the command's audit record. It reports whether a retried record may have failed
-// again, or may still do so, which the audit record cannot tell.
-func (c *Command) settle(audit stored.Audit) (uncertain bool) {
-	switch c.Detail, c.Wrote = audit.Result, audit.Wrote; {
-	case audit.Forwarded:
-		c.Outcome = SentHome
-	case audit.Done:
-		c.Outcome = Done
-	case audit.Refused || audit.Corrected:
-		c.Outcome = Refused
-	default:
-		c.Outcome = NothingToDo
-	}
-	return audit.Done && c.Action == stored.Retry && (audit.Wrote != nil || audit.Wait == stored.Busy || audit.Wait == stored.Retrying)
-}
-
 func (l Letter) command(action stored.Action) Command {
 	return Command{
 		Action: action, Key: l.Key, Letter: &l.ID, Record: &l.Record.Origin, Reason: l.Reason, Outcome: Planned,
-		task: l.ID.Task, calls: l.Record.Calls, sameState: l.Parks,
+		task: l.ID.Task, began: l.Written, calls: l.Record.Calls, sameState: l.Parks,
 	}
 }
 
@@ -142,7 +128,7 @@ func (s *KeyStatus) commands(action stored.Action) (commands []Command) {
 		outline.Letters, letters[l.ID] = append(outline.Letters, core.Letter{ID: l.ID, Parks: l.Parks}), l
 	}
 	for _, chosen := range outline.Commands(action) {
-		c := Command{Action: action, Key: &s.Key, Record: chosen.Retrying, Outcome: Planned, task: s.Task}
+		c := Command{Action: action, Key: &s.Key, Record: chosen.Retrying, Outcome: Planned, task: s.Task, began: s.Since}
 		switch {
 		case chosen.Letter != nil:
 			c = letters[*chosen.Letter].command(action)

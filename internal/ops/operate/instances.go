@@ -116,7 +116,7 @@ type instanceClient struct {
 // newInstanceClient uses no proxy and follows no redirect, so a question goes only to the address that the group lists.
 func newInstanceClient(stage, token string) *instanceClient {
 	client := &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+		Transport:     &http.Transport{MaxIdleConnsPerHost: mostAsked, IdleConnTimeout: time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return &instanceClient{stage: stage, client: client, seal: access.NewSeal(token), hasToken: token != ""}

@@ -38,7 +38,7 @@ func TestAnotherProcessAtTheAddressLearnsNothing(t *testing.T) {
 		}))
 		s := &Stage{http: newInstanceClient("seq", token)}
 		in := &Instance{Member: group.Member{ID: "m-1", HTTP: server.Listener.Addr().String()}}
-		if _, err := s.http.ask(t.Context(), in, 0, Query{Kind: keyKind, Key: new(Key(key))}); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := s.http.ask(t.Context(), in, 0, outlineOf(new(Key(key)))); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}
 		if link, _ := s.PageLink(t.Context(), []Instance{*in}, true); strings.Contains(link, pass) != (name == "the member") {

@@ -3,7 +3,7 @@ package operate
 import (
 	"cmp"
 	"context"
-	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,34 +13,26 @@ import (
 
 // KeyPage is some of the keys that wait, longest wait first, as outlines.
 type KeyPage struct {
-	Stage string      `json:"stage"`
-	Keys  []KeyStatus `json:"keys"`
-	// Next is nil on the last page.
-	Next *Cursor `json:"next,omitempty"`
+	Keys []KeyStatus `json:"keys"`
+	Reach
 }
 
-// Keys lists up to limit waiting keys of all tasks, after the cursor if there is one. A limit of zero lists all.
-func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit int) (KeyPage, error) {
-	page := KeyPage{Stage: s.Name(), Keys: []KeyStatus{}}
-	v, err := s.survey(ctx)
-	if err != nil {
-		return page, err
-	}
-	q := Query{Kind: waitersKind, Reasons: []Reason{reason}, After: after}
-	if limit > 0 && !reason.ofLetter() { // With a filter, short pages would only mean more requests.
-		q.Limit = limit + 1
-	}
-	found := map[int32]int{}
-	err = v.askAll(ctx, q, func(a Answer) bool {
-		page.Keys = append(page.Keys, a.Waiters...)
-		found[*a.Task] += len(a.Waiters)
-		return limit == 0 || found[*a.Task] <= limit
+// EachKey calls each for a page of the waiting keys that f picks, longest wait first.
+func (s *Stage) EachKey(ctx context.Context, f Filter, p Paging, each func(KeyStatus) error) (reach Reach, err error) {
+	err = s.withSurvey(ctx, func(v *survey) (err error) {
+		reach, err = v.merge(ctx, Query{Kind: waitersKind, Filter: f}, p, func(r row) error { return each(*r.key) })
+		return err
 	})
-	slices.SortFunc(page.Keys, func(a, b KeyStatus) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) })
-	if limit > 0 && len(page.Keys) > limit {
-		last := page.Keys[limit-1]
-		page.Keys, page.Next = page.Keys[:limit], &Cursor{last.Since.UnixMilli(), &last.Key}
-	}
+	return reach, err
+}
+
+// FindKeys collects what EachKey gives.
+func (s *Stage) FindKeys(ctx context.Context, f Filter, p Paging) (page KeyPage, err error) {
+	page.Keys = []KeyStatus{}
+	page.Reach, err = s.EachKey(ctx, f, p, func(status KeyStatus) error {
+		page.Keys = append(page.Keys, status)
+		return nil
+	})
 	return page, err
 }
 
@@ -48,36 +40,75 @@ func (s *Stage) Keys(ctx context.Context, reason Reason, after *Cursor, limit in
 type KeyReport struct {
 	Stage string `json:"stage"`
 	KeyStatus
-	Audits []Audit  `json:"audits"`
-	Next   []Advice `json:"next"`
+	// Asked is the key that was asked for, if nothing is stored for it and this is the same without its stray spaces.
+	Asked *Key `json:"asked,omitempty"`
+	// Done says in words how far the key has come.
+	Done   string  `json:"done,omitempty"`
+	Audits []Audit `json:"audits"`
+	// AuditsSince is set if the journal was read only from this time on.
+	AuditsSince time.Time `json:"audits_since,omitzero"`
+	Next        []Advice  `json:"next"`
+	// More holds the commands that show what the report leaves out.
+	More []Advice `json:"more,omitempty"`
+}
+
+// KeyOptions say how much a KeyReport holds.
+type KeyOptions struct {
+	// Limit bounds the held records and the dead letters. Zero means core.MostShown, which is also the most.
+	Limit int
+	// After is the MoreHeld of an earlier report. This one then has the held records that follow, and no Next.
+	After *Cursor
+	// History reads the whole journal for the key's audits, and not only its end.
+	History bool
 }
 
 // Key reports on one key. A key that is a JSON number, list or object is found however it is spelled.
-func (s *Stage) Key(ctx context.Context, key Key, cli Invocation) (KeyReport, error) {
-	r := KeyReport{Stage: s.Name()}
+func (s *Stage) Key(ctx context.Context, key Key, o KeyOptions, cli Invocation) (KeyReport, error) {
+	r, q := KeyReport{Stage: s.Name(), Next: []Advice{}}, Query{Kind: keyKind, Filter: Filter{Key: &key}, Limit: o.Limit, After: o.After}
+	if err := q.check(); err != nil {
+		return r, err
+	}
 	var reading errgroup.Group
-	reading.Go(func() (err error) { r.Audits, err = s.audits(ctx, key); return err })
-	v, err := s.survey(ctx)
-	if err == nil {
-		r.KeyStatus, err = v.keyInAnySpelling(ctx, key)
-	}
+	reading.Go(func() error { return s.addAudits(ctx, &r, key, o.History) })
+	err := s.withSurvey(ctx, func(v *survey) (err error) {
+		r.KeyStatus, r.Asked, err = v.keyAsPasted(ctx, q)
+		return err
+	})
 	if err = cmp.Or(err, reading.Wait()); err == nil && r.Key != key { // The audit records have the stored spelling.
-		r.Audits, err = s.audits(ctx, r.Key)
+		err = s.addAudits(ctx, &r, r.Key, o.History)
 	}
-	r.Next = r.advise(cli)
+	if r.Done, r.More = r.done(), r.more(o, cli); o.After == nil {
+		r.Next = r.advise(cli)
+	}
 	return r, err
 }
 
-func (v *survey) keyInAnySpelling(ctx context.Context, key Key) (KeyStatus, error) {
-	status, err := v.keyStatus(ctx, key)
+// keyAsPasted also returns q's key, if the status is of that key without its stray spaces.
+func (v *survey) keyAsPasted(ctx context.Context, q Query) (_ KeyStatus, asked *Key, _ error) {
+	status, err := v.keyInAnySpelling(ctx, q)
+	asked, q.Key = q.Key, new(Key(trimStray(string(*q.Key))))
+	if err != nil || status.Known || *q.Key == *asked {
+		return status, nil, err
+	}
+	if other, err := v.keyInAnySpelling(ctx, q); err != nil || other.Known {
+		return other, asked, err
+	}
+	return status, nil, nil
+}
+
+func outlineOf(key *Key) Query { return Query{Kind: keyKind, Filter: Filter{Key: key}, Limit: 1} }
+
+func (v *survey) keyInAnySpelling(ctx context.Context, q Query) (KeyStatus, error) {
+	status, err := v.keyStatus(ctx, q)
 	if err != nil || status.Known {
 		return status, err
 	}
-	respelled, err := v.respell(ctx, key)
-	if err != nil || respelled == key {
+	respelled, err := v.respell(ctx, *q.Key)
+	if err != nil || respelled == *q.Key {
 		return status, err
 	}
-	if other, err := v.keyStatus(ctx, respelled); err != nil || other.Known {
+	q.Key = &respelled
+	if other, err := v.keyStatus(ctx, q); err != nil || other.Known {
 		return other, err
 	}
 	return status, nil
@@ -91,7 +122,7 @@ func (v *survey) asStored(ctx context.Context, f Filter) (Filter, error) {
 	if other, err := v.respell(ctx, *f.Key); err != nil || other == *f.Key {
 		return f, err
 	}
-	status, err := v.keyInAnySpelling(ctx, *f.Key)
+	status, err := v.keyInAnySpelling(ctx, outlineOf(f.Key))
 	f.Key = &status.Key
 	return f, err
 }
@@ -112,10 +143,10 @@ func (v *survey) respell(ctx context.Context, key Key) (Key, error) {
 	return Key(name), err
 }
 
-func (v *survey) keyStatus(ctx context.Context, key Key) (status KeyStatus, err error) {
-	err = v.askAll(ctx, Query{Kind: keyKind, Key: &key}, func(a Answer) bool {
-		status = *a.Key
-		return false
-	})
-	return status, err
+func (v *survey) keyStatus(ctx context.Context, q Query) (KeyStatus, error) {
+	a, err := v.askOnce(ctx, v.homeOf(*q.Key), q)
+	if err != nil {
+		return KeyStatus{}, err
+	}
+	return *a.Key, nil
 }

@@ -4,13 +4,16 @@
 // group. If that instance cannot be asked, the task's changelog is read from Kafka instead, and the same code
 // answers from it. A command only ever travels through Kafka, so Kafka's ACLs decide who may send one.
 //
-// Read operate.go first. A question's way is then survey.go, instances.go and query.go; views.go has what
-// comes back. A command's way is plan.go, command.go and send.go.
+// Nothing here holds more than a few pages in memory. What must be sorted or remembered goes to a temporary store.
+//
+// Read operate.go first. A question's way is then survey.go, instances.go, query.go and answer.go. merge.go joins the
+// tasks' answers, and views.go has what comes back. A command's way is plan.go, command.go and send.go.
 package operate
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/user"
@@ -32,9 +35,23 @@ type Options struct {
 	Log   *slog.Logger
 	// Notice says why an answer will be slow or incomplete. It gets each text once.
 	Notice func(string)
-	// Progress counts the changelog offsets that are read. The reading has ended when done equals total.
-	Progress func(done, total int64)
+	// Progress says how far a phase of the work has come. The phase has ended when done equals total.
+	Progress func(phase string, done, total int64)
+	// InstancesOnly forbids reading a changelog. A page of a list then leaves out the tasks that cannot be asked, and
+	// any other question fails with ErrNeedsChangelog.
+	InstancesOnly bool
 }
+
+// These are the phases that Options.Progress is told of.
+const (
+	readingPhase = "reading state"
+	listingPhase = "searching"
+	sendingPhase = "sending commands"
+	waitingPhase = "waiting for results"
+	runningPhase = "waiting for retried records"
+	journalPhase = "reading the journal"
+	reportPhase  = "collecting results"
+)
 
 // Stage is one stage, across all its instances. It is safe for concurrent use.
 type Stage struct {
@@ -42,11 +59,11 @@ type Stage struct {
 	plan  *plan.Plan
 	stage *link.Stage
 	http  *instanceClient
-	// loading holds a slot for each changelog partition that is in memory.
+	// loading holds a slot for each changelog partition that is being read.
 	loading chan struct{}
 }
 
-// loadSlots is how many changelog partitions are read at once. They share the topology's memory.
+// loadSlots is how many changelog partitions are read at once.
 const loadSlots = 4
 
 // Open connects to the plan's cluster.
@@ -78,6 +95,9 @@ func (s *Stage) Close() {
 // Name is the stage's name in the topology file.
 func (s *Stage) Name() string { return s.stage.Name }
 
+// Identity tells the stage from every other, also from one with the same name on another cluster.
+func (s *Stage) Identity() string { return fmt.Sprint(s.stage.Rules.ID, s.plan.Cluster.Brokers) }
+
 // reporter passes notices and progress from many goroutines to the user's functions.
 type reporter struct {
 	options Options
@@ -96,13 +116,22 @@ func (r *reporter) notice(text string) {
 	}
 }
 
-// addProgress adds to the counts, so that partitions that are read together show as one piece of work.
+// progress stays silent while a changelog is being read, because that is then what the work waits for.
+func (r *reporter) progress(phase string, done, total int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.options.Progress != nil && r.total == 0 {
+		r.options.Progress(phase, done, total)
+	}
+}
+
+// addProgress adds to the counts of changelog offsets, so that partitions that are read together show as one piece of work.
 func (r *reporter) addProgress(done, total int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.done, r.total = r.done+done, r.total+total
 	if r.options.Progress != nil && r.total > 0 {
-		r.options.Progress(r.done, r.total)
+		r.options.Progress(readingPhase, r.done, r.total)
 	}
 	if r.done == r.total {
 		r.done, r.total = 0, 0

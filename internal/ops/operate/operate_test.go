@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,15 +11,20 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/group"
 )
 
 func TestQuerySurvivesItsURL(t *testing.T) {
+	id := stored.LetterID{Task: 3, Serial: 7}
 	for _, key := range []*Key{nil, new(Key("")), new(Key(" ")), new(Key(`\ `)), new(Key("a&b=c+%\n\xff\\x20"))} {
-		want := Query{Kind: lettersKind, Key: key, Reasons: []Reason{"parked", "late"}, Values: true, After: &Cursor{7, key}, Limit: 3}
+		want := Query{Kind: lettersKind, Values: true, After: new(letterCursor(key.bytes(), id)), Limit: 3, Filter: Filter{
+			Key: key, Search: *cmp.Or(key, new(Key)), Reason: "late", ID: &id, Error: "a&b", Until: time.UnixMilli(7).UTC(), Stuck: true,
+		}}
 		address, err := url.Parse(want.encode())
 		if err != nil {
 			t.Fatal(err)

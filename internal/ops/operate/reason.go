@@ -44,8 +44,14 @@ func (r Reason) Wait() (wait stored.Wait) {
 }
 
 // ofLetter reports that r is a dead letter's reason.
-func (r Reason) ofLetter() bool { return r != "" && r.Wait() == stored.NotWaiting }
+func (r Reason) ofLetter() bool { return slices.Index(Reasons, r) >= int(stored.Clock) }
 
-func (r Reason) matches(l Letter) bool {
-	return r == "" || r == Reason(l.Reason) || r.Wait() == stored.Parked && l.Parks
+// matches reports whether r picks a dead letter.
+func (r Reason) matches(reason stored.Reason, parks bool) bool {
+	return r == "" || r == Reason(reason) || r == "parked" && parks
+}
+
+// mayOccur is false for the reason of a dead letter if a task has never written one with it.
+func (r Reason) mayOccur(t stored.Totals) bool {
+	return !r.ofLetter() || *t.Letters.Of(stored.Reason(r)) > 0
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -40,8 +41,10 @@ type Status struct {
 // Task is one task. Unless it is running, its figures come from its last checkpoint, and OldestWait is unknown.
 type Task struct {
 	txn.TaskStatus
-	Member string `json:"member,omitempty"`
-	Owner  string `json:"owner,omitempty"`
+	// Stuck is Totals.Waiting without the waits that are younger than StuckAfter, where the owner can tell.
+	Stuck  stored.WaitCounts `json:"stuck,omitzero"`
+	Member string            `json:"member,omitempty"`
+	Owner  string            `json:"owner,omitempty"`
 }
 
 // Status describes every task. Its error wraps offline.ErrNeverRan if there are none yet.
@@ -56,6 +59,7 @@ func (s *Stage) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
+	v.countStuck(ctx, tasks)
 	status.Homes, status.Instances, status.Tasks = v.agreed.Homes, v.instances, tasks
 	status.Upgrade, status.NotWaitingFor = v.upgradeWait(), v.agreed.Waived()
 	if status.Clock = slowestClock(status.Tasks); status.Clock == nil && !v.agreed.NeedsUpgrade() {

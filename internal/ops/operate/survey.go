@@ -1,7 +1,6 @@
 package operate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
-	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
 	"github.com/eosproc/eosproc/txn/changelog"
@@ -30,6 +28,19 @@ type survey struct {
 	instances []Instance
 	// changelog lists the partitions' offsets once, and only if some task must be read from Kafka.
 	changelog func() (map[int32]offsets.Range, error)
+	copies
+	// failed holds, by task, why its owner did not answer.
+	failed sync.Map
+}
+
+// withSurvey takes a survey, and frees what it has read from Kafka when use returns.
+func (s *Stage) withSurvey(ctx context.Context, use func(*survey) error) error {
+	v, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	return use(v)
 }
 
 func (s *Stage) survey(ctx context.Context) (*survey, error) {
@@ -59,58 +70,107 @@ func (v *survey) tasksFor(ctx context.Context, q Query) ([]int32, error) {
 		}
 		count = int32(len(changelog.Partitions))
 	}
-	tasks := make([]int32, count)
-	for i := range tasks {
-		tasks[i] = int32(i)
+	var tasks []int32
+	for task := range count {
+		if (q.ID == nil || q.ID.Task == task) && (count <= mostAsked || !v.hasNothing(task, q)) {
+			tasks = append(tasks, task)
+		}
 	}
 	return tasks, nil
 }
 
+// hasNothing reports whether a task's counts show that it had nothing for q at its last commit.
+func (v *survey) hasNothing(task int32, q Query) bool {
+	_, status := ownerOf(v.instances, task)
+	if status == nil || status.Phase != txn.Running {
+		return false
+	}
+	entries := status.Totals.OpenLetters
+	if q.Kind == waitersKind {
+		entries = 0
+		for wait := stored.Gap; wait <= stored.Clock; wait++ {
+			if q.takes(wait) {
+				entries += status.Totals.Waiting.Of(wait)
+			}
+		}
+	}
+	return entries == 0 || !q.Reason.mayOccur(status.Totals)
+}
+
+// mostAsked is how many tasks are asked at once.
+const mostAsked = 32
+
 // askAll puts q to every task that it concerns.
-func (v *survey) askAll(ctx context.Context, q Query, each func(Answer) (more bool)) error {
+func (v *survey) askAll(ctx context.Context, q Query, each func(Answer)) error {
 	tasks, err := v.tasksFor(ctx, q)
 	if err != nil {
 		return err
 	}
-	return v.ask(ctx, tasks, q, each)
+	return v.ask(ctx, tasks, &q, each)
 }
 
-// ask puts q to the tasks together, and calls each for one page of an answer at a time. When each returns
-// false, that task is asked for no further page.
-func (v *survey) ask(ctx context.Context, tasks []int32, q Query, each func(Answer) (more bool)) error {
+// ask puts q to the tasks together, and calls each for one page of an answer at a time, in no order. each may narrow
+// q for the pages that have yet to be asked for.
+func (v *survey) ask(ctx context.Context, tasks []int32, q *Query, each func(Answer)) error {
 	var mu sync.Mutex
+	var looked, of int64
+	// take gives each an answer, if there is one, and returns the query for the page after it.
+	take := func(a *Answer, first bool) Query {
+		mu.Lock()
+		defer mu.Unlock()
+		if a == nil {
+			return *q
+		}
+		if each(*a); first {
+			of += a.Of
+		}
+		looked += a.Looked
+		v.progress(listingPhase, min(looked, of-1), of)
+		next := *q
+		next.After = a.Next
+		return next
+	}
+	defer v.progress(listingPhase, 0, 0)
 	askers, ctx := errgroup.WithContext(ctx)
+	askers.SetLimit(mostAsked)
 	for _, task := range tasks {
 		askers.Go(func() error {
-			return v.askTask(ctx, task, q, func(a Answer) bool {
-				mu.Lock()
-				defer mu.Unlock()
-				return each(a)
-			})
+			for next, first := take(nil, true), true; first || next.After != nil; first = false {
+				next.Bytes = aheadBytes / min(len(tasks), mostAsked)
+				a, err := v.askOnce(ctx, task, next)
+				if err != nil {
+					return err
+				}
+				next = take(&a, first)
+			}
+			return nil
 		})
 	}
 	return askers.Wait()
 }
 
-func (v *survey) askTask(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
+// askOnce gets one page from the task's owner, or from Kafka once the owner has failed to answer.
+func (v *survey) askOnce(ctx context.Context, task int32, q Query) (Answer, error) {
 	owner, why := v.askable(task)
-	for why == nil {
+	if why == nil {
 		a, err := v.http.ask(ctx, owner, task, q)
-		if err != nil {
-			why = fmt.Errorf("the instance on %s cannot be asked (%w)", owner, err)
-		} else if q.After = a.Next; !each(a) || a.Next == nil {
-			return nil
+		if err == nil {
+			return a, nil
 		}
+		why = fmt.Errorf("the instance on %s cannot be asked (%w)", owner, err)
+		v.failed.Store(task, why)
 	}
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return Answer{}, ctx.Err()
 	}
-	v.notice(fmt.Sprintf("reading state from Kafka, which is slow if there is much of it, because %v", why))
-	return v.askKafka(ctx, task, q, each)
+	return v.askKafka(ctx, task, q, why)
 }
 
 // askable returns the instance that runs a task, or why there is none to ask.
 func (v *survey) askable(task int32) (*Instance, error) {
+	if why, failed := v.failed.Load(task); failed {
+		return nil, why.(error)
+	}
 	switch owner, status := ownerOf(v.instances, task); {
 	case len(v.instances) == 0:
 		return nil, errors.New("no instance is running")
@@ -123,41 +183,4 @@ func (v *survey) askable(task int32) (*Instance, error) {
 	default:
 		return owner, nil
 	}
-}
-
-func (v *survey) askKafka(ctx context.Context, task int32, q Query, each func(Answer) bool) error {
-	return v.load(ctx, task, q.selection(), func(p *core.Inspector) error {
-		for {
-			a := q.Answer(p, task)
-			if err := cmp.Or(p.Err(), ctx.Err()); err != nil || !each(a) || a.Next == nil {
-				return err
-			}
-			q.After = a.Next
-		}
-	})
-}
-
-// load reads the selected part of a task's changelog, and holds its share of the memory until use returns.
-func (v *survey) load(ctx context.Context, task int32, selection stored.Selection, use func(*core.Inspector) error) error {
-	spans, err := v.changelog()
-	if err != nil {
-		return err
-	}
-	span := spans[task]
-	readTo := span.From
-	advance := func(offset int64) {
-		v.addProgress(offset-readTo, 0)
-		readTo = offset
-	}
-	v.addProgress(0, span.To-span.From)
-	v.loading <- struct{}{}
-	defer func() { <-v.loading }()
-	p, err := offline.Load(ctx, v.stage, v.agreed, offline.Excerpt{
-		Task: task, Changelog: span, Select: selection, MaxBytes: cmp.Or(v.plan.Memory, 1<<30) / loadSlots, Progress: advance,
-	})
-	advance(span.To)
-	if err != nil {
-		return err
-	}
-	return use(p)
 }

@@ -143,7 +143,7 @@ func letterOf(l core.Letter, withValue bool) Letter {
 
 // KeyStatus is core.KeyStatus in the JSON form that operators get, with keys as text and long values clipped. It is
 // a type of its own because instances of different releases exchange it. In a list of keys it is only an outline: it
-// has no state and no values, only the first record and gap, and only the letters that park the key.
+// has no state and no values, only the first record and gap, and only the first letters that park the key.
 type KeyStatus struct {
 	Key   Key         `json:"key"`
 	Task  int32       `json:"task"`
@@ -157,12 +157,15 @@ type KeyStatus struct {
 	Missing  [][2]int64 `json:"missing,omitempty"`
 	Held     int64      `json:"held"`
 	Records  []Record   `json:"records,omitempty"`
+	// MoreHeld leads to the held records that follow Records. It is nil if there are none.
+	MoreHeld *Cursor `json:"more_held,omitempty"`
 
 	Attempts    int64     `json:"attempts,omitempty"`
 	NextAttempt time.Time `json:"next_attempt,omitzero"`
 	LastError   string    `json:"last_error,omitempty"`
 
 	OpenLetters int64                      `json:"open_letters,omitempty"`
+	Parking     int64                      `json:"parking_letters,omitempty"`
 	Letters     []Letter                   `json:"letters,omitempty"`
 	Finished    time.Time                  `json:"finished,omitzero"`
 	State       map[string]json.RawMessage `json:"state,omitempty"`
@@ -173,26 +176,25 @@ func keyStatusOf(s core.KeyStatus, task int32, whole bool) KeyStatus {
 		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
 		Position: s.Position, Expected: s.Expected, SkipsAt: s.SkipsAt, Missing: s.Missing, Held: s.Held,
 		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
-		OpenLetters: s.OpenLetters, Finished: s.Finished,
+		OpenLetters: s.OpenLetters, Parking: s.Parking, Finished: s.Finished,
 	}
 	if whole && s.Known { // An unknown key must not seem to have the initial values of `state`.
 		status.State = s.State
 	}
+	if whole && s.MoreHeld != nil {
+		status.MoreHeld = new(heldCursor(*s.MoreHeld))
+	}
 	for _, held := range s.Records {
 		status.Records = append(status.Records, recordOf(held, whole))
 	}
-	// Operators make corrections from these values, so they are whole for as long as the answer has room.
-	room := maxPageBytes
 	for _, l := range s.Letters {
-		if !whole && !l.Parks {
-			continue
-		}
 		shown := letterOf(l, whole)
-		if shown.Record.Clipped && room > 0 {
+		if shown.Record.Clipped { // Operators make corrections from these values.
 			shown.Record.show(l.Record.Value, len(l.Record.Value))
-			room -= len(l.Record.Value)
 		}
-		status.Letters = append(status.Letters, shown)
+		if whole || l.Parks {
+			status.Letters = append(status.Letters, shown)
+		}
 	}
 	return status
 }

@@ -24,7 +24,7 @@ func TestInChromium(t *testing.T) {
 		b.await(`(e => (e.click(), true))([...document.querySelectorAll("#keys code")].find(e => e.textContent === %s))`, key.shown)
 		b.await(`document.querySelector("#details h3 code").textContent === %s`, key.shown)
 		b.awaitText("#details .letter pre", markup)
-		b.awaitText("#details .advice pre", "eosproc retry --stage seq "+key.word)
+		b.awaitText("#details .advice pre", "--stage seq "+key.word)
 	}
 	b.await(`document.querySelectorAll("main img, main script").length === 0`)
 

@@ -33,7 +33,7 @@ func (p *Page) keys(r *http.Request) (list keyList, err error) {
 		return list, badRequest{err}
 	}
 	err = p.ask(r, func(ctx context.Context, stage *operate.Stage) error {
-		found, err := stage.Keys(ctx, reason, nil, listedKeys)
+		found, err := stage.FindKeys(ctx, operate.Filter{Reason: reason}, operate.Paging{Limit: listedKeys})
 		list = keyList{Keys: []keyRow{}, More: found.Next != nil}
 		for _, status := range found.Keys {
 			list.Keys = append(list.Keys, rowOf(status, stage.Why(status)))
@@ -53,7 +53,7 @@ func (p *Page) key(r *http.Request) (view keyView, err error) {
 		cli.Stage = r.PathValue("name")
 	}
 	err = p.ask(r, func(ctx context.Context, stage *operate.Stage) error {
-		report, err := stage.Key(ctx, key, cli)
+		report, err := stage.Key(ctx, key, operate.KeyOptions{}, cli)
 		view = viewOf(report, stage.Why(report.KeyStatus))
 		return err
 	})

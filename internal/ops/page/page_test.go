@@ -156,10 +156,10 @@ func TestKeysOfTheWholeGroupNeedTheToken(t *testing.T) {
 	g.expect(t, "localhost", token, keys, http.StatusOK, `"task":0`, `"task":1`, "gapped")
 	g.expect(t, "localhost", token, keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
 	g.expect(t, "localhost", token, "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
-	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --stage seq gapped")
+	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --gap 2 --stage seq gapped")
 	for _, key := range oddKeys {
-		command, _ := json.Marshal("eosproc retry --value fixed.json --stage seq " + key.word)
-		g.expect(t, "localhost", token, "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command))
+		command, _ := json.Marshal("--value fixed.json --stage seq " + key.word)
+		g.expect(t, "localhost", token, "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command[1:]))
 	}
 	for _, bearer := range []string{"", "wrong"} {
 		g.expect(t, "localhost", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
@@ -195,8 +195,8 @@ func TestAKeyInAnotherSpellingShowsWhatOperatorsDid(t *testing.T) {
 	stage, err := operate.Open(t.Context(), p, p.Stages[0], operate.Options{Token: token})
 	must(t, err)
 	defer stage.Close()
-	skip, err := stage.PlanWaits(t.Context(), stored.Skip, operate.Filter{Key: new(operate.Key("7"))}, operate.Invocation{})
+	skip, err := stage.PlanWaits(t.Context(), operate.Request{Action: stored.Skip, Filter: operate.Filter{Key: new(operate.Key("7"))}}, operate.Invocation{})
 	must(t, err)
-	must(t, stage.Send(t.Context(), skip.Commands, operate.SendOptions{Timeout: patience}))
+	must(t, stage.Send(t.Context(), skip, operate.SendOptions{Timeout: patience}))
 	g.expect(t, "localhost", token, "/page/stages/seq/key?key=7.0", http.StatusOK, `"key":"7"`, `"title":"skip by `)
 }

@@ -62,7 +62,11 @@ func (s *watchedStage) askInstances(ctx context.Context, ask func(context.Contex
 	ctx, s.giveUp = context.WithCancelCause(ctx)
 	defer s.giveUp(nil)
 	if s.stage == nil {
-		options := operate.Options{Token: s.options.Token, Progress: func(_, _ int64) { s.giveUp(errNeedsChangelog) }}
+		options := operate.Options{Token: s.options.Token, Progress: func(phase string, _, _ int64) {
+			if phase == "reading state" {
+				s.giveUp(errNeedsChangelog)
+			}
+		}}
 		if s.stage, err = operate.Open(ctx, s.options.Plan, s.plan, options); err != nil {
 			return err
 		}
