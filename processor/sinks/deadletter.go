@@ -17,8 +17,9 @@ type DeadLetter struct {
 	SpringHeaders bool
 }
 
-// SendLetter writes a failed event to the dead-letter topic. The key is nil if it has none. An event that is too large
-// for the topic is left out, so that a dead letter itself can never fail.
+// SendLetter writes a failed event to the dead-letter topic. The key is nil if it has none. A dead letter itself can never
+// fail. If the topic does not accept the event, the letter is bare: it has only eosproc's headers. If it does not accept
+// that either, nothing is written. The open letter in the store has the record in any case.
 func (w *Writer) SendLetter(to *DeadLetter, about *stored.LetterHeaders, key []byte, e *stored.Event, turnAt int64) {
 	topic, ours := w.Topics[to.Topic], about.Ours()
 	if to.SpringHeaders {
@@ -34,8 +35,20 @@ func (w *Writer) SendLetter(to *DeadLetter, about *stored.LetterHeaders, key []b
 	if key != nil {
 		out.Partition = partition.Murmur2.Of(key, topic.Partitions)
 	}
-	if e.Kind == stored.Oversize || !out.Fits(topic.MaxBytes) {
-		out.Key, out.Value, out.Headers = nil, nil, ours
+	out.Offset = markOf(&e.Record)
+	if e.Kind == stored.Oversize || !topic.acceptsLetter(&out, about.ID) {
+		out.Key, out.Value, out.Headers, out.Offset = nil, nil, ours, out.Offset+1
+		if !topic.acceptsLetter(&out, about.ID) {
+			return
+		}
 	}
 	w.batch.Outbox.Add(&out)
+}
+
+// acceptsLetter gives a letter its id as its key, if it has none and the topic needs one.
+func (t *Topic) acceptsLetter(out *record.Record, id stored.LetterID) bool {
+	if out.Key == nil && t.NeedsKey || t.Lessons.lacksKey(out) {
+		out.Key = []byte(id.String())
+	}
+	return t.Lessons.takeDenial(out.Offset) == nil && out.Fits(t.MaxBytes) && !t.Lessons.tooLarge(out)
 }

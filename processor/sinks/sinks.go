@@ -59,6 +59,8 @@ type Writer struct {
 	topics []Topic
 	// freshness is the range of timestamps that every topic accepts.
 	freshness Freshness
+	// retried holds the marks of the records that have a second chance. It is nil unless some topic has Lessons.
+	retried map[int64]bool
 }
 
 // NewWriter returns a writer that sends to the batch's outbox.
@@ -66,6 +68,11 @@ func NewWriter(s Settings, b *batch.Batch) *Writer {
 	w := &Writer{Settings: s, batch: b, freshness: strictestFreshness(s.Topics)}
 	for _, sink := range s.Sinks {
 		w.topics = append(w.topics, s.Topics[sink.Topic])
+	}
+	for _, topic := range s.Topics {
+		if topic.Lessons != nil {
+			w.retried = map[int64]bool{}
+		}
 	}
 	return w
 }
@@ -174,6 +181,9 @@ func (w *Writer) output(tx *turn.Tx, name string, topic *Topic, key, value []byt
 	out := &tx.Outputs[len(tx.Outputs)-1]
 	out.Topic, out.Partition, out.Timestamp = name, partition.Murmur2.Of(key, topic.Partitions), tx.In.Timestamp
 	out.Key, out.Value, out.Headers = key, value, headers
+	if key == nil && topic.NeedsKey {
+		return errNoKey(out)
+	}
 	return topic.checkSize(out)
 }
 
@@ -182,15 +192,22 @@ func (w *Writer) Finish(tx *turn.Tx) error {
 	if len(w.Withheld.Topics) > 0 && w.Withheld.Covers(tx.In.Origin()) {
 		tx.Outputs = slices.DeleteFunc(tx.Outputs, func(out record.Record) bool { return slices.Contains(w.Withheld.Topics, out.Topic) })
 	}
-	if w.freshness.accepts(tx.In.Timestamp, w.batch.Now) {
+	if !w.freshness.accepts(tx.In.Timestamp, w.batch.Now) {
+		if err := w.restamp(tx.Outputs); err != nil {
+			return err
+		}
+	}
+	if w.retried == nil {
 		return nil
 	}
-	return w.restamp(tx.Outputs)
+	return w.applyLessons(tx)
 }
 
 // Send adds a turn's finished outputs to the outbox.
 func (w *Writer) Send(tx *turn.Tx) {
+	mark := markOf(&tx.In.Record)
 	for i := range tx.Outputs {
+		tx.Outputs[i].Offset = mark
 		if out := &tx.Outputs[i]; len(out.Value) == len(tx.Original) { // It most likely shares the input's bytes, which are counted.
 			w.batch.Outbox.Add(out)
 			w.batch.Budget.Spend(batch.Overhead)

@@ -18,6 +18,10 @@ type Topic struct {
 	// MaxBytes is the size of the largest batch of one record that the topic accepts.
 	MaxBytes  int
 	Freshness Freshness
+	// NeedsKey is set for a compacted topic.
+	NeedsKey bool
+	// Lessons is nil until the topic has denied a record. Only the task's goroutine uses it.
+	Lessons *Lessons
 }
 
 func (t *Topic) checkSize(out *record.Record) error {
