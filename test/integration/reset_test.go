@@ -93,7 +93,149 @@ func TestReset(t *testing.T) {
 			s.send("in", event(onZero, 5))
 			s.runToTheEnd()
 			s.operate(0, "skip", onZero).says("queued")
+			s.operate(1, "reset", "--clear-state").says(s.full("seq.inbox")+" (1) are lost", "--force")
+			s.operate(0, "reset")
+			return eventsOf(onZero, 5)
+		}},
+		"cures offsets lost to retention": {relay, func(s *scene) []*kgo.Record {
+			s.send("in", event(onZero, 4), event(onZero, 5), event(onOne, 4))
+			s.expire("in", 0, 4)
+			s.operate(0, "reset").says("offsets 3 to 3 were deleted unread")
+			return []*kgo.Record{event(onZero, 5), event(onOne, 4)}
+		}},
+		"cures a moved group offset": {relay, func(s *scene) []*kgo.Record {
+			s.commit("seq", "in", 0, 0)
+			s.operate(0, "reset")
+			s.runToTheEnd()
+			s.commit("seq", "in", 1, 2)
+			s.operate(0, "reset", "--to", "group", "--keep-state")
+			return eventsOf(onOne, 3)
+		}},
+		"cures a group with no checkpoint": {relay, func(s *scene) []*kgo.Record {
+			s.remove("seq.changelog")
+			s.remove("seq.journal")
+			s.send("in", event(onZero, 4))
+			s.launch("a", "run").expectFailure("no checkpoint", "eosproc reset")
+			s.operate(0, "reset")
+			return eventsOf(onZero, 4)
+		}},
+		"cures a recreated source": {sequencer, func(s *scene) []*kgo.Record {
+			s.recreate("in", 2)
+			s.send("in", event(onZero, 4))
+			s.operate(0, "reset").says("was recreated")
+			return eventsOf(onZero, 4)
+		}},
+		"cures a narrower source": {sequencer, func(s *scene) []*kgo.Record {
+			s.recreate("in", 1)
+			s.send("in", event(onOne, 1))
+			s.operate(1, "reset").says("spread over 2 tasks", "--clear-state")
 			s.operate(0, "reset", "--clear-state")
+			return eventsOf(onOne, 1)
+		}},
+		"cures a deleted changelog": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.changelog")
+			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
+			s.operate(1, "reset").says("no state to keep")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+		"cures a deleted journal": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.journal")
+			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
+			s.operate(1, "reset").says("which task owns each stored key")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+		"cures a recreated inbox": {sequencer, func(s *scene) []*kgo.Record {
+			s.remove("seq.inbox")
+			s.launch("a", "run").expectFailure("eosproc reset")
+			s.operate(0, "reset")
+			s.sendAstray("in", event(onZero, 4))
+			return eventsOf(onZero, 4)
+		}},
+		"cures a changed order rule": {sequencer, func(s *scene) []*kgo.Record {
+			s.stages = strings.Replace(sequencer, "sequence:", "latest:", 1)
+			s.operate(1, "reset").says("order rule")
+			s.operate(0, "reset", "--clear-state")
+			return everything()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, c.stages)
+			s.create("in", 2)
+			s.send("in", everything()...)
+			s.runToTheEnd()
+			added := c.reset(s)
+			s.start("a").awaitTasks(s.partitions["in"])
+			s.awaitNoLag("seq", "in")
+			s.expect("out", append(everything(), added...)...)
+		})
+	}
+}
+
+func TestKeptStateWritesNoSecondLetter(t *testing.T) {
+	s := newScene(t, picky)
+	s.create("in", 2)
+	expectLetters := func(all, open int64) {
+		t.Helper()
+		in := s.start("a").awaitTasks(2)
+		s.awaitNoLag("seq", "in")
+		s.eventually(func() error {
+			var status struct {
+				Stages []struct {
+					Tasks []struct {
+						Totals struct {
+							Forwarded, Received int64
+							OpenLetters         int64 `json:"open_letters"`
+							Letters             map[string]int64
+						}
+					}
+				}
+			}
+			s.must(json.Unmarshal([]byte(s.operate(0, "status", "--json").stdout), &status))
+			var onTheirWay, gotAll, gotOpen int64
+			for _, task := range status.Stages[0].Tasks {
+				n := task.Totals
+				onTheirWay, gotOpen = onTheirWay+n.Forwarded-n.Received, gotOpen+n.OpenLetters
+				for _, count := range n.Letters {
+					gotAll += count
+				}
+			}
+			if onTheirWay != 0 || gotAll != all || gotOpen != open {
+				return fmt.Errorf("%d letters, %d open, with %d strays on their way; want %d and %d", gotAll, gotOpen, onTheirWay, all, open)
+			}
+			return nil
+		})
+		in.stop()
+	}
+	// All on partition 0, so those of onOne are strays.
+	s.sendAsIs("in", numbered(onZero, 1), bad(onZero, 1), numbered(onOne, 1), bad(onOne, 1), numbered(onOne, 0),
+		kgo.KeyStringRecord(onZero, "{}"), kgo.StringRecord("no key"))
+	expectLetters(5, 5)
+	s.operate(0, "skip", "--all", "--reason", "conflict")
+	s.operate(0, "reset", "--keep-state", "--to", "start").says("no second letter")
+	s.operate(0, "reset") // This must not forget what was read before the first reset.
+	expectLetters(5, 3)
+	s.operate(0, "keys").says("No key is waiting")
+	s.operate(0, "verify").says("no discrepancy")
+
+	// An operator's retry still fails aloud, and so does a record that was never read.
+	s.operate(0, "retry", "--all", "--reason", "late")
+	s.sendAsIs("in", bad(onZero, 1))
+	s.operate(0, "reset", "--keep-state", "--to", "end", "--force")
+	expectLetters(6, 3)
+	s.operate(0, "reset", "--keep-state", "--to", "start")
+	expectLetters(7, 4)
+	s.expect("out", numbered(onZero, 1), numbered(onOne, 1))
+}
+
+func TestResetCuresSeveralSourcesThatShrank(t *testing.T) {
+	s := newScene(t, strings.Replace(relay, "topic: @in", "topics: [@in, @more]", 1))
+	s.create("in", 2)
+	s.create("more", 1)
+	s.runToTheEnd()
+	s.recreate("in", 1)
+	s.operate(0, "reset", "--clear-state")
 	addr := s.serveHTTP()
 	s.start("a")
 	s.send("in", event(onOne, 1))
