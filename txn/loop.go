@@ -2,7 +2,6 @@ package txn
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/workers"
+	"github.com/eosproc/eosproc/txn/setup"
 )
 
 const (
@@ -36,6 +36,12 @@ type loop struct {
 	// growth is nil if a growth would not matter, or is already known.
 	growth *growth.Detector
 
+	// copies is how many times its record's size a turn may take.
+	copies int
+	// hasRoom is false while the task waits for the memory to work in.
+	hasRoom bool
+	// finished holds the jobs that have run, and wait for room in a batch.
+	finished []core.Job
 	// asked holds the queries that wait for the open batch to end.
 	asked []query
 	// leftAt is when the loop began to leave, or zero.
@@ -44,9 +50,8 @@ type loop struct {
 
 func (s *session) run() error {
 	s.log.Info("task running", "replayed", s.replayed)
-	fetching, stopFetching := context.WithCancel(context.Background())
-	defer stopFetching()
-	s.fetcher.Start(fetching, s.stage.brokers)
+	s.fetcher.Start(s.stage.brokers, s.memory.Memory)
+	defer s.fetcher.Close()
 	l := newLoop(s)
 	defer l.close()
 	return l.run()
@@ -57,6 +62,7 @@ func newLoop(s *session) *loop {
 	rules, layout := stage.Rules.WithSpellings(stage.spellings.Spellings), s.setting.layout
 	layout.Settles, layout.Regrown = c.Growth.Settles, c.Growth.Repeated || stage.agreed.Regrown
 	l := &loop{session: s, processor: core.New(rules, layout, store, s.committer.Outbox(), c.Totals)}
+	l.copies = setup.CopiesInATurn(stage.Stage.Stage)
 	l.feeder = fetch.NewFeeder(s.fetcher, l.processor, store, stage.Rules.Order.Reorders)
 	l.workers = workers.NewPool(s.aborted, rules.Steps, &stage.stragglers, s.log)
 	if !stage.Rules.Order.Reorders && len(layout.Growths) == 0 {
@@ -101,13 +107,8 @@ func (l *loop) run() error {
 // work does all that can be done without waiting.
 func (l *loop) work(now time.Time) error {
 	l.processor.SetTime(now)
-	for _, job := range l.workers.Collect() {
-		l.processor.Resume(job)
-	}
-	if !l.leaving() {
-		if err := l.takeInput(now); err != nil {
-			return err
-		}
+	if err := l.workInRoom(now); err != nil {
+		return err
 	}
 	// What was computed from a failed read must get to neither a service nor Kafka.
 	if err := l.storeError(); err != nil {
@@ -188,6 +189,9 @@ func (l *loop) storeError() error {
 // endBatch has the processor write its state to the store, completes the checkpoint, and begins the commit.
 func (l *loop) endBatch(now time.Time) error {
 	l.open.bytes = l.processor.Budget().Bytes()
+	if l.open.bytes > 0 {
+		l.memory.NoteBatch(l.processor.Budget().Overshoot())
+	}
 	l.processor.Flush()
 	c := l.checkpoint
 	if c.Owes = l.owes(); l.keepsTime() {

@@ -1,11 +1,10 @@
 package txn
 
 import (
-	"cmp"
-	"math"
 	"reflect"
 	"time"
 
+	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/pacing"
 )
@@ -21,7 +20,7 @@ func (l *loop) mayEnd(now time.Time) bool {
 	if !l.leaving() || l.committer.InFlight() {
 		return false
 	}
-	busy := l.workers.Halt()
+	busy := l.workers.Halt() || len(l.finished) > 0
 	return !busy || now.Sub(l.leftAt) >= jobGrace
 }
 
@@ -31,17 +30,9 @@ func (l *loop) openBatch() pacing.Batch {
 	full := budget.Full() || budget.Drained()
 	return pacing.Batch{
 		Changed: l.hasChanges(), Began: l.open.began, LastCommit: l.checkpoint.Time, Lag: l.fetcher.Lag(),
-		Awaited: l.leaving() || len(l.asked) > 0 || holdsJobs && l.processor.Saturated(), HoldsJobs: holdsJobs,
+		Awaited: l.leaving() || len(l.asked) > 0 || l.pressed() || holdsJobs && l.processor.Saturated(), HoldsJobs: holdsJobs,
 		Full: full, Large: l.open.large, WantsPermit: full && !l.open.large && !l.leaving() && !budget.AtRecordLimit(),
 	}
-}
-
-func (l *loop) limitBatch() {
-	bytes := l.stage.process.memory.SmallBatch()
-	if l.open.large {
-		bytes = l.stage.process.memory.LargeBatch()
-	}
-	l.processor.Budget().SetLimits(bytes, cmp.Or(l.stage.CommitRecords, math.MaxInt))
 }
 
 func (l *loop) pollTime(now time.Time) (_ time.Time, known bool) {
@@ -60,7 +51,8 @@ func (l *loop) wakeTime(now, commitAt time.Time) time.Time {
 	due, isDue := l.processor.NextDue()
 	consider(commitAt, !l.committer.InFlight())
 	consider(pollAt, known && pollAt.After(now))
-	consider(due, isDue && !l.leaving())
+	consider(due, isDue && l.hasRoom && !l.leaving())
+	consider(now.Add(fetch.Tenancy/4), l.fetcher.Holds() || l.hasChanges()) // Others may come to wait for that memory.
 	consider(l.leftAt.Add(jobGrace), l.leftAt.Add(jobGrace).After(now))
 	return wake
 }
@@ -78,13 +70,14 @@ func (l *loop) wait(timer <-chan time.Time, wantsPermit bool) error {
 	select {
 	case fetches := <-l.fetcher.Fetched():
 		l.pace.Polled(time.Now())
-		return l.fetcher.Accept(fetches, l.stage.process.memory.Fetch())
+		return l.fetcher.Accept(fetches)
 	case <-l.committer.Done():
 		return l.finishCommit()
 	case permits <- struct{}{}:
 		l.open.large, l.open.began = true, time.Now()
 		l.limitBatch()
 	case <-l.workers.Progress:
+	case <-l.room.Granted:
 	case <-timer:
 	case <-l.notices.Filled:
 		if len(l.refreshed) > 0 { // These marks may be from after a growth, which the loop must learn of first.

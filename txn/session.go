@@ -43,6 +43,7 @@ type session struct {
 	committer  *commit.Committer
 	checkpoint *checkpoint.Checkpoint
 	pace       *pacing.Pace
+	room       *pacing.Room
 
 	// open describes the batch that is being filled, and inFlight the one that is committing.
 	open, inFlight batchNotes
@@ -115,6 +116,7 @@ func (s *session) restoreStore() (err error) {
 	s.stage.metrics.Restored.Add(float64(s.replayed))
 	if err == nil {
 		s.committer, s.pace = commit.NewCommitter(s.producer, s.follower.Store()), pacing.NewPace(&p.slots, s.stage.CommitInterval)
+		s.room = pacing.NewRoom(s.memory)
 	}
 	return err
 }
@@ -149,7 +151,9 @@ func (s *session) beginCommit(now time.Time) error {
 	ending := s.open
 	ending.input = s.fetcher.Taken()
 	copies := s.fetcher.EndBatch(s.checkpoint)
-	if err := s.committer.Begin(s.aborted, s.checkpoint, copies, now, func() { s.releasePermit(ending) }); err != nil {
+	held := s.room.EndBatch()
+	if err := s.committer.Begin(s.aborted, s.checkpoint, copies, now, func() { held.Release(); s.releasePermit(ending) }); err != nil {
+		held.Release()
 		return err
 	}
 	s.open, s.inFlight = batchNotes{}, ending
@@ -209,7 +213,9 @@ func (s *session) close() {
 	if s.producer != nil {
 		s.producer.Close()
 	}
-	s.releasePermit(s.open)
+	if s.releasePermit(s.open); s.room != nil {
+		s.room.Close()
+	}
 	if s.follower != nil {
 		s.follower.Close()
 	}

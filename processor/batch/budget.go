@@ -58,6 +58,12 @@ func (b *Budget) AtRecordLimit() bool { return b.records >= b.maxRecords }
 // Drained reports that the batch has released as much from the stash as it may.
 func (b *Budget) Drained() bool { return b.drained >= b.maxBytes }
 
+// Overflows reports that the batch is well past its limit, so that even a turn that has begun should wait for the next.
+func (b *Budget) Overflows() bool { return b.room() <= -b.maxBytes/2 }
+
+// Overshoot is how far the last turns have taken the batch past an allowance.
+func (b *Budget) Overshoot() int { return max(-b.room(), b.drained-b.maxBytes, 0) }
+
 // HasRoom reports whether the batch can be expected to take so many more records, with so many bytes in all.
 func (b *Budget) HasRoom(records, bytes int) bool {
 	const usual = 4 * Overhead // This allows for a key of its own, an output, and a share of the stash's work.

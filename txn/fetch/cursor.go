@@ -3,15 +3,16 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eosproc/eosproc/internal/kafka"
+	"github.com/eosproc/eosproc/internal/kafka/unpack"
 	"github.com/eosproc/eosproc/txn/brokers"
+	"github.com/eosproc/eosproc/txn/pacing"
 )
 
 // noEpoch stands for an unknown leader epoch, as it does in Kafka's protocol.
@@ -22,7 +23,10 @@ const noEpoch = -1
 type cursor struct {
 	brokers   *brokers.Set
 	partition brokers.Partition
-	sizer     *sizer
+	memory    *pacing.Memory
+	sizer     sizer
+	// response is nil unless it has further pieces.
+	response *response
 
 	// offset is where the next fetch starts, and end is the last stable offset as last heard.
 	offset, end int64
@@ -37,66 +41,98 @@ type cursor struct {
 	checkedEpoch int32
 }
 
-func newCursor(set *brokers.Set, partition brokers.Partition, offset int64, sizer *sizer) *cursor {
-	return &cursor{brokers: set, partition: partition, sizer: sizer, offset: offset, read: offset, readEpoch: noEpoch}
+func newCursor(set *brokers.Set, partition brokers.Partition, offset int64, memory *pacing.Memory) *cursor {
+	return &cursor{brokers: set, partition: partition, memory: memory, sizer: newSizer(), offset: offset, read: offset, readEpoch: noEpoch}
 }
 
-// next waits until there are records. It outlasts any outage, so an error means that reading on would not help.
-func (c *cursor) next(ctx context.Context, bytes int32) (records []*kgo.Record, err error) {
-	for len(records) == 0 && err == nil {
-		var fetched *brokers.Fetched
-		if fetched, err = c.fetch(ctx, bytes); err == nil {
-			records, err = c.advance(fetched)
+// next waits until there are records, whose piece the caller must release. It outlasts any outage, so an error means
+// that ctx has ended or that reading on would not help.
+func (c *cursor) next(ctx context.Context) (p piece, err error) {
+	for len(p.records) == 0 && err == nil {
+		if err = ctx.Err(); err == nil && c.response == nil {
+			err = c.fetch(ctx)
+		}
+		if err == nil {
+			p, err = c.advance()
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", c.partition.Partition, err)
+		return piece{}, fmt.Errorf("reading %s: %w", c.partition.Partition, cmp.Or(ctx.Err(), err))
 	}
-	return records, nil
+	return p, nil
 }
 
-func (c *cursor) fetch(ctx context.Context, bytes int32) (fetched *brokers.Fetched, err error) {
-	err = c.brokers.Read(ctx, c.partition, func(leader brokers.Leader) (err error) {
+// fetch sets response. Each try has memory of its own, so that a broker that is down keeps none from the others.
+func (c *cursor) fetch(ctx context.Context) error {
+	return c.brokers.Read(ctx, c.partition, func(leader brokers.Leader) error {
 		if err := c.checkLog(ctx, leader); err != nil {
 			return err
 		}
-		if want := (brokers.Want{Offset: c.offset, Bytes: bytes, End: c.end}); c.behind {
-			fetched, err = leader.Fetch(ctx, want)
-		} else {
-			fetched, err = leader.Await(ctx, want)
+		c.response = expectResponse(c.memory)
+		fetched, err := c.ask(ctx, leader)
+		if err != nil {
+			c.closeResponse()
+			return err
 		}
-		return err
+		// If the fetch brought nothing new, the next one waits, whatever the end is.
+		c.behind, c.end = fetched.LastStableOffset > c.end, max(fetched.LastStableOffset, 0)
+		c.response.open(unpack.NewReader(c.partition.Topic, fetched, c.offset, &spareRecords))
+		return nil
 	})
-	return fetched, err
 }
 
-// advance moves past what a fetch brought. If that was nothing new, the next fetch waits, whatever the end is.
-func (c *cursor) advance(fetched *brokers.Fetched) ([]*kgo.Record, error) {
-	records, next, err := c.decode(fetched)
-	c.behind = next < fetched.LastStableOffset && (next > c.offset || fetched.LastStableOffset > c.end)
-	c.offset, c.end = next, max(fetched.LastStableOffset, 0)
-	if len(records) > 0 {
-		last := records[len(records)-1]
-		c.read, c.readEpoch = last.Offset+1, last.LeaderEpoch
+// ask waits for no memory if the cursor has caught up, since most such fetches bring little, and only after a while.
+func (c *cursor) ask(ctx context.Context, leader brokers.Leader) (*brokers.Fetched, error) {
+	want := brokers.Want{Offset: c.offset, Bytes: c.sizer.limit, End: c.end}
+	if !c.behind {
+		return leader.Await(ctx, want)
 	}
-	return records, err
+	if c.response.awaited = c.sizer.need; c.sizer.need > c.memory.TrivialFetch() {
+		if err := c.response.claim.Await(ctx, c.sizer.need); err != nil {
+			return nil, err
+		}
+	}
+	return leader.Fetch(ctx, want)
 }
 
-// decode returns the committed records and the markers from offset on, and the offset to go on from.
-func (c *cursor) decode(fetched *brokers.Fetched) (_ []*kgo.Record, next int64, _ error) {
-	decoded, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Topic: c.partition.Topic, Partition: c.partition.Number, Offset: c.offset,
-		IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true, Pools: []kgo.Pool{&spareRecords},
-	}, fetched, decompressor(), c.sizer.count)
-	return decoded.Records, next, decoded.Err
+// advance moves past the response's next piece. The records before an error are returned first, and the next fetch
+// then meets it again.
+func (c *cursor) advance() (piece, error) {
+	r, limit := c.response, c.memory.Fetch()
+	p, read, err := r.nextPiece(limit)
+	c.sizer.count(read)
+	c.behind = r.reader.Next < c.end && (c.behind || r.reader.Next > c.offset || err != nil)
+	if c.offset = r.reader.Next; errors.Is(err, errNoRoom) {
+		c.sizer.need, err = r.peak+limit, nil
+	} else if r.reader.Done() {
+		c.sizer.learn(r.peak, limit)
+	}
+	if r.reader.Done() {
+		c.closeResponse()
+	}
+	if len(p.records) == 0 {
+		return p, err
+	}
+	last := p.records[len(p.records)-1]
+	c.read, c.readEpoch = last.Offset+1, last.LeaderEpoch
+	return p, nil
 }
 
-// decompressor stops at kafka.LargestBatch. franz-go makes a bounded one only as a part of a client.
-var decompressor = sync.OnceValue(func() kgo.Decompressor {
-	client, _ := kgo.NewClient(kgo.MaxDecompressBatchBytes(kafka.LargestBatch), kgo.DisableClientMetrics()) // It never connects.
-	defer client.Close()
-	return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-})
+func (c *cursor) closeResponse() {
+	if c.response != nil {
+		c.response.close()
+		c.response = nil
+	}
+}
+
+// rewind goes back to an offset that was read. epoch is that of the first record from there on.
+func (c *cursor) rewind(offset int64, epoch int32) {
+	if c.response != nil {
+		c.sizer.need = c.response.peak
+	}
+	c.closeResponse()
+	c.offset, c.read, c.readEpoch, c.behind = offset, offset, epoch, true
+}
 
 // checkLog asks a new leader whether it has all that was read (KIP-320). After an unclean election its log may have
 // been cut back and grown again, and to read on would then pass over the new records.

@@ -50,7 +50,13 @@ func (f *Feeder) Gathering() bool {
 		kafka.View(&f.record.Record, r)
 		records, bytes = records+1, bytes+f.record.Size()
 	}
-	return f.processor.Budget().HasRoom(records, bytes)
+	if !f.processor.Budget().HasRoom(records, bytes) || f.fetcher.memory.Fetches.Contended() {
+		return false
+	}
+	for _, in := range f.fetcher.inputs {
+		in.releasePieces() // The batch's permit covers them.
+	}
+	return true
 }
 
 func (f *Feeder) eachPending(yield func(*kgo.Record) bool) {
@@ -72,6 +78,8 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 	}
 	usedUp, inbox := true, f.fetcher.inbox
 	for _, in := range f.fetcher.inputs {
+		// The inbox is fetched again whatever room there is, since it may hold a command.
+		in.yielded = in.yielded && in != inbox && (f.processor.Budget().Full() || f.processor.Saturated())
 		if in == inbox {
 			continue
 		}
@@ -152,6 +160,7 @@ func (f *Feeder) give(in *input, limit int64, receive func(*decode.Record) error
 		in.next, in.pending = fetched.Offset+1, in.pending[1:]
 		fetched.Recycle()
 	}
-	in.pending = nil // The empty slice would keep the fetch alive.
+	in.dropPending()
+	f.record = decode.Record{} // It would keep the fetch alive.
 	return nil
 }

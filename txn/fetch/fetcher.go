@@ -1,7 +1,8 @@
 // Package fetch is the start of a record's way: it fetches a task's partitions and gives their records to
 // the processor. Package commit is the other end, and neither knows the other.
 //
-// Read fetcher.go first, then cursor.go, feeder.go and gate.go. The other files only save time or memory.
+// Read fetcher.go first, then cursor.go, feeder.go and gate.go. response.go and yield.go keep
+// the fetches within their memory, and the other files only save time.
 package fetch
 
 import (
@@ -25,6 +26,8 @@ type input struct {
 	id    offsets.TopicID
 	// pending holds the records that have been fetched, and not yet given to the processor.
 	pending []*kgo.Record
+	// pieces keeps the memory of the pending records counted.
+	pieces []piece
 	// next is the offset after the last record that the processor was given.
 	next int64
 	// end is the last stable offset, as last heard.
@@ -35,16 +38,17 @@ type input struct {
 	// cursor belongs to another goroutine while fetching is set, which lasts until its result has been accepted.
 	cursor   *cursor
 	fetching bool
-	// paused keeps the next fetch from starting.
-	paused bool
+	cancel   context.CancelFunc
+	// paused keeps the next fetch from starting. So does yielded, until the processor has room again.
+	paused, yielded bool
 }
 
 // Result is what one fetch of an input has brought.
 type Result struct {
-	input   *input
-	records []*kgo.Record
-	end     int64
-	err     error
+	input *input
+	piece piece
+	end   int64
+	err   error
 }
 
 // fetchedTo returns the offset after the last record that has been fetched.
@@ -62,11 +66,12 @@ func (in *input) fetchedTo() int64 {
 //
 // Its invariants are these:
 //
-//   - An input's records are fetched once and in order, from the offset that it was added with. It never jumps:
+//   - An input's records are given once and in order, from the offset that it was added with. It never jumps:
 //     an offset out of range is an error, after which the Fetcher is dropped.
 //   - A position counts only the records that the processor has been given, never those that are pending.
 //   - Each input is fetched ahead once, and the owner polls only when the last poll is used up. So a task holds
-//     the fetch that it works on and the next one, and a slow task holds up no other.
+//     the piece that it works on and the next one.
+//   - Every pending record is counted in the pool for fetches, or else in a large batch that is gathering.
 type Fetcher struct {
 	task int32
 	// keepsTime is set if the processor needs to know when each record arrived.
@@ -76,9 +81,7 @@ type Fetcher struct {
 	inbox  *input
 
 	brokers *brokers.Set
-	// running ends the fetches.
-	running context.Context
-	sizer   sizer
+	memory  *pacing.Memory
 	// fetched has room for a result of each input.
 	fetched chan Result
 	polling bool
@@ -97,7 +100,7 @@ type Taken struct {
 
 // New returns a Fetcher with no inputs.
 func New(task int32, keepsTime bool) *Fetcher {
-	return &Fetcher{task: task, keepsTime: keepsTime, sizer: sizer{limit: pacing.FirstFetch}}
+	return &Fetcher{task: task, keepsTime: keepsTime}
 }
 
 // AddSource adds a source whose partition ends at end.
@@ -111,11 +114,11 @@ func (f *Fetcher) AddInbox(topic string, at checkpoint.Position, end int64) {
 	f.inputs = append(f.inputs, f.inbox)
 }
 
-// Start fetches each input from its position, until ctx ends.
-func (f *Fetcher) Start(ctx context.Context, set *brokers.Set) {
-	f.running, f.brokers, f.fetched = ctx, set, make(chan Result, len(f.inputs))
+// Start fetches each input from its position, until Close.
+func (f *Fetcher) Start(set *brokers.Set, memory *pacing.Memory) {
+	f.brokers, f.memory, f.fetched = set, memory, make(chan Result, len(f.inputs))
 	for _, in := range f.inputs {
-		in.cursor = newCursor(set, f.partition(in), in.next, &f.sizer)
+		in.cursor = newCursor(set, f.partition(in), in.next, memory)
 	}
 	f.fetchAhead()
 }
@@ -127,16 +130,17 @@ func (f *Fetcher) partition(in *input) brokers.Partition {
 // fetchAhead starts the next fetch of each input that has none under way or ready.
 func (f *Fetcher) fetchAhead() {
 	for _, in := range f.inputs {
-		if !in.fetching && !in.paused {
-			in.fetching = true
-			go f.fetch(in, f.sizer.limit)
+		if !in.fetching && !in.paused && !in.yielded {
+			ctx, cancel := context.WithCancel(context.Background())
+			in.fetching, in.cancel = true, cancel
+			go f.fetch(ctx, in)
 		}
 	}
 }
 
-func (f *Fetcher) fetch(in *input, bytes int32) {
-	records, err := in.cursor.next(f.running, bytes)
-	f.fetched <- Result{input: in, records: records, end: in.cursor.end, err: err}
+func (f *Fetcher) fetch(ctx context.Context, in *input) {
+	p, err := in.cursor.next(ctx)
+	f.fetched <- Result{input: in, piece: p, end: in.cursor.end, err: err}
 }
 
 // Poll asks for more records. The result comes on Fetched, and must be given to Accept.
@@ -153,16 +157,14 @@ func (f *Fetcher) Fetched() <-chan Result {
 	return f.fetched
 }
 
-// Accept makes a poll's records pending, with those of any other input that are ready. It aims later fetches at
-// so many bytes of memory.
-func (f *Fetcher) Accept(result Result, memory int) error {
+// Accept makes a poll's records pending, with those of any other input that are ready.
+func (f *Fetcher) Accept(result Result) error {
 	f.polling, f.fresh = false, true
 	err := result.accept()
 	for err == nil && len(f.fetched) > 0 {
 		err = (<-f.fetched).accept()
 	}
 	if err == nil {
-		f.sizer.resize(memory)
 		f.fetchAhead()
 	}
 	return err
@@ -170,10 +172,14 @@ func (f *Fetcher) Accept(result Result, memory int) error {
 
 func (r Result) accept() error {
 	in := r.input
+	in.cancel()
 	if in.fetching, in.end = false, r.end; len(in.pending) == 0 {
-		in.pending = r.records
+		in.pending = r.piece.records
 	} else {
-		in.pending = append(in.pending, r.records...)
+		in.pending = append(in.pending, r.piece.records...)
+	}
+	if r.piece.of != nil {
+		in.pieces = append(in.pieces, r.piece)
 	}
 	return r.err
 }

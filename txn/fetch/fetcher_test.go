@@ -18,6 +18,7 @@ import (
 	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
+	"github.com/eosproc/eosproc/txn/pacing"
 )
 
 // task is a Fetcher and a Feeder around the processor of a stage that copies its input.
@@ -28,6 +29,7 @@ type task struct {
 	feeder    *Feeder
 	processor *core.Processor
 	outputs   outbox
+	memory    *pacing.Memory
 }
 
 type outbox []record.Record
@@ -37,7 +39,7 @@ func (o *outbox) Add(r *record.Record) {
 }
 
 func newTask(t *testing.T, values ...string) *task {
-	k := &task{Rig: txntest.New(t), t: t, fetcher: New(0, false)}
+	k := &task{Rig: txntest.New(t), t: t, fetcher: New(0, false), memory: pacing.NewMemory(128<<20, 2)}
 	k.write(values...)
 	return k
 }
@@ -62,7 +64,8 @@ func (k *task) start(next int64) {
 	k.t.Cleanup(set.Close)
 	k.fetcher.AddSource("in", checkpoint.Position{Next: next}, 0)
 	k.fetcher.AddInbox(k.Rules.Inbox(), checkpoint.Position{}, 0)
-	k.fetcher.Start(k.t.Context(), set)
+	k.fetcher.Start(set, k.memory)
+	k.t.Cleanup(k.fetcher.Close)
 	store := k.EmptyStore()
 	k.processor = k.Processor(0, store, &k.outputs)
 	k.feeder = NewFeeder(k.fetcher, k.processor, store, false)
@@ -70,7 +73,7 @@ func (k *task) start(next int64) {
 
 func (k *task) poll() error {
 	k.fetcher.Poll()
-	return k.fetcher.Accept(<-k.fetcher.Fetched(), 1<<20)
+	return k.fetcher.Accept(<-k.fetcher.Fetched())
 }
 
 func (k *task) fetchTo(topic string, offset int64) {
@@ -92,7 +95,7 @@ func (k *task) commits(values string, next int64) (usedUp bool) {
 	c := checkpoint.New(offsets.TopicID{})
 	copies := k.fetcher.EndBatch(c)
 	if k.outputs = nil; string(got) != values || c.Inputs["in"].Next != next || copies[0].Next != next {
-		k.t.Fatalf("the batch has %q and ends at %+v and %+v, want %q and %d", got, c.Inputs, copies, values, next)
+		k.t.Fatalf("the batch has %.80q and ends at %+v and %+v, want %.80q and %d", got, c.Inputs, copies, values, next)
 	}
 	return usedUp
 }

@@ -92,5 +92,5 @@ func (g *gate) askSourceEnds(ctx context.Context) (err error) {
 func (g *gate) throttle() {
 	const backlog = 1000
 	inbox := g.fetcher.inbox
-	inbox.paused = g.blocks() && inbox.end > inbox.next+backlog
+	inbox.paused = g.blocks() && (inbox.end > inbox.next+backlog || inbox.heldBytes() > g.fetcher.memory.Fetch())
 }

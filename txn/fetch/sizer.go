@@ -1,33 +1,32 @@
 package fetch
 
-import (
-	"sync/atomic"
+import "github.com/eosproc/eosproc/txn/pacing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+// firstNeed is for a Kafka batch of the default limit, and its first piece.
+const firstNeed = 2 << 20
 
-	"github.com/eosproc/eosproc/txn/pacing"
-)
-
-// sizer keeps a fetch within its share of memory, by watching how much the last ones grew when they were decoded.
+// sizer guesses what a cursor's next fetch will take, from what the last ones took.
 type sizer struct {
-	// These count the batches that the cursors have decoded since the last resize.
-	batches, wireBytes, memoryBytes atomic.Int64
-	// limit is the present limit on a fetch's compressed bytes.
+	// limit is the present limit on a fetch's compressed bytes, and read sums up the batches since it was set.
 	limit int32
+	read  pacing.Fetched
+	// need is the memory to wait for.
+	need int
 }
 
-func (s *sizer) count(m kgo.FetchBatchMetrics) {
-	const recordBytes = 170 // This is a kgo.Record and the pointer to it.
-	s.batches.Add(1)
-	s.wireBytes.Add(int64(m.CompressedBytes))
-	s.memoryBytes.Add(int64(m.UncompressedBytes + m.NumRecords*recordBytes))
+func newSizer() sizer { return sizer{limit: pacing.FirstFetch, need: firstNeed} }
+
+func (s *sizer) count(read pacing.Fetched) {
+	s.read.Batches += read.Batches
+	s.read.WireBytes += read.WireBytes
+	s.read.MemoryBytes += read.MemoryBytes
 }
 
-// resize waits for half a fetch's worth of batches, so that a trickle does not decide the size.
-func (s *sizer) resize(memory int) {
-	if s.wireBytes.Load() < int64(s.limit)/2 {
-		return
+// learn takes the peak of a response that was read to its end. It waits for half a fetch's worth of batches before it
+// changes the limit, so that a trickle does not decide that.
+func (s *sizer) learn(peak, memory int) {
+	s.need = max(peak, s.need/2)
+	if s.read.WireBytes >= int64(s.limit)/2 {
+		s.limit, s.read = int32(pacing.FetchLimit(int64(memory), s.read)), pacing.Fetched{}
 	}
-	last := pacing.Fetched{Batches: s.batches.Swap(0), WireBytes: s.wireBytes.Swap(0), MemoryBytes: s.memoryBytes.Swap(0)}
-	s.limit = int32(pacing.FetchLimit(int64(memory), last))
 }

@@ -9,8 +9,19 @@ import (
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// copiesInATurn counts a record as it is fetched, as it is stored, and as it is sent.
-const copiesInATurn = 3
+// usualCopies counts a record as it is fetched, as it is stored, and as it is sent.
+const usualCopies = 3
+
+// CopiesInATurn returns how many times its record's size a turn may take. Sinks that send the record as it is share its bytes.
+func CopiesInATurn(stage *plan.Stage) int {
+	copies := usualCopies
+	for _, sink := range stage.Rules.Sinks {
+		if sink.Value != nil && !sink.Value.IsValue() {
+			copies++
+		}
+	}
+	return copies
+}
 
 // Demand says what the stages need of `memory`, once they have created the topics that are not among the known ones.
 // It leaves out a stage with too many partitions, as that has an error of its own.
@@ -28,7 +39,6 @@ func Demand(stages []*plan.Stage, known map[string]topics.Topic) (d pacing.Deman
 }
 
 // LargestTurn returns the bytes that a turn may take if its record is as large as the sources allow, and says why.
-// Sinks that send the record as it is share its bytes.
 func LargestTurn(stage *plan.Stage, described *topics.Description) (bytes int, cause string) {
 	record, source := 0, ""
 	for _, name := range stage.Sources {
@@ -36,15 +46,9 @@ func LargestTurn(stage *plan.Stage, described *topics.Description) (bytes int, c
 			record, source = limit, name
 		}
 	}
-	bytes, own := copiesInATurn*record, 0
-	for _, sink := range stage.Rules.Sinks {
-		if sink.Value != nil && !sink.Value.IsValue() {
-			bytes, own = bytes+min(record, described.Topics[sink.Topic].MaxRecordBytes()), own+1
-		}
-	}
 	cause = fmt.Sprintf("max.message.bytes of %s is %d", source, record+limits.Framing)
-	if own > 0 {
+	if own := CopiesInATurn(stage) - usualCopies; own > 0 {
 		cause += fmt.Sprintf(", and the stage %s has %d sinks with a `value` of their own", stage.Name, own)
 	}
-	return bytes, cause
+	return CopiesInATurn(stage) * record, cause
 }

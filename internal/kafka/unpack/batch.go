@@ -52,7 +52,8 @@ func (b *batch) bytes() int { return b.stream.bytes + b.bufferBytes }
 
 func (b *batch) begin(reserve Room) (err error) {
 	if codec := kgo.CompressionCodecType(b.header.Attributes & codecBits); codec != kgo.CodecNone {
-		b.stream, err = openStream(codec, b.header.Records, reserve)
+		// The decompressor's bytes are noted before they are asked for, so that a Room can tell them apart.
+		b.stream, err = openStream(codec, b.header.Records, func(bytes int) error { b.stream.bytes = bytes; return reserve(0) })
 	} else {
 		b.ready = b.header.Records
 	}
@@ -69,7 +70,7 @@ func (b *batch) close() {
 // nextRun returns one or more whole records. Neither their bytes nor their decoded form take much over half of limit.
 func (b *batch) nextRun(p *Piece, limit int, reserve Room) (run []byte, count int, err error) {
 	for {
-		size, count, next := wholeRecords(b.ready, min(b.left, limit/2/recordBytes+1))
+		size, count, next := wholeRecords(b.ready, min(b.left, limit/2/recordBytes+1), &p.Largest)
 		if count > 0 {
 			run, b.ready, b.left, b.run = b.ready[:size], b.ready[size:], b.left-count, count
 			if b.bufferBytes > 0 {
@@ -87,8 +88,8 @@ func (b *batch) nextRun(p *Piece, limit int, reserve Room) (run []byte, count in
 }
 
 // wholeRecords counts the whole records that data begins with, up to most. If there are fewer, next is the least that
-// the following one takes, or negative if its length is not valid.
-func wholeRecords(data []byte, most int) (size, count, next int) {
+// the following one takes, or negative if its length is not valid. It raises largest to the size of each record.
+func wholeRecords(data []byte, most int, largest *int) (size, count, next int) {
 	for ; count < most; count++ {
 		length, used := binary.Varint(data[size:])
 		switch {
@@ -99,7 +100,7 @@ func wholeRecords(data []byte, most int) (size, count, next int) {
 		case used+int(length) > len(data)-size:
 			return size, count, used + int(length)
 		}
-		size += used + int(length)
+		size, *largest = size+used+int(length), max(*largest, int(length))
 	}
 	return size, count, 0
 }

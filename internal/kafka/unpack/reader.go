@@ -27,9 +27,8 @@ type Room func(bytes int) error
 // Every record below Next has been returned in a piece, or was never committed. So a Reader may be dropped at any
 // time, and a fetch from Next goes on where it ended.
 type Reader struct {
-	// Next is the offset to fetch after the pieces so far, and Epoch the leader epoch of the offset before it.
-	Next  int64
-	Epoch int32
+	// Next is the offset to fetch after the pieces so far.
+	Next int64
 
 	options kgo.ProcessFetchPartitionOpts
 	// wireBytes is the size of the response, and unread what is left of it after the open batch.
@@ -45,15 +44,16 @@ type Piece struct {
 	Records []*kgo.Record
 	// Bytes is the memory that the records take beside the response, which they may share.
 	Bytes int
+	// Largest is the size of the largest record, as it is encoded. It leaves out the formats before Kafka 0.11.
+	Largest int
 	// Batches counts the Kafka batches that began in the piece, and WireBytes is their size as sent.
 	Batches, WireBytes int
 }
 
-// NewReader takes a read_committed response with no error code, to a fetch from next. The record before that has the
-// given leader epoch. The records of the pieces come from pools.
-func NewReader(topic string, response *kmsg.FetchResponseTopicPartition, next int64, epoch int32, pools ...kgo.Pool) *Reader {
+// NewReader takes a read_committed response with no error code, to a fetch from next. The pieces' records come from pools.
+func NewReader(topic string, response *kmsg.FetchResponseTopicPartition, next int64, pools ...kgo.Pool) *Reader {
 	return &Reader{
-		Next: next, Epoch: epoch, wireBytes: len(response.RecordBatches), unread: response.RecordBatches,
+		Next: next, wireBytes: len(response.RecordBatches), unread: response.RecordBatches,
 		aborted: slices.Clone(response.AbortedTransactions),
 		options: kgo.ProcessFetchPartitionOpts{Topic: topic, Partition: response.Partition, KeepControlRecords: true, Pools: pools},
 	}
@@ -61,6 +61,9 @@ func NewReader(topic string, response *kmsg.FetchResponseTopicPartition, next in
 
 // Bytes is the memory that the Reader holds, without its pieces.
 func (r *Reader) Bytes() int { return r.wireBytes + r.open.bytes() }
+
+// DecoderBytes is the part of Bytes that the open batch's decompressor has, or is about to take.
+func (r *Reader) DecoderBytes() int { return r.open.stream.bytes }
 
 // Done reports that there is no further piece. A response may end with the start of a batch, which is ignored.
 func (r *Reader) Done() bool { return r.open.left == 0 && r.wholeBatch() == nil }
@@ -135,9 +138,7 @@ func (r *Reader) openBatch(p *Piece, reserve Room) error {
 
 // endBatch moves past the batch's last offset, whose record compaction may have removed.
 func (r *Reader) endBatch() {
-	if end := r.open.end(); end > r.Next {
-		r.Next, r.Epoch = end, r.open.header.PartitionLeaderEpoch
-	}
+	r.Next = max(r.Next, r.open.end())
 	r.open.close()
 }
 
@@ -183,7 +184,7 @@ func (r *Reader) decode(p *Piece, wire []byte, decompressor kgo.Decompressor) er
 		return nil
 	}
 	last := decoded.Records[len(decoded.Records)-1]
-	r.Next, r.Epoch = last.Offset+1, last.LeaderEpoch
+	r.Next = last.Offset + 1
 	r.noteMarker(last)
 	if p.Bytes += read * recordBytes; p.Records == nil {
 		p.Records = decoded.Records

@@ -148,7 +148,7 @@ func TestPiecesHoldWhatFranzGoReadsAtOnceHoweverOftenRoomRunsOut(t *testing.T) {
 		whole := kgo.ProcessFetchPartitionOpts{Topic: "t", KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted()}
 		want, wantNext := kgo.ProcessFetchPartition(whole, &l.FetchResponseTopicPartition, kgo.DefaultDecompressor(), nil)
 		var got []*kgo.Record
-		r, failures := NewReader("t", l.resumed(0), 0, -1), 3
+		r, failures := NewReader("t", l.resumed(0), 0), 3
 		for !r.Done() {
 			p, err := r.Piece(1<<random.IntN(16), func(int) error {
 				if failures > 0 && random.IntN(40) == 0 {
@@ -158,7 +158,7 @@ func TestPiecesHoldWhatFranzGoReadsAtOnceHoweverOftenRoomRunsOut(t *testing.T) {
 				return nil
 			})
 			if got = append(got, p.Records...); errors.Is(err, errNoRoom) {
-				r = NewReader("t", l.resumed(r.Next), r.Next, r.Epoch)
+				r = NewReader("t", l.resumed(r.Next), r.Next)
 			} else if err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
@@ -175,7 +175,7 @@ func TestAPieceOfAHugeBatchTakesNoMoreThanItAskedFor(t *testing.T) {
 		for _, size := range []int{0, 2000} {
 			l := new(log)
 			l.add(c, kmsg.RecordBatch{}, 1, slices.Repeat([]kmsg.Record{{Value: make([]byte, size)}}, 8<<20/(size+recordBytes))...)
-			r, asked := NewReader("t", &l.FetchResponseTopicPartition, 0, -1), 0
+			r, asked := NewReader("t", &l.FetchResponseTopicPartition, 0), 0
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			p, err := r.Piece(limit, func(bytes int) error { asked = max(asked, bytes-len(l.RecordBatches)); return nil })
@@ -203,7 +203,7 @@ func TestADamagedBatchIsAnErrorAndIsNeverPassedOver(t *testing.T) {
 		l := new(log)
 		l.add(codecs[0], kmsg.RecordBatch{}, 1, kmsg.Record{Value: []byte("a")}, kmsg.Record{Value: []byte("b")})
 		damage(l.RecordBatches)
-		r := NewReader("t", &l.FetchResponseTopicPartition, 0, -1)
+		r := NewReader("t", &l.FetchResponseTopicPartition, 0)
 		if p, err := r.Piece(1<<20, anyRoom); err == nil || r.Next != int64(len(p.Records)) {
 			t.Errorf("%s: got %d records up to offset %d, and the error %v", name, len(p.Records), r.Next, err)
 		}
@@ -217,7 +217,7 @@ func FuzzAnyRecordsAreReadOrAnError(f *testing.F) {
 	f.Fuzz(func(t *testing.T, number uint8, records []byte) {
 		l := new(log)
 		l.add(codec{number: kgo.CompressionCodecType(number & codecBits), compress: func([]byte) []byte { return records }}, kmsg.RecordBatch{}, 1, kmsg.Record{})
-		p, err := NewReader("t", &l.FetchResponseTopicPartition, 0, -1).Piece(1000, func(bytes int) error {
+		p, err := NewReader("t", &l.FetchResponseTopicPartition, 0).Piece(1000, func(bytes int) error {
 			if bytes > 16<<20 {
 				return errNoRoom
 			}
