@@ -96,7 +96,7 @@ func (r *roster) Inputs() (partitions []offsets.Partition) {
 
 func (r *roster) NeedClock() bool {
 	s := r.stage
-	return s.Rules.KeepsTime() || len(growth.Of(s.Stage, s.agreed, s.described.Load())) > 0
+	return s.Rules.KeepsTime() || len(growth.Of(s.Stage, s.agreed, s.described.Load())) > 0 || s.agreed.Withheld != nil
 }
 
 func (r *roster) KnownPartitions(topic string) int32 {

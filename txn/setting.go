@@ -29,6 +29,9 @@ func (t *task) settingIn(described *topics.Description) setting {
 		Reread: t.ownPart(described, agreed.Read), Format1: t.ownPart(described, agreed.Format1()),
 		BeganInFormat1: agreed.History.FirstFormat == 1, FirstLatest: edits.FirstLatest(s.Rules, agreed), SeveralSources: len(s.Sources) > 1,
 	}}
+	if agreed.Withheld != nil {
+		set.layout.WithheldAt = agreed.Generation
+	}
 	for _, name := range s.Sources {
 		if source := described.Topics[name]; t.number < source.Partitions {
 			set.inputs[name] = source.ID

@@ -107,6 +107,12 @@ func (s Set) Contains(topic string, partition int32, offset int64) bool {
 	return len(s.byPartition) > 0 && contains(s.byPartition[Partition{topic, partition}], offset)
 }
 
+// EndsBy reports that the set has nothing of a partition at or after offset.
+func (s Set) EndsBy(topic string, partition int32, offset int64) bool {
+	united := s.byPartition[Partition{topic, partition}]
+	return len(united) == 0 || united[len(united)-1].To <= offset
+}
+
 func contains(united []Range, offset int64) bool {
 	i := sort.Search(len(united), func(i int) bool { return united[i].To > offset })
 	return i < len(united) && united[i].From <= offset

@@ -30,7 +30,8 @@ func newFlow(turns *turns) *flow {
 	growths := order.Growths{Sources: t.layout.Growths, Partitioner: t.rules.Partitioner, Settles: t.layout.Settles, Repeated: t.layout.Regrown}
 	return &flow{
 		task: t, turns: turns, letters: turns.letters,
-		lines: order.Lines{Task: t.ordering, Growths: growths}, deadlines: t.rules.Order.DeadlinesUnder(t.rule),
+		lines:     order.Lines{Task: t.ordering, Growths: growths, Replay: order.Replay{Done: t.layout.Withheld.Done, ResetAt: t.layout.WithheldAt}},
+		deadlines: t.rules.Order.DeadlinesUnder(t.rule),
 	}
 }
 
@@ -186,9 +187,9 @@ func (f *flow) passTime(k *keys.Key) bool {
 }
 
 func (f *flow) leaveLine(k *keys.Key, first order.InLine) bool {
-	switch {
-	case f.lines.MayBeOvertaken(first):
-		f.wakeAt(k, first.Arrived+1, first)
+	switch until := f.lines.WaitsUntil(first); {
+	case until != 0:
+		f.wakeAt(k, until, first)
 		return false
 	case !f.hasRoomFor(first.Held):
 		f.wakeAt(k, max(f.batch.Clock, 1), first)

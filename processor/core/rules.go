@@ -52,6 +52,8 @@ type Layout struct {
 	Reread offsets.Set
 	// Withheld is what the records that are read again must not write a second time.
 	Withheld sinks.Withheld
+	// WithheldAt is the time of that reset in epoch milliseconds, or zero if nothing is withheld.
+	WithheldAt int64
 	// Format1 is what a release that wrote format 1 may have read.
 	Format1 offsets.Set
 	// BeganInFormat1 is set if such a release ever ran the stage.
@@ -129,7 +131,9 @@ func (r *Rules) HasDeadlines() bool {
 func (r *Rules) KeepsTime() bool { return r.HasDeadlines() || len(r.Feeds) > 0 }
 
 // KeepsTime reports whether a task with this layout needs ReceiveAt and SetClock. Any other task uses the wall clock.
-func (l *Layout) KeepsTime(rules *Rules) bool { return rules.KeepsTime() || len(l.Growths) > 0 }
+func (l *Layout) KeepsTime(rules *Rules) bool {
+	return rules.KeepsTime() || len(l.Growths) > 0 || l.WithheldAt != 0
+}
 
 // ArrivalOf returns when an input took its turn in the earlier stage that wrote it. For any other input it returns
 // placed, which is when the input reached its topic.

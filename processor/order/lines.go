@@ -11,20 +11,21 @@ import (
 const lineSlots = 1 << 40
 
 // Lines holds records back before the rule sees them, until the stage's clock shows that nothing earlier is still
-// to come for their key. That is needed for a record that arrived after one of its key's deadlines, and while a
-// source has just gained partitions.
+// to come for their key. That is needed for a record that arrived after one of its key's deadlines, while a
+// source has just gained partitions, and during the replay after a reset.
 //
 // A key has one line for each source partition, and the lines are merged by time. With a single line sorted by
 // time, one wrong timestamp could reorder the records of a partition.
 type Lines struct {
 	Task    *Task
 	Growths Growths
+	Replay  Replay
 }
 
 // MustWait reports whether something of the key's that is earlier than e may still be unsettled. due is the time of the
 // key's next deadline.
 func (l *Lines) MustWait(k *keys.Key, e *stored.Event, due int64) bool {
-	if l.Growths.mayHaveMoved(e, l.Task.Batch.Clock) || e.Earliest() >= due {
+	if l.Growths.mayHaveMoved(e, l.Task.Batch.Clock) || e.Earliest() >= due || l.Replay.holdsBack(e, l.Task.Batch.Clock) {
 		return true
 	}
 	first := l.First(k)
@@ -69,16 +70,30 @@ func (l *Lines) First(k *keys.Key) (first InLine) {
 		if held.Event == nil {
 			return InLine{}
 		}
-		if first.Event == nil || l.Growths.cameBefore(held.Event, first.Event) {
+		if first.Event == nil || l.cameBefore(held.Event, first.Event) {
 			first = InLine{held, i}
 		}
 	}
 	return first
 }
 
-// MayBeOvertaken reports that an older record of the key may still be unread in another partition.
-func (l *Lines) MayBeOvertaken(first InLine) bool {
-	return l.Growths.mayHaveMoved(first.Event, l.Task.Batch.Clock) && first.Arrived >= l.Task.Batch.Clock
+func (l *Lines) cameBefore(a, b *stored.Event) bool {
+	if aIsNew, bIsNew := l.Replay.isNew(a), l.Replay.isNew(b); aIsNew != bIsNew {
+		return bIsNew
+	}
+	return l.Growths.cameBefore(a, b)
+}
+
+// WaitsUntil returns the time on the stage's clock until which an older record of the key may still be unread in
+// another partition. It returns zero if none can be.
+func (l *Lines) WaitsUntil(first InLine) int64 {
+	switch clock := l.Task.Batch.Clock; {
+	case l.Growths.mayHaveMoved(first.Event, clock) && first.Arrived >= clock:
+		return first.Arrived + 1
+	case l.Replay.holdsBack(first.Event, clock):
+		return l.Replay.ResetAt + 1
+	}
+	return 0
 }
 
 // Remove takes the record that First returned out of its line.

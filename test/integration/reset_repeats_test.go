@@ -178,7 +178,7 @@ func TestUpgradeThenResetOfALoopPaysOnce(t *testing.T) {
 	s.expect("out", append(balances(onZero, 100, 60, 100, 60, 59), balances(onOne, 40, 40, 41)...)...)
 }
 
-func TestResetAsksToReadADuplicateInAnotherPartitionFirst(t *testing.T) {
+func TestAnUnreadDuplicateInAnotherPartitionDoesNotOvertakeAResetsReplay(t *testing.T) {
 	s := newScene(t, `
   - {name: seq, source: {topic: @in}, key: value.k, order: {sequence: value.n}, sinks: [{topic: @mid}]}
   - {name: later, source: {topic: @mid}, sinks: [{topic: @out}]}
@@ -196,7 +196,7 @@ func TestResetAsksToReadADuplicateInAnotherPartitionFirst(t *testing.T) {
 	catchUp(1)
 
 	s.send("in", numbered(1), numbered(2))
-	s.operate(1, "reset", "--stage", "seq", "--clear-state", "--to", "start").says("Let the stage catch up", "--force")
+	s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
 	catchUp(2)
 	s.operate(0, "reset", "--stage", "seq", "--clear-state", "--to", "start")
 	s.send("in", numbered(3))

@@ -163,7 +163,9 @@ func (r *shopRun) resetStage() {
 		request.To = nil // A reset does not accept a rewind that would count the records twice.
 	}
 	hazards := r.reset(r.parse(r.stages(r.scenario, *r.edition.Load()), topology.Options{}), request)
-	r.shop.WarnedOfCopies = r.shop.WarnedOfCopies || slices.ContainsFunc(hazards, func(h string) bool { return strings.Contains(h, "outputs that stay in") })
+	r.shop.WarnedOfCopies = r.shop.WarnedOfCopies || slices.ContainsFunc(hazards, func(h string) bool {
+		return strings.Contains(h, "outputs that stay in") || strings.Contains(h, "may repeat an event")
+	})
 	r.readCommitted(r.note, "all", deadLetters, journal) // These are the last records before the reset.
 	if r.wasReset = true; request.ClearState {
 		r.shop.Generations, r.unanswered = append(r.shop.Generations, &model.Generation{}), nil

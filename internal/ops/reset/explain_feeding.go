@@ -60,10 +60,11 @@ func (e *explainer) explainWithholding() {
 		e.hazard("The outputs that stay in %s may differ from what the replay would write, because %s. "+
 			"Keep them with --force, or write them again with --resend.", e.fedTopics(), why)
 	}
-	hasUnread := slices.ContainsFunc(e.moves, func(m Move) bool { return max(m.From, m.To) < e.logs[m.Topic].Ends[m.Partition] })
-	if e.ClearState && e.Rules.Order.Reorders && e.scattered() && hasUnread {
-		e.hazard("An unread record may repeat an event from another partition, and would write it to %s a second time "+
-			"if the replay reads it first. Let the stage catch up before the reset.", e.fedTopics())
+	// The order rule has not seen these records, so it is not known which of them are duplicates.
+	unjudged := e.past.travelling || e.total(func(t *stored.Totals) int64 { return t.Waiting.Clock }) > 0
+	if e.ClearState && e.Rules.Order.Reorders && e.scattered() && unjudged {
+		e.hazard("A record that was read, and has not reached its key yet, may repeat an event from another partition. It would write that to %s "+
+			"a second time if the replay reads it first. Let the stage catch up before the reset.", e.fedTopics())
 	}
 }
 

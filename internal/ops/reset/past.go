@@ -31,6 +31,8 @@ type past struct {
 	unfinished []stored.Origin
 	// unlisted is set if some unfinished records could not be found, and so count as done.
 	unlisted bool
+	// travelling is set if a stray has yet to reach its home.
+	travelling bool
 }
 
 // pastFinder reads the past from the changelog, the inbox, the journal and the dead-letter topic.
@@ -117,6 +119,7 @@ func (f *pastFinder) findKept(ctx context.Context) error {
 func (f *pastFinder) findTravelling(ctx context.Context) error {
 	return f.eachUnreadInInbox(ctx, func(origin stored.Origin, isStray bool) {
 		if isStray {
+			f.travelling = true
 			f.add(origin)
 		}
 	})

@@ -43,8 +43,8 @@ type Shop struct {
 	Booked     []int
 	KeepsBooks bool
 	// Copied lists the orders that were sent to more than one partition. A reset withholds outputs by offset,
-	// and a replay may give the turn to another copy. So the later stage may get such an order again, or,
-	// only if the reset WarnedOfCopies, not at all.
+	// and a replay may give the turn to a copy that was read but not finished. So, only if the reset
+	// WarnedOfCopies, the later stage may get such an order again, or not at all.
 	Copied         []int
 	WarnedOfCopies bool
 }
@@ -107,10 +107,8 @@ func (s *Shop) checkBooked(o Order, atRest bool, broken reporter) {
 		}
 	}
 	least, most := due, due
-	if slices.Contains(s.Copied, o.ID) {
-		if most *= len(s.Generations); s.WarnedOfCopies {
-			least = 0
-		}
+	if s.WarnedOfCopies && slices.Contains(s.Copied, o.ID) {
+		least, most = 0, due*len(s.Generations)
 	}
 	if entries > most {
 		broken(Once, "a later stage booked %+v %d times, not %d", o, entries, due)
