@@ -45,6 +45,20 @@ groups:
           summary: "{{ $labels.job }}/{{ $labels.stage }} has keys stopped by a dead letter, which an operator must retry or skip"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocparkedkeys
 
+      - alert: EosprocServiceFailing
+        expr: max by (job, stage, step) (eosproc_trouble_seconds{kind="service-failing"}) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has records that wait for the service of step {{ $labels.step }}, which has failed for over 2 minutes"
+          runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocservicefailing
+
+      - alert: EosprocHandlerHung
+        expr: max by (job, stage, step) (eosproc_trouble_seconds{kind="handler-hung"}) > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has keys that wait for the handler of step {{ $labels.step }}, which hangs and ignores its context"
+          runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprochandlerhung
+
       - alert: EosprocOldGap
         expr: max by (job, stage) (eosproc_oldest_gap_seconds) > 300
         for: 1m

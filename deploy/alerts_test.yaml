@@ -100,6 +100,46 @@ tests:
     alert_rule_test:
       - {alertname: EosprocParkedKeys, eval_time: 30m, exp_alerts: []}
 
+  - name: EosprocServiceFailing fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="service-failing",step="charge"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: EosprocServiceFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, step: charge, severity: critical}
+            exp_annotations:
+              summary: orders/seq has records that wait for the service of step charge, which has failed for over 2 minutes
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocservicefailing
+  - name: EosprocServiceFailing is quiet for short spells, and other troubles
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="service-failing",step="charge"}', values: 20x40}
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="task-failing"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocServiceFailing, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocHandlerHung fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="handler-hung",step="charge"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: EosprocHandlerHung
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, step: charge, severity: critical}
+            exp_annotations:
+              summary: orders/seq has keys that wait for the handler of step charge, which hangs and ignores its context
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprochandlerhung
+  - name: EosprocHandlerHung is quiet for short spells, and other troubles
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="handler-hung",step="charge"}', values: 20x40}
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="task-failing"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocHandlerHung, eval_time: 30m, exp_alerts: []}
+
   - name: EosprocOldGap fires
     interval: 1m
     input_series:

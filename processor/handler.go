@@ -16,8 +16,9 @@ import (
 // Handler is a Go function that a topology runs with the step `handler: NAME`.
 //
 // It may wait. A task runs it for many keys at once, but for one key's records strictly one after another. Its
-// context ends when the task stops. An error undoes what it set and emitted, and retries its key alone. Its own I/O
-// happens at least once, so give a service Tx.IdempotencyKey.
+// context ends at the step's timeout, when an operator interrupts it, or when the task stops. An error or a timeout
+// undoes what it set and emitted, and retries its key alone. Its own I/O happens at least once, so give a service
+// Tx.IdempotencyKey.
 type Handler struct {
 	Name string
 	Run  func(ctx context.Context, tx *Tx) error

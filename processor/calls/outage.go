@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"errors"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/fault"
@@ -30,6 +31,27 @@ func (f *failures) add(r Result, now time.Time) {
 		f.until = until
 	}
 	f.count, f.last = f.count+1, r
+}
+
+// The handler's own error may quote a record, so it must not get to the log.
+var errPostponed = errors.New("the handler postpones every record; `eosproc keys` shows its errors")
+
+// Postponed notes that a handler has postponed a record for some time.
+func (s *Service) Postponed(wait time.Duration, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.postponing.Store(true)
+	s.failures.add(Result{Call: fault.Call{Class: fault.StepPostponed}, Did: "made its handler postpone every record", Err: errPostponed, NextBy: wait}, now)
+}
+
+// Served notes that a handler has succeeded.
+func (s *Service) Served() {
+	if s.postponing.Load() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.postponing.Store(false)
+		s.failures = failures{}
+	}
 }
 
 // Outage is a time in which records wait for a service, and use up no attempts.

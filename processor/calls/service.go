@@ -3,6 +3,7 @@ package calls
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/fault"
@@ -35,6 +36,12 @@ const (
 // an idle stream, pass for an outage for ever. And only the service's own errors hold first calls back. After a run
 // of keys that all get 500, nothing but a call can tell whether the next key is as bad.
 type Service struct {
+	// BehindHandler is set if the service is known only from the records that a handler postpones. The handler
+	// then chooses its own waits, so the Service only tells of an outage.
+	BehindHandler bool
+	// postponing is set while such a Service has failures, so that a quick handler takes no lock.
+	postponing atomic.Bool
+
 	mu sync.Mutex
 	// started is the number of the last call, and vouched is the highest number of a call that was answered.
 	started, vouched uint64
@@ -84,7 +91,7 @@ func (s *Service) probeTime(retry bool) *int64 {
 
 // OpensAt returns when Admit may next say yes, in epoch milliseconds. A nil Service is always open.
 func (s *Service) OpensAt(retry bool) int64 {
-	if s == nil {
+	if s == nil || s.BehindHandler {
 		return 0
 	}
 	s.mu.Lock()
@@ -98,7 +105,7 @@ func (s *Service) OpensAt(retry bool) int64 {
 // Admit reports whether a call may go out now. Probes go by the clock, and not by the last probe's end, so that
 // probes which hang delay no recovery.
 func (s *Service) Admit(retry bool, now int64) bool {
-	if s == nil {
+	if s == nil || s.BehindHandler {
 		return true
 	}
 	s.mu.Lock()

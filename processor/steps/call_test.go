@@ -87,7 +87,7 @@ steps:
 }
 
 func TestCallRetriesOrRejectsByStatusAndShowsNoSecret(t *testing.T) {
-	for reason, statuses := range map[string][]int{"exhausted": {401, 403, 408, 409, 429, 500, 501, 503}, "rejected": {302, 307, 400, 404, 422}} {
+	for reason, statuses := range map[string][]int{"exhausted": {401, 403, 407, 408, 409, 421, 425, 429, 500, 501, 503}, "rejected": {302, 307, 400, 404, 422}} {
 		for _, status := range statuses {
 			s := serve(t, func(w http.ResponseWriter, r *http.Request, _ string) {
 				w.Header().Set("Location", "/elsewhere")
@@ -143,6 +143,22 @@ func TestCallHonoursRetryAfter(t *testing.T) {
 		d.expectLetters()
 		d.must(d.Advance(want[1] - want[0]))
 		d.expectLetters("exhausted")
+	}
+}
+
+func TestAnyFailingStatusWithRetryAfterIsRetriedUnderItsKey(t *testing.T) {
+	for _, status := range []int{307, 400, 404, 413} {
+		s := serve(t, func(w http.ResponseWriter, _ *http.Request, _ string) {
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(status)
+		})
+		d := s.drive(t, "retry: [1s]\nsteps: [call: {url: 'http://HOST'}]")
+		d.send("k", `{}`)
+		d.must(d.Advance(time.Minute))
+		d.expectLetters("exhausted")
+		if outcome := d.Stage("s").Key("k").Letters[0].Record.Calls[0].Outcome.String(); outcome != "unknown" {
+			t.Errorf("status %d: the outcome is %s, so a correction would get a new idempotency key", status, outcome)
+		}
 	}
 }
 

@@ -3,10 +3,12 @@ package steps
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/setting"
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/calls"
 	"github.com/eosproc/eosproc/processor/turn"
 )
 
@@ -16,7 +18,7 @@ func init() {
 		summary: "Runs a Go function that your binary registered under this name.",
 		details: []string{
 			"The step's default name is the handler's name. In a stage that has a handler, expressions may read any state field. " +
-				"[The Go API](go-api.md) shows how to write one.",
+				"[The Go API](go-api.md) shows how to write one, and says [what its timeout does](go-api.md#concurrency-and-timeouts).",
 		},
 		example: example{stage: `
 steps:
@@ -30,11 +32,12 @@ steps:
 }
 
 type handler struct {
-	run func(context.Context, *processor.Tx) error
+	run     func(context.Context, *processor.Tx) error
+	service *calls.Service
 }
 
 func defineHandler(b *builder) (turn.Runner, setting.Shape) {
-	h := new(handler)
+	h := &handler{service: &calls.Service{BehindHandler: true}}
 	return h, setting.Text("a handler's name", &b.namedAfter).Then(func(n *setting.Node) {
 		b.identity = &identity{target: b.namedAfter}
 		// A handler may call a service, and keep the reply anywhere.
@@ -69,9 +72,19 @@ func (h *handler) find(stage *Stage, name string, at *setting.Node) {
 
 // Effects are all that a step can have, because nobody knows what the function does.
 func (h *handler) Effects() turn.Effects {
-	return turn.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true}
+	return turn.Effects{ChangesState: true, ChangesValue: true, CallsOut: true, Opaque: true, Filters: true, Service: h.service}
 }
 
 func (h *handler) Run(ctx context.Context, tx *turn.Tx) error {
-	return tx.RunHandler(func(handle *turn.Handle) error { return h.run(ctx, (*processor.Tx)(handle)) })
+	return tx.RunHandler(func(handle *turn.Handle) error { return h.note(h.run(ctx, (*processor.Tx)(handle))) })
+}
+
+// note lets the operator be told when the handler waits out an outage.
+func (h *handler) note(result error) error {
+	if result == nil {
+		h.service.Served()
+	} else if verdict := turn.VerdictOf(result); verdict.Action == turn.Postponed {
+		h.service.Postponed(verdict.Wait, time.Now())
+	}
+	return result
 }

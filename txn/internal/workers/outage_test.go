@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -261,4 +262,22 @@ func TestOneKeyIsEnoughToTellOfAnOutage(t *testing.T) {
 			k.expectTrouble("")
 		})
 	}
+}
+
+func TestAHandlerThatPostponesEveryRecordIsToldOfButNotPaced(t *testing.T) {
+	simulate(t, "postpones", "steps: [handler: h]", func(k *task) {
+		k.handle = func(context.Context, *processor.Tx) error {
+			if k.calls.Add(1); time.Since(k.began) < 10*time.Second {
+				return processor.Postpone(errors.New("a secret"), time.Second)
+			}
+			return nil
+		}
+		k.send("k", 20)
+		k.run(9500 * time.Millisecond)
+		if k.expectTrouble("step h, which has made its handler postpone every record"); k.calls.Load() != 200 || k.log.count("secret") > 0 {
+			k.t.Errorf("%d runs, and the secret is in the log %d times", k.calls.Load(), k.log.count("secret"))
+		}
+		k.run(2 * time.Second)
+		k.expectTrouble("")
+	})
 }

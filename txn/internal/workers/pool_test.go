@@ -83,8 +83,9 @@ func TestATimeoutUsesUpAnAttemptUnlessTheHandlerPostpones(t *testing.T) {
 		}
 		k.send("k", 2)
 		k.run(time.Minute)
-		k.expect(0, 1)
-		k.expectTrouble("")
+		if k.expect(0, 1); k.log.count("has not returned") > 0 {
+			k.t.Error("a handler that obeys its context was told of as hung")
+		}
 		if l := k.key("k1").Letters[0]; l.Attempts != 2 || l.Error != "step h: the handler did not return within its timeout of 5s" {
 			k.t.Errorf("the letter is %+v", l)
 		}

@@ -26,9 +26,9 @@ type Lookout struct {
 	Log        *slog.Logger
 }
 
-// Run looks at the steps until ctx ends. It returns at once if none of them may wait.
+// Run looks at the steps until ctx ends. It returns at once if none of them is a call or a handler.
 func (l Lookout) Run(ctx context.Context) {
-	if !slices.ContainsFunc(l.Steps, func(step core.Step) bool { return step.Concurrency > 0 }) {
+	if !slices.ContainsFunc(l.Steps, func(step core.Step) bool { return step.Effects().CallsOut }) {
 		return
 	}
 	for wait.Sleep(ctx, lookInterval) == nil {
