@@ -23,7 +23,7 @@ var publicAPI = map[string][]string{
 
 	"internal/record":  {"Record", "Header"},
 	"internal/setting": {"Problem"},
-	"processor/core":   {"KeyStatus", "Held", "Letter"},
+	"processor/core":   {"KeyStatus", "Held", "Letter", "AtStep"},
 	"processor/stored": {"Totals", "LetterCounts", "WaitCounts"},
 }
 

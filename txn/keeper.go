@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -89,6 +90,11 @@ func (k *keeper) awaitSetUps(ctx context.Context, earlier []*keeper) {
 
 // keep returns once ctx has ended, and the last stage with it.
 func (k *keeper) keep(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() {
+		workers.Lookout{Steps: k.Rules.Steps, Stragglers: &k.stragglers, Board: &k.Troubles, Log: k.Log}.Run(ctx)
+	})
 	for k.awaitReset(ctx); ctx.Err() == nil; k.awaitReset(ctx) {
 		if k.stoppedBy.Load() != nil {
 			k.Log.Info("trying the stage again")

@@ -63,8 +63,8 @@ func newLoop(s *session) *loop {
 	layout.Settles, layout.Regrown = c.Growth.Settles, c.Growth.Repeated || stage.agreed.Regrown
 	l := &loop{session: s, processor: core.New(rules, layout, store, s.committer.Outbox(), c.Totals)}
 	l.copies = setup.CopiesInATurn(stage.Stage.Stage)
-	l.feeder = fetch.NewFeeder(s.fetcher, l.processor, store, stage.Rules.Order.Reorders)
-	l.workers = workers.NewPool(s.aborted, rules.Steps, &stage.stragglers, s.log)
+	l.feeder = fetch.NewFeeder(s.fetcher, l.processor, store)
+	l.workers = workers.NewPool(s.aborted, rules.Steps, &stage.stragglers)
 	if !stage.Rules.Order.Reorders && len(layout.Growths) == 0 {
 		l.growth = growth.NewDetector(stage.growthProbe, stage.agreed, c.Totals)
 	}
@@ -231,4 +231,5 @@ func (l *loop) close() {
 		q.done <- ErrNotRunning
 	}
 	l.workers.Abandon()
+	l.feeder.Close()
 }

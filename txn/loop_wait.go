@@ -77,6 +77,7 @@ func (l *loop) wait(timer <-chan time.Time, wantsPermit bool) error {
 		l.open.large, l.open.began = true, time.Now()
 		l.limitBatch()
 	case <-l.workers.Progress:
+	case <-l.feeder.Scouted():
 	case <-l.room.Granted:
 	case <-timer:
 	case <-l.notices.Filled:

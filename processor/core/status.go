@@ -33,6 +33,8 @@ type KeyStatus struct {
 	Attempts    int64     `json:"attempts,omitempty"`
 	NextAttempt time.Time `json:"next_attempt,omitzero"`
 	LastError   string    `json:"last_error,omitempty"`
+	// Step is set if the key is known to wait for a call or a handler.
+	Step *AtStep `json:"step,omitempty"`
 
 	// OpenLetters counts the key's dead letters. Parking counts those that park it. Letters lists the oldest of both.
 	Parking     int64                      `json:"-"`
@@ -83,7 +85,7 @@ type Waiter struct {
 }
 
 // Commands returns the commands that end the key's wait: one for each dead letter that parks it, or else one for its
-// retry or its gap. A gap can only be skipped. The caller fills in ID and By.
+// first record or its gap. A gap can only be skipped. The caller fills in ID and By.
 func (s *KeyStatus) Commands(action stored.Action) (commands []stored.Command) {
 	switch {
 	case s.Wait == stored.Parked:
@@ -92,7 +94,7 @@ func (s *KeyStatus) Commands(action stored.Action) (commands []stored.Command) {
 				commands = append(commands, l.Command(action))
 			}
 		}
-	case s.Wait == stored.Retrying && len(s.Records) > 0:
+	case (s.Wait == stored.Retrying || s.Wait == stored.Busy) && len(s.Records) > 0:
 		commands = append(commands, stored.Command{Action: action, Key: s.Key, Retrying: &s.Records[0].Origin})
 	case s.Wait == stored.Gap && action == stored.Skip && len(s.Missing) > 0:
 		commands = append(commands, stored.Command{Action: action, Key: s.Key, Gap: &s.Missing[0][0]})

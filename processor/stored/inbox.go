@@ -66,7 +66,7 @@ type Command struct {
 	Letter *LetterID `json:"letter,omitempty"`
 	// Gap is the first missing number.
 	Gap *int64 `json:"gap,omitempty"`
-	// Retrying is the record that waits for its next attempt.
+	// Retrying is the record that waits for its next attempt, or for a call or handler.
 	Retrying *Origin `json:"retrying,omitempty"`
 
 	// Position is the position that ClearPosition expects the key to show, so that a second copy does nothing.
@@ -87,11 +87,13 @@ func (c *Command) Encode() []byte {
 	return append([]byte{inboxCommand}, encoded...)
 }
 
+// IsCommand reports that an inbox record's value is marked as a command. It may still be unreadable.
+func IsCommand(inboxValue []byte) bool { return len(inboxValue) > 0 && inboxValue[0] == inboxCommand }
+
 // ReadCommand returns the command in an inbox record's value. It is false for anything else.
 func ReadCommand(inboxValue []byte) (*Command, bool) {
 	c := new(Command)
-	isCommand := len(inboxValue) > 0 && inboxValue[0] == inboxCommand
-	return c, isCommand && json.Unmarshal(inboxValue[1:], c) == nil && len(c.Key) <= MaxKeyBytes
+	return c, IsCommand(inboxValue) && json.Unmarshal(inboxValue[1:], c) == nil && len(c.Key) <= MaxKeyBytes
 }
 
 // AuditKey is the Kafka key of the journal records whose value is an Audit in JSON.

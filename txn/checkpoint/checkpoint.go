@@ -52,6 +52,8 @@ type Position struct {
 	// Mark is the last mark that the task passed, and ReadUpTo is how far the timestamps have come since.
 	Mark     clock.Mark `json:"mark,omitzero"`
 	ReadUpTo int64      `json:"reached,omitempty"`
+	// Obeyed is set for an inbox whose retries and skips have been obeyed below this offset, which is beyond Next.
+	Obeyed int64 `json:"obeyed,omitempty"`
 }
 
 // New returns the checkpoint of a task that has never committed.

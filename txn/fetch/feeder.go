@@ -13,6 +13,7 @@ import (
 	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/keys"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
@@ -23,18 +24,26 @@ type Feeder struct {
 	fetcher   *Fetcher
 	processor *core.Processor
 	gate      gate
+	scout     scout
 	hints     hints
 	// record is reused for each record that the processor is given.
 	record decode.Record
 }
 
-// NewFeeder takes the processor's store only to tell it what will be read soon. reorders is as in the stage's order.Kind.
-func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store, reorders bool) *Feeder {
+// NewFeeder takes the processor's store only to tell it what will be read soon.
+func NewFeeder(fetcher *Fetcher, processor *core.Processor, store *state.Store) *Feeder {
 	return &Feeder{
 		fetcher: fetcher, processor: processor,
-		gate: gate{fetcher: fetcher, commandsPass: reorders}, hints: hints{processor: processor, store: store},
+		gate: gate{fetcher: fetcher}, scout: scout{fetcher: fetcher, reported: wait.NewSignal()},
+		hints: hints{processor: processor, store: store},
 	}
 }
+
+// Scouted is signalled when there may be commands to Feed, though no poll has brought them.
+func (f *Feeder) Scouted() <-chan struct{} { return f.scout.reported }
+
+// Close ends the search for commands.
+func (f *Feeder) Close() { f.scout.comeHome() }
 
 // Gathering reports that a large batch should wait for another poll before it is fed, so that the store can
 // read the keys of all of it at once. The batch's commit ends the wait, if nothing else does. It saves about
@@ -77,6 +86,10 @@ func (f *Feeder) Feed(ctx context.Context, now time.Time) (usedUp bool, err erro
 		f.hints.prefetch(f.eachPending)
 	}
 	usedUp, inbox := true, f.fetcher.inbox
+	if inbox != nil {
+		f.scout.deliver(f.processor)
+		defer func() { f.scout.follow(f.processor.Saturated(), f.gate.blocks()) }()
+	}
 	for _, in := range f.fetcher.inputs {
 		// The inbox is fetched again whatever room there is, since it may hold a command.
 		in.yielded = in.yielded && in != inbox && (f.processor.Budget().Full() || f.processor.Saturated())
@@ -119,12 +132,14 @@ func (f *Feeder) feedSource(ctx context.Context, in *input, fetched int64) error
 
 // deliver decodes nothing, because a stray was decoded by the task that read it.
 func (f *Feeder) deliver(r *decode.Record) error {
-	f.processor.Deliver(&r.Record)
+	if !f.scout.obeyed(&r.Record) {
+		f.processor.Deliver(&r.Record)
+	}
 	return nil
 }
 
 func (f *Feeder) feedInbox(ctx context.Context, inbox *input) error {
-	f.gate.openForHarmless(f.processor.SourceGoesFirst())
+	f.gate.openUnless(f.processor.SourceGoesFirst())
 	for opened := true; opened; {
 		err := f.give(inbox, f.gate.openBelow, f.deliver)
 		if err == nil {

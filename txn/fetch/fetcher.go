@@ -1,7 +1,7 @@
 // Package fetch is the start of a record's way: it fetches a task's partitions and gives their records to
 // the processor. Package commit is the other end, and neither knows the other.
 //
-// Read fetcher.go first, then cursor.go, feeder.go and gate.go. response.go and yield.go keep
+// Read fetcher.go first, then cursor.go, feeder.go, gate.go and scout.go. response.go and yield.go keep
 // the fetches within their memory, and the other files only save time.
 package fetch
 
@@ -30,6 +30,8 @@ type input struct {
 	pieces []piece
 	// next is the offset after the last record that the processor was given.
 	next int64
+	// obeyed is as in checkpoint.Position, unless next has passed it.
+	obeyed int64
 	// end is the last stable offset, as last heard.
 	end int64
 	// times works out when the records arrived in Kafka.
@@ -110,7 +112,7 @@ func (f *Fetcher) AddSource(topic string, at checkpoint.Position, end int64) {
 
 // AddInbox is AddSource for the inbox.
 func (f *Fetcher) AddInbox(topic string, at checkpoint.Position, end int64) {
-	f.inbox = &input{topic: topic, id: at.ID, next: at.Next, end: end}
+	f.inbox = &input{topic: topic, id: at.ID, next: at.Next, obeyed: at.Obeyed, end: end}
 	f.inputs = append(f.inputs, f.inbox)
 }
 
@@ -209,6 +211,9 @@ func (f *Fetcher) Taken() Taken { return f.taken }
 func (f *Fetcher) EndBatch(c *checkpoint.Checkpoint) (copies []checkpoint.GroupOffset) {
 	for _, in := range f.inputs {
 		at, copied := checkpoint.Position{ID: in.id, Next: in.next}, checkpoint.GroupOffset{Topic: in.topic, ID: in.id, Next: in.next}
+		if in.obeyed > in.next {
+			at.Obeyed = in.obeyed
+		}
 		if f.keepsTime && in == f.inbox {
 			copied.Progress = &clock.Progress{Owes: c.Owes}
 		} else if f.keepsTime {

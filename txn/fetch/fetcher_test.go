@@ -15,6 +15,7 @@ import (
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/decode"
 	"github.com/eosproc/eosproc/processor/memstore"
+	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
@@ -29,7 +30,10 @@ type task struct {
 	feeder    *Feeder
 	processor *core.Processor
 	outputs   outbox
-	memory    *pacing.Memory
+	// inbox is where the task starts in its inbox.
+	inbox  checkpoint.Position
+	store  *state.Store
+	memory *pacing.Memory
 }
 
 type outbox []record.Record
@@ -63,12 +67,15 @@ func (k *task) start(next int64) {
 	set := brokers.New(k.Stage)
 	k.t.Cleanup(set.Close)
 	k.fetcher.AddSource("in", checkpoint.Position{Next: next}, 0)
-	k.fetcher.AddInbox(k.Rules.Inbox(), checkpoint.Position{}, 0)
+	k.fetcher.AddInbox(k.Rules.Inbox(), k.inbox, 0)
 	k.fetcher.Start(set, k.memory)
 	k.t.Cleanup(k.fetcher.Close)
-	store := k.EmptyStore()
-	k.processor = k.Processor(0, store, &k.outputs)
-	k.feeder = NewFeeder(k.fetcher, k.processor, store, false)
+	if k.store == nil {
+		k.store = k.EmptyStore()
+	}
+	k.processor = k.Processor(0, k.store, &k.outputs)
+	k.feeder = NewFeeder(k.fetcher, k.processor, k.store)
+	k.t.Cleanup(k.feeder.Close)
 }
 
 func (k *task) poll() error {

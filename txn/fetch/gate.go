@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/limits"
 )
 
@@ -20,31 +19,17 @@ import (
 // To wait until the sources have no backlog at all would be simpler, but on a busy topic the strays would starve.
 type gate struct {
 	fetcher *Fetcher
-	// commandsPass is set if records carry numbers, which make it safe for an operator's command to go ahead.
-	commandsPass bool
 
 	openBelow, askedBelow int64
 	// sourceEnds holds the answers for askedBelow.
 	sourceEnds map[*input]int64
 }
 
-// openForHarmless lets through the pending records that need not wait, which is all unless sourceGoesFirst.
-func (g *gate) openForHarmless(sourceGoesFirst bool) {
+// openUnless lets all records through for good, once none need wait.
+func (g *gate) openUnless(sourceGoesFirst bool) {
 	if !sourceGoesFirst {
 		g.openBelow = math.MaxInt64
-	} else if g.commandsPass {
-		g.openBelow = max(g.openBelow, firstStray(g.fetcher.inbox))
 	}
-}
-
-// firstStray returns the offset of the first pending stray, or the one after all that is pending.
-func firstStray(inbox *input) int64 {
-	for _, r := range inbox.pending {
-		if _, isStray := stored.StrayOrigin(r.Value); isStray && !r.Attrs.IsControl() {
-			return r.Offset
-		}
-	}
-	return inbox.fetchedTo()
 }
 
 // blocks reports that the inbox's next record has to wait.

@@ -63,9 +63,12 @@ type adviser struct {
 func (s *KeyStatus) advise(cli Invocation) []Advice {
 	v := adviser{KeyStatus: s, key: &s.Key, cli: cli}
 	switch ending := s.commands(stored.Skip); {
-	case len(ending) == 0:
+	case len(ending) == 0, s.isAtWork(time.Now()), s.Step != nil && s.Step.State == core.StepSkipped:
 	case s.Wait == stored.Gap:
 		v.skip("go on without "+ending[0].Subject()+", if the producer cannot resend", "--gap", fmt.Sprint(s.Missing[0][0]))
+	case s.Wait == stored.Busy:
+		v.retry("interrupt any step that is running, and try again", "--record", ending[0].Record.String())
+		v.skip("give the record up as a dead letter; a step that is running may still act", "--record", ending[0].Record.String())
 	case s.Wait == stored.Retrying:
 		v.retry("make the next attempt now", "--record", ending[0].Record.String(), "--attempt", fmt.Sprint(s.Attempts+1))
 		v.skip("give the record up as a dead letter, and go on", "--record", ending[0].Record.String())

@@ -3,6 +3,7 @@ package operate
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/eosproc/eosproc/processor/stored"
 )
@@ -77,6 +78,8 @@ func (r *Request) whyNone(s *KeyStatus, cli Invocation) string {
 		return "nothing is stored for the key"
 	case s.Wait == stored.NotWaiting && s.OpenLetters == 0:
 		return "the key is not waiting"
+	case r.Record == nil && s.isAtWork(time.Now()):
+		return "the key's records are being processed, and none has failed or taken long"
 	case r.Gap != nil && !r.names(s):
 		why = fmt.Sprintf("the key does not wait for number %d now", *r.Gap)
 	case (r.Record != nil || r.Attempt != nil) && !r.names(s):
@@ -86,6 +89,9 @@ func (r *Request) whyNone(s *KeyStatus, cli Invocation) string {
 }
 
 func (p *Plan) addWait(status *KeyStatus) {
+	if p.request.Record == nil && status.isAtWork(time.Now()) {
+		return
+	}
 	for _, c := range status.commands(p.request.Action) {
 		p.add(c)
 	}

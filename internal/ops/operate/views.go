@@ -160,9 +160,10 @@ type KeyStatus struct {
 	// MoreHeld leads to the held records that follow Records. It is nil if there are none.
 	MoreHeld *Cursor `json:"more_held,omitempty"`
 
-	Attempts    int64     `json:"attempts,omitempty"`
-	NextAttempt time.Time `json:"next_attempt,omitzero"`
-	LastError   string    `json:"last_error,omitempty"`
+	Attempts    int64        `json:"attempts,omitempty"`
+	NextAttempt time.Time    `json:"next_attempt,omitzero"`
+	LastError   string       `json:"last_error,omitempty"`
+	Step        *core.AtStep `json:"step,omitempty"`
 
 	OpenLetters int64                      `json:"open_letters,omitempty"`
 	Parking     int64                      `json:"parking_letters,omitempty"`
@@ -175,7 +176,7 @@ func keyStatusOf(s core.KeyStatus, task int32, whole bool) KeyStatus {
 	status := KeyStatus{
 		Key: Key(s.Key), Task: task, Known: s.Known, Wait: s.Wait, Since: s.Since,
 		Position: s.Position, Expected: s.Expected, SkipsAt: s.SkipsAt, Missing: s.Missing, Held: s.Held,
-		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError,
+		Attempts: s.Attempts, NextAttempt: s.NextAttempt, LastError: s.LastError, Step: s.Step,
 		OpenLetters: s.OpenLetters, Parking: s.Parking, Finished: s.Finished,
 	}
 	if whole && s.Known { // An unknown key must not seem to have the initial values of `state`.

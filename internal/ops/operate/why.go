@@ -42,38 +42,70 @@ func (s *KeyStatus) whyAtGap(now time.Time) string {
 	return why
 }
 
+// isAtWork reports that the key is busy as a healthy key is. A command must name the record to act on such a key, so
+// that a repeated `skip` does not give up the record that its first run let go on.
+func (s *KeyStatus) isAtWork(now time.Time) bool {
+	return s.Wait == stored.Busy && s.LastError == "" && now.Sub(s.Since) < StuckAfter(stored.Busy)
+}
+
 func (s *KeyStatus) whyRetrying(now time.Time) string {
-	next := "the next attempt is in " + Roughly(s.NextAttempt.Sub(now))
-	if s.Attempts == 0 { // A postponed record has used up no attempt.
-		return fmt.Sprintf("%s: %s", next, s.LastError)
+	if s.Attempts == 0 && s.Step != nil && s.Step.Outage != "" {
+		return s.Step.Outage + s.lastFailure()
+	}
+	next := "the next attempt is due"
+	if wait := s.NextAttempt.Sub(now); wait >= time.Second {
+		next = "the next attempt is in " + Roughly(wait)
+	}
+	if s.Attempts == 0 {
+		return fmt.Sprintf("the last attempt failed without using up a retry, and %s: %s", next, s.LastError)
 	}
 	return fmt.Sprintf("attempt %d failed, and %s: %s", s.Attempts, next, s.LastError)
 }
 
-// whyBusy names the steps that the key's first record may be in. The stored record does not say which one
-// is running, so these are the steps that can wait, less those whose call has already succeeded.
+func (s *KeyStatus) lastFailure() string {
+	if s.LastError == "" {
+		return ""
+	}
+	return "; the last attempt failed: " + s.LastError
+}
+
 func (s *KeyStatus) whyBusy(steps core.Steps) string {
+	if s.Step != nil {
+		return whyAtStep(s.Step) + s.lastFailure()
+	}
+	// No step is running, or the answer is from the changelog, which does not say which one is.
 	var candidates []string
 	for _, step := range steps {
 		if step.Concurrency > 0 && len(s.Records) > 0 && !s.Records[0].hasSucceededAt(step.Name) {
-			candidates = append(candidates, describeSlowStep(step))
+			candidates = append(candidates, describeSlowStep(step.Name, step.Effects().Opaque))
 		}
 	}
 	if len(candidates) == 0 {
 		return "its held records are ready, and its task is working through them"
 	}
-	why := "waiting for " + strings.Join(candidates, ", or ")
-	if s.LastError != "" {
-		why += "; the last attempt failed: " + s.LastError
-	}
-	return why
+	return "waiting for " + strings.Join(candidates, ", or ") + s.lastFailure()
 }
 
-func describeSlowStep(step core.Step) string {
-	if step.Effects().Opaque {
-		return "the Go handler of step " + step.Name
+func whyAtStep(at *core.AtStep) string {
+	switch step := describeSlowStep(at.Name, at.Handler); {
+	case at.State == core.StepSkipped:
+		return "waiting for " + step + " to return for a record that was skipped; a restart of the instance ends it"
+	case at.State == core.StepOverdue:
+		return step + " has passed its timeout and has not returned; a restart of the instance ends it"
+	case at.Outage != "":
+		return at.Outage
+	case at.State == core.StepAwaited:
+		return "waiting for a free slot of step " + at.Name
+	default:
+		return "waiting for " + step
 	}
-	return "the service that step " + step.Name + " calls"
+}
+
+func describeSlowStep(name string, isHandler bool) string {
+	if isHandler {
+		return "the Go handler of step " + name
+	}
+	return "the service that step " + name + " calls"
 }
 
 func (r Record) hasSucceededAt(step string) bool {

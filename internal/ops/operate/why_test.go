@@ -34,7 +34,10 @@ func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
 		{KeyStatus{Wait: stored.Busy, Records: after(stored.Succeeded, "charge")}, "waiting for the Go handler of step ship"},
 		{KeyStatus{Wait: stored.Busy, Records: after(stored.Succeeded, "charge", "ship")}, "its held records are ready, and its task is working through them"},
 		{KeyStatus{Wait: stored.Retrying, Attempts: 2, NextAttempt: now.Add(time.Minute), LastError: "503"}, "attempt 2 failed, and the next attempt is in 1m0s: 503"},
-		{KeyStatus{Wait: stored.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the next attempt is in 0s: down"},
+		{KeyStatus{Wait: stored.Retrying, NextAttempt: now.Add(-time.Second), LastError: "down"}, "the last attempt failed without using up a retry, and the next attempt is due: down"},
+		{KeyStatus{Wait: stored.Retrying, LastError: "401", Step: &core.AtStep{Outage: "the outage"}}, "the outage; the last attempt failed: 401"},
+		{KeyStatus{Wait: stored.Busy, Step: &core.AtStep{State: core.StepAwaited, Outage: "the outage"}}, "the outage"},
+		{KeyStatus{Wait: stored.Busy, Records: []Record{{}}, Step: &core.AtStep{Name: "ship", Handler: true, State: core.StepRunning}}, "waiting for the Go handler of step ship"},
 		{KeyStatus{Wait: stored.Gap, Missing: [][2]int64{{2, 4}}, SkipsAt: now.Add(-time.Second)}, "missing numbers 2 to 4"},
 		{
 			KeyStatus{Wait: stored.Gap, Missing: [][2]int64{{2, 2}}, SkipsAt: now.Add(-time.Minute)},

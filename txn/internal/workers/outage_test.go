@@ -253,6 +253,9 @@ func TestOneKeyIsEnoughToTellOfAnOutage(t *testing.T) {
 			if k.expectTrouble(told); k.log.count("step=call#1") != 1 {
 				k.t.Errorf("the log has %d lines", k.log.count("step=call#1"))
 			}
+			if at := k.key("k0").Step; at == nil || at.Outage != told {
+				k.t.Errorf("the key is at %+v", at)
+			}
 			if end == "answer" {
 				k.answer = failsUntil(0, 0)
 			} else {

@@ -60,7 +60,7 @@ type worker struct {
 }
 
 // NewPool returns a running pool, whose jobs are cancelled when ctx ends.
-func NewPool(ctx context.Context, steps []core.Step, stragglers *Stragglers, _ ...any) *Pool {
+func NewPool(ctx context.Context, steps []core.Step, stragglers *Stragglers) *Pool {
 	p := &Pool{
 		Progress: wait.NewSignal(), stragglers: stragglers, queues: make([]queue, len(steps)), active: map[*worker]bool{},
 		watchdog: newWatchdog(steps),

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/processor"
+	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
@@ -50,6 +51,13 @@ func (d *deaf) expectRuns(t *testing.T, key string, want int) []string {
 	return d.keys[key]
 }
 
+func (k *task) expectAt(key string, state core.StepState) {
+	k.t.Helper()
+	if at := k.key(key).Step; at == nil || at.Name != "h" || at.State != state {
+		k.t.Errorf("%s is at %+v, want %s", key, at, state)
+	}
+}
+
 func TestAHungHandlerLosesItsSlotAndItsChangesButKeepsItsKey(t *testing.T) {
 	simulate(t, "64 hang", "steps: [handler: h]", func(k *task) {
 		d := hang(k)
@@ -57,11 +65,13 @@ func TestAHungHandlerLosesItsSlotAndItsChangesButKeepsItsKey(t *testing.T) {
 		k.send("good", 1000)
 		k.run(59 * time.Second)
 		k.expect(0, 0)
+		k.expectAt("hung0", core.StepRunning)
 		k.run(2 * time.Second)
 		k.expect(1000, 0)
 		k.run(time.Hour)
 		d.expectRuns(k.t, "hung0", 1)
 		k.expectTrouble("the handler of step h hangs for 64 keys")
+		k.expectAt("hung0", core.StepOverdue)
 
 		close(d.released)
 		k.run(2 * time.Second)
@@ -143,6 +153,7 @@ func TestSkipGivesUpARunningRecordButItsKeyWaitsForTheStep(t *testing.T) {
 		k.send("hung", 1)
 		k.run(2 * time.Hour)
 		k.expect(0, 2)
+		k.expectAt("hung0", core.StepSkipped)
 		d.expectRuns(k.t, "hung0", 1)
 		if audit := k.command("hung0", stored.Command{Action: stored.Skip}); audit.Done {
 			k.t.Error("a repeated skip gave up the key's next record")
