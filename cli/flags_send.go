@@ -19,6 +19,8 @@ type sendFlags struct {
 	stageFlags
 	request operate.Request
 	options operate.SendOptions
+	// settled is set once the result of every command that was sent has been reported.
+	settled bool
 }
 
 func (f *sendFlags) register(cmd *cobra.Command) {
@@ -69,6 +71,7 @@ func (f *sendFlags) report(ctx context.Context, a *app, stage *operate.Stage, p 
 		err = r.print(a.stdout)
 		f.printNotes(a.stdout, r.shown()[0], r.counts)
 	}
+	f.settled = err == nil && !f.options.DryRun && r.counts[operate.Queued] == 0
 	return cmp.Or(err, failureOf(r.counts))
 }
 

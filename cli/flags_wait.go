@@ -78,7 +78,7 @@ func (f *waitFlags) run(ctx context.Context, a *app) error {
 		}
 		return p, nil
 	})
-	if err == nil && unfinished != nil && !f.options.DryRun {
+	if unfinished != nil && f.settled {
 		unfinished.finish()
 	}
 	return err

@@ -13,11 +13,11 @@ import (
 	"github.com/eosproc/eosproc/internal/ops/operate"
 )
 
-// unfinishedSkip makes it safe to run `skip --all` again after it was interrupted.
+// unfinishedSkip makes it safe to run `skip --all` again after it was interrupted, or ended with commands still queued.
 //
 // A key that the first run has moved on may already wait at its next gap or dead letter, which the operator has never
-// seen. So each run notes in a file how young its youngest wait is, and removes the file when it ends well. A run that
-// finds the file leaves the younger waits alone. `retry --all` needs none of this, because a retry gives nothing up.
+// seen. So each run notes in a file how young its youngest wait is, and removes the file once it has all its results.
+// A run that finds the file leaves the younger waits alone. `retry --all` needs none of this, because a retry gives nothing up.
 type unfinishedSkip struct {
 	notes io.Writer
 	// path is empty if this user has no folder for such files.
@@ -32,7 +32,8 @@ func resumeSkip(a *app, stage *operate.Stage, r *operate.Request) *unfinishedSki
 	noted, _ := os.ReadFile(u.path)
 	if until, err := time.Parse(time.RFC3339Nano, string(noted)); err == nil && (r.Until.IsZero() || until.Before(r.Until)) {
 		r.Until = until
-		printLine(u.notes, "note: an earlier run of this command did not finish, so this one takes only the waits that began before %s", noted)
+		printLine(u.notes, "note: an earlier run of this command did not see all its results, so this one takes only the waits that began before %s; "+
+			"to give up the later ones too, run it once more", noted)
 	}
 	return u
 }

@@ -143,6 +143,9 @@ func checkKey(store *memstore.Store, key []byte, k *stored.KeyState, wait stored
 	for _, value := range entriesOf(store, stored.Prefix(nil, stored.LetterSpace, key)) {
 		if l, _ := stored.ReadLetter(0, value); l.Parks {
 			parking++
+			if hint := store.Get(stored.IndexEntry(nil, stored.ParkedIndex, k.Since, key)); !l.Reason.Fits(hint) {
+				return fmt.Errorf("it is parked for the reason %s, and its index entry says %q", l.Reason, hint)
+			}
 		}
 		letters++
 	}

@@ -76,7 +76,9 @@ func (ls *letters) entry(k *keys.Key, serial int64) []byte {
 
 func countLetter(k *keys.Key, l *stored.Letter, change int64) {
 	if k.Letters += change; l.Parks {
-		k.Parking += change
+		if k.Parking, k.ParkingChange = k.Parking+change, keys.ParkingClosed; change > 0 {
+			k.ParkingChange = keys.ParkingChange(l.Reason.Hint())
+		}
 	}
 }
 

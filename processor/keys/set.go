@@ -33,8 +33,28 @@ type Key struct {
 	moreUnstored  bool
 	// mayHaveStored is false if none of its held records can be in the store.
 	mayHaveStored bool
+	// ParkingChange says what became of the letters that park the key since the indexes were last updated.
+	ParkingChange ParkingChange
 	// Indexed is how the indexes in the store list the key.
 	Indexed stored.Indexed
+}
+
+// ParkingChange is the Hint of the reason of a parking letter that has just been opened, or one of these constants.
+type ParkingChange byte
+
+const (
+	// ParkingUnchanged means that no parking letter was opened or closed.
+	ParkingUnchanged ParkingChange = iota
+	// ParkingClosed means that the last change was to close one.
+	ParkingClosed
+)
+
+// ParkingHint returns the value of the key's entry in stored.ParkedIndex.
+func (k *Key) ParkingHint() []byte {
+	if k.Parking != 1 || k.ParkingChange <= ParkingClosed {
+		return []byte{}
+	}
+	return []byte{byte(k.ParkingChange)}
 }
 
 // Name returns the key itself. The bytes are reused after the batch.
@@ -58,7 +78,7 @@ func (k *Key) read(b *batch.Batch, key []byte) {
 		b.Check("a key's state", k.Decode(value))
 	}
 	k.digest, k.Indexed = digestOf(value), k.IndexedWhenStored()
-	k.firstUnstored, k.moreUnstored, k.mayHaveStored = 0, false, value != nil
+	k.firstUnstored, k.moreUnstored, k.mayHaveStored, k.ParkingChange = 0, false, value != nil, ParkingUnchanged
 }
 
 func (k *Key) writeIfChanged(b *batch.Batch) {

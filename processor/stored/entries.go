@@ -31,8 +31,8 @@ const (
 	AliasSpace  = 'a'
 )
 
-// An index is a space whose entries have no value. Each name is a time and then a key, so a scan finds the
-// earliest first. The five indexes of waits hold the time when the wait began.
+// An index is a space whose entries have no value, apart from a Reason.Hint. Each name is a time and then a key, so a
+// scan finds the earliest first. The five indexes of waits hold the time when the wait began.
 const (
 	GapIndex      = 'G'
 	RetryingIndex = 'R'

@@ -80,19 +80,6 @@ type Kept struct {
 	Reason Reason
 }
 
-// KeptRecords holds a task's held records and open dead letters, by their entries.
-type KeptRecords map[string]Kept
-
-// Apply takes the next change of the task's changelog, and ignores the entries that hold no record.
-func (k KeptRecords) Apply(entry, value []byte) (err error) {
-	if value == nil || !KeepsRecord(entry) {
-		delete(k, string(entry))
-	} else {
-		k[string(entry)], err = KeptIn(entry, value)
-	}
-	return err
-}
-
 // KeepsRecord reports whether an entry holds a record.
 func KeepsRecord(entry []byte) bool { return entry[0] == StashSpace || entry[0] == LetterSpace }
 

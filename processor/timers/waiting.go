@@ -52,6 +52,7 @@ func (w *Waiting) Update(k *keys.Key) {
 	for i, listing := range listings(now) {
 		w.relist(k, old[i], listing)
 	}
+	k.ParkingChange = keys.ParkingUnchanged
 }
 
 // stamp sets the times that follow from the key's wait.
@@ -100,7 +101,9 @@ func (w *Waiting) relist(k *keys.Key, old, now listing) {
 		return
 	}
 	entry := w.schedule.entry(now.index, now.at, k.Name())
-	if old != now {
+	if now.index == stored.ParkedIndex && k.ParkingChange != keys.ParkingUnchanged {
+		w.batch.Store.Set(entry, k.ParkingHint())
+	} else if old != now {
 		w.batch.Store.Set(entry, []byte{})
 	}
 	// A running key goes on when its step returns, and a waitlisted one when its list comes to it.
