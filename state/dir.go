@@ -33,7 +33,8 @@ var errLocked = errors.New("in use by another process")
 // Options configures a [Dir]. The zero value works.
 type Options struct {
 	// Memory is the budget in bytes of all the Dir's stores together. It covers their caches, their
-	// filters and Pebble, but not uncommitted changes. The default is 256 MiB.
+	// filters and Pebble's blocks. It leaves out uncommitted changes, and the 240 KiB that each open Pebble takes.
+	// The default is 256 MiB.
 	Memory int64
 	// Logger, FS and Now default to slog's logger, the real disk and the real clock.
 	Logger *slog.Logger

@@ -2,11 +2,7 @@ package state
 
 import "github.com/eosproc/eosproc/state/internal/cache"
 
-const (
-	minShare = 4 << 10
-	// pebbleOverhead is what an open Pebble holds besides cached blocks.
-	pebbleOverhead = 256 << 10
-)
+const minShare = 4 << 10
 
 // blockCacheBytes returns the part of the budget that Pebble's blocks and memtables share.
 func blockCacheBytes(memory int64) int64 { return memory / 12 }
@@ -15,7 +11,7 @@ func blockCacheBytes(memory int64) int64 { return memory / 12 }
 // apply that may run at once, which needs that much to sort in.
 func shareOf(rest int64, stores, applies int) int {
 	share := 6 * rest / int64(6*stores+min(stores, applies))
-	return int(min(max(share-pebbleOverhead, share/2, minShare), cache.MaxBytes))
+	return int(min(max(share, minShare), cache.MaxBytes))
 }
 
 // reserve is the part of a store's share that the cache may use only while evicted keys are being read

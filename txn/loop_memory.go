@@ -13,6 +13,9 @@ import (
 // for any other event, and so still commits, answers queries and stops.
 func (l *loop) workInRoom(now time.Time) (err error) {
 	if l.hasRoom = l.room.Enter(l.copies * l.fetcher.Largest()); l.hasRoom {
+		if open, _ := l.processor.JobBytes(); l.memory.Calls != nil {
+			l.processor.LimitJobs(l.room.CallLimit(open), l.memory.Replies)
+		}
 		l.resumeJobs()
 		if !l.leaving() {
 			err = l.takeInput(now)
@@ -35,7 +38,7 @@ func (l *loop) resumeJobs() {
 func (l *loop) round() pacing.Round {
 	budget := l.processor.Budget()
 	did := pacing.Round{Batch: budget.Bytes(), Overshoot: budget.Overshoot()}
-	if l.open.large {
+	if did.Calls, did.AtCallLimit = l.processor.JobBytes(); l.open.large {
 		did.Batch = did.Overshoot
 	}
 	return did

@@ -22,7 +22,11 @@ const peakLasts = 10 * time.Minute
 func divideAmong(stages []*plan.Stage, memory *pacing.Memory) map[string]*pacing.StageMemory {
 	parts := map[string]*pacing.StageMemory{}
 	for _, stage := range stages {
-		parts[stage.Name] = memory.AddStage(stage.Rules.Steps.RunningBytes() > 0)
+		var getsReply []bool
+		for _, step := range stage.Rules.Steps {
+			getsReply = append(getsReply, step.Effects().Reply != "")
+		}
+		parts[stage.Name] = memory.AddStage(stage.Rules.Steps.RunningBytes() > 0, getsReply...)
 	}
 	return parts
 }

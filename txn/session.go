@@ -110,7 +110,7 @@ func (s *session) restoreStore() (err error) {
 	p := s.stage.process
 	s.follower = &changelog.Follower{
 		Stage: s.stage.Stage, Task: s.number, Log: s.log, Dir: p.dir, DirPath: p.plan.StateDir,
-		Permits: p.memory.Restores, Progress: s.board.setRestoreLeft,
+		Replay: fetch.Replayer{Brokers: s.stage.brokers, Memory: p.memory}.Replay, Permits: p.memory.Restores, Progress: s.board.setRestoreLeft,
 	}
 	s.replayed, err = s.follower.Restore(s.stopping, s.described, s.barrier)
 	s.stage.metrics.Restored.Add(float64(s.replayed))

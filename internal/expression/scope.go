@@ -56,6 +56,7 @@ func emptyScope() *Scope { return &Scope{Record: new(record.Record)} }
 // Reset moves on to the next record. It forgets the parse, the bindings and State, and keeps Initial.
 func (s *Scope) Reset(r *record.Record) {
 	s.Record, s.Key, s.State = r, r.Key, nil
+	clear(s.bindings) // They would keep replies alive.
 	s.bindings = s.bindings[:0]
 	s.ValueChanged()
 }

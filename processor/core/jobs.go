@@ -54,7 +54,8 @@ func (j Job) Overdue() Job { return Job{attempt: j.attempt, step: j.step, notice
 // suspension is what a task knows of an attempt while its job is open. The job's goroutine never reads it.
 type suspension struct {
 	// seat is where the job is counted. An overdue job has none.
-	seat seat
+	seat   seat
+	weight weight
 	// overdue is set once the step has run past its timeout.
 	overdue bool
 	// skipped is set if an operator has given the record up, so that the job's result counts for nothing.
@@ -77,6 +78,7 @@ func (t *turns) suspend(a *attempt) {
 	retry := seat.way == asRetry || a.In.NoteOf(step.Name).Outcome == stored.Unknown
 	t.jobs.ready = append(t.jobs.ready, Job{attempt: a, step: step.Step, retry: retry})
 	t.jobs.open++
+	t.jobs.weigh(a, step)
 	if a != t.next {
 		return
 	}
@@ -96,8 +98,11 @@ func (t *turns) newAttempt() *attempt {
 // resume goes on with an attempt whose job has run. The attempt may be suspended again at a later step.
 func (t *turns) resume(a *attempt) {
 	k, skipped, err := a.Owner, a.skipped, t.resultOf(a)
+	bytes := t.jobs.unweigh(a, t.jobs.steps[a.step])
 	t.jobs.close(a, err)
-	t.batch.Budget.Wake(0)
+	if t.batch.Budget.Wake(0); bytes > lightJob { // A light one is about as large as what its outputs are counted with.
+		t.batch.Budget.Spend(bytes)
+	}
 	k.Running, a.Concurrent = false, false
 	switch {
 	case skipped:
@@ -109,7 +114,9 @@ func (t *turns) resume(a *attempt) {
 	}
 	if !k.Running {
 		a.reserved.leave()
-		a.Clear()
+		if a.Clear(); bytes > lightJob {
+			a.Tx = turn.NewTx(t.shared)
+		}
 		t.jobs.spare = append(t.jobs.spare, a)
 	}
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 
+	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/calls"
 )
 
@@ -34,6 +35,7 @@ type jobs struct {
 	steps, waiting []*stepJobs
 	// attempts holds all that the task has made, and spare those that are free for reuse, with their buffers.
 	attempts, spare []*attempt
+	memory          jobMemory
 }
 
 // stepJobs counts the jobs of one step that may wait.
@@ -46,6 +48,7 @@ type stepJobs struct {
 	seated [asRetry + 1]int
 	// failures counts the first attempts that have failed since one did not. overdue counts the open jobs that are.
 	failures, overdue int
+	stepMemory
 }
 
 // way is how a record came to a step.
@@ -64,10 +67,11 @@ type seat struct {
 }
 
 func newJobs(rules *Rules) jobs {
-	j := jobs{limit: leastJobs, steps: make([]*stepJobs, len(rules.Steps))}
+	j := jobs{limit: leastJobs, memory: jobMemory{limit: batch.Unlimited}, steps: make([]*stepJobs, len(rules.Steps))}
 	for i := range rules.Steps {
 		if step := &rules.Steps[i]; step.Concurrency > 0 {
 			j.steps[i] = &stepJobs{Step: step, number: uint16(len(j.waiting) + 1), service: step.Effects().Service}
+			j.steps[i].slotBytes = step.RunningBytes()
 			j.waiting, j.limit = append(j.waiting, j.steps[i]), max(j.limit, 2*step.Concurrency)
 		}
 	}
@@ -78,6 +82,9 @@ func (s *stepJobs) stalled() bool { return s.failures >= min(stallAfter, s.Concu
 
 // full reports that the task should begin no turn until a job has ended. A stalled step does not count.
 func (j *jobs) full() bool {
+	if j.outOfMemory() {
+		return true
+	}
 	if j.open < j.limit {
 		return false
 	}
@@ -93,6 +100,8 @@ func (j *jobs) full() bool {
 // isFree reports that the limits allow one more job in a seat.
 func (j *jobs) isFree(s seat) bool {
 	switch seated := &s.step.seated; {
+	case j.memory.spent() && (s.way != directly || s.step.stalled()):
+		return false
 	case s.way == asRetry && s.step.stalled(): // Keys that have not failed are the likelier to get through.
 		return seated[asRetry] == 0 || seated[directly]+seated[asUntried]+seated[asRetry] < s.step.Concurrency
 	case s.step.stalled(): // Nothing queues for a slot, so that the newest key gets the next one.

@@ -23,6 +23,7 @@ import (
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/processor/timers"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // Processor is one task's logic. Only one goroutine may use it.
@@ -68,11 +69,11 @@ func startKeyTimers(f *flow) {
 func (p *Processor) Source(topic string) decode.Source { return p.rules.Sources[topic] }
 
 // Receive takes a decoded record from a source, as one that has just arrived. It keeps the record's bytes, but not the pointer.
-func (p *Processor) Receive(r *decode.Record) { p.intake.route(p.intake.open(r)) }
+func (p *Processor) Receive(r *decode.Record) { p.intake.route(p.intake.open(p.jobs.detachDecoded(r))) }
 
 // ReceiveAt is Receive for a task that keeps time.
 func (p *Processor) ReceiveAt(r *decode.Record, arrival clock.Arrival) {
-	a := p.intake.open(r)
+	a := p.intake.open(p.jobs.detachDecoded(r))
 	if len(p.rules.FedBy) > 0 {
 		arrival, a.In.Headers = p.rules.ArrivalOf(&r.Record, arrival), stored.WithoutArrived(r.Headers)
 	}
@@ -83,6 +84,7 @@ func (p *Processor) ReceiveAt(r *decode.Record, arrival clock.Arrival) {
 // Deliver takes a record from the task's partition of the inbox.
 func (p *Processor) Deliver(r *record.Record) {
 	p.batch.Budget.TakeInput(r.Size())
+	p.jobs.detach(r)
 	if command, ok := stored.ReadCommand(r.Value); ok && len(r.Key) <= stored.MaxKeyBytes {
 		p.commands.obey(command)
 	} else {
@@ -102,6 +104,8 @@ func (p *Processor) Flush() {
 	p.keys.Flush(p.waiting.Update)
 	p.gate.flush()
 	p.batch.Budget.Reset()
+	// An idle task must not keep its last fetch alive, nor buffers of the size of its largest record.
+	p.turns.next.Tx, p.batch.Value = turn.NewTx(p.turns.shared), nil
 }
 
 // Budget says how much the batch holds, and takes its limits.

@@ -142,7 +142,7 @@ func (s *Set) Load(key []byte) *Key {
 	}
 	k = *s.add(slot, hash)
 	k.read(s.batch, key)
-	s.batch.Budget.Spend(2*batch.Overhead + len(key) + len(k.State))
+	s.batch.Budget.Spend(2*batch.Overhead + len(key) + 2*len(k.State)) // The store gets a copy of the state.
 	return k
 }
 

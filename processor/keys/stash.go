@@ -83,7 +83,7 @@ func (s *Stash) Hold(at Place, e *stored.Event) {
 	} else {
 		s.byPlace[at], k.moreUnstored = held, true
 	}
-	s.batch.Budget.Spend(batch.Overhead)
+	s.batch.Budget.Spend(batch.Overhead + len(e.Value)) // The store gets a copy.
 	s.batch.Totals.Held++
 }
 
@@ -172,7 +172,6 @@ func (s *Stash) EnqueueFirst(k *Key, e *stored.Event) {
 func (s *Stash) ReplaceHead(k *Key, e *stored.Event) {
 	s.Remove(k.QueueHead())
 	s.Hold(k.QueueHead(), e)
-	s.batch.Budget.Spend(e.Size())
 }
 
 // Dequeue removes the first record of the key's queue, and forgets its failed attempts.

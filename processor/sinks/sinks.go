@@ -208,7 +208,7 @@ func (w *Writer) Send(tx *turn.Tx) {
 	mark := markOf(&tx.In.Record)
 	for i := range tx.Outputs {
 		tx.Outputs[i].Offset = mark
-		if out := &tx.Outputs[i]; len(out.Value) == len(tx.Original) { // It most likely shares the input's bytes, which are counted.
+		if out := &tx.Outputs[i]; sameBytes(out.Value, tx.Original) { // The input's bytes are counted.
 			w.batch.Outbox.Add(out)
 			w.batch.Budget.Spend(batch.Overhead)
 		} else {
@@ -216,6 +216,8 @@ func (w *Writer) Send(tx *turn.Tx) {
 		}
 	}
 }
+
+func sameBytes(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // SendCopy sends the record as it is to a topic, outside any turn.
 func (w *Writer) SendCopy(tx *turn.Tx, name string) error {

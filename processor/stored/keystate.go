@@ -146,7 +146,9 @@ func (k *KeyState) Held() int64 {
 // Reset empties the state, but keeps its buffers for the next key.
 func (k *KeyState) Reset() {
 	k.Progress = Progress{Prints: k.Prints[:0], Position: k.Position[:0], Notes: k.Notes[:0]}
-	k.State = k.State[:0]
+	if k.State = k.State[:0]; cap(k.State) > 4<<10 { // Every reused key would come to have the largest state's buffer.
+		k.State = nil
+	}
 	k.Started, k.Paged, k.LastStale, k.Running, k.Deferred = false, false, false, false, false
 	k.Waitlisted, k.Waits, k.Times, k.Lines = 0, Waits{}, Times{}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/eosproc/eosproc/internal/budget"
 	"github.com/eosproc/eosproc/internal/expression"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
@@ -42,13 +43,16 @@ type Tx struct {
 	progress
 	// Outputs are sent if the turn succeeds.
 	Outputs []record.Record
+	// Replies is the pool that a large reply to the present step waits for, or nil.
+	Replies *budget.Pool
 
 	task *Task
 	seen []seenID
 	// states are two buffers. A change is written to the one that does not hold the present state.
-	states  [2]record.State
-	current currentCall
-	handle  Handle
+	states   [2]record.State
+	current  currentCall
+	handle   Handle
+	releases []func()
 }
 
 // progress is the part of a Tx that starts from zero for each record.
@@ -100,8 +104,9 @@ func (tx *Tx) reset() {
 	tx.Outputs, tx.seen = tx.Outputs[:0], tx.seen[:0]
 }
 
-// Clear lets go of the record, whose bytes keep a whole fetch alive.
+// Clear lets go of the record, and of the memory that was held for its turn.
 func (tx *Tx) Clear() {
+	tx.releaseClaims()
 	clear(tx.Outputs[:cap(tx.Outputs)])
 	tx.current = currentCall{}
 	tx.Receive(&decode.Record{}, 0)
@@ -143,6 +148,7 @@ func (tx *Tx) Undo(keepIDs bool) {
 // Keep gives the key its new state, and remembers the turn's dedupe ids.
 func (tx *Tx) Keep() {
 	if k := tx.Owner; tx.stateChanged {
+		tx.task.Seen.Batch.Budget.Spend(2 * max(len(tx.In.Scope.State)-len(k.State), 0))
 		k.State = append(k.State[:0], tx.In.Scope.State...)
 	}
 	for _, id := range tx.seen {

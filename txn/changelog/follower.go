@@ -48,7 +48,9 @@ type Follower struct {
 	// Dir is the state folder, and DirPath its name for messages.
 	Dir     *state.Dir
 	DirPath string
-	// Permits admits the long restores, which take more memory.
+	// Replay reads a range of the changelog, as kafka.Replay does.
+	Replay func(context.Context, offsets.Range, func(*kgo.Record) error) error
+	// Permits admits the long restores, so that some tasks are running soon, and not all of them late.
 	Permits wait.Permits
 	// Progress is told now and then how many offsets are left to restore.
 	Progress func(left int64)
@@ -76,7 +78,7 @@ func (f *Follower) Restore(ctx context.Context, described *topics.Description, b
 		return 0, f.Diverged(fmt.Sprintf("ends at offset %d, but the local store has read it to %d", barrier, position))
 	}
 	f.rebuilt = position == 0
-	r := &replay{Follower: f, from: position, next: position, barrier: barrier}
+	r := &replay{Follower: f, id: described.Topics[f.Stage.Rules.Changelog()].ID, from: position, next: position, barrier: barrier}
 	if err := r.run(ctx); err != nil {
 		return r.applied, fmt.Errorf("restoring: %w", err)
 	}
@@ -122,6 +124,7 @@ func (f *Follower) Close() {
 // replay is one reading of the changelog, from the store's position up to the barrier.
 type replay struct {
 	*Follower
+	id            offsets.TopicID
 	from, barrier int64
 	// next is the offset after the last record that the store took.
 	next    int64
@@ -135,16 +138,14 @@ func (r *replay) run(ctx context.Context) error {
 		return r.store.Restored(0)
 	}
 	r.Progress(r.barrier - r.from)
-	fetchBytes := int32(64 << 10)
 	if r.barrier-r.from > shortTail {
 		if err := r.Permits.Acquire(ctx); err != nil {
 			return err
 		}
 		defer r.Permits.Release()
 		r.Log.Info("task restoring", "from", r.from, "to", r.barrier)
-		fetchBytes = 512 << 10
 	}
-	switch err := kafka.Replay(ctx, r.Stage.Cluster, r.toRead(), r.take, kgo.FetchMaxPartitionBytes(fetchBytes)); {
+	switch err := r.Replay(ctx, r.toRead(), r.take); {
 	case errors.Is(err, kerr.OffsetOutOfRange) && r.from > 0:
 		r.Log.Info("the changelog no longer goes back as far as the local store, so the store is rebuilt")
 		return cmp.Or(r.Discard(), ErrStoreTooOld)
@@ -158,7 +159,7 @@ func (r *replay) run(ctx context.Context) error {
 
 // toRead runs from the record that the store took last through the barrier.
 func (r *replay) toRead() offsets.Range {
-	part := offsets.Range{Topic: r.Stage.Rules.Changelog(), Partition: r.Task, From: r.from - 1, To: r.barrier + 1}
+	part := offsets.Range{Topic: r.Stage.Rules.Changelog(), ID: r.id, Partition: r.Task, From: r.from - 1, To: r.barrier + 1}
 	if r.from == 0 {
 		part.From = kafka.LogStart
 	}

@@ -8,7 +8,10 @@ import (
 
 	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/brokers"
+	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
+	"github.com/eosproc/eosproc/txn/pacing"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
@@ -40,7 +43,9 @@ func restore(t *testing.T, dir *state.Dir, log *txntest.Rig, barrier int64) (o o
 	described := &topics.Description{Topics: map[string]topics.Topic{
 		log.Rules.Changelog(): {Settings: map[string]string{"delete.retention.ms": "86400000"}},
 	}}
-	f := &Follower{Stage: log.Stage, Log: log.Log, Dir: dir, Progress: func(int64) {}}
+	set := brokers.New(log.Stage)
+	defer set.Close()
+	f := &Follower{Replay: fetch.Replayer{Brokers: set, Memory: pacing.NewMemory(128<<20, 2)}.Replay, Stage: log.Stage, Log: log.Log, Dir: dir, Progress: func(int64) {}}
 	defer f.Close()
 	if o.applied, err = f.Restore(t.Context(), described, barrier); err != nil {
 		return o, err

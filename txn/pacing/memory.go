@@ -14,8 +14,8 @@ const (
 
 	// programBytes is the binary, the runtime and the shared clients, with the least room that the collector needs.
 	programBytes = 64 * mib
-	// taskBytes is what a task takes while it has nothing to do.
-	taskBytes = 192 * kib
+	// taskBytes is what a task takes while it has nothing to do. Three quarters of that are its open Pebble.
+	taskBytes = 320 * kib
 	// leastUsable is what the rest cannot work with less of.
 	leastUsable = 32 * mib
 	// memoryPerPermit is how much of the budget each further permit needs.
@@ -60,9 +60,9 @@ type Memory struct {
 
 	total int
 	tasks atomic.Int64
-	// mu guards stages, and keeps the pools' sizes in step with tasks.
-	mu     sync.Mutex
-	stages []*StageMemory
+	// mu guards the lists, and keeps the pools' sizes in step with tasks.
+	mu             sync.Mutex
+	calls, replies []*budget.Pool
 }
 
 // NewMemory takes the bytes and the cores of the whole process.
@@ -89,9 +89,11 @@ func (m *Memory) divide() {
 	defer m.mu.Unlock()
 	m.Fetches.Resize(m.percent(fetchesShare))
 	m.Batches.Resize(m.percent(batchesShare))
-	for _, s := range m.stages {
-		s.Calls.Resize(m.percent(callsShare) / len(m.stages))
-		s.Replies.Resize(m.percent(repliesShare) / len(m.stages))
+	for _, pool := range m.calls {
+		pool.Resize(m.percent(callsShare) / len(m.calls))
+	}
+	for _, pool := range m.replies {
+		pool.Resize(m.percent(repliesShare) / len(m.replies))
 	}
 	m.StoresMoved.Send()
 }
@@ -100,11 +102,7 @@ func (m *Memory) divide() {
 func (m *Memory) Pools() map[string][]*budget.Pool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	pools := map[string][]*budget.Pool{"fetches": {m.Fetches}, "batches": {m.Batches}, "calls": nil, "replies": nil}
-	for _, s := range m.stages {
-		pools["calls"], pools["replies"] = append(pools["calls"], s.Calls), append(pools["replies"], s.Replies)
-	}
-	return pools
+	return map[string][]*budget.Pool{"fetches": {m.Fetches}, "batches": {m.Batches}, "calls": m.calls, "replies": m.replies}
 }
 
 // Stores returns the most bytes that all the local stores together ever get.

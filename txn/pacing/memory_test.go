@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
-
-	"github.com/eosproc/eosproc/txn/limits"
 )
 
 func TestNoLoadMakesTheSharesAddUpToMoreThanThereIs(t *testing.T) {
@@ -16,7 +14,7 @@ func TestNoLoadMakesTheSharesAddUpToMoreThanThereIs(t *testing.T) {
 				continue
 			}
 			m := NewMemory(int64(totalMiB)*mib, 8)
-			m.AddStage(true).AddTasks(int64(tasks))
+			m.AddStage(true, true, false, true).AddTasks(int64(tasks))
 			m.AddStage(true)
 			m.BatchLimit.Learn(Commit{Bytes: 1024 * mib})
 			sum := programBytes + tasks*taskBytes + cap(m.LargeBatches)*m.LargeBatch()
@@ -71,8 +69,8 @@ func TestTheFigureThatAnErrorNamesWouldDo(t *testing.T) {
 	}
 }
 
-func TestTheDefaultHoldsTheWidestStageWithTheLargestRecords(t *testing.T) {
-	for _, d := range []Demand{{Tasks: limits.MaxTasks}, {Tasks: 1000, Turn: 8 * 90 * mib}} {
+func TestTheDefaultHoldsThousandsOfTasksOrTheLargestRecords(t *testing.T) {
+	for _, d := range []Demand{{Tasks: 2900}, {Tasks: 100, Turn: 10 * 90 * mib}} {
 		if err := d.Check(1024 * mib); err != nil {
 			t.Error(err)
 		}

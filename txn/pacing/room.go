@@ -41,14 +41,12 @@ func (r *Room) Enter(known int) bool {
 	return r.turn.Ask(r.turnBytes)
 }
 
-// CallLimit returns the bytes from which the task opens no further job in this round. It has open ones of so many.
+// CallLimit returns the bytes from which the task opens no further job in this round. It has open ones of so many,
+// and its stage must have steps that wait.
 //
 // A task below its fair part waits in line for more. One above that only gets what is spare while half the pool is
 // free. So a task whose calls hang leaves room for the others, and one that is busy alone is not held to its part.
 func (r *Room) CallLimit(open int) int {
-	if r.calls == nil {
-		return 0
-	}
 	pool := r.stage.Calls.Usage()
 	step := min(max(r.turnBytes, pool.Size/64), pool.Size/4)
 	if open < r.stage.CallsOfATask() {

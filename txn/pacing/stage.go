@@ -9,23 +9,32 @@ import (
 // StageMemory is one stage's part of a Memory.
 type StageMemory struct {
 	*Memory
-	// Calls and Replies are nil for a stage with no step that waits.
-	Calls, Replies *budget.Pool
+	// Calls is nil for a stage with no step that waits.
+	Calls *budget.Pool
+	// Replies is by step, and is nil for one that gets no reply. A turn keeps its replies while it waits for a later
+	// step's, so two steps that shared a pool could deadlock.
+	Replies []*budget.Pool
 
 	ownTasks atomic.Int64
 	// turn is the most that one turn has lately added to a batch beyond its limit.
 	turn atomic.Int64
 }
 
-// AddStage returns a part with no tasks.
-func (m *Memory) AddStage(hasStepsThatWait bool) *StageMemory {
-	s := &StageMemory{Memory: m}
+// AddStage returns a part with no tasks. getsReply says of each step whether it reads a service's reply.
+func (m *Memory) AddStage(hasStepsThatWait bool, getsReply ...bool) *StageMemory {
+	defer m.divide()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := &StageMemory{Memory: m, Replies: make([]*budget.Pool, len(getsReply))}
 	if hasStepsThatWait {
-		s.Calls, s.Replies = m.newPool(), m.newPool()
-		m.mu.Lock()
-		m.stages = append(m.stages, s)
-		m.mu.Unlock()
-		m.divide()
+		s.Calls = m.newPool()
+		m.calls = append(m.calls, s.Calls)
+	}
+	for i, gets := range getsReply {
+		if gets {
+			s.Replies[i] = m.newPool()
+			m.replies = append(m.replies, s.Replies[i])
+		}
 	}
 	return s
 }

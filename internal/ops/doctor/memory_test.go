@@ -22,8 +22,8 @@ func TestMemoryMustHoldEveryStage(t *testing.T) {
 		partitions, maxBytes int
 		status, word         string
 	}{
-		"many partitions":             {copying, 600, 1 << 20, "ok", ""},
-		"as many again in a new sink": {chained, 600, 1 << 20, "fault", "its 1200 tasks"},
+		"many partitions":             {copying, 400, 1 << 20, "ok", ""},
+		"as many again in a new sink": {chained, 400, 1 << 20, "fault", "its 800 tasks"},
 		"large records":               {copying, 1, 50 << 20, "ok", ""},
 		"large records, made anew":    {mapping, 1, 50 << 20, "fault", "2 sinks with a `value`"},
 		"a few tasks that call":       {calling, 12, 1 << 20, "ok", ""},

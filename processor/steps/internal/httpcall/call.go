@@ -62,7 +62,7 @@ func (c *Caller) Run(ctx context.Context, tx *turn.Tx) error {
 	}
 	ticket := c.Service.Begin(!tx.HasCalled())
 	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
-	result := c.send(ctx, request.Request)
+	result := c.send(ctx, request.Request, tx)
 	if result.Err != nil && ctx.Err() != nil {
 		return ctx.Err() // The task is stopping, or an operator has interrupted the call, which says nothing about the service.
 	}

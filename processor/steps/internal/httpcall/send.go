@@ -13,6 +13,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // newPool returns the connections of one step. It keeps one for each call slot, where Go's default of two a host
@@ -26,7 +27,7 @@ func newPool(timeout time.Duration) *http.Transport {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: timeout}).DialContext,
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience, WriteByteTimeout: 2 * patience},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience, WriteByteTimeout: 2 * patience, MaxReceiveBufferPerStream: streamBuffer},
 		MaxIdleConnsPerHost: 4096,
 		IdleConnTimeout:     90 * time.Second,
 		TLSHandshakeTimeout: 10 * time.Second,
@@ -37,9 +38,14 @@ func newPool(timeout time.Duration) *http.Transport {
 //
 // Go closes the HTTP/1 connection of a call that times out. But whatever silenced that one, such as a firewall that
 // forgot it, has probably silenced the idle ones too, unless another call was answered meanwhile.
-func (c *Caller) send(ctx context.Context, request *http.Request) result {
+func (c *Caller) send(ctx context.Context, request *http.Request, tx *turn.Tx) result {
 	before := c.responses.Load()
-	r := c.exchange(ctx, request)
+	reply := &replyReader{pool: tx.Replies}
+	r := c.exchange(ctx, request, reply)
+	if reply.claim != nil {
+		reply.claim.Set(len(r.reply))
+		tx.HoldForTurn(ctx, reply.claim)
+	}
 	if r.misdirected || r.Call == fault.CallTimedOut && c.responses.Load() == before {
 		(&http.Client{Transport: c.transport}).CloseIdleConnections()
 	}
@@ -47,9 +53,10 @@ func (c *Caller) send(ctx context.Context, request *http.Request) result {
 }
 
 // exchange uses the transport directly: an http.Client would follow redirects and put the URL in its errors.
-func (c *Caller) exchange(ctx context.Context, request *http.Request) result {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+func (c *Caller) exchange(ctx context.Context, request *http.Request, reply *replyReader) result {
+	ctx, timeout, cancel := startTimeout(ctx, c.Timeout)
 	defer cancel()
+	reply.timeout = timeout
 	var connecting, connected atomic.Bool
 	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connecting.Store(true) },
@@ -58,7 +65,7 @@ func (c *Caller) exchange(ctx context.Context, request *http.Request) result {
 	if err == nil {
 		c.responses.Add(1)
 		defer func() { _ = response.Body.Close() }()
-		return c.read(ctx, response)
+		return c.read(ctx, response, reply)
 	}
 	if connected.Load() && !connecting.Load() {
 		err = withoutAnswer(err)
@@ -70,12 +77,12 @@ func (c *Caller) exchange(ctx context.Context, request *http.Request) result {
 	return failed
 }
 
-func (c *Caller) read(ctx context.Context, response *http.Response) result {
+func (c *Caller) read(ctx context.Context, response *http.Response, reply *replyReader) result {
 	if response.StatusCode/100 != 2 && !slices.Contains(c.Accept, response.StatusCode) {
 		_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded) // This lets the connection be used again.
 		return c.failedStatus(response)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	body, err := reply.read(ctx, response)
 	r := result{outcome: stored.Succeeded}
 	switch {
 	case err != nil:

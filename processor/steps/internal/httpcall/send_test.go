@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 // firewall is a listener that can forget its connections, which then swallow all that is sent on them.
@@ -52,7 +54,7 @@ func serve(t *testing.T, http2 bool, handle http.HandlerFunc) (*firewall, func(t
 	pool.TLSClientConfig, pool.HTTP2 = server.Client().Transport.(*http.Transport).TLSClientConfig.Clone(), newPool(time.Second).HTTP2
 	return wall, func(timeout time.Duration) result {
 		request, _ := http.NewRequest(http.MethodPost, server.URL, nil)
-		return (&Caller{Timeout: timeout, transport: pool}).send(t.Context(), request)
+		return (&Caller{Timeout: timeout, transport: pool}).send(t.Context(), request, new(turn.Tx))
 	}
 }
 
