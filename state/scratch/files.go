@@ -15,19 +15,21 @@ import (
 // or its output is piped to a program that stops reading.
 type unnamedFiles struct {
 	vfs.FS
+	folder string
+
 	mu       sync.Mutex
 	contents map[string]*os.File
 }
 
-func newUnnamedFiles() *unnamedFiles {
-	return &unnamedFiles{FS: vfs.NewMem(), contents: map[string]*os.File{}}
+func newUnnamedFiles(folder string) *unnamedFiles {
+	return &unnamedFiles{FS: vfs.NewMem(), folder: folder, contents: map[string]*os.File{}}
 }
 
 func (u *unnamedFiles) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if !strings.HasSuffix(name, ".sst") {
 		return u.FS.Create(name, category)
 	}
-	content, err := os.CreateTemp("", "eosproc-")
+	content, err := os.CreateTemp(u.folder, "eosproc-")
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ package scratch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -45,9 +46,9 @@ type Store struct {
 	flushed   <-chan struct{}
 }
 
-// Open returns an empty store, whose files will be in the folder for temporary files.
-func Open() (*Store, error) {
-	s := &Store{files: newUnnamedFiles(), failed: make(chan struct{})}
+// Open returns an empty store, whose files will be in folder. An empty folder means the system's temporary one.
+func Open(folder string) (*Store, error) {
+	s := &Store{files: newUnnamedFiles(cmp.Or(folder, os.TempDir())), failed: make(chan struct{})}
 	o := &pebble.Options{
 		FS: s.files, DisableWAL: true, MemTableSize: memTableBytes, Logger: logger{s},
 		CacheSize:     cacheBytes + 2*memTableBytes, // Pebble takes its memtables out of the cache's share.
@@ -89,7 +90,7 @@ func (s *Store) check(err error) {
 		return
 	}
 	s.failing.Do(func() {
-		s.err = fmt.Errorf("cannot keep temporary files in %s: %w; set TMPDIR to a folder with more room", os.TempDir(), err)
+		s.err = fmt.Errorf("cannot keep temporary files in %s: %w; set TMPDIR to a folder with more room", s.files.folder, err)
 		close(s.failed)
 	})
 }

@@ -11,8 +11,7 @@ import (
 
 // fill writes more than two memtables hold, in descending order.
 func fill(t *testing.T, folder string) (*Store, *Table, int) {
-	t.Setenv("TMPDIR", folder)
-	s, err := Open()
+	s, err := Open(folder)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -35,7 +35,7 @@ func (c *copies) scratch() (_ *scratch.Store, err error) {
 	defer c.mu.Unlock()
 	if c.store == nil {
 		c.tasks = map[copyName]*core.Inspector{}
-		c.store, err = scratch.Open()
+		c.store, err = scratch.Open("")
 	}
 	return c.store, err
 }

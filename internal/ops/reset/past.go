@@ -9,18 +9,16 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
-	"github.com/eosproc/eosproc/internal/ops/scratch"
+	"github.com/eosproc/eosproc/internal/ops/table"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/stored"
+	"github.com/eosproc/eosproc/state/scratch"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
 // mostUnfinished bounds the records that are cut out of past.done, which must fit in a journal record.
 const mostUnfinished = 10_000
-
-// keptMemory is for following the changelog, which may hold far more of them.
-const keptMemory = 48 << 20
 
 // past is what a stage's records have done before a reset.
 type past struct {
@@ -99,12 +97,12 @@ func (f *pastFinder) findKept(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	store, err := scratch.Open("", keptMemory)
+	store, err := scratch.Open("")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = store.Close() }()
-	kept := scratch.NewKept(&scratch.Tables{Store: store})
+	defer store.Close()
+	kept := table.NewKept(&table.Tables{Store: store.NewTable()})
 	for task, c := range f.live {
 		if err == nil && c.Totals.Held+c.Totals.OpenLetters > 0 {
 			err = changelog.Read(ctx, f.Stage, ranges[task], func(_ int64, entry, value []byte) error { return kept.Apply(task, entry, value) })

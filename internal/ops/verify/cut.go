@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eosproc/eosproc/internal/kafka"
-	"github.com/eosproc/eosproc/internal/ops/scratch"
+	"github.com/eosproc/eosproc/internal/ops/table"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
@@ -100,7 +100,7 @@ type task struct {
 	past []*checkpoint.Checkpoint
 }
 
-func (t *task) apply(r *kgo.Record, kept *scratch.Kept) error {
+func (t *task) apply(r *kgo.Record, kept *table.Kept) error {
 	value, err := state.DecodeRecord(r.Key, r.Value)
 	last, checkpointErr := checkpoint.In(r.Key, value)
 	if last != nil {

@@ -3,37 +3,34 @@ package verify
 import (
 	"encoding/binary"
 
-	"github.com/eosproc/eosproc/internal/ops/scratch"
+	"github.com/eosproc/eosproc/internal/ops/table"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/stored"
 )
 
-// tableMemory is for the store that all tables share.
-const tableMemory = 48 << 20
-
 // tables hold what may exist for every key or record, such as a dead letter, and so may not fit in memory.
 // The phases look these up by different keys, which a spill cannot do.
 type tables struct {
-	kept *scratch.Kept
+	kept *table.Kept
 	// travelling holds, for each stray on its way home, the last attempt at a cut that found it so.
-	travelling *scratch.Table[int64]
-	letters    *scratch.Table[letter]
-	ofKey      *scratch.Table[keyHistory]
-	ofRecord   *scratch.Table[recordHistory]
+	travelling *table.Table[int64]
+	letters    *table.Table[letter]
+	ofKey      *table.Table[keyHistory]
+	ofRecord   *table.Table[recordHistory]
 	// rows leads from a partition and a Kafka key to the stage's key of its last record, where the one does not imply the other.
-	rows *scratch.Table[string]
+	rows *table.Table[string]
 }
 
 func newTables(store batch.Store) tables {
-	in := &scratch.Tables{Store: store}
+	in := &table.Tables{Store: store}
 	return tables{
-		kept:       scratch.NewKept(in),
-		travelling: scratch.NewTable(in, func(n int64, dst []byte) []byte { return appendNumbers(dst, n) }, (*record.Reader).Varint),
-		letters:    scratch.NewTable(in, letter.append, readLetter),
-		ofKey:      scratch.NewTable(in, keyHistory.append, readKeyHistory),
-		ofRecord:   scratch.NewTable(in, recordHistory.append, readRecordHistory),
-		rows: scratch.NewTable(in, func(key string, dst []byte) []byte { return record.AppendString(dst, key) },
+		kept:       table.NewKept(in),
+		travelling: table.NewTable(in, func(n int64, dst []byte) []byte { return appendNumbers(dst, n) }, (*record.Reader).Varint),
+		letters:    table.NewTable(in, letter.append, readLetter),
+		ofKey:      table.NewTable(in, keyHistory.append, readKeyHistory),
+		ofRecord:   table.NewTable(in, recordHistory.append, readRecordHistory),
+		rows: table.NewTable(in, func(key string, dst []byte) []byte { return record.AppendString(dst, key) },
 			func(r *record.Reader) string { return string(r.Bytes()) }),
 	}
 }
@@ -73,12 +70,12 @@ func readRecordHistory(r *record.Reader) recordHistory {
 }
 
 func (l letter) append(dst []byte) []byte {
-	dst = record.AppendString(record.AppendString(scratch.AppendOrigin(dst, l.origin), l.key), string(l.reason))
+	dst = record.AppendString(record.AppendString(table.AppendOrigin(dst, l.origin), l.key), string(l.reason))
 	return appendFlags(appendNumbers(dst, int64(l.id.Task), l.id.Serial), l.published, l.bodiless, l.open, l.retried, l.corrected)
 }
 
 func readLetter(r *record.Reader) letter {
-	l := letter{origin: scratch.ReadOrigin(r), key: string(r.Bytes()), reason: stored.Reason(r.Bytes())}
+	l := letter{origin: table.ReadOrigin(r), key: string(r.Bytes()), reason: stored.Reason(r.Bytes())}
 	l.id = stored.LetterID{Task: int32(r.Varint()), Serial: r.Varint()}
 	readFlags(r, &l.published, &l.bodiless, &l.open, &l.retried, &l.corrected)
 	return l

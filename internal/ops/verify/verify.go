@@ -28,10 +28,10 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
-	"github.com/eosproc/eosproc/internal/ops/scratch"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/route"
+	"github.com/eosproc/eosproc/state/scratch"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn/link"
 )
@@ -53,12 +53,12 @@ func Stage(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options
 		return nil, err
 	}
 	defer client.Close()
-	store, err := scratch.Open(options.TempDir, tableMemory)
+	store, err := scratch.Open(options.TempDir)
 	if err != nil {
 		return nil, spillError(err)
 	}
-	defer func() { _ = store.Close() }()
-	v := newVerification(p, offline.Link(client, p, stage), store, options)
+	defer store.Close()
+	v := newVerification(p, offline.Link(client, p, stage), store.NewTable(), options)
 	if err := cmp.Or(v.cutAndRun(ctx), spillError(store.Err())); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package scratch
+package table
 
 import (
 	"encoding/binary"

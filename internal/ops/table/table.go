@@ -1,4 +1,5 @@
-package scratch
+// Package table gives verify and reset typed maps in a temporary store. Read table.go first.
+package table
 
 import (
 	"bytes"
