@@ -77,7 +77,7 @@ func (s *session) fence() (err error) {
 		return err
 	}
 	if s.producer, err = commit.NewProducer(ctx, commit.Config{
-		Stage: s.stage.Stage, Task: s.number, Topics: s.described, LargeRecords: s.learned.largeRecords,
+		Stage: s.stage.Stage, Brokers: s.stage.brokers, Task: s.number, Topics: s.described,
 		Retried: s.stage.metrics.ProducerRetries.Inc,
 	}); err != nil {
 		return err
@@ -169,9 +169,6 @@ func (s *session) releasePermit(batch batchNotes) {
 // finishCommit waits for the transaction in flight, and takes its outcome.
 func (s *session) finishCommit() error {
 	receipt, err := s.committer.Finish()
-	if errors.Is(err, commit.ErrLargeRecord) { // No transaction was opened.
-		return err
-	}
 	s.stage.process.memory.BatchLimit.Learn(pacing.Commit{Bytes: s.inFlight.bytes, Start: receipt.Start, End: receipt.End, Failed: err != nil})
 	if err == nil {
 		s.pace.Committed(receipt.Start, receipt.End)
@@ -210,9 +207,6 @@ func (s *session) awaitCommit() {
 // close is the one way out, from any phase.
 func (s *session) close() {
 	s.awaitCommit()
-	if s.producer != nil {
-		s.producer.Close()
-	}
 	if s.releasePermit(s.open); s.room != nil {
 		s.room.Close()
 	}

@@ -30,7 +30,7 @@ import (
 //	one that lasts, for this task       stopTask     Stopped, and Fencing after a longer pause
 //	one that lasts, for the stage       stopStage    none, the stage stops
 //
-// So there is one way in, and one way out: close the client and drop what is uncommitted. No error is handled in
+// So there is one way in, and one way out: drop the producer and all that is uncommitted. No error is handled in
 // place, because after most of them the transaction's outcome is unknown. The changelog says what happened.
 type task struct {
 	stage   *stage
@@ -96,8 +96,6 @@ func responseTo(err error, stopping bool) response {
 
 // lessons are what a task keeps from its sessions' errors, so that the next session does not meet them again.
 type lessons struct {
-	// largeRecords is set once a record has needed more than the usual Kafka batch.
-	largeRecords bool
 	// restampAll is set once a topic has not accepted a timestamp. A sink's limits were then hidden from the
 	// task or have just changed, so it trusts them no more.
 	restampAll bool
@@ -107,9 +105,6 @@ type lessons struct {
 // invalid timestamp, since that one is the time of writing.
 func (l *lessons) learn(err error, log *slog.Logger) error {
 	switch {
-	case errors.Is(err, commit.ErrLargeRecord):
-		l.largeRecords = true
-		log.Info("the task met a large record, so it starts again with larger Kafka batches")
 	case errors.Is(err, kerr.InvalidTimestamp) && !l.restampAll:
 		l.restampAll = true
 		log.Warn("a topic did not accept a timestamp, so the task starts again and gives every output the time of its writing", "error", err)

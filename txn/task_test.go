@@ -12,7 +12,6 @@ import (
 	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/changelog"
-	"github.com/eosproc/eosproc/txn/commit"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/topics"
@@ -49,9 +48,8 @@ func TestATaskLearnsFromWhatTheNextSessionCanAvoid(t *testing.T) {
 		lessons lessons
 	}{
 		{kerr.ProducerFenced, backOff, lessons{}},
-		{commit.ErrLargeRecord, startAgain, lessons{largeRecords: true}},
-		{kerr.InvalidTimestamp, startAgain, lessons{largeRecords: true, restampAll: true}},
-		{kerr.InvalidTimestamp, stopStage, lessons{largeRecords: true, restampAll: true}},
+		{kerr.InvalidTimestamp, startAgain, lessons{restampAll: true}},
+		{kerr.InvalidTimestamp, stopStage, lessons{restampAll: true}},
 	} {
 		if got := responseTo(learned.learn(c.err, slog.New(slog.DiscardHandler)), false); got != c.want || learned != c.lessons {
 			t.Errorf("%+v: got %v and %+v", c, got, learned)

@@ -21,13 +21,16 @@ const snappyBlock = 16<<10 - 1
 // leastCompressed spares a broker the buffers that it allocates to inflate a batch, however small.
 const leastCompressed = 4 << 10
 
+// snappyRoom is the most that so many bytes can take when they are compressed.
+func snappyRoom(size int) int { return s2.MaxEncodedLen(size) + size/256 + 64 }
+
 type blockSnappy struct{}
 
 func (blockSnappy) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
 	if len(src) < leastCompressed {
 		return src, kgo.CodecNone
 	}
-	dst.Grow(s2.MaxEncodedLen(len(src)) + len(src)/256 + 64)
+	dst.Grow(snappyRoom(len(src)))
 	out := xerial.Encode(dst.AvailableBuffer(), nil) // With no data, this writes only the stream's header.
 	for block := range slices.Chunk(src, snappyBlock) {
 		out = xerial.Encode(out, block)

@@ -41,11 +41,16 @@ const batchOverhead = 61
 // max.message.bytes is compared with.
 func (r *Record) WireSize() int {
 	const attributesAndDeltas = 3
-	size := attributesAndDeltas + prefixed(len(r.Key)) + prefixed(len(r.Value)) + varintLen(len(r.Headers))
+	return batchOverhead + prefixed(attributesAndDeltas+r.ContentSize())
+}
+
+// ContentSize is the size of the key, the value and the headers in a Kafka batch, with their lengths.
+func (r *Record) ContentSize() int {
+	size := prefixed(len(r.Key)) + prefixed(len(r.Value)) + varintLen(len(r.Headers))
 	for _, h := range r.Headers {
 		size += prefixed(len(h.Key)) + prefixed(len(h.Value))
 	}
-	return batchOverhead + prefixed(size)
+	return size
 }
 
 // Fits reports whether WireSize is within limit. The shortcut for a record far below it saves 1% of the CPU

@@ -31,16 +31,16 @@ var controls = []control{
 	}}},
 	// A transactional id for each session fences nobody.
 	{"one way in", "faults", model.Once, []edit{{
-		"txn/commit/producer.go", "p.wire.retried = c.Retried\n",
-		"p.wire.retried = c.Retried\np.id += time.Now().Format(time.RFC3339Nano)\n",
+		"txn/commit/producer.go", "transactionalID(c.Stage, c.Task)", "transactionalID(c.Stage, c.Task) + time.Now().Format(time.RFC3339Nano)",
 	}}},
 	// The task aborts, and goes on with the work that was not committed.
-	{"one way out", "faults", model.Accounted, []edit{{
-		"txn/commit/producer.go", "return 0, *failure\n",
-		"p.failure.Store(nil)\nreturn p.written, p.client.EndTransaction(ctx, kgo.TryAbort)\n",
-	}}},
+	{"one way out", "faults", model.Accounted, []edit{
+		{"txn/commit/producer.go", "t.open); err != nil {\n", "t.open); errors.As(err, new(*WriteError)) {\n" +
+			"return p.end(context.WithValue(t.ctx, p, true))\n} else if err != nil {\n"},
+		{"txn/commit/wire.go", "Commit: true", "Commit: ctx.Value(p) == nil"},
+	}},
 	{"commit only what was acknowledged", "faults", model.Accounted, []edit{{
-		"txn/commit/producer.go", "return 0, *failure\n", "p.failure.Store(nil)\n",
+		"txn/commit/write.go", "if b.err == nil {\n\t\t\tcontinue", "if b.err == nil || errors.As(b.err, new(*WriteError)) {\n\t\t\tcontinue",
 	}}},
 	{"Pebble gets only committed changes and proves itself", "faults", model.Accounted, []edit{
 		{"txn/commit/committer.go", "return t.Receipt, t.err\n", "t.changes.Committed(c.store.Position())\nreturn t.Receipt, t.err\n"},

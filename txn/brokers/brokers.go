@@ -19,7 +19,6 @@
 package brokers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,6 +27,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
@@ -51,13 +51,16 @@ type Set struct {
 	relearning wait.Permits
 	relearned  time.Time
 
+	// transactions counts the partitions of the open transactions.
+	transactions *semaphore.Weighted
+
 	mu        sync.Mutex
 	byAddress map[string]*Broker
 }
 
 // New does no I/O. The caller must Close the Set.
 func New(stage *link.Stage) *Set {
-	s := &Set{stage: stage, relearning: make(wait.Permits, 1), byAddress: map[string]*Broker{}}
+	s := &Set{stage: stage, relearning: make(wait.Permits, 1), transactions: semaphore.NewWeighted(mostOpen), byAddress: map[string]*Broker{}}
 	s.open, s.close = context.WithCancel(context.Background())
 	s.Learn(new(topics.Description))
 	return s
@@ -127,7 +130,7 @@ func (s *Set) Leader(p Partition) (Leader, error) {
 	switch {
 	case p.Number < 0 || p.Number >= described.Topics[p.Topic].Partitions:
 		return Leader{}, kerr.UnknownTopicOrPartition
-	case cmp.Or(p.ID, id) != cmp.Or(id, p.ID):
+	case p.ID.Differs(id):
 		return Leader{}, kerr.UnknownTopicID
 	case address == "":
 		return Leader{}, kerr.LeaderNotAvailable
@@ -162,5 +165,8 @@ func (s *Set) ListOffset(ctx context.Context, p Partition, which int64) (offset 
 // MayRepeat reports that a request may yet succeed, and that no earlier copy of it is still on its way. Kafka calls
 // CORRUPT_MESSAGE retriable, but the same bytes would only get it again.
 func MayRepeat(err error) bool {
+	if err == nil || errors.Is(err, ErrNoReply) {
+		return false
+	}
 	return errors.Is(err, errNotSent) || errors.Is(err, kerr.ConcurrentTransactions) || kerr.IsRetriable(err) && !errors.Is(err, kerr.CorruptMessage)
 }

@@ -1,12 +1,13 @@
 // Package commit is the end of a record's way: it writes a batch's outputs, changelog records, checkpoint and
 // group offsets in one Kafka transaction. Package fetch is the other end, and neither knows the other.
 //
-// Read committer.go first, then producer.go for the transaction itself, and then wire.go.
+// Read committer.go first, then producer.go for the transaction itself, then wire.go for its hazards, and then
+// window.go, write.go and produce.go for the records.
 package commit
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/record"
@@ -16,9 +17,6 @@ import (
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 )
-
-// ErrLargeRecord means that a batch has a record that needs a producer with LargeRecords. Nothing was sent.
-var ErrLargeRecord = errors.New("a record needs larger Kafka batches")
 
 // Committer commits one task's batches, one at a time, while the task computes the next. One goroutine uses it.
 //
@@ -122,7 +120,7 @@ func (c *Committer) Begin(ctx context.Context, at *checkpoint.Checkpoint, offset
 		defer close(t.done)
 		defer ended()
 		t.last, t.err = t.run(ctx, c.producer)
-		t.End = time.Now()
+		t.Start, t.End = cmp.Or(c.producer.opened, t.Start), time.Now() // A wait to be admitted says nothing of the batch.
 	}()
 	return nil
 }
@@ -149,12 +147,6 @@ func (c *Committer) Finish() (Receipt, error) {
 
 func (t *transaction) run(ctx context.Context, p *Producer) (last int64, err error) {
 	change := p.changelogRecord(t.Start)
-	for change.Key, change.Value = range t.changes.All() {
-		t.outputs.measure(change)
-	}
-	if t.outputs.hasLarge && !p.largeRecords {
-		return 0, ErrLargeRecord
-	}
 	return p.commit(ctx, func(yield func(*record.Record) bool) {
 		if !t.outputs.drain(yield) {
 			return

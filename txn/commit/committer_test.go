@@ -1,17 +1,20 @@
 package commit
 
 import (
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
@@ -25,18 +28,20 @@ type task struct {
 	t *testing.T
 }
 
-func newProducer(t *testing.T, rig *txntest.Rig, largeRecords bool) *Producer {
+func newProducer(t *testing.T, rig *txntest.Rig) *Producer {
 	described, err := topics.Describe(t.Context(), rig.Client, rig.Rules.Written()...)
 	txntest.Must(t, err)
-	p, err := NewProducer(t.Context(), Config{Stage: rig.Stage, Topics: described, LargeRecords: largeRecords, Retried: func() {}})
+	set := brokers.New(rig.Stage)
+	t.Cleanup(set.Close)
+	set.Learn(described)
+	p, err := NewProducer(t.Context(), Config{Stage: rig.Stage, Brokers: set, Topics: described, Retried: func() {}})
 	txntest.Must(t, err)
-	t.Cleanup(p.Close)
 	return p
 }
 
 func newTask(t *testing.T) *task {
 	rig := txntest.New(t)
-	return &task{Rig: rig, Committer: NewCommitter(newProducer(t, rig, false), rig.EmptyStore()), t: t}
+	return &task{Rig: rig, Committer: NewCommitter(newProducer(t, rig), rig.EmptyStore()), t: t}
 }
 
 // change gives the open batch an output and a store entry with that key.
@@ -120,38 +125,35 @@ func TestAFencedTaskCommitsNothing(t *testing.T) {
 	k := newTask(t)
 	k.change("key", 1)
 	k.Hold(*new(core.Job), core.OpenBatch)
-	newProducer(t, k.Rig, false)
+	newProducer(t, k.Rig)
 	if k.begin(1); !IsFenced(k.finish()) {
 		t.Error("the commit did not fail as fenced")
 	}
 	k.hasCommittedNothing()
 }
 
-func TestOneFailedRecordFailsTheTransaction(t *testing.T) {
+// A barrier that the same producer committed afterwards would commit the rest of the failed transaction too.
+func TestOneDeniedRecordFailsTheTransactionAndTheProducer(t *testing.T) {
 	k := newTask(t)
-	k.Outbox().Add(&record.Record{Topic: "out", Partition: 5})
 	k.change("key", 1)
+	k.Outbox().Add(&record.Record{Topic: "out", Key: []byte("large"), Value: noise(2 << 20), Offset: 42})
 	k.begin(1)
-	if err := k.finish(); err == nil || !strings.Contains(err.Error(), "writing to out/5") {
-		t.Errorf("got %v, want the record's failure", err)
+	denial, denied := errors.AsType[*WriteError](k.finish())
+	if !denied || !errors.Is(denial, kerr.MessageTooLarge) || len(denial.Records) != 1 || denial.Records[0].Offset != 42 {
+		t.Fatalf("got %v, want the denial of the large record alone", denial)
+	}
+	denial.Records[0].Value = nil
+	txntest.Must(t, k.producer.try(t.Context(), denial.Records))
+	if _, err := k.producer.CommitBarrier(t.Context()); err == nil {
+		t.Error("the producer committed after its failure")
 	}
 	k.hasCommittedNothing()
 }
 
-func TestALargeRecordNeedsAnotherProducer(t *testing.T) {
-	k := newTask(t)
-	k.change("key", usualBatch)
-	if k.begin(1); !errors.Is(k.finish(), ErrLargeRecord) {
-		t.Error("the usual producer took the record")
-	}
-	k.hasCommittedNothing()
-
-	txntest.Must(t, k.store.Close())
-	k.Committer = NewCommitter(newProducer(t, k.Rig, true), k.EmptyStore())
-	k.change("key", usualBatch)
-	k.begin(1)
-	txntest.Must(t, k.finish())
-	k.hasCommitted("out", "key")
+func noise(size int) []byte {
+	data := make([]byte, size)
+	rand.Read(data)
+	return data
 }
 
 func TestARequestWithNoReplyEndsNoTransaction(t *testing.T) {

@@ -22,20 +22,26 @@ func transactionalID(stage *link.Stage, task int32) string {
 
 // Fence ends a task's open transaction and its owner's right to commit, without becoming its owner.
 func Fence(ctx context.Context, stage *link.Stage, task int32) error {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID = new(transactionalID(stage, task))
-	request.TransactionTimeoutMillis = int32(limits.TransactionTimeout.Milliseconds())
+	id := transactionalID(stage, task)
 	err := wait.WhileRetriable(ctx, func() error {
-		response, err := request.RequestWith(ctx, stage.Client)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(response.ErrorCode)
+		_, _, err := takeEpoch(ctx, stage.Client, id)
+		return err
 	})
 	if err != nil {
-		return fault.Explain(fmt.Errorf("fencing %s: %w", *request.TransactionalID, err), stage.Rules.ID)
+		return fault.Explain(fmt.Errorf("fencing %s: %w", id, err), stage.Rules.ID)
 	}
 	return nil
+}
+
+// takeEpoch aborts the open transaction of a transactional id, and takes the right to commit from whoever had it.
+func takeEpoch(ctx context.Context, coordinator kmsg.Requestor, id string) (producerID int64, epoch int16, err error) {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(limits.TransactionTimeout.Milliseconds())
+	response, err := request.RequestWith(ctx, coordinator)
+	if err != nil {
+		return 0, 0, err
+	}
+	return response.ProducerID, response.ProducerEpoch, kerr.ErrorForCode(response.ErrorCode)
 }
 
 // IsFenced reports that err means that another owner, or a timeout, has ended a producer's right to commit.

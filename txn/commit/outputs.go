@@ -17,13 +17,10 @@ var spareSlabs = sync.Pool{New: func() any { return new(slab) }}
 type outputs struct {
 	slabs []*slab
 	count int
-	// hasLarge is set when a record needs more than the usual Kafka batch.
-	hasLarge bool
 }
 
 // Add implements batch.Outbox. It keeps r's bytes, uncopied.
 func (o *outputs) Add(r *record.Record) {
-	o.measure(r)
 	i := o.count % slabSize
 	if i == 0 {
 		o.slabs = append(o.slabs, spareSlabs.Get().(*slab))
@@ -31,8 +28,6 @@ func (o *outputs) Add(r *record.Record) {
 	o.slabs[len(o.slabs)-1][i] = *r
 	o.count++
 }
-
-func (o *outputs) measure(r *record.Record) { o.hasLarge = o.hasLarge || !r.Fits(usualBatch) }
 
 // drain yields the records once, and reports whether yield took all. It lets go of them on the way, since
 // they keep whole fetches alive.

@@ -11,7 +11,7 @@ const (
 	// SessionTimeout is how long the group waits for a silent instance before it moves that instance's tasks.
 	SessionTimeout = 8 * time.Second
 
-	// MaxTasks is the most partitions that a source may have. Each is a task, with connections and a store of its own.
+	// MaxTasks is the most partitions that a source may have. Each is a task, with a store of its own.
 	MaxTasks = 4096
 	// Framing is the length prefix that franz-go counts as a part of a batch, and the broker does not.
 	Framing = 4

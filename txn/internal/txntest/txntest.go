@@ -40,8 +40,8 @@ type Rig struct {
 }
 
 // New returns a rig that lasts until the test ends.
-func New(t *testing.T) *Rig {
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "out", "t.s.changelog", "t.s.inbox", "t.s.journal"))
+func New(t *testing.T, options ...kfake.Opt) *Rig {
+	broker, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "out", "t.s.changelog", "t.s.inbox", "t.s.journal"))...)
 	Must(t, err)
 	t.Cleanup(broker.Close)
 	const file = "{name: t, kafka: {brokers: '%s'}, stages: [{name: s, source: {topic: in}, sinks: [{topic: out}]}]}"

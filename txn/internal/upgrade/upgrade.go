@@ -32,6 +32,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/state"
+	"github.com/eosproc/eosproc/txn/brokers"
 	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/commit"
@@ -155,25 +156,27 @@ func (u *Upgrader) raiseCheckpoints(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	set := brokers.New(u.Stage)
+	defer set.Close()
+	set.Learn(described)
 	var tasks errgroup.Group // It has no context, since one failure must not cut short the others' transactions.
 	tasks.SetLimit(8)
 	for _, task := range rand.Perm(int(described.Topics[u.Stage.Rules.Changelog()].Partitions)) {
 		if c := before[int32(task)]; c == nil || c.Format < journal.Format {
-			tasks.Go(func() error { return u.raiseCheckpoint(ctx, int32(task), described) })
+			tasks.Go(func() error { return u.raiseCheckpoint(ctx, set, int32(task), described) })
 		}
 	}
 	return tasks.Wait()
 }
 
 // raiseCheckpoint fences, commits a barrier and reads up to it, as a task does. So its commit is a link of the task's chain.
-func (u *Upgrader) raiseCheckpoint(ctx context.Context, task int32, described *topics.Description) error {
+func (u *Upgrader) raiseCheckpoint(ctx context.Context, set *brokers.Set, task int32, described *topics.Description) error {
 	ctx, cancel := context.WithTimeout(ctx, 6*limits.TransactionTimeout)
 	defer cancel()
-	producer, err := commit.NewProducer(ctx, commit.Config{Stage: u.Stage, Task: task, Topics: described, Retried: u.Retried})
+	producer, err := commit.NewProducer(ctx, commit.Config{Stage: u.Stage, Brokers: set, Task: task, Topics: described, Retried: u.Retried})
 	if err != nil {
 		return err
 	}
-	defer producer.Close()
 	c, err := u.finalCheckpoint(ctx, task, producer)
 	if err != nil {
 		return err
@@ -196,7 +199,7 @@ func (u *Upgrader) finalCheckpoint(ctx context.Context, task int32, producer *co
 		return nil, err
 	}
 	whole := offsets.Range{Topic: u.Stage.Rules.Changelog(), Partition: task, To: barrier + 1}
-	if whole.From, err = kafka.ListOffset(ctx, producer.Client(), whole.Topic, task, kafka.LogStart); err != nil {
+	if whole.From, err = kafka.ListOffset(ctx, u.Stage.Client, whole.Topic, task, kafka.LogStart); err != nil {
 		return nil, err
 	}
 	return changelog.LastCheckpoint(ctx, u.Stage, whole)

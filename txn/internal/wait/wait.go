@@ -21,9 +21,13 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // WhileRetriable repeats a Kafka request for as long as the broker's error says that it may yet succeed.
 func WhileRetriable(ctx context.Context, try func() error) error {
+	return While(ctx, func(err error) bool { return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) }, try)
+}
+
+// While calls try again for as long as its error is one to repeat. If ctx ends first, it returns the last error.
+func While(ctx context.Context, repeat func(error) bool, try func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		err := try()
-		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || Sleep(ctx, pause) != nil {
+		if err := try(); !repeat(err) || Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
