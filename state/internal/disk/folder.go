@@ -132,7 +132,7 @@ func (f Folder) Delete(name string) error {
 	if err := f.FS.Remove(f.File(name)); err != nil {
 		return unlessMissing(err)
 	}
-	return f.sync()
+	return unlessMissing(f.sync())
 }
 
 // Remove deletes a store. The format file goes first, so that whatever a crash leaves of the rest is
