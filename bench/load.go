@@ -39,9 +39,11 @@ type Load struct {
 	Keyless bool `json:"keyless,omitempty"`
 	// Rate is the number of events a second that Latency sends.
 	Rate int64 `json:"rate,omitempty"`
-	// Inflated, if set, packs the events into zstd batches that inflate to this many bytes. Their text then
+	// Inflated, if set, packs the events into batches that inflate to this many bytes. Their text then
 	// repeats itself, so that such a batch fits a topic with Kafka's default size limit.
 	Inflated int `json:"inflated_batch_bytes,omitempty"`
+	// Codec compresses those batches. It is gzip, lz4 or snappy, or else zstd is used.
+	Codec string `json:"codec,omitempty"`
 }
 
 // Base is the load that the headline figures are measured with.

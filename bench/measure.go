@@ -78,7 +78,7 @@ func (h *Harness) Rebuild(ctx context.Context, system System, load Load, rounds 
 			return err
 		}
 		for range rounds {
-			result, err := r.restart(ctx, news)
+			result, err := r.Restart(ctx, news)
 			if err != nil {
 				return err
 			}
@@ -89,8 +89,8 @@ func (h *Harness) Rebuild(ctx context.Context, system System, load Load, rounds 
 	return results, err
 }
 
-// restart times the way from a start to the commit of n new events.
-func (r *Run) restart(ctx context.Context, n int64) (Result, error) {
+// Restart times the way from a start to the commit of n new events.
+func (r *Run) Restart(ctx context.Context, n int64) (Result, error) {
 	began, err := r.StartOn(ctx, n)
 	if err != nil {
 		return Result{}, err

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -76,18 +77,19 @@ func (h *Harness) send(ctx context.Context, input *Input, n int64) error {
 	return s.flush()
 }
 
-// sendPacked is send for a load of large zstd batches. Batches leave only when flushed, as they would
+// sendPacked is send for a load of large compressed batches. Batches leave only when flushed, as they would
 // otherwise go out half full.
 func (h *Harness) sendPacked(ctx context.Context, input *Input, n int64) error {
 	load, largest := input.Load, &largestBatch{}
 	// One flush gives every partition a full batch, although the keys are not spread quite evenly.
 	chunk := int64(load.Inflated/load.Size) * int64(load.Partitions) * 11 / 10
-	zstd, err := kgo.DefaultCompressor(kgo.ZstdCompression())
+	codecs := map[string]kgo.CompressionCodec{"gzip": kgo.GzipCompression(), "lz4": kgo.Lz4Compression(), "snappy": kgo.SnappyCompression()}
+	compressor, err := kgo.DefaultCompressor(cmp.Or(codecs[load.Codec], kgo.ZstdCompression()))
 	if err != nil {
 		return err
 	}
 	s, err := h.newSender(ctx, input, 0, kgo.ManualFlushing(), kgo.MaxBufferedRecords(int(chunk)), kgo.WithHooks(largest),
-		kgo.WithCompressor(zstd), kgo.ProducerBatchMaxBytes(int32(load.Inflated)))
+		kgo.WithCompressor(compressor), kgo.ProducerBatchMaxBytes(int32(load.Inflated)))
 	if err != nil {
 		return err
 	}
@@ -102,11 +104,11 @@ func (h *Harness) sendPacked(ctx context.Context, input *Input, n int64) error {
 	return err
 }
 
-// largestBatch is the most bytes that a zstd batch had before it was compressed.
+// largestBatch is the most bytes that a batch had before it was compressed.
 type largestBatch struct{ atomic.Int64 }
 
 func (l *largestBatch) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
-	if batch.CompressionType == uint8(kgo.CodecZstd) {
+	if batch.CompressionType != uint8(kgo.CodecNone) {
 		l.Store(max(l.Load(), int64(batch.UncompressedBytes)))
 	}
 }

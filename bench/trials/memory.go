@@ -1,6 +1,7 @@
 package trials
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -32,6 +33,39 @@ func LargeReplies(size int) Trial {
 // SlowCall is Plain with a call that takes so long.
 func SlowCall(takes time.Duration) Trial { return calling(answering(takes, approval(""))) }
 
+// LargeState is Plain with each key keeping its last event's data. A second instance then rebuilds that state.
+func LargeState(ctx context.Context, setup Setup, o *Outcomes) error {
+	s := &stage{Setup: setup, settings: "state: {kept: null}, steps: [{set: {kept: value.data}}]"}
+	return s.run(ctx, func(ctx context.Context, r *bench.Run) error {
+		later := s.Load.Events / 4
+		if _, err := r.StartOn(ctx, s.Load.Events-later); err != nil {
+			return err
+		}
+		if err := r.Finish(ctx, true); err != nil {
+			return err
+		}
+		first := r.PeakMemory()
+		result, err := r.Restart(ctx, later)
+		result.PeakMemory = max(result.PeakMemory, first)
+		o.note(Instance)(result, nil)
+		return err
+	})
+}
+
+// LargeStash is Plain with a service that is down until the stage holds the whole load, which then drains.
+func LargeStash(ctx context.Context, setup Setup, o *Outcomes) error {
+	service, err := startService(answering(0, approval("")))
+	if err != nil {
+		return err
+	}
+	defer service.close()
+	service.close()
+	s := &stage{Setup: setup, settings: service.steps("")}
+	return s.workThrough(ctx, o, func() error {
+		return cmp.Or(s.awaitMetric(ctx, "eosproc_input_records_total", s.Load.Events), service.reopen())
+	})
+}
+
 func calling(handler http.HandlerFunc) Trial {
 	return func(ctx context.Context, setup Setup, o *Outcomes) error {
 		service, err := startService(handler)
@@ -52,12 +86,18 @@ func Idle(memory string) Trial {
 	}
 }
 
-// workThrough sends the whole load first, as a backlog is what makes a stage take the most memory.
-func (s *stage) workThrough(ctx context.Context, o *Outcomes) error {
+// workThrough sends the whole load first, as a backlog is what makes a stage take the most memory. It does what
+// is to be done meanwhile before it waits for the output.
+func (s *stage) workThrough(ctx context.Context, o *Outcomes, meanwhile ...func() error) error {
 	return s.run(ctx, func(ctx context.Context, r *bench.Run) error {
 		began, err := r.StartOn(ctx, s.Load.Events)
 		if err != nil {
 			return err
+		}
+		for _, do := range meanwhile {
+			if err := do(); err != nil {
+				return err
+			}
 		}
 		result, err := finish(ctx, r, began)
 		o.note(Instance)(result, nil)
