@@ -152,7 +152,7 @@ func (r *KeyReport) more(o KeyOptions, cli Invocation) (more []Advice) {
 		return more
 	}
 	if r.OpenLetters > int64(min(len(r.Letters), advisedLetters)) {
-		add(fmt.Sprintf("all %d open dead letters, a page at a time; retry and skip take each one's --id", r.OpenLetters), nil, "dlq", "list", "--key", r.Key.String())
+		add(fmt.Sprintf("all %d open dead letters, a page at a time; retry and skip take one by --id, or many by --reason", r.OpenLetters), nil, "dlq", "list", "--key", r.Key.String())
 	}
 	if !r.AuditsSince.IsZero() {
 		add("what operators did before "+r.AuditsSince.Format(time.RFC3339)+", which takes longer to find", &r.Key, "key", "--history")

@@ -63,8 +63,8 @@ type Stage struct {
 	loading chan struct{}
 }
 
-// loadSlots is how many changelog partitions are read at once.
-const loadSlots = 4
+// loadSlots is how many changelog partitions are read at once. Each may hold two fetches that have inflated twentyfold.
+const loadSlots = 2
 
 // Open connects to the plan's cluster.
 func Open(ctx context.Context, p *plan.Plan, stage *plan.Stage, options Options) (*Stage, error) {
