@@ -8,6 +8,7 @@ import (
 	"github.com/eosproc/eosproc/internal/clock"
 	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/core"
+	"github.com/eosproc/eosproc/processor/sinks"
 	"github.com/eosproc/eosproc/txn/fetch"
 	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/workers"
@@ -61,6 +62,7 @@ func newLoop(s *session) *loop {
 	stage, c, store := s.stage, s.checkpoint, s.follower.Store()
 	rules, layout := stage.Rules.WithSpellings(stage.spellings.Spellings), s.setting.layout
 	layout.Settles, layout.Regrown = c.Growth.Settles, c.Growth.Repeated || stage.agreed.Regrown
+	layout.Memory = sinks.Memory{Usable: s.memory.Usable(), Setting: int(stage.process.plan.Memory)}
 	l := &loop{session: s, processor: core.New(rules, layout, store, s.committer.Outbox(), c.Totals)}
 	l.copies = setup.CopiesInATurn(stage.Stage.Stage)
 	l.feeder = fetch.NewFeeder(s.fetcher, l.processor, store)

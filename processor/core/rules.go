@@ -47,6 +47,7 @@ type Layout struct {
 	SeveralSources bool
 	// Topics holds every topic that the stage writes.
 	Topics map[string]sinks.Topic
+	Memory sinks.Memory
 
 	// Reread is what the task had read before a reset that kept its state.
 	Reread offsets.Set

@@ -61,7 +61,7 @@ func newTurns(t *task) *turns {
 	rules, layout := t.rules, &t.layout
 	writer := sinks.NewWriter(sinks.Settings{
 		StageID: rules.ID, Routing: &rules.Routing, Sinks: rules.Sinks, Feeds: rules.Feeds,
-		Topics: layout.Topics, Withheld: layout.Withheld, BeganInFormat1: layout.BeganInFormat1,
+		Topics: layout.Topics, Withheld: layout.Withheld, BeganInFormat1: layout.BeganInFormat1, Memory: layout.Memory,
 	}, t.batch)
 	shared := &turn.Task{Routing: &rules.Routing, Initial: rules.State, Calls: t.notes, Emit: writer.Emit, Seen: &turn.SeenIDs{
 		Batch: t.batch, Keys: t.keys, Stash: t.stash, Schedule: t.schedule,

@@ -48,6 +48,7 @@ type Settings struct {
 	Withheld Withheld
 	// BeganInFormat1 is set if the sinks may still hold what a release with format 1 wrote.
 	BeganInFormat1 bool
+	Memory         Memory
 }
 
 // Writer makes one task's outputs. They collect in the turn, and reach the outbox only once nothing can fail any
@@ -174,6 +175,9 @@ func (w *Writer) evaluateKey(program *expression.Program, scope *expression.Scop
 }
 
 func (w *Writer) output(tx *turn.Tx, name string, topic *Topic, key, value []byte, headers []record.Header) error {
+	if err := w.count(tx, value); err != nil {
+		return err
+	}
 	if slices.Contains(w.Feeds, name) {
 		headers = stored.WithArrived(headers, w.StageID, &tx.In.Event, tx.At)
 	}
@@ -216,8 +220,6 @@ func (w *Writer) Send(tx *turn.Tx) {
 		}
 	}
 }
-
-func sameBytes(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // SendCopy sends the record as it is to a topic, outside any turn.
 func (w *Writer) SendCopy(tx *turn.Tx, name string) error {

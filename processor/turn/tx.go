@@ -64,6 +64,8 @@ type progress struct {
 	Attempt int
 	// At is the time of the turn on the stage's clock.
 	At int64
+	// OutputBytes counts the values that were made for outputs.
+	OutputBytes int
 	// NewNotes is set if the record has call notes that its copy in the stash lacks.
 	NewNotes bool
 	// Repeated is set if a step found the record's id among those it has seen.
@@ -140,7 +142,7 @@ func panicSite() []byte {
 func (tx *Tx) Undo(keepIDs bool) {
 	tx.SetValue(tx.Original)
 	tx.In.Scope.State, tx.stateChanged, tx.Outputs = tx.Owner.State, false, tx.Outputs[:0]
-	if !keepIDs {
+	if tx.OutputBytes = 0; !keepIDs {
 		tx.seen = tx.seen[:0]
 	}
 }

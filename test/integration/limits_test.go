@@ -91,8 +91,22 @@ func TestLimitOfABatchStopsTheStageAtItsOffset(t *testing.T) {
 	s.settings = fmt.Sprintf("memory: %dMiB", limitsBudgetMiB)
 	s.create("in", 1)
 	s.sendSqueezed("in", carrying("a", 1, filler(100<<20)))
-	s.launch("a", "run").expectFailure(s.full("in"), "offset 0")
+	s.launch("a", "run").expectFailure(s.full("in"), "offset 0", "set `memory: ")
 	s.expect("out")
+}
+
+func TestTooLittleMemoryDoesNotStartAndNamesWhatWould(t *testing.T) {
+	s := newScene(t, sequencer)
+	s.settings = "memory: 128MiB"
+	s.create("in", 1, "max.message.bytes=41943040")
+	s.launch("a", "run").expectFailure(s.full("in"), "Set `memory: 185MiB`")
+	if s.exists("seq.changelog") || s.exists("out") {
+		t.Error("the stage did not start, but created topics")
+	}
+	s.settings = "memory: 185MiB"
+	s.send("in", event("a", 1))
+	s.start("a")
+	s.expect("out", event("a", 1))
 }
 
 func TestLimitOfPartitions(t *testing.T) {

@@ -69,8 +69,8 @@ type Memory struct {
 func NewMemory(total int64, cores int) *Memory {
 	m := &Memory{total: int(total), StoresMoved: wait.NewSignal()}
 	m.Fetches, m.Batches = m.newPool(), m.newPool()
-	m.LargeBatches = make(wait.Permits, max(2, min(cores, m.usable()/memoryPerPermit)))
-	m.Restores = make(wait.Permits, max(1, min(cores+1, m.usable()/memoryPerPermit)))
+	m.LargeBatches = make(wait.Permits, max(2, min(cores, m.Usable()/memoryPerPermit)))
+	m.Restores = make(wait.Permits, max(1, min(cores+1, m.Usable()/memoryPerPermit)))
 	m.divide()
 	return m
 }
@@ -79,9 +79,10 @@ func (m *Memory) newPool() *budget.Pool { return budget.NewPool(0, m.StoresMoved
 
 func usableOf(total, tasks int) int { return max(total-programBytes-tasks*taskBytes, leastUsable) }
 
-func (m *Memory) usable() int { return usableOf(m.total, int(m.tasks.Load())) }
+// Usable returns the bytes that the program and its present tasks leave.
+func (m *Memory) Usable() int { return usableOf(m.total, int(m.tasks.Load())) }
 
-func (m *Memory) percent(share int) int { return m.usable() / 100 * share }
+func (m *Memory) percent(share int) int { return m.Usable() / 100 * share }
 
 // divide gives each stage with steps that wait an equal part, so that one stage's slow service holds up no other.
 func (m *Memory) divide() {
