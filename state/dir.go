@@ -66,6 +66,8 @@ type Dir struct {
 	// stores maps the path of an open folder to its store, and that of a claimed one to nil.
 	stores map[string]*Store
 	claims sync.WaitGroup
+	// largestShare is the largest that an idle store may still be using.
+	largestShare int
 	// retired holds the counts of the stores that were closed.
 	retired Stats
 	closed  bool
@@ -159,7 +161,6 @@ func (d *Dir) join(s *Store) {
 	defer d.mu.Unlock()
 	d.divideMemory()
 	s.committed.start()
-	d.fitStores()
 	d.stores[s.folder.Path] = s
 	d.claims.Done()
 }
@@ -172,19 +173,23 @@ func (d *Dir) leave(s *Store) {
 	d.divideMemory()
 }
 
+// divideMemory shrinks idle stores only once their share has fallen by a few percent. To do so for each store that
+// opens would cost the square of their number.
 func (d *Dir) divideMemory() {
-	d.share.Store(int64(shareOf(d.memory/100*int64(d.percent)-blockCacheBytes(d.memory), max(len(d.stores), 1), cap(d.applySlots))))
+	share := shareOf(d.memory/100*int64(d.percent)-blockCacheBytes(d.memory), max(len(d.stores), 1), cap(d.applySlots))
+	d.share.Store(int64(share))
+	if d.largestShare = max(d.largestShare, share); share < d.largestShare-d.largestShare/32 {
+		d.largestShare = share
+		d.fitStores()
+	}
 }
 
 // UsePercent has the stores use only a part of their budget from now on. They shrink in the background.
 func (d *Dir) UsePercent(percent int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	shrinks := percent < d.percent
 	d.percent = percent
-	if d.divideMemory(); shrinks {
-		d.fitStores()
-	}
+	d.divideMemory()
 }
 
 func (d *Dir) fitStores() {

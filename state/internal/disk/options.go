@@ -40,9 +40,9 @@ func (d *Disk) options(caches Caches) *pebble.Options {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.Check(info.Details) },
 			CompactionEnd:   func(pebble.CompactionInfo) { d.compacted.Store(true) },
 		},
-		// Everything arrives as finished tables, so the memtable stays empty.
+		// Everything arrives as finished tables, so the memtable stays empty. Its size is taken from the block cache.
 		DisableWAL:   true,
-		MemTableSize: 32 << 10,
+		MemTableSize: 4 << 10,
 		// Each table spans the whole key range, so a compaction rewrites all that lies below it. This
 		// lets eight tables gather first, since Pebble counts each twice.
 		L0CompactionThreshold: 16,
