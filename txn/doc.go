@@ -1,6 +1,6 @@
 // Package txn runs stages on Kafka, exactly once.
 //
-// Each task has one transactional client, and commits a batch's outputs, changelog records, checkpoint
+// Each task has one transactional producer, and commits a batch's outputs, changelog records, checkpoint
 // and group offsets in one transaction. Whoever holds a task's current producer epoch read the changelog
 // after getting it, and nobody else can commit. So commits form one chain, whatever the group believes.
 //
@@ -25,6 +25,7 @@
 //	checkpoint, journal   what is stored about a task, and about a stage
 //	topics, setup, edits  a start: providing topics, agreeing, and checking an edited topology
 //	group                 the consumer group
+//	brokers               the connections and the leaders that a stage's tasks share
 //	pacing                when to commit and fetch, and how much
 //	clockwatch            how far the stage's clock may go
 //	spellings             the keys of stages that began in format 1
