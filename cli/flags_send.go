@@ -109,6 +109,8 @@ func resultOf(c operate.Command) string {
 		result += "; wrote dead letter " + c.Wrote.String()
 	}
 	switch {
+	case c.Interrupted != "":
+		result += "; step " + c.Interrupted + " was running for it, and may have acted; the key goes on once that step has returned"
 	case c.Wait == stored.Gap:
 		result += "; the key now waits for a missing number"
 	case c.Wait == stored.Retrying:

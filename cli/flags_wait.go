@@ -24,7 +24,7 @@ func newWaitFlags(action stored.Action) *waitFlags {
 func (f *waitFlags) register(cmd *cobra.Command) {
 	f.sendFlags.register(cmd)
 	r := &f.request
-	reasonFlag(cmd, &r.Reason, "act only on the keys with this wait (gap, retry, parked), or on the dead letters with this `REASON`")
+	reasonFlag(cmd, &r.Reason, "act only on the keys with this wait (gap, retry, parked, busy), or on the dead letters with this `REASON`")
 	cmd.Flags().BoolVar(&f.all, "all", false, "act on every key")
 	textFlag(cmd, &r.ID, "id", "act only on the dead letter with this `ID`, such as 3-17")
 	cmd.Flags().Func("record", "act only if the key waits for the record at `TOPIC/PARTITION@OFFSET`", func(text string) error {
@@ -46,8 +46,6 @@ func (f *waitFlags) readKey(args []string) (err error) {
 		return usageErrorf("give a key, a dead letter's --id, or --all; `eosproc keys` lists the waiting keys")
 	case (r.Gap != nil || r.Record != nil || r.Attempt != nil) && (f.all || r.PicksLetters()):
 		return usageErrorf("--gap, --record and --attempt name the wait of one key, so they cannot go with --all, --id or the reason for a dead letter")
-	case wait == stored.Busy:
-		return usageErrorf("a busy key goes on by itself when its step returns; no command can end that wait")
 	case wait == stored.Clock:
 		return usageErrorf("a key that waits for the clock goes on by itself when the input has been read; `eosproc status` names that input")
 	case wait == stored.Gap && r.Action == stored.Retry:

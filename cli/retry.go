@@ -20,6 +20,7 @@ func retryCommand(a *app) *cobra.Command {
 		Short: "Try a key's failed record again",
 		Long: "Try a key's failed record again now: the dead letter that has stopped (parked) the key, or the record that waits\n" +
 			"for its next attempt. A dead letter with the reason conflict is left out, as it cannot pass without a new --value.\n" +
+			"A call or handler that has been running for long is interrupted, and tried again once it has returned.\n" +
 			"However often you run this, a record takes effect at most once, and a call that has succeeded is not made again.",
 		Example: "  eosproc retry A1\n  eosproc retry A1 --value fixed.json\n  eosproc retry --all --reason exhausted",
 		Args:    atMostOne("KEY"),

@@ -37,6 +37,9 @@ func (cs *commands) obey(c *stored.Command) {
 	if k != nil {
 		audit.Wait = k.Wait()
 	}
+	if audit.Done && c.Action == stored.Skip && c.Retrying != nil {
+		audit.Interrupted = cs.skippedStep(k)
+	}
 	if newest := totals.LastSerial(); newest > before.LastSerial() {
 		audit.Wrote = &stored.LetterID{Task: cs.layout.Task, Serial: newest}
 		result += fmt.Sprintf("; wrote dead letter %s", audit.Wrote)

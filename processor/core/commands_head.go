@@ -24,9 +24,9 @@ func (cs *commands) endHeadWait(k *keys.Key, c *stored.Command) (string, error) 
 	}
 	head := cs.stash.Peek(k.QueueHead())
 	c.Retrying.Topic = stored.Clip(c.Retrying.Topic)
-	switch {
-	case running != nil && running.skipped:
-		return "", fmt.Errorf("the key still waits for step %s to return for a record that was skipped", cs.rules.Steps[running.step].Name)
+	switch step := cs.skippedStep(k); {
+	case step != "":
+		return "", fmt.Errorf("the key still waits for step %s to return for a record that was skipped", step)
 	case head.Event == nil || head.Origin() != *c.Retrying || k.Wait() == stored.Parked && k.RetryAt == 0:
 		return "", fmt.Errorf("record %s does not wait for a retry or a step now", c.Retrying)
 	case c.Action == stored.Skip:
@@ -53,6 +53,17 @@ func (cs *commands) skipHead(k *keys.Key, e stored.Event, running *attempt) stri
 	cs.letters.open(k, &e, l)
 	cs.letters.close(k, l)
 	return result
+}
+
+// skippedStep names the step that still runs for a record of k that was skipped, if there is one.
+func (cs *commands) skippedStep(k *keys.Key) string {
+	if k == nil || !k.Running {
+		return ""
+	}
+	if a := cs.jobs.of(k.Name()); a.skipped {
+		return cs.rules.Steps[a.step].Name
+	}
+	return ""
 }
 
 // interruptForRetry changes nothing of the record, because only the running step knows which idempotency key it

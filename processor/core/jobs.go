@@ -98,6 +98,7 @@ func (t *turns) newAttempt() *attempt {
 // resume goes on with an attempt whose job has run. The attempt may be suspended again at a later step.
 func (t *turns) resume(a *attempt) {
 	k, skipped, err := a.Owner, a.skipped, t.resultOf(a)
+	againNow := errors.Is(err, errInterrupted) && a.pause == 0
 	bytes := t.jobs.unweigh(a, t.jobs.steps[a.step])
 	t.jobs.close(a, err)
 	if t.batch.Budget.Wake(0); bytes > lightJob { // A light one is about as large as what its outputs are counted with.
@@ -106,6 +107,9 @@ func (t *turns) resume(a *attempt) {
 	k.Running, a.Concurrent = false, false
 	switch {
 	case skipped:
+	case againNow: // The key stays busy, since the operator's retry has not failed.
+		t.settle(a, err)
+		k.RetryAt, k.Waitlisted = 0, 0
 	case err != nil:
 		t.settle(a, err)
 	default:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/calls"
+	"github.com/eosproc/eosproc/processor/turn"
 )
 
 const (
@@ -18,8 +19,12 @@ const (
 // jobs bounds a task's open jobs, and decides who waits when there is no room for another.
 //
 // A step that is merely slower than the input makes the task stop reading, so the backlog stays in Kafka. A step
-// that fails does not: its keys wait in the stash, on its waitlists, and the task reads on for the keys that do not
-// need the step or that it would serve. A key on a waitlist takes no memory and no slot.
+// that has stalled, or whose service holds calls back, does not: its keys wait in the stash, on its waitlists, and
+// the task reads on for the keys that do not need the step or that it would serve. A key on a waitlist takes no
+// memory and no slot.
+//
+// Calls that fail promptly do not stall their step, so those records keep the order of the input. A good key behind a
+// run of bad ones is then answered after they have failed, which is what shows that they are no outage.
 //
 // Jobs are counted apart by the way that they came, and each way has the whole limit. So retries cannot crowd out
 // first attempts, nor can the backlog of an outage and the input crowd out each other.
@@ -46,7 +51,7 @@ type stepJobs struct {
 	service *calls.Service
 	// seated is by way.
 	seated [asRetry + 1]int
-	// failures counts the first attempts that have failed since one did not. overdue counts the open jobs that are.
+	// failures counts the first attempts in a row that failed, and not promptly. overdue counts the open jobs that are.
 	failures, overdue int
 	stepMemory
 }
@@ -100,7 +105,7 @@ func (j *jobs) full() bool {
 // isFree reports that the limits allow one more job in a seat.
 func (j *jobs) isFree(s seat) bool {
 	switch seated := &s.step.seated; {
-	case j.memory.spent() && (s.way != directly || s.step.stalled()):
+	case j.lacksMemoryFor(s):
 		return false
 	case s.way == asRetry && s.step.stalled(): // Keys that have not failed are the likelier to get through.
 		return seated[asRetry] == 0 || seated[directly]+seated[asUntried]+seated[asRetry] < s.step.Concurrency
@@ -144,7 +149,7 @@ func (j *jobs) close(a *attempt, err error) {
 	switch step := j.steps[a.step]; {
 	case a.overdue:
 		step.overdue--
-	case !mayPass(err):
+	case !mayPass(err), turn.VerdictOf(err).Prompt:
 		step.failures = 0
 	case a.seat.way != asRetry:
 		step.failures++
@@ -165,6 +170,7 @@ func (j *jobs) noteOverdue(a *attempt) {
 		step.failures++
 	}
 	a.overdue = true
+	step.leak(&a.weight)
 	a.seat.leave()
 	a.reserved.leave()
 }

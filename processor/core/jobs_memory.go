@@ -28,16 +28,16 @@ type jobMemory struct {
 type stepMemory struct {
 	// open counts the step's jobs, and slotBytes is what each takes while it runs.
 	open, slotBytes int
-	// direct is the weight of those that came directly.
-	direct int
+	// direct is the weight of those that came directly, and leaked that of the overdue ones, which may never end.
+	direct, leaked int
 	// made is how much the step's jobs have lately added to their turns. A handler may emit far more than it is given.
 	made int
 }
 
 // weight is the memory of one open job, beside its slot.
 type weight struct {
-	bytes, given int
-	direct       bool
+	bytes, given   int
+	direct, leaked bool
 }
 
 // LimitJobs has the task open no further job once the open ones take so many bytes, and has each step's large replies
@@ -68,6 +68,21 @@ func (j *jobs) outOfMemory() bool {
 	return direct >= j.memory.limit/4
 }
 
+// lacksMemoryFor reports that a record must wait in the stash and not take a seat. Jobs that hang may hold all the
+// memory, so one job may still come each way, unless it is this step's own handlers that have leaked it.
+func (j *jobs) lacksMemoryFor(s seat) bool {
+	switch m := &j.memory; {
+	case !m.spent():
+		return false
+	case s.step.leaked > m.limit/2:
+		return true
+	case s.way == directly && !s.step.stalled(): // The input waits instead.
+		return false
+	default:
+		return m.bytes == 0 || s.step.seated[s.way] > 0
+	}
+}
+
 // weigh counts the job that an attempt has just become.
 func (j *jobs) weigh(a *attempt, step *stepJobs) {
 	given := a.Bytes()
@@ -93,7 +108,17 @@ func (j *jobs) count(a *attempt, step *stepJobs, sign int) {
 	j.memory.bytes += sign*a.weight.bytes + (min(step.open, step.Concurrency)-running)*step.slotBytes
 	if a.weight.direct {
 		step.direct += sign * a.weight.bytes
+	} else if a.weight.leaked {
+		step.leaked += sign * a.weight.bytes
 	}
+}
+
+// leak keeps an overdue job counted, but not against the input.
+func (m *stepMemory) leak(w *weight) {
+	if w.direct {
+		m.direct -= w.bytes
+	}
+	w.direct, w.leaked, m.leaked = false, true, m.leaked+w.bytes
 }
 
 // detach gives a record bytes of its own if it may become a job, which would otherwise keep its whole fetch alive.

@@ -113,6 +113,8 @@ type Audit struct {
 	Wait Wait `json:"wait"`
 	// Wrote is the last dead letter that the command led to at once.
 	Wrote *LetterID `json:"wrote,omitempty"`
+	// Interrupted names the step that was running for a record that was skipped.
+	Interrupted string `json:"interrupted,omitempty"`
 	// Refused means that the record cannot be retried as asked, and still waits.
 	Refused bool `json:"refused,omitempty"`
 	// Forwarded means that the record went to another task, so this audit cannot tell what became of it.

@@ -17,8 +17,10 @@ type Verdict struct {
 	// Reason is set if a retry cannot help, and the record becomes a dead letter at once.
 	Reason stored.Reason
 	// Wait is the least time before the next attempt.
-	Wait  time.Duration
-	cause error
+	Wait time.Duration
+	// Prompt is set for a failure that did not keep its slot until a timeout.
+	Prompt bool
+	cause  error
 }
 
 // Action is the kind of a Verdict.
@@ -90,6 +92,13 @@ func RetryAfter(cause error, wait time.Duration) error { return &Verdict{Wait: w
 // Postpone tries the record again after a wait, without using up an attempt.
 func Postpone(cause error, wait time.Duration) error {
 	return &Verdict{Action: Postponed, Wait: wait, cause: cause}
+}
+
+// Promptly marks a result of RetryAfter or Postpone as Prompt.
+func Promptly(failure error) error {
+	verdict := *VerdictOf(failure)
+	verdict.Prompt = true
+	return &verdict
 }
 
 // BadExpression is the error for an expression that failed on a record.

@@ -59,6 +59,8 @@ type Command struct {
 	Wait stored.Wait `json:"wait,omitempty"`
 	// Wrote is the last dead letter that the command led to at once.
 	Wrote *stored.LetterID `json:"wrote,omitempty"`
+	// Interrupted is as in stored.Audit.
+	Interrupted string `json:"interrupted,omitempty"`
 
 	task int32
 	// began is when the wait began, or the dead letter was written.

@@ -100,9 +100,10 @@ const (
 
 // result is the part of a Command that its audit record decides.
 type result struct {
-	Outcome Outcome          `json:"outcome"`
-	Detail  string           `json:"detail,omitempty"`
-	Wrote   *stored.LetterID `json:"wrote,omitempty"`
+	Outcome     Outcome          `json:"outcome"`
+	Detail      string           `json:"detail,omitempty"`
+	Interrupted string           `json:"interrupted,omitempty"`
+	Wrote       *stored.LetterID `json:"wrote,omitempty"`
 }
 
 func indexKey(i int) []byte { return stored.AppendSlot(nil, int64(i)) }

@@ -84,7 +84,7 @@ func (d *delivery) noteWait(key Key, wait stored.Wait) { d.waits.Set([]byte(key)
 // resultOf also reports whether a retried record may have failed again, or may still do so, which the audit record
 // cannot tell.
 func resultOf(audit stored.Audit) (r result, uncertain bool) {
-	switch r.Detail, r.Wrote = audit.Result, audit.Wrote; {
+	switch r.Detail, r.Wrote, r.Interrupted = audit.Result, audit.Wrote, audit.Interrupted; {
 	case audit.Forwarded:
 		r.Outcome = SentHome
 	case audit.Done:

@@ -115,6 +115,18 @@ func TestARunOfBadKeysStopsNoOtherKey(t *testing.T) {
 	}
 }
 
+func TestBadKeysThatShareABacklogWithGoodOnesRunOutOfRetries(t *testing.T) {
+	simulate(t, "500", oneCall, func(k *task) {
+		k.answer = badKeysGet(500)
+		k.send("bad", 1000)
+		k.send("a good one", 100)
+		k.run(time.Second)
+		k.expect(100, 0)
+		k.run(3 * time.Minute)
+		k.expect(100, 1000)
+	})
+}
+
 func TestTheNewestKeysPassARunOfBadOnesThatWereNeverTried(t *testing.T) {
 	for fault, patience := range map[int]time.Duration{503: time.Second, neverAnswer: time.Minute} {
 		simulate(t, fmt.Sprint(fault), oneCall, func(k *task) {

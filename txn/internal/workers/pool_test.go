@@ -188,3 +188,22 @@ func TestRetryInterruptsARunningCall(t *testing.T) {
 		})
 	}
 }
+
+func TestHandlersThatLeakTheTasksMemoryStopOnlyTheirOwnStep(t *testing.T) {
+	const steps = `steps: [{handler: h, when: 'key startsWith "hung"'}, {when: 'key startsWith "k"', call: {url: 'http://a'}}]`
+	simulate(t, "leak", steps, func(k *task) {
+		d := hang(k)
+		k.processor.LimitJobs(100<<10, nil)
+		k.answer = failsUntil(20*time.Minute, 503)
+		k.send("hung", 200)
+		k.send("k", 20)
+		k.run(21 * time.Minute)
+		if k.expect(20, 0); d.running.Load() > 100 {
+			k.t.Errorf("%d handlers hang, each with over 1 KiB", d.running.Load())
+		}
+		k.handle = func(context.Context, *processor.Tx) error { return nil }
+		close(d.released)
+		k.run(2 * time.Second)
+		k.expect(220, 0)
+	})
+}

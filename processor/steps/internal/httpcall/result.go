@@ -36,6 +36,8 @@ type result struct {
 	retryAfter time.Duration
 	// misdirected is set if the service says that the connection leads to the wrong server.
 	misdirected bool
+	// timedOut is set if the call took its whole timeout, be it to connect or to answer.
+	timedOut bool
 }
 
 // verdict is the step's error. A failure that is excused spends none of the key's attempts.
@@ -45,10 +47,15 @@ func (r result) verdict(excused bool) error {
 		return nil
 	case r.Lasts:
 		return turn.Reject(r.Err)
-	case excused:
-		return turn.Postpone(r.Err, max(r.retryAfter, calls.OutagePause))
 	}
-	return turn.RetryAfter(r.Err, r.retryAfter)
+	failure := turn.RetryAfter(r.Err, r.retryAfter)
+	if excused {
+		failure = turn.Postpone(r.Err, max(r.retryAfter, calls.OutagePause))
+	}
+	if r.timedOut {
+		return failure
+	}
+	return turn.Promptly(failure)
 }
 
 // broken is the result of a request that got no whole reply.
@@ -58,10 +65,10 @@ func (c *Caller) broken(ctx context.Context, err error, connecting bool) result 
 	case ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded):
 		r.Err = fmt.Errorf("cannot call %s: %w", c.URL.origin, err)
 	case connecting:
-		r.Err = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout)
+		r.Err, r.timedOut = fmt.Errorf("cannot connect to %s within %s", c.URL.origin, c.Timeout), true
 	default:
 		r.Call, r.Did = fault.CallTimedOut, "answered no call within "+c.Timeout.String()
-		r.Err = fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout)
+		r.Err, r.timedOut = fmt.Errorf("%s did not answer within %s", c.URL.origin, c.Timeout), true
 	}
 	return r
 }
