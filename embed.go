@@ -122,8 +122,9 @@ func (o Options) token(topology string, log *slog.Logger) string {
 	return access.Keep(topology, log)
 }
 
-// Run works until ctx ends, then commits, hands its tasks over and returns nil. It returns earlier only
-// if it cannot start, or with an error that a retry cannot cure. An Engine runs once.
+// Run works until ctx ends, then commits, hands its tasks over and returns nil. A stage that meets an error
+// which needs a person stops alone, and is tried again from time to time. Run returns earlier only if it cannot start,
+// or once every stage has stopped. An Engine runs once.
 func (e *Engine) Run(ctx context.Context) error {
 	if e.ran.Swap(true) {
 		return errors.New("an Engine runs once: load the topology again")
@@ -132,7 +133,8 @@ func (e *Engine) Run(ctx context.Context) error {
 	return e.engine.Run(ctx)
 }
 
-// Ready reports that every stage has joined its group, and that every task of this Engine is running.
+// Ready reports that every stage has joined its group, and that every task of this Engine is running. It is false
+// while a stage or a task has stopped, and Handler's /readyz then says why.
 func (e *Engine) Ready() bool { return e.engine.Ready() }
 
 // Handler returns what `eosproc run` serves on its HTTP address: /metrics, /livez, /readyz, the status page

@@ -15,6 +15,7 @@ import (
 	"github.com/eosproc/eosproc/txn/internal/growth"
 	"github.com/eosproc/eosproc/txn/internal/upgrade"
 	"github.com/eosproc/eosproc/txn/internal/wait"
+	"github.com/eosproc/eosproc/txn/internal/workers"
 	"github.com/eosproc/eosproc/txn/journal"
 	"github.com/eosproc/eosproc/txn/setup"
 	"github.com/eosproc/eosproc/txn/spellings"
@@ -144,10 +145,14 @@ func (s *stage) run() error {
 	return context.Cause(s.running)
 }
 
-// guard stops the stage when do returns or panics.
+// guard stops the stage if do fails or panics.
 func (s *stage) guard(do func(context.Context) error) {
 	var err error
-	defer func() { s.stop(err) }()
+	defer func() {
+		if err != nil {
+			s.stop(err)
+		}
+	}()
 	defer fault.Recover(&err)
 	err = do(s.running)
 }
@@ -170,6 +175,7 @@ func (s *stage) work(ctx context.Context) error {
 	var watching sync.WaitGroup
 	watching.Go(func() { s.guard(s.watchClock) })
 	watching.Go(func() { s.guard(s.tidy) })
+	watching.Go(func() { s.guard(s.watchSteps) })
 	s.guard(s.keepUp)
 	s.tasks.endAll()
 	s.membership.Leave()
@@ -179,5 +185,10 @@ func (s *stage) work(ctx context.Context) error {
 
 func (s *stage) watchClock(ctx context.Context) error {
 	s.clock.Run(ctx, s.reporter(ctx, "ending a stop-waiting"))
+	return ctx.Err()
+}
+
+func (s *stage) watchSteps(ctx context.Context) error {
+	workers.Lookout{Steps: s.Rules.Steps, Stragglers: &s.stragglers, Board: &s.Troubles, Log: s.Log}.Run(ctx)
 	return ctx.Err()
 }

@@ -94,7 +94,11 @@ func Explain(err error, stageID string) error {
 	if class.Advice == "" || Explained(err) {
 		return err
 	}
-	return &marked{fmt.Errorf("%w. %s", err, strings.ReplaceAll(class.Advice, "{stage}", stageID)), class}
+	stop := "."
+	if strings.HasSuffix(err.Error(), stop) { // Kafka's own texts are sentences.
+		stop = ""
+	}
+	return &marked{fmt.Errorf("%w%s %s", err, stop, strings.ReplaceAll(class.Advice, "{stage}", stageID)), class}
 }
 
 // Panic is a panic in eosproc's own code. It concerns the stage, since what the stage's tasks share is then in doubt.

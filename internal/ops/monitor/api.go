@@ -32,6 +32,7 @@ func withAPI(rest http.Handler, engine Inspected, guard *access.Guard) http.Hand
 	mux.HandleFunc("GET /api/stages/{stage}/stuck", a.stuck)
 	mux.HandleFunc("GET /api/stages/{stage}/tasks/{task}/{kind}", guard.Protect(a.query))
 	mux.HandleFunc("GET /api/stages/{stage}/troubles", guard.Protect(a.troubles))
+	mux.HandleFunc("GET /api/stages/{stage}/troubles-of/{other}", a.troublesOfOther)
 	mux.HandleFunc("GET /api/stages/{stage}/pass", guard.Protect(a.pass))
 	mux.HandleFunc("POST "+access.SealedPath, guard.Unseal(mux))
 	return mux
@@ -48,6 +49,11 @@ func (a api) pass(w http.ResponseWriter, r *http.Request) {
 
 func (a api) troubles(w http.ResponseWriter, r *http.Request) {
 	a.reply(w, r, operate.Answer{Troubles: a.engine.Troubles()[r.PathValue("stage")]})
+}
+
+// troublesOfOther is for a stage whose group this instance has left, so that only another stage can vouch for it.
+func (a api) troublesOfOther(w http.ResponseWriter, r *http.Request) {
+	a.reply(w, r, operate.Answer{Troubles: trouble.WithoutDetails(a.engine.Troubles()[r.PathValue("other")])})
 }
 
 // tasks needs no token, because it shows nothing from a record.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// stopped is the phase of a task that no instance owns.
-	stopped txn.Phase = "stopped"
+	// stopped is also the phase of a task that no instance owns.
+	stopped = txn.Stopped
 	// assigned is the phase of a task whose owner cannot be asked.
 	assigned txn.Phase = "assigned"
 )
@@ -49,6 +49,14 @@ type Task struct {
 
 // Status describes every task. Its error wraps offline.ErrNeverRan if there are none yet.
 func (s *Stage) Status(ctx context.Context) (Status, error) {
+	status, err := s.statusOfGroup(ctx)
+	if ctx.Err() == nil {
+		s.addStops(ctx, &status)
+	}
+	return status, err
+}
+
+func (s *Stage) statusOfGroup(ctx context.Context) (Status, error) {
 	status := Status{Stage: s.Name(), Instances: []Instance{}, Tasks: []Task{}, Troubles: []Trouble{}}
 	v, err := s.survey(ctx)
 	if err != nil {
