@@ -15,7 +15,7 @@ export CGO_ENABLED = 0
 LINT_VERSION  := 2.15.0
 GO_BUILD       = go build -ldflags '-X github.com/eosproc/eosproc/cli.version=$(VERSION)'
 ARCHIVE        = eosproc-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
-UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(test/integration|deploy|internal/ops/page)$$')
+UNIT_PACKAGES  = $(shell go list ./... | grep -Ev '/(test/integration|test/browser|deploy)$$')
 RACE_PACKAGES  = . ./state ./txn/... ./processor/... ./test/simulation
 KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAFKA .)))
 # The integration tests mostly wait, so more of them than cores run at once. Go's cache of results
@@ -23,7 +23,7 @@ KAFKA_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' EOSPROC_KAF
 INTEGRATION    = go test -count=1 -parallel 4 -timeout 30m $(TEST_FLAGS)
 
 .DEFAULT_GOAL := build
-.PHONY: build demo generate test test-race test-kafka simulate controls fuzz test-deploy lint dist kafka bench pgo chaos help
+.PHONY: build demo generate test test-race test-kafka simulate controls fuzz test-deploy screenshots lint dist kafka bench pgo chaos help
 
 build: ## Build bin/eosproc
 	$(GO_BUILD) -o bin/eosproc ./cmd/eosproc
@@ -61,8 +61,12 @@ fuzz: ## Run every fuzz target for FUZZTIME
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
-test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool and Chromium)
-	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./internal/ops/page
+test-deploy: ## Test the alerts, the dashboard and the status page (needs Prometheus, promtool, Chromium, nginx, Java and root)
+	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./deploy ./test/browser
+
+screenshots: ## Write each state of the status page into bin/screenshots, and renew the README's picture
+	EOSPROC_NEED_TOOLS=1 go test -count=1 $(TEST_FLAGS) ./test/browser -shots $(CURDIR)/bin/screenshots
+	cp bin/screenshots/stuck-wide.png docs/images/status-page.png
 
 lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 	go vet ./...

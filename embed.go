@@ -89,7 +89,7 @@ func (o Options) engine(p *plan.Plan, file string) (*Engine, error) {
 	if _, _, err := net.SplitHostPort(o.HTTPAddress); err != nil && o.HTTPAddress != "" {
 		return nil, fmt.Errorf("Options.HTTPAddress is %q; use host:port, such as 127.0.0.1:8080", o.HTTPAddress)
 	}
-	shown := page.Options{Plan: p, File: file, ManyStages: len(p.Stages) > 1}
+	shown := page.Options{Plan: p, Stages: slices.Clone(p.Stages), File: file}
 	for _, name := range o.Stages {
 		if _, err := p.Stage(name); err != nil {
 			return nil, err

@@ -32,6 +32,8 @@ type runFlags struct {
 	embedded              bool
 	partitions            int32
 	forDemo               bool
+	// allStages are the topology's, whichever of them --stage picks.
+	allStages []*plan.Stage
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -108,6 +110,7 @@ func (f *runFlags) plan(a *app) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.allStages = p.Stages
 	if p.Stages, err = namedOrAll(p, f.stage); err != nil {
 		return nil, err
 	}
@@ -140,7 +143,7 @@ func (f *runFlags) serve(a *app, p *plan.Plan, engine *txn.Engine) (stop func(),
 	if p.OpenHTTP = token == "" && f.onEmbeddedBroker() && access.IsLoopback(p.HTTP); token == "" && !p.OpenHTTP {
 		token = access.Keep(p.Name, a.log)
 	}
-	shown := page.Options{Plan: p, File: a.file, Token: token, ManyStages: len(p.Stages) > 1 || f.stage != ""}
+	shown := page.Options{Plan: p, Stages: f.allStages, File: a.file, Token: token}
 	return monitor.Serve(listener, engine, shown, a.log), nil
 }
 

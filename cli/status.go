@@ -9,10 +9,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eosproc/eosproc/internal/ops/access"
+	"github.com/eosproc/eosproc/internal/ops/health"
 	"github.com/eosproc/eosproc/internal/ops/offline"
 	"github.com/eosproc/eosproc/internal/ops/operate"
 	"github.com/eosproc/eosproc/processor/stored"
@@ -23,7 +25,7 @@ func statusCommand(a *app) *cobra.Command {
 	var f stageFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each task's instance, lag and waiting keys",
+		Short: "Show what is wrong, and each task's instance, lag and waiting keys",
 		Long: "Show every task of every stage, across all instances. This also works when no instance is running.\n\n" +
 			"  LAG          input offsets after the task's last commit\n" +
 			"  RELEASED     records that have passed through the steps\n" +
@@ -43,7 +45,7 @@ func showStatus(ctx context.Context, a *app, f stageFlags) error {
 	if err != nil {
 		return err
 	}
-	statuses := []operate.Status{}
+	statuses := []stageStatus{}
 	var links []string
 	var failure error // One stage's failure must not hide the other stages.
 	for _, planned := range stages {
@@ -57,10 +59,12 @@ func showStatus(ctx context.Context, a *app, f stageFlags) error {
 		}
 		stage.Close()
 		if err != nil && !errors.Is(err, offline.ErrNeverRan) {
-			printTroubles(a.stderr, status.Troubles)
+			for _, found := range health.Troubles(status.Stage, status.Troubles) {
+				printFinding(a.stderr, found, operate.Invocation{})
+			}
 			failure = errors.Join(failure, err)
 		} else {
-			statuses = append(statuses, status)
+			statuses = append(statuses, judged(a, p, status))
 		}
 	}
 	if f.json {
@@ -70,7 +74,7 @@ func showStatus(ctx context.Context, a *app, f stageFlags) error {
 		if i > 0 {
 			fmt.Fprintln(a.stdout)
 		}
-		if err := printStatus(a, p, status); err != nil {
+		if err := printStatus(a.stdout, status); err != nil {
 			return err
 		}
 	}
@@ -93,101 +97,74 @@ func pageLink(ctx context.Context, stage *operate.Stage, status operate.Status, 
 	return link
 }
 
-func printStatus(a *app, p *plan.Plan, s operate.Status) error {
+// stageStatus is a status, with the same findings as on the status page.
+type stageStatus struct {
+	operate.Status
+	Findings []health.Finding `json:"findings"`
+	cli      operate.Invocation
+}
+
+func judged(a *app, p *plan.Plan, s operate.Status) stageStatus {
 	var hint stageFlags
 	if len(p.Stages) > 1 {
 		hint.stage = s.Stage
 	}
 	cli := hint.invocation(a)
-	if s.Homes == 0 {
-		printLine(a.stdout, "stage %s %v", s.Stage, offline.ErrNeverRan)
-		if printTroubles(a.stdout, s.Troubles); len(s.Troubles) > 0 {
-			return nil
-		}
-		printLine(a.stdout, "To start it: %s", cli.Line(nil, "run"))
-		return nil
-	}
-	printLine(a.stdout, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
-	if s.Upgrade != "" {
-		printLine(a.stdout, "%s", s.Upgrade)
-	}
-	printTroubles(a.stdout, s.Troubles)
-	all, err := printTasks(a.stdout, s.Tasks)
-	if err != nil {
-		return err
-	}
-	printClock(a, cli, s, all.Waiting.Clock)
-	for _, in := range s.Instances {
-		if in.Problem != "" {
-			printLine(a.stderr, "note: the instance on %s cannot be asked (%s), so its tasks are shown as of their last commits", &in, in.Problem)
+	return stageStatus{s, append([]health.Finding{}, health.Judge(s, cli, time.Now())...), cli}
+}
+
+func printStatus(w io.Writer, s stageStatus) error {
+	printLine(w, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
+	if len(s.Tasks) > 0 {
+		if err := printTasks(w, s.Tasks); err != nil {
+			return err
 		}
 	}
-	if len(s.Instances) == 0 {
-		printLine(a.stdout, "No instance is running. To start one: %s", cli.Line(nil, "run"))
+	for _, f := range s.Findings {
+		printFinding(w, f, s.cli)
 	}
-	if all.Waiting.Gap+all.Waiting.Retry+all.Waiting.Parked > 0 {
-		printLine(a.stdout, "To see the waiting keys: %s", cli.Line(nil, "keys"))
-	}
-	if all.OpenLetters > 0 {
-		printLine(a.stdout, "To see the open dead letters: %s", cli.Line(nil, "dlq", "list"))
+	if len(s.Findings) == 0 {
+		printLine(w, "The stage is fine.")
 	}
 	return nil
 }
 
-// printTroubles shows only the oldest few, since one cause may trouble every task.
-func printTroubles(w io.Writer, troubles []operate.Trouble) {
-	const most = 10
-	for _, t := range troubles[:min(len(troubles), most)] {
-		printLine(w, "TROUBLE since %s (%s), on %s: %s", timestamp(t.Since), age(t.Since), t.Instance, t.Summary)
-		if t.Detail != "" {
-			printLine(w, "  %s", t.Detail)
-		}
+func printFinding(w io.Writer, f health.Finding, cli operate.Invocation) {
+	if !f.Since.IsZero() {
+		f.Title += fmt.Sprintf(", for %s, since %s", age(f.Since), timestamp(f.Since))
 	}
-	if len(troubles) > most {
-		printLine(w, "There are %d more troubles, which --json lists.", len(troubles)-most)
+	printLine(w, "%s: %s", strings.ToUpper(f.Level.String()), f.Title)
+	printLine(w, "  %s", f.Why)
+	if f.Where != "" {
+		printLine(w, "  Where: %s", f.Where)
+	}
+	for line := range strings.Lines(f.Detail) {
+		printLine(w, "  %s", strings.TrimSuffix(line, "\n"))
+	}
+	if f.Keys != "" {
+		printLine(w, "  To see the keys: %s", cli.Line(nil, "keys", "--reason", string(f.Keys)))
+	}
+	if f.Letters {
+		printLine(w, "  To see the dead letters: %s", cli.Line(nil, "dlq", "list"))
+	}
+	if f.Next != nil {
+		printLine(w, "  To %s: %s", f.Next.Does, f.Next.Command)
 	}
 }
 
-// printTasks returns the sums of the counts that it shows, and of the keys that wait for the clock.
-func printTasks(w io.Writer, tasks []operate.Task) (all stored.Totals, err error) {
+func printTasks(w io.Writer, tasks []operate.Task) error {
 	t := newTable("TASK", "OWNER", "PHASE", "LAG", "RELEASED", "HELD", "GAP", "RETRY", "PARKED", "BUSY", "LETTERS", "OLDEST WAIT", "LAST COMMIT")
 	row := func(task any, owner, phase string, lag int64, n stored.Totals, oldestWait, lastCommit string) {
 		t.add(task, owner, phase, lag, n.Released, n.Held, n.Waiting.Gap, n.Waiting.Retry, n.Waiting.Parked, n.Waiting.Busy, n.OpenLetters, oldestWait, lastCommit)
 	}
-	var lag int64
 	for _, task := range tasks {
-		phase, n, sum := string(task.Phase), task.Totals, &all.Waiting
+		phase := string(task.Phase)
 		if task.RestoreLeft > 0 {
 			phase += fmt.Sprintf(" (%d left)", task.RestoreLeft)
 		}
-		row(task.Task, cmp.Or(task.Owner, "-"), phase, task.Lag, n, age(task.OldestWait), age(task.LastCommit))
-		lag, all.Released, all.Held, all.OpenLetters = lag+task.Lag, all.Released+n.Released, all.Held+n.Held, all.OpenLetters+n.OpenLetters
-		sum.Gap, sum.Retry, sum.Parked = sum.Gap+n.Waiting.Gap, sum.Retry+n.Waiting.Retry, sum.Parked+n.Waiting.Parked
-		sum.Busy, sum.Clock = sum.Busy+n.Waiting.Busy, sum.Clock+n.Waiting.Clock
+		row(task.Task, cmp.Or(task.Owner, "-"), phase, task.Lag, task.Totals, age(task.OldestWait), age(task.LastCommit))
 	}
-	row("all", "", "", lag, all, "", "")
-	return all, t.print(w)
-}
-
-func printClock(a *app, cli operate.Invocation, s operate.Status, waitingKeys int64) {
-	if len(s.NotWaitingFor) > 0 {
-		printLine(a.stdout, "The stage's clock is not waiting for %s, because an operator ran stop-waiting. That input has not caught up yet.", strings.Join(s.NotWaitingFor, ", "))
-	}
-	c := s.Clock
-	if c == nil || c.Why == "" && (len(s.Instances) == 0 || len(s.NotWaitingFor) > 0) {
-		return
-	}
-	if c.Why == "" {
-		printLine(a.stdout, "The stage's clock is up to date, so deadlines pass on time.")
-		return
-	}
-	stands := "is behind"
-	if !c.Time.IsZero() {
-		stands = fmt.Sprintf("is %s behind, at %s", age(c.Time), timestamp(c.Time))
-	}
-	printLine(a.stdout, "The stage's clock %s. It waits for %s: %s.", stands, c.Input, c.Why)
-	printLine(a.stdout, "Deadlines after that time do not pass until the clock moves. Keys that wait for the clock: %d.", waitingKeys)
-	if len(s.Instances) > 0 {
-		printLine(a.stdout, "To let deadlines pass without that input: %s", cli.Line(nil, "stop-waiting", c.Input))
-	}
+	all := health.SumOf(tasks, time.Now())
+	row("all", "", "", all.Lag, stored.Totals{Released: all.Released, Held: all.Held, Waiting: all.Waiting, OpenLetters: all.OpenLetters}, "", "")
+	return t.print(w)
 }

@@ -35,3 +35,6 @@ func (c *instanceClient) withDetails(ctx context.Context, in *Instance, open []t
 	}
 	return open
 }
+
+// Unasked reports that the task has an owner, but one that cannot be asked.
+func (t Task) Unasked() bool { return t.Phase == assigned }

@@ -1,57 +1,122 @@
 package page
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"slices"
-	"sync"
+	"strings"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/ops/health"
+	"github.com/eosproc/eosproc/internal/ops/operate"
 )
 
-// overview holds names and counts, and nothing from a record.
+// overviewPatience is how long a viewer waits for fresh figures before getting the last ones.
+const overviewPatience = 500 * time.Millisecond
+
+// overview is the whole topology at one moment. Without the token, it holds nothing from a record or an error.
 type overview struct {
-	Name   string          `json:"name"`
-	Stages []stageOverview `json:"stages"`
+	Name string `json:"name"`
+	// Now lets the browser tell ages, whatever its own clock says.
+	Now time.Time `json:"now"`
+	health.Verdict
+	Findings []finding       `json:"findings"`
+	Stages   []stageOverview `json:"stages"`
+	Diagram  diagram         `json:"diagram"`
+	// Locked says why the viewer may not see keys and records. It is empty if they may.
+	Locked string `json:"locked,omitempty"`
 }
 
 type stageOverview struct {
-	Name        string   `json:"name"`
-	Sources     []string `json:"sources"`
-	Order       string   `json:"order"`
-	Steps       []string `json:"steps"`
-	Sinks       []string `json:"sinks"`
-	DeadLetters string   `json:"dead_letters"`
-	Status      sample   `json:"status"`
+	Name  string       `json:"name"`
+	Order string       `json:"order"`
+	Steps []string     `json:"steps"`
+	Level health.Level `json:"level"`
+
+	// Read is when the figures below were read. It is zero if there are none.
+	Read      time.Time  `json:"read,omitzero"`
+	Live      bool       `json:"live"`
+	Sum       health.Sum `json:"sum"`
+	Rates     *rates     `json:"rates,omitempty"`
+	Instances int        `json:"instances"`
 }
 
 func (p *Page) overview(r *http.Request) (overview, error) {
-	o := overview{Name: p.options.Plan.Name, Stages: make([]stageOverview, len(p.stages))}
-	var wg sync.WaitGroup
-	admitted := p.guard.Admits(r)
-	for i, s := range p.stages {
-		wg.Go(func() {
-			status := s.sample(r.Context())
-			if !admitted {
-				status = status.withoutErrors()
-			}
-			o.Stages[i] = s.overview(status)
-		})
+	ctx, cancel := context.WithTimeout(r.Context(), overviewPatience)
+	defer cancel()
+	for _, s := range p.stages {
+		s.startReading()
 	}
-	wg.Wait()
+	known := make([]knowledge, len(p.stages))
+	for i, s := range p.stages {
+		known[i] = s.look(ctx)
+	}
+	o := p.overviewOf(known, time.Now())
+	if o.Locked = p.guard.Denial(r); o.Locked != "" {
+		for i := range o.Findings {
+			o.Findings[i].Detail = "" // An error can quote a login, an expression or a stored entry.
+		}
+	}
 	return o, nil
 }
 
-func (s *watchedStage) overview(status sample) stageOverview {
-	rules := s.plan.Rules
-	o := stageOverview{
-		Name: s.plan.Name, Sources: s.plan.Sources, Order: rules.Order.Summary, Steps: []string{}, Sinks: []string{},
-		DeadLetters: rules.DeadLetter.Topic, Status: status,
+// overviewOf takes what is known of each of the page's stages.
+func (p *Page) overviewOf(known []knowledge, now time.Time) overview {
+	o := overview{Name: p.options.Plan.Name, Now: now, Findings: []finding{}, Diagram: p.diagram}
+	var names []string
+	for i, s := range p.stages {
+		names, o.Findings = append(names, s.plan.Name), append(o.Findings, known[i].judge(s.plan.Name, s.ownTroubles(), now)...)
 	}
-	for _, step := range rules.Steps {
-		o.Steps = append(o.Steps, text(step.Name))
+	o.Findings = sayOnce(sayOnce(o.Findings, kafkaSilent, len(names)), stillReading, len(names))
+	slices.SortStableFunc(o.Findings, freshAndWorstFirst)
+	var plain []health.Finding
+	for i, f := range o.Findings {
+		o.Findings[i].Why, o.Findings[i].Detail = clip(strings.TrimPrefix(f.Why, f.Title+": ")), lines(f.Detail)
+		plain = append(plain, f.Finding)
 	}
-	for _, sink := range rules.AllSinks() {
-		if !slices.Contains(o.Sinks, sink.Topic) {
-			o.Sinks = append(o.Sinks, sink.Topic)
+	o.Verdict = health.VerdictOn(names, plain)
+	for i, s := range p.stages {
+		o.Stages = append(o.Stages, s.overview(known[i], health.LevelOf(s.plan.Name, plain), now))
+	}
+	return o
+}
+
+// sayOnce makes one finding about the topology of a finding that every stage has.
+func sayOnce(found []finding, id string, stages int) []finding {
+	others := slices.DeleteFunc(slices.Clone(found), func(f finding) bool { return f.ID == id })
+	if len(found)-len(others) < stages {
+		return found
+	}
+	first := found[slices.IndexFunc(found, func(f finding) bool { return f.ID == id })]
+	first.Stage = ""
+	return slices.Insert(others, 0, first)
+}
+
+func freshAndWorstFirst(a, b finding) int {
+	rank := func(f finding) health.Level {
+		if f.Old {
+			return f.Level - health.Problem
 		}
+		return f.Level
+	}
+	return cmp.Compare(rank(b), rank(a))
+}
+
+func (s *watchedStage) ownTroubles() (own []operate.Trouble) {
+	for _, t := range s.plan.Troubles.List() {
+		own = append(own, operate.Trouble{Trouble: t, Instance: "the instance that serves this page"})
+	}
+	return own
+}
+
+func (s *watchedStage) overview(k knowledge, level health.Level, now time.Time) stageOverview {
+	o := stageOverview{
+		Name: s.plan.Name, Order: s.plan.Rules.Order.Summary, Steps: []string{}, Level: level,
+		Read: k.read, Live: k.live(now), Sum: k.sum, Rates: k.rates, Instances: len(k.status.Instances),
+	}
+	for _, step := range s.plan.Rules.Steps {
+		o.Steps = append(o.Steps, text(step.Name))
 	}
 	return o
 }

@@ -107,7 +107,7 @@ func startInstance(t *testing.T, file, brokers string, servesHTTP bool) (*plan.P
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
 		p.HTTP = listener.Addr().String()
-		t.Cleanup(monitor.Serve(listener, engine, page.Options{Plan: p, File: "topology.yaml", Token: token, ManyStages: true}, log))
+		t.Cleanup(monitor.Serve(listener, engine, page.Options{Plan: p, Stages: p.Stages, File: "topology.yaml", Token: token}, log))
 	}
 	ended := make(chan error)
 	go func() { ended <- engine.Run(t.Context()) }()
@@ -153,20 +153,24 @@ func TestKeysOfTheWholeGroupNeedTheToken(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, true)
 	const keys, story = "/page/stages/seq/keys", "/page/stages/seq/key?key=gapped"
-	g.expect(t, "localhost", token, keys, http.StatusOK, `"task":0`, `"task":1`, "gapped")
+	const letters = "/page/stages/seq/letters"
+	g.expect(t, "localhost", token, keys, http.StatusOK, "script", "HOME", "gapped")
+	g.expect(t, "localhost", token, letters+"?search=home", http.StatusOK, "HOME")
+	g.expect(t, "localhost", token, keys+"?after=page+2", http.StatusBadRequest, "is not a cursor")
 	g.expect(t, "localhost", token, keys+"?reason=bored", http.StatusBadRequest, "is not a reason")
-	g.expect(t, "localhost", token, "/page/stages/none/keys", http.StatusBadRequest, "runs no stage")
+	g.expect(t, "localhost", token, "/page/stages/none/keys", http.StatusBadRequest, "has no stage")
 	g.expect(t, "status.test", token, story, http.StatusOK, "eosproc skip --gap 2 --stage seq gapped")
 	for _, key := range oddKeys {
 		command, _ := json.Marshal("--value fixed.json --stage seq " + key.word)
 		g.expect(t, "localhost", token, "/page/stages/seq/key?key="+url.QueryEscape(key.shown), http.StatusOK, `"next":[`, string(command[1:]))
 	}
 	for _, bearer := range []string{"", "wrong"} {
-		g.expect(t, "localhost", bearer, keys, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
-		g.expect(t, "localhost", bearer, story, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+		for _, path := range []string{keys, letters, story} {
+			g.expect(t, "localhost", bearer, path, http.StatusUnauthorized, "EOSPROC_HTTP_TOKEN")
+		}
 	}
 	g.expect(t, "status.test", "", "/", http.StatusOK, "<title>")
-	if body := g.expect(t, "status.test", "", "/page/overview", http.StatusOK, `"parked":`); strings.Contains(body, "gapped") {
+	if body := g.expect(t, "status.test", "", "/page/overview", http.StatusOK, "3 keys are parked"); strings.Contains(body, "gapped") {
 		t.Errorf("the overview, which is open to all, shows a key: %s", body)
 	}
 }
@@ -174,9 +178,10 @@ func TestKeysOfTheWholeGroupNeedTheToken(t *testing.T) {
 func TestThePageNeverReadsAChangelog(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, false)
-	g.expect(t, "localhost", token, "/page/stages/seq/keys", http.StatusServiceUnavailable, "eosproc keys")
-	g.expect(t, "localhost", token, "/page/overview", http.StatusOK, `"phase":"assigned"`, `"phase":"running"`, "it serves no HTTP")
-	if body := g.expect(t, "localhost", "", "/page/overview", http.StatusOK, `"phase":"assigned"`); strings.Contains(body, "it serves no HTTP") {
+	g.expect(t, "localhost", token, "/page/stages/seq/keys", http.StatusOK, "This list leaves out task", "eosproc keys --stage seq")
+	g.expect(t, "localhost", token, "/page/overview", http.StatusOK, "cannot be asked", "it serves no HTTP")
+	g.expect(t, "localhost", "", "/page/stages/seq/tasks", http.StatusOK, `"phase":"not known"`, `"phase":"running"`)
+	if body := g.expect(t, "localhost", "", "/page/overview", http.StatusOK, "cannot be asked"); strings.Contains(body, "it serves no HTTP") {
 		t.Errorf("the overview shows an error with no token: %s", body)
 	}
 }
@@ -190,7 +195,7 @@ func TestAKeyInAnotherSpellingShowsWhatOperatorsDid(t *testing.T) {
 	p, _ := startInstance(t, keyedByNumber, broker.Addr(), true)
 	g := group{p.HTTP, p.Cluster}
 	g.send(t, "any", 7, true)
-	g.expect(t, "localhost", token, "/page/stages/seq/key?key=7", http.StatusOK, `"wait":"gap"`)
+	g.expect(t, "localhost", token, "/page/stages/seq/key?key=7", http.StatusOK, `"label":"gap"`)
 
 	stage, err := operate.Open(t.Context(), p, p.Stages[0], operate.Options{Token: token})
 	must(t, err)

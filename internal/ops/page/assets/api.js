@@ -1,38 +1,37 @@
-// This file says what the server sends, and how to ask for it.
+// This file says what the server sends, and how to ask for it. Times are in RFC 3339.
 
 /**
- * @typedef {object} Totals A task's counts since the stage began. Zeros are left out.
- * @property {number} [read]
- * @property {number} [released]
- * @property {number} [held]
- * @property {number} [duplicate]
- * @property {number} [stale]
- * @property {number} [open_letters]
- * @property {Record<string, number>} [letters]
- * @property {Record<string, number>} [waiting]
+ * @typedef {"fine" | "warning" | "unknown" | "problem"} Level
+ * @typedef {{command: string, does: string, before?: string}} Advice
+ * @typedef {{stage?: string, id: string, level: Level, title: string, why?: string, where?: string, since?: string,
+ *   seen?: string, old?: boolean, detail?: string, keys?: string, letters?: boolean, next?: Advice}} Finding
+ * @typedef {{tasks: number, running: number, lag: number, released: number, dropped: number, held: number,
+ *   open_letters: number, stuck: number}} Sum
+ * @typedef {{name: string, order: string, steps: string[], level: Level, read?: string, live: boolean, sum: Sum,
+ *   rates?: {read: number, released: number}, instances: number}} Stage
+ * @typedef {{stage?: string, topic?: string, ends?: string[], dead_letters?: string}} Row
+ * @typedef {{from: number, to: number, lane: number}} Arrow
+ * @typedef {{name: string, now: string, level: Level, headline: string, findings: Finding[], stages: Stage[],
+ *   diagram: {rows: Row[], arrows: Arrow[]}, locked?: string}} Overview
  *
- * @typedef {{task: number, phase: string, owner?: string, lag: number, restore_left?: number,
- *   last_commit?: string, totals: Totals}} Task
- * @typedef {{time: string, problem?: string, instances: object[] | null, tasks: Task[] | null,
- *   clock?: {time?: string, waits_for?: string, why?: string}}} Status
- * @typedef {{name: string, sources: string[], order: string, steps: string[], sinks: string[],
- *   dead_letters: string, status: Status}} Stage
- * @typedef {{name: string, stages: Stage[]}} Overview
+ * @typedef {{task: number, phase: string, level: Level, owner?: string, lag: number, held: number, parked: number,
+ *   released: number, restore_left?: number, last_commit?: string}} Task
+ * @typedef {{read?: string, live: boolean, tasks: Task[], next?: string}} TaskList
  *
- * @typedef {{key: string, task: number, wait: string, since?: string, held: number, why: string}} KeyRow
- * @typedef {{keys: KeyRow[], more: boolean}} KeyList
+ * @typedef {{id: string, key?: string, label: string, level: Level, since?: string, held?: number, why: string, next?: Advice[]}} Entry
+ * @typedef {{entries: Entry[], next?: string, partial?: boolean, looked: number, of: number, incomplete?: string,
+ *   instead?: Advice}} List
  * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
- * @typedef {{command: string, does: string}} Advice
- * @typedef {KeyRow & {timeline: Moment[], state: string[], next: Advice[]}} KeyView
+ * @typedef {Entry & {key: string, task: number, note?: string, timeline: Moment[], state: string[], more?: Advice[]}} KeyView
  */
 
-/** The server wants the token. */
-export class Locked extends Error {}
+// Several topologies may be behind one proxy, each under a path of its own.
+const tokenName = `token ${location.pathname}`;
 
 /** @param {string} token kept until the tab closes */
-export function setToken(token) {
-  sessionStorage.setItem("token", token.trim());
-}
+export const setToken = (token) => sessionStorage.setItem(tokenName, token.trim());
+
+export const hasToken = () => Boolean(sessionStorage.getItem(tokenName));
 
 /**
  * Keeps the instance's pass in place of a token that was typed. On this machine, any user can take the
@@ -50,21 +49,37 @@ export async function swapTokenForPass(stage) {
  * @param {Record<string, string>} [query]
  * @returns {Promise<any>}
  */
-async function get(path, query = {}) {
-  const token = sessionStorage.getItem("token");
+export async function get(path, query = {}) {
+  const token = sessionStorage.getItem(tokenName);
   const response = await fetch(`${path}?${new URLSearchParams(query)}`, {
     headers: token ? { Authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : {}, // fetch throws on any other character.
-    signal: AbortSignal.timeout(15_000),
+    signal: AbortSignal.timeout(10_000),
+  }).catch(() => {
+    throw new Error("The instance that serves this page does not answer.");
   });
   if (response.ok) return response.json();
-  throw new (response.status === 401 ? Locked : Error)(await response.text());
+  const isOurs = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(isOurs ? await response.text() : `A proxy answers with status ${response.status} in the instance's place.`);
 }
 
-/** @type {() => Promise<Overview>} */
-export const getOverview = () => get("page/overview");
+// A browser opens only six connections to a server. Slow questions must leave some for the overview.
+let freeSlots = 4;
+/** @type {((value?: unknown) => void)[]} */
+const waiting = [];
 
-/** @type {(stage: string, reason: string) => Promise<KeyList>} */
-export const getKeys = (stage, reason) => get(`page/stages/${encodeURIComponent(stage)}/keys`, { reason });
-
-/** @type {(stage: string, key: string) => Promise<KeyView>} */
-export const getKey = (stage, key) => get(`page/stages/${encodeURIComponent(stage)}/key`, { key });
+/**
+ * @param {string} stage
+ * @param {string} what
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} unwanted
+ */
+export async function askStage(stage, what, query, unwanted) {
+  if (freeSlots-- <= 0) await new Promise((resolve) => waiting.push(resolve));
+  try {
+    unwanted.throwIfAborted();
+    return await get(`page/stages/${encodeURIComponent(stage)}/${what}`, query);
+  } finally {
+    freeSlots++;
+    waiting.shift()?.();
+  }
+}

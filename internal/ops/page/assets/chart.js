@@ -1,11 +1,25 @@
-// This file draws a line chart of a stage's recent history.
+// This file draws a line chart of a stage's recent history, which begins when the page is opened.
 
-import { show, svg } from "./dom.js";
-import { compact, duration } from "./format.js";
+import { html, svg } from "./dom.js";
+import { compact, duration, now } from "./format.js";
 
-const height = 150;
-const margin = { left: 40, right: 8, top: 8, bottom: 22 };
+/** @typedef {{time: number} & Record<string, number | undefined>} Point */
+
+const keptMillis = 5 * 60_000;
 const leastSpanMillis = 30_000;
+// A line is broken where figures are missing for longer than this.
+const breakMillis = 6000;
+
+/** @type {Map<string, Point[]>} */
+const histories = new Map();
+
+/** @param {import("./api.js").Stage} stage */
+export function remember({ name, read, sum, rates }) {
+  const points = histories.get(name) ?? [];
+  const time = Date.parse(read ?? "");
+  if (!read || time === points.at(-1)?.time) return;
+  histories.set(name, [...points.filter((p) => time - p.time <= keptMillis), { time, lag: sum.lag, held: sum.held, ...rates }]);
+}
 
 /** @param {number} highest @returns {number} a round number above it, whose half is round too */
 function axisTop(highest) {
@@ -14,35 +28,26 @@ function axisTop(highest) {
 }
 
 /**
- * @param {HTMLElement} parent
- * @param {import("./history.js").Point[]} points
- * @param {("read" | "released" | "lag" | "held")[]} series each is also its line's class
+ * The right edge is the present, so old figures move away from it.
+ * @param {string} stage
+ * @param {string} title
+ * @param {Record<string, string>} series It has a label for each field of a point to draw.
  */
-export function drawChart(parent, points, series) {
-  const width = parent.clientWidth;
-  const right = width - margin.right;
-  const end = points.at(-1)?.time ?? 0;
-  const span = Math.max(end - (points[0]?.time ?? 0), leastSpanMillis);
-  const top = axisTop(Math.max(0, ...points.flatMap((p) => series.map((name) => p[name] ?? 0))));
-  /** @param {number} time */
-  const x = (time) => right - ((end - time) / span) * (right - margin.left);
-  /** @param {number} value */
-  const y = (value) => margin.top + (1 - value / top) * (height - margin.top - margin.bottom);
-
-  const grid = [0, top / 2, top].flatMap((value) => [
-    svg("line", { class: "grid", x1: margin.left, x2: right, y1: y(value), y2: y(value) }),
-    svg("text", { x: margin.left - 8, y: y(value) + 4, "text-anchor": "end" }, compact(value)),
-  ]);
-  const lines = series.map((name) => {
-    const known = points.filter((p) => p[name] !== undefined);
-    const line = known.map((p) => `${x(p.time)},${y(p[name] ?? 0)}`).join(" ");
-    const area = known.length > 0 ? `${x(known[0].time)},${y(0)} ${line} ${right},${y(0)}` : "";
-    return svg("g", { class: name }, svg("polygon", { points: area }), svg("polyline", { points: line }));
-  });
-  show(parent, svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": series.join(" and ") },
-    ...grid,
-    ...lines,
-    svg("text", { x: margin.left, y: height - 4 }, `${duration(span / 1000)} ago`),
-    svg("text", { x: right, y: height - 4, "text-anchor": "end" }, "now"),
-  ));
+export function chart(stage, title, series) {
+  const [points, names, end] = [histories.get(stage) ?? [], Object.keys(series), now()];
+  const span = Math.min(Math.max(end - (points[0]?.time ?? end), leastSpanMillis), keptMillis);
+  const top = axisTop(Math.max(0, ...points.flatMap((p) => names.map((name) => p[name] ?? 0))));
+  /** @param {string} name */
+  const path = (name) => points.filter((p) => p[name] !== undefined).map((p, i, known) =>
+    `${i > 0 && p.time - known[i - 1].time < breakMillis ? "L" : "M"}${(100 - (100 * (end - p.time)) / span).toFixed(2)} ${(99 - (98 * (p[name] ?? 0)) / top).toFixed(1)}`).join("");
+  return html("section", { class: "card" },
+    html("div", { class: "heading" },
+      html("h3", {}, title),
+      html("p", { class: "legend" }, ...names.map((name) => html("span", { class: name }, series[name])))),
+    html("div", { class: "chart", role: "img", "aria-label": title },
+      html("p", { class: "values" }, ...[top, top / 2, 0].map((value) => html("span", {}, compact(value)))),
+      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+        svg("path", { class: "grid", d: "M0 1H100M0 50H100M0 99H100" }),
+        ...names.map((name) => svg("path", { class: name, d: path(name) }))),
+      html("p", { class: "times" }, html("span", {}, `${duration(span)} ago`), html("span", {}, "now"))));
 }

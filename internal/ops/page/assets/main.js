@@ -1,101 +1,101 @@
-// This file polls the server, and puts the parts of the page together.
+// This file puts the page together. All of it is drawn again whenever an answer comes, and twice a second for the ages.
 
-import { getKeys, getOverview, getKey, Locked, setToken, swapTokenForPass } from "./api.js";
-import { drawChart } from "./chart.js";
-import { byId, field, html, note, show } from "./dom.js";
-import { History } from "./history.js";
-import { keyTable, keyDetails } from "./keys.js";
+import { changes, forgetUnwanted, isOld, want } from "./answers.js";
+import { get, hasToken, setToken, swapTokenForPass } from "./api.js";
+import { remember } from "./chart.js";
+import { byId, field, html, show } from "./dom.js";
+import { compact, setClock } from "./format.js";
+import { keyView } from "./key.js";
+import { listView } from "./lists.js";
+import { outOfTouch, overviewView, verdict } from "./overview.js";
+import { backToFirstPages, prose } from "./parts.js";
 import { linkTo, place, takeToken } from "./place.js";
-import { figures, health, taskTable, trouble } from "./tasks.js";
-import { stageFlow } from "./topology.js";
+import { stageView } from "./stage.js";
 
-/** @type {Map<string, History>} */
-const histories = new Map();
-/** @type {import("./api.js").Stage[]} */
-let stages = [];
+/** @typedef {import("./api.js").Overview} Overview */
+/** @typedef {import("./place.js").Place} Place */
 
-/** @returns {import("./api.js").Stage | undefined} */
-const chosenStage = () => stages.find((stage) => stage.name === place().stage) ?? stages[0];
+/** @type {Overview | undefined} */
+let last;
+/** It counts the tokens that were given, so that each gets an answer of its own at once. */
+let tokens = 0;
 
-/** @param {unknown} error */
-const messageOf = (error) => (error instanceof Error ? error.message : String(error));
-
-/** @type {(health: [text: string, tone: string], problem?: string) => void} */
-function showHealth([text, tone], problem = "") {
-  show(byId("health"), new Text(text));
-  byId("health").className = `badge ${tone}`;
-  show(byId("problem"), new Text(problem));
-  byId("problem").hidden = !problem;
+async function askOverview() {
+  /** @type {Overview} */
+  const overview = await get("page/overview");
+  setClock(overview.now);
+  overview.stages.forEach(remember);
+  return overview;
 }
 
-function drawStage() {
-  const stage = chosenStage();
-  if (!stage) return;
-  const points = histories.get(stage.name)?.points ?? [];
-  show(byId("topology"), ...stages.map((s) => stageFlow(s, stages, histories.get(s.name)?.last, s === stage)));
-  show(byId("figures"), ...(stage.status.problem ? [] : figures(stage.status.tasks ?? [])));
-  drawChart(byId("throughput"), points, ["read", "released"]);
-  drawChart(byId("backlog"), points, ["lag", "held"]);
-  show(byId("tasks"), taskTable(stage.status));
+/** @param {Place} at */
+const viewOf = (at) => (at.key !== undefined ? "key" : at.list ? (at.list === "letters" ? "letters" : "keys") : at.stage ? "stage" : "overview");
+
+/** @type {(at: Place, overview: Overview) => import("./dom.js").Child} */
+function content(at, overview) {
+  const view = viewOf(at);
+  if (view === "overview") return overviewView(overview);
+  if (view === "stage") return stageView(at, overview);
+  if (overview.locked) return false;
+  return view === "key" ? keyView(at.stage ?? overview.stages[0].name, at.key ?? "", overview) : listView({ ...at, list: view }, overview);
 }
 
-async function refreshOverview() {
-  let overview;
-  try {
-    overview = await getOverview();
-  } catch (error) {
-    showHealth(["no answer", "stopped"], `This instance does not answer, so the figures below are out of date: ${messageOf(error)}`);
+/** @type {(at: Place, overview: Overview) => Element[]} */
+function tabs(at, { stages }) {
+  /** @type {(view: string, words: string, of?: "stuck" | "open_letters") => Element} */
+  const tab = (view, words, of) => {
+    const n = of && stages.every((stage) => stage.live) ? stages.reduce((sum, stage) => sum + stage.sum[of], 0) : 0;
+    const href = linkTo(of ? { list: view, search: at.search } : {});
+    return html("a", { href, "aria-current": view === viewOf(at) && "page" }, words, n > 0 && html("span", { class: "count" }, compact(n)));
+  };
+  return [tab("overview", "Overview"), tab("keys", "Stuck keys", "stuck"), tab("letters", "Dead letters", "open_letters")];
+}
+
+/** @param {string | undefined} why */
+function showLock(why) {
+  byId("unlock").hidden = !why;
+  byId("unlock").classList.toggle("wrong", hasToken());
+  show(byId("why-locked"), ...prose(why ?? ""));
+}
+
+function draw() {
+  if (document.hidden) { // A tab that nobody looks at asks nothing, so its title must claim nothing.
+    document.title = `${last?.name ?? ""} · eosproc`;
     return;
   }
-  ({ stages } = overview);
-  for (const { name, status } of stages) {
-    const history = histories.get(name) ?? new History();
-    history.add(status);
-    histories.set(name, history);
+  const answer = want(["overview", tokens], 1000, askOverview);
+  last = answer.data ?? last;
+  if (!last) {
+    show(byId("verdict"), html("div", { class: "verdict unknown" }, html("span", { class: "sign" }, "?"), html("h2", {}, answer.error ?? "Reading the status")));
+    return;
   }
-  document.title = `${overview.name} · eosproc`;
-  show(byId("name"), new Text(overview.name));
-  showHealth(health(stages), stages.flatMap(trouble).join("\n"));
-  drawStage();
+  const [at, overview] = [place(), isOld(answer) ? outOfTouch(last, answer) : last];
+  document.title = `${overview.headline} · ${overview.name} · eosproc`;
+  document.body.className = `on-${viewOf(at)}`;
+  show(byId("name"), overview.name, html("small", {}, " eosproc"));
+  show(byId("views"), ...tabs(at, overview));
+  show(byId("verdict"), verdict(overview, answer.at));
+  if (answer.data) showLock(overview.locked);
+  show(byId("view"), content(at, overview));
+  forgetUnwanted();
 }
 
-/**
- * Makes a refresher for a part of the page that may need the token. Only its latest answer is shown.
- * @param {string} id
- * @param {(stage: import("./api.js").Stage) => Promise<Element[]>} build
- */
-function guarded(id, build) {
-  let latest = 0;
-  return async () => {
-    const stage = chosenStage();
-    if (!stage) return;
-    const request = ++latest;
-    let locked = false;
-    const content = await build(stage).catch((error) => {
-      locked = error instanceof Locked;
-      if (locked && id === "details") return [note("Enter the token to see a key's records.")];
-      if (locked) show(byId("why-locked"), new Text(messageOf(error)));
-      return locked ? [] : [html("p", { class: "problem" }, messageOf(error))];
-    });
-    if (request !== latest) return;
-    if (id === "keys") byId("unlock").hidden = !locked;
-    show(byId(id), ...content);
-  };
-}
+let shownView = "";
 
-const refreshKeys = guarded("keys", async (stage) => keyTable(await getKeys(stage.name, field("reason").value), stage));
-
-const refreshDetails = guarded("details", async (stage) => {
-  const { key } = place();
-  return key === null ? [note("Choose a key to see what it waits for, and the commands that move it on.")] : keyDetails(await getKey(stage.name, key));
-});
-
-/** @type {(millis: number, refresh: () => Promise<unknown>) => Promise<never>} */
-async function poll(millis, refresh) {
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, millis));
-    if (!document.hidden) await refresh();
+/** A new view starts at the top, and takes the focus if the link that led there is gone. */
+function arrive() {
+  const token = takeToken();
+  if (token !== null) {
+    setToken(token);
+    tokens++;
   }
+  const at = place();
+  field("wanted").value = at.search ?? "";
+  backToFirstPages();
+  draw();
+  if (shownView && document.activeElement === document.body) byId("view").focus({ preventScroll: true });
+  if (shownView !== viewOf(at)) scrollTo(0, 0);
+  shownView = viewOf(at);
 }
 
 /** @type {(id: string, handle: () => void) => void} */
@@ -106,32 +106,22 @@ function onSubmit(id, handle) {
   });
 }
 
-function useLinkedToken() {
-  const token = takeToken();
-  if (token !== null) setToken(token);
-}
-
-const refreshBoth = () => Promise.all([refreshKeys(), refreshDetails()]);
-
-onSubmit("find", () => (location.hash = linkTo(chosenStage()?.name ?? "", field("wanted").value)));
+onSubmit("search", () => (location.hash = linkTo({ list: place().list ?? "keys", search: field("wanted").value.trim() })));
 onSubmit("unlock", async () => {
   setToken(field("token").value);
   field("token").value = "";
-  await swapTokenForPass(chosenStage()?.name ?? "").catch(() => {}); // The refresh shows what is wrong.
-  refreshBoth();
+  await swapTokenForPass(last?.stages[0].name ?? "").catch(() => {}); // The next overview says what is wrong.
+  tokens++;
+  draw();
 });
-byId("reason").addEventListener("change", refreshKeys);
-addEventListener("resize", drawStage);
-addEventListener("hashchange", async () => {
-  useLinkedToken();
-  drawStage();
-  await refreshBoth();
-  if (place().key !== null) byId("key").scrollIntoView({ block: "nearest" });
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+  event.preventDefault();
+  field("wanted").select();
 });
-
-useLinkedToken();
-await refreshOverview();
-refreshBoth();
-poll(1000, refreshOverview);
-poll(3000, refreshKeys);
-poll(10_000, refreshDetails); // This is polled least often, because it reads the journal.
+addEventListener("hashchange", arrive);
+document.addEventListener("visibilitychange", draw);
+changes.addEventListener("change", draw);
+history.scrollRestoration = "manual";
+arrive();
+setInterval(draw, 500);

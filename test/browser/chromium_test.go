@@ -1,11 +1,10 @@
-//go:build unix
+//go:build linux
 
-package page_test
+package browser
 
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -15,25 +14,27 @@ import (
 	"github.com/eosproc/eosproc/test/kit/installed"
 )
 
-// otherName reaches the test's server under a name that is not loopback's.
+// otherName reaches the proxy under a name that is not loopback's, so the browser does not count the page as secure.
 const otherName = "status.test"
 
 // browser is one tab of a headless Chromium, driven by the DevTools protocol over a pipe.
 type browser struct {
-	t        *testing.T
-	requests *os.File
-	replies  *bufio.Reader
-	session  string
-	lastID   int
+	t         *testing.T
+	requests  *os.File
+	replyPipe *os.File
+	replies   *bufio.Reader
+	session   string
+	lastID    int
 	// complaints are uncaught exceptions, dialogs and breaches of the content security policy.
 	complaints []string
 }
 
-func startBrowser(t *testing.T) *browser {
+// startBrowser starts a browser that can reach only otherName and one more address.
+func startBrowser(t *testing.T, reachable string) *browser {
 	cmd := exec.Command(installed.Program(t, "chromium", "chromium-browser", "google-chrome"),
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(),
-		"--host-resolver-rules=MAP "+otherName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+		"--disable-sync", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--hide-scrollbars",
+		"--host-resolver-rules=MAP "+otherName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE "+reachable)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
@@ -45,8 +46,7 @@ func startBrowser(t *testing.T) *browser {
 	must(t, cmd.Start())
 	theirRequests.Close()
 	theirReplies.Close()
-	must(t, replies.SetReadDeadline(time.Now().Add(3*patience)))
-	b := &browser{t: t, requests: requests, replies: bufio.NewReader(replies)}
+	b := &browser{t: t, requests: requests, replyPipe: replies, replies: bufio.NewReader(replies)}
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Its children must end too, or they would write to the profile.
 		_ = cmd.Wait()
@@ -63,6 +63,8 @@ func startBrowser(t *testing.T) *browser {
 	for _, domain := range []string{"Page", "Runtime", "Log"} {
 		b.call(domain+".enable", map[string]any{}, new(any))
 	}
+	b.do("Emulation.setFocusEmulationEnabled", map[string]any{"enabled": true})
+	b.become(desk)
 	return b
 }
 
@@ -75,6 +77,7 @@ func (b *browser) call(method string, params map[string]any, result any) {
 	}
 	request, err := json.Marshal(message)
 	must(b.t, err)
+	must(b.t, b.replyPipe.SetReadDeadline(time.Now().Add(patience)))
 	_, err = b.requests.Write(append(request, 0))
 	must(b.t, err)
 	for id := 0; id != b.lastID; {
@@ -94,35 +97,4 @@ func (b *browser) call(method string, params map[string]any, result any) {
 	}
 }
 
-func (b *browser) open(url string) { b.call("Page.navigate", map[string]any{"url": url}, new(any)) }
-
-// await evaluates a JavaScript expression until it is true. The arguments go in as JSON, for each %s.
-func (b *browser) await(expression string, args ...any) {
-	b.t.Helper()
-	for i, arg := range args {
-		args[i], _ = json.Marshal(arg)
-	}
-	expression = fmt.Sprintf(expression, args...)
-	eventually(b.t, func() error {
-		if got := b.evaluate(expression); got != true {
-			return fmt.Errorf("%s is %v, on this page:\n%v", expression, got, b.evaluate("document.body.innerText"))
-		}
-		return nil
-	})
-}
-
-func (b *browser) evaluate(expression string) any {
-	var answer struct{ Result struct{ Value any } }
-	b.call("Runtime.evaluate", map[string]any{"expression": expression, "returnByValue": true}, &answer)
-	return answer.Result.Value
-}
-
-func (b *browser) awaitText(selector, part string) {
-	b.t.Helper()
-	b.await(`[...document.querySelectorAll(%s)].some(e => e.checkVisibility() && e.textContent.includes(%s))`, selector, part)
-}
-
-func (b *browser) submit(input, text string) {
-	b.t.Helper()
-	b.await(`(e => (e.value = %s, e.form.requestSubmit(), true))(document.querySelector(%s))`, text, input)
-}
+func (b *browser) do(method string, params map[string]any) { b.call(method, params, new(any)) }

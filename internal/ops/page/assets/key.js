@@ -1,0 +1,45 @@
+// This file draws one key: what it waits for, the commands that move it on, and its records.
+
+import { isOld, want } from "./answers.js";
+import { askStage } from "./api.js";
+import { advice } from "./command.js";
+import { html } from "./dom.js";
+import { age, clockTime } from "./format.js";
+import { keyText } from "./lists.js";
+import { badge, chooser, freshness, note } from "./parts.js";
+import { linkTo } from "./place.js";
+
+/** @param {import("./api.js").Moment} moment */
+const momentItem = ({ kind, time, title, detail, value }) => html("li", { class: kind },
+  html("p", {}, html("b", {}, title), time && html("time", { datetime: time }, clockTime(time))),
+  detail && html("small", {}, detail),
+  value && html("pre", {}, value));
+
+/** @param {import("./api.js").KeyView} view */
+const records = ({ timeline, state, more = [] }) => timeline.length + state.length > 0 && html("section", { class: "card", "data-key": "records" },
+  html("h3", {}, "Records"),
+  html("ol", { class: "timeline" }, ...timeline.map(momentItem)),
+  ...more.map(advice),
+  state.length > 0 && html("h3", {}, "State"),
+  state.length > 0 && html("pre", {}, state.join("\n")));
+
+/** @param {import("./api.js").KeyView} view */
+const commands = ({ next = [] }) => next.length > 0 && html("section", { id: "commands", class: "card", "data-key": "commands" },
+  html("h3", {}, "To move it on"),
+  ...next.map(advice));
+
+/** @type {(stage: string, key: string, overview: import("./api.js").Overview) => Element} */
+export function keyView(stage, key, { stages }) {
+  /** @type {import("./answers.js").Answer<import("./api.js").KeyView>} */
+  const answer = want(["key", stage, key], 1000, (unwanted) => askStage(stage, "key", { key }, unwanted));
+  const view = answer.data;
+  return html("div", { id: "key", class: view && isOld(answer) ? "stack old" : "stack", "data-key": `${stage} ${key}` },
+    html("section", { class: "card about" },
+      html("h2", {}, keyText(view?.key ?? key), view && badge(view.level, view.label)),
+      freshness(answer),
+      view && html("p", { "data-key": "why" }, view.why),
+      view && note(`Stage ${stage}, task ${view.task}.${view.since ? ` It has waited for ${age(view.since)}, since ${clockTime(view.since)}.` : ""}`),
+      view?.note && note(view.note),
+      stages.length > 1 && chooser("This key in", stages.map(({ name }) => [name, linkTo({ stage: name, key }), name === stage]))),
+    view && html("div", { class: "pair" }, commands(view), records(view)));
+}

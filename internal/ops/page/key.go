@@ -1,0 +1,102 @@
+package page
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/eosproc/eosproc/internal/ops/operate"
+	"github.com/eosproc/eosproc/processor/stored"
+)
+
+// shownRecords is how many of a key's held records, and of its dead letters, are shown.
+const shownRecords = 20
+
+// keyView is all that the page shows of one key.
+type keyView struct {
+	entry
+	Task     int32    `json:"task"`
+	Note     string   `json:"note,omitempty"`
+	Timeline []moment `json:"timeline"`
+	State    []string `json:"state"`
+	// More has the commands that list what the timeline leaves out.
+	More []operate.Advice `json:"more,omitempty"`
+}
+
+// moment is one entry of a timeline, which lists the key's records in order, and then what operators did.
+// Its Kind is done, letter, gap, held or audit.
+type moment struct {
+	Kind   string    `json:"kind"`
+	Time   time.Time `json:"time,omitzero"`
+	Title  string    `json:"title"`
+	Detail string    `json:"detail,omitempty"`
+	Value  string    `json:"value,omitempty"`
+}
+
+func showKey(r *http.Request, stage *operate.Stage, cli operate.Invocation) (keyView, error) {
+	var key operate.Key
+	if err := key.UnmarshalText([]byte(r.FormValue("key"))); err != nil {
+		return keyView{}, badRequest{err}
+	}
+	report, err := stage.Key(r.Context(), key, operate.KeyOptions{Limit: shownRecords}, cli)
+	if errors.Is(err, operate.ErrNeedsChangelog) {
+		return keyView{}, fmt.Errorf("%w. To read the key from Kafka: `%s`", err, cli.Line(&key, "key"))
+	}
+	return viewOf(report, stage.Why(report.KeyStatus)), err
+}
+
+func viewOf(s operate.KeyReport, why string) keyView {
+	view := keyView{entry: entryOf(s.KeyStatus, cmp.Or(s.Done, why)), Task: s.Task, Timeline: timeline(s, why), State: []string{}, More: s.More}
+	if view.Next = s.Next; s.Asked != nil {
+		view.Note = "The stage has this key only without the spaces around it."
+	}
+	for _, a := range s.Audits {
+		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.State)) {
+		view.State = append(view.State, clip(name+" = "+string(s.State[name])))
+	}
+	return view
+}
+
+func timeline(s operate.KeyReport, why string) []moment {
+	moments := []moment{}
+	if s.Position != "" {
+		moments = append(moments, moment{Kind: "done", Title: "The newest event so far", Detail: "its position is " + clip(s.Position)})
+	}
+	if s.Expected != nil {
+		moments = append(moments, moment{Kind: "done", Title: fmt.Sprintf("The key expects number %d next", *s.Expected)})
+	}
+	for _, l := range s.Letters {
+		m := momentOf("letter", l.Record, fmt.Sprintf("became dead letter %s (%s)", l.ID, l.Reason))
+		m.Time, m.Detail = l.Written, clip(l.Error)
+		moments = append(moments, m)
+	}
+	gaps := s.Missing
+	for i, r := range s.Records {
+		for ; len(gaps) > 0 && r.Number != nil && gaps[0][0] < *r.Number; gaps = gaps[1:] {
+			moments = append(moments, moment{Kind: "gap", Title: "Missing: " + operate.Numbers(gaps[0])})
+		}
+		m := momentOf("held", r, "is held")
+		if i == 0 && s.Wait == stored.Retrying {
+			m.Detail = clip(why)
+		}
+		moments = append(moments, m)
+	}
+	if more := s.Held - int64(len(s.Records)); more > 0 {
+		moments = append(moments, moment{Kind: "held", Title: fmt.Sprintf("Further held records: %d", more)})
+	}
+	return moments
+}
+
+func momentOf(kind string, r operate.Record, fate string) moment {
+	name := "A record"
+	if r.Number != nil {
+		name = fmt.Sprintf("Number %d", *r.Number)
+	}
+	return moment{Kind: kind, Time: r.Arrived, Title: name + " " + fate, Detail: "from " + r.Origin.String(), Value: clip(string(r.Bytes()))}
+}
