@@ -44,8 +44,8 @@ func (f *waitFlags) readKey(args []string) (err error) {
 		return usageErrorf("give a key or --all, not both")
 	case !f.all && len(args) == 0 && r.ID == nil:
 		return usageErrorf("give a key, a dead letter's --id, or --all; `eosproc keys` lists the waiting keys")
-	case (r.Gap != nil || r.Record != nil || r.Attempt != nil) && (f.all || r.PicksLetters()):
-		return usageErrorf("--gap, --record and --attempt name the wait of one key, so they cannot go with --all, --id or the reason for a dead letter")
+	case (r.Gap != nil || r.Record != nil) && (f.all || r.PicksLetters()):
+		return usageErrorf("--gap and --record name the wait of one key, so they cannot go with --all, --id or the reason for a dead letter")
 	case wait == stored.Clock:
 		return usageErrorf("a key that waits for the clock goes on by itself when the input has been read; `eosproc status` names that input")
 	case wait == stored.Gap && r.Action == stored.Retry:

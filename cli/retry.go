@@ -43,7 +43,6 @@ func retryCommand(a *app) *cobra.Command {
 	}
 	f.register(cmd)
 	f.registerForce(cmd)
-	numberFlag(cmd, &f.request.Attempt, "attempt", "act only if the record's next attempt has this `NUMBER`")
 	cmd.Flags().StringVar(&f.request.NewKey, "new-key", "", "make the call of `STEP` again with a new idempotency key, even if it has succeeded or may have")
 	cmd.Flags().StringVar(&valueFile, "value", "", "replace the record's value with the contents of `FILE`; - is standard input")
 	return cmd

@@ -71,7 +71,7 @@ func (cs *commands) skippedStep(k *keys.Key) string {
 func (cs *commands) interruptForRetry(a *attempt, c *stored.Command) (string, error) {
 	step := cs.rules.Steps[a.step].Name
 	if a.interrupted.Store(true); !revises(c) {
-		a.pause = 0
+		a.pause, a.Owner.Since = 0, cs.batch.Now
 		return fmt.Sprintf("interrupted step %s, and retries record %s once it has returned", step, c.Retrying), nil
 	}
 	a.pause = correctionPause

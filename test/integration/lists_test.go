@@ -4,12 +4,15 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -103,4 +106,26 @@ func TestEveryRowCanBeReachedByTheOfferedPages(t *testing.T) {
 			in = nil
 		}
 	}
+}
+
+func TestARetryThatNamesARunningCallInterruptsItOnce(t *testing.T) {
+	s := newScene(t, "")
+	s.callService("[1h]", func(ctx context.Context, _ subject, _ int) int {
+		select {
+		case <-ctx.Done():
+		case <-t.Context().Done():
+		}
+		return http.StatusOK
+	})
+	s.startAsked(1, event("A", 1))
+	var told struct{ Since time.Time }
+	s.must(json.Unmarshal([]byte(s.operate(0, "key", "A", "--json").stdout), &told))
+	retry := []string{"retry", "--record", s.full("in") + "/0@0", "--until", told.Since.Add(time.Millisecond).Format(time.RFC3339Nano), "--timeout", "200ms", "A"}
+	s.operate(0, retry...).says("1 command:")
+	s.eventually(func() error { // The result may not have come within the timeout.
+		if r := s.operate(0, append(retry, "--dry-run")...); !strings.Contains(r.stdout, "has been retried") {
+			return errors.New(r.stdout)
+		}
+		return nil
+	})
 }

@@ -331,7 +331,6 @@ func answers(addr, path string, want int) error {
 	return nil
 }
 
-// With EOSPROC_SCALE=full this is the benchmark that docs/operations.md quotes.
 func TestAnswersAmongManyKeys(t *testing.T) {
 	keys, everyGap := scaled(20_000, 5_000_000), 500
 	s := newScene(t, picky)

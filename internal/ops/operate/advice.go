@@ -67,10 +67,10 @@ func (s *KeyStatus) advise(cli Invocation) []Advice {
 	case s.Wait == stored.Gap:
 		v.skip("go on without "+ending[0].Subject()+", if the producer cannot resend", "--gap", fmt.Sprint(s.Missing[0][0]))
 	case s.Wait == stored.Busy:
-		v.retry("interrupt any step that is running, and try again", "--record", ending[0].Record.String())
+		v.retry("interrupt any step that is running, and try again", "--record", ending[0].Record.String(), "--until", s.justAfter())
 		v.skip("give the record up as a dead letter; a step that is running may still act", "--record", ending[0].Record.String())
 	case s.Wait == stored.Retrying:
-		v.retry("make the next attempt now", "--record", ending[0].Record.String(), "--attempt", fmt.Sprint(s.Attempts+1))
+		v.retry("make the next attempt now", "--record", ending[0].Record.String(), "--until", s.justAfter())
 		v.skip("give the record up as a dead letter, and go on", "--record", ending[0].Record.String())
 	}
 	parkingFirst := slices.Concat(
@@ -81,6 +81,9 @@ func (s *KeyStatus) advise(cli Invocation) []Advice {
 	}
 	return v.all()
 }
+
+// justAfter is the --until that takes the key's present wait, and none that begins later.
+func (s *KeyStatus) justAfter() string { return formatTime(s.Since.Add(time.Millisecond)) }
 
 // AdviseOn returns the commands that close one open dead letter, which need not have a key.
 func AdviseOn(l Letter, cli Invocation) []Advice {

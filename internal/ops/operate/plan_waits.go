@@ -12,11 +12,11 @@ import (
 type Request struct {
 	Action stored.Action
 	Filter
-	// Gap, Record and Attempt name the wait that Filter's key must have, so that the request does nothing once that wait
-	// is over. Gap is the first missing number, and Attempt is the number of the record's next attempt.
-	Gap     *int64
-	Record  *stored.Origin
-	Attempt *int64
+	// Gap and Record name the wait that Filter's key must have, so that the request does nothing once that wait is over.
+	// Gap is the first missing number. A retry leaves the key with the same Record, but starts its wait anew, so
+	// Filter's Until completes the name.
+	Gap    *int64
+	Record *stored.Origin
 
 	// Value, NewKey and Force are the flags of a retry; see stored.Command.
 	Value  []byte
@@ -67,8 +67,7 @@ func (p *Plan) addKey(ctx context.Context, cli Invocation) error {
 func (r *Request) names(s *KeyStatus) bool {
 	return r.takes(s.Wait) && (r.Until.IsZero() || s.Since.Before(r.Until)) &&
 		(r.Gap == nil || s.Wait == stored.Gap && len(s.Missing) > 0 && s.Missing[0][0] == *r.Gap) &&
-		(r.Record == nil || (s.Wait == stored.Retrying || s.Wait == stored.Busy) && len(s.Records) > 0 && s.Records[0].Origin == *r.Record) &&
-		(r.Attempt == nil || s.Attempts+1 == *r.Attempt)
+		(r.Record == nil || (s.Wait == stored.Retrying || s.Wait == stored.Busy) && len(s.Records) > 0 && s.Records[0].Origin == *r.Record)
 }
 
 func (r *Request) whyNone(s *KeyStatus, cli Invocation) string {
@@ -82,8 +81,10 @@ func (r *Request) whyNone(s *KeyStatus, cli Invocation) string {
 		return "the key's records are being processed, and none has failed or taken long"
 	case r.Gap != nil && !r.names(s):
 		why = fmt.Sprintf("the key does not wait for number %d now", *r.Gap)
-	case (r.Record != nil || r.Attempt != nil) && !r.names(s):
-		why = "the key does not wait for that record or attempt now"
+	case !r.Until.IsZero() && !s.Since.Before(r.Until):
+		why = "the key has been retried or has moved on since the time in --until"
+	case r.Record != nil && !r.names(s):
+		why = "the key does not wait for that record now"
 	}
 	return fmt.Sprintf("%s (wait: %s; open dead letters: %d); `%s` says what it waits for", why, s.Wait, s.OpenLetters, cli.Line(r.Key, "key"))
 }
