@@ -98,7 +98,7 @@ func (h *Harness) sendPacked(ctx context.Context, input *Input, n int64) error {
 		s.send(min(chunk, n-done), time.Now())
 		err = s.flush()
 	}
-	if err == nil && largest.Load() < int64(load.Inflated)*9/10 {
+	if err == nil && largest.Load() < int64(load.Inflated*9/10-load.Size) {
 		err = fmt.Errorf("the load's largest batch inflates to only %d of %d bytes; give it more events", largest.Load(), load.Inflated)
 	}
 	return err

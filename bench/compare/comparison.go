@@ -69,7 +69,7 @@ func (c *comparison) measureRows(ctx context.Context, chosen []row, systems [][]
 	var beside errgroup.Group
 	for i := 0; i < len(chosen) && err == nil; i++ {
 		r := chosen[i]
-		if !r.sharesMachine && !(c.tiny && r.trial != nil) {
+		if !r.sharesMachine && !c.tiny {
 			err = beside.Wait()
 		}
 		if err = cmp.Or(err, c.dropInputs(ctx, chosen[i:])); err != nil {

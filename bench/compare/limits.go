@@ -37,13 +37,14 @@ var limitRows = []row{
 		trial: trials.Stuck, load: inOrder(1_100_000, 1_000_000, 240),
 		entries: []entry{
 			{name: "keys", label: "`keys`"}, {name: "key", label: "`key`"},
+			{name: "page", label: "opening the page on a key"}, {name: "page-search", label: "the slowest request of the page's search"},
 			{name: "keys-all", label: "`keys --limit 0`"}, {name: "verify", label: "`verify`"},
 			{name: "keys-stopped", label: "`keys`, stage stopped"}, {name: "keys-all-stopped", label: "`keys --limit 0`, stage stopped"},
 			{name: "dlq-replay", label: "`dlq replay`"}, {name: "skip-all", label: "`skip --all`"},
 			{name: trials.Instance, label: "the instance"},
 		},
 		targets: slices.Concat(
-			[]target{{of: "keys", metric: millis, atMost: 1000}, {of: "key", metric: millis, atMost: 200}},
+			each(target{metric: millis, atMost: 1000}, "keys", "page", "page-search"), each(target{metric: millis, atMost: 200}, "key"),
 			each(within256MiB, "keys-all", "verify", "keys-stopped", "keys-all-stopped", "dlq-replay", "skip-all", trials.Instance),
 		),
 	},

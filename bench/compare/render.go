@@ -118,6 +118,9 @@ func (m measurement) cells(kind kind) []string {
 	cells := []string{main.number(m.median(main)), m.spread(main)}
 	for _, figure := range metricsOf[kind][1:] {
 		cells = append(cells, figure.number(m.median(figure)))
+		if figure.isUnknown(m.median(figure)) {
+			cells[len(cells)-1] = ""
+		}
 	}
 	return append(cells, m.extent(kind))
 }

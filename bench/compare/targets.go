@@ -50,6 +50,9 @@ func (m metric) number(value float64) string {
 	return fmt.Sprintf("%.*f", m.decimals, value)
 }
 
+// isUnknown reports a peak of zero, which a request has, and any process on an OS other than Linux.
+func (m metric) isUnknown(value float64) bool { return m.name == memory.name && value == 0 }
+
 func (m metric) withUnit(value float64) string {
 	return strings.Replace(m.number(value)+" "+m.unit, " %", "%", 1)
 }
@@ -86,10 +89,7 @@ func (t target) judge(r row, all results) outcome {
 	o := outcome{target: fmt.Sprintf("%s %s %s", subject, bound, t.metric.withUnit(limit)), verdict: notMeasured}
 	own := all.find(r.name, cmp.Or(t.of, eosproc.name))
 	value := own.median(t.metric)
-	text, known := t.metric.withUnit(value), own.usable()
-	if t.metric.name == memory.name && value == 0 {
-		known = false // Only Linux tells a process's memory.
-	}
+	text, known := t.metric.withUnit(value), own.usable() && !t.metric.isUnknown(value)
 	if t.over != "" {
 		otherRow, name := t.other(r)
 		other := all.find(otherRow.name, name)

@@ -3,6 +3,7 @@ package trials
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -60,15 +61,16 @@ func (t *stuck) park(ctx context.Context) error {
 
 func (t *stuck) askRunning(ctx context.Context) error {
 	t.outcomes.note("keys")(median(func() (bench.Result, error) { return t.listing(ctx, min(t.keys, pageOfKeys), "keys") }))
-	asked := int64(0)
-	t.outcomes.note("key")(median(func() (bench.Result, error) {
-		asked++ // Each time it is another key, so that none is answered from a cache.
-		return t.saying(ctx, "parked", "key", fmt.Sprint(keyPrefix, asked*t.keys/6+1))
-	}))
+	t.outcomes.note("key")(median(func() (bench.Result, error) { return t.saying(ctx, "parked", "key", t.anotherKey()) }))
+	t.outcomes.note("page")(median(func() (bench.Result, error) { return t.lookAtPage(ctx) }))
+	t.outcomes.note("page-search")(median(func() (bench.Result, error) { return t.searchPage(ctx) }))
 	t.outcomes.note("keys-all")(t.listing(ctx, t.keys, "keys", "--limit", "0"))
 	t.outcomes.note("verify")(t.saying(ctx, "passed", "verify", "--strict"))
 	return nil
 }
+
+// anotherKey picks a key at random, so that no question is answered from the cache of the last.
+func (t *stuck) anotherKey() string { return fmt.Sprint(keyPrefix, 1+rand.Int64N(t.keys)) }
 
 // askStopped starts the instance again afterwards, which then rebuilds its stores.
 func (t *stuck) askStopped(ctx context.Context) error {
