@@ -142,7 +142,9 @@ func (s *shop) correctOnPhone() {
 	const inView = `(r => r.top >= 0 && r.bottom <= innerHeight)(document.querySelector("#key h2").getBoundingClientRect())`
 	s.await(inView)
 	s.visit("stage=shipping&key=" + url.QueryEscape(parkedKey(777)+" "))
-	s.sees("#key", "parked", "became dead letter", "without the spaces")
+	s.sees("#key", "parked", "became dead letter")
+	s.await(`location.hash.endsWith(%s)`, parkedKey(777))
+	s.sees("#commands")
 	s.await(inView)
 	s.fits("key-parked")
 
@@ -151,13 +153,13 @@ func (s *shop) correctOnPhone() {
 		s.t.Fatalf("the page does not say how to make a corrected value, and to send it: %q", commands)
 	}
 	s.mustShell(commands[0] + ` && sed -i 's/"address":""/"address":"2 Low Rd"/' fixed.json && ` + commands[1])
-	s.sees("#key", "not waiting", "retry by")
+	s.sees("#key", "No record of this key waits", "retry by")
 	s.seesNo("#commands")
 	s.click("#key .chooser a", "sequencer")
 	s.sees("#key .about", "every number below 2 has been processed")
 	s.fits("key-healthy")
 	s.visit("stage=sequencer&key=unheard-of")
-	s.sees("#key", "not found")
+	s.sees("#key", "nothing stored")
 	s.seesNo("#key", "NEW")
 	s.fits("key-unknown")
 }

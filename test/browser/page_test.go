@@ -3,7 +3,6 @@
 package browser
 
 import (
-	"net"
 	"syscall"
 	"testing"
 	"time"
@@ -44,13 +43,6 @@ func TestPage(t *testing.T) {
 func (s *shop) visit(fragment string) { s.open(s.proxy + "/eosproc/#token=" + token + "&" + fragment) }
 
 func (s *shop) neverRan() {
-	eventually(s.t, func() error {
-		conn, err := net.Dial("tcp", s.one.address+":9464")
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	})
 	s.open(s.direct)
 	s.sees(".verdict.problem", "Stages payments and shipping need attention")
 	s.sees(".finding", "payments", "has not run", "eosproc run --stage payments")
@@ -59,6 +51,7 @@ func (s *shop) neverRan() {
 
 func (s *shop) allFine() {
 	s.back = s.run("back", s.two)
+	s.open(s.direct)
 	s.sees(".stage.fine", "sequencer", "4 tasks running on 2 instances")
 	stop := s.keepBusy()
 	s.await(`[...document.querySelectorAll(".flow b")].filter(e => /^[1-9].*s$/.test(e.textContent)).length === 6`)

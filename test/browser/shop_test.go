@@ -131,6 +131,13 @@ func openShop(t *testing.T) *shop {
 	must(t, err)
 	must(t, os.Symlink(self, filepath.Join(s.dir, "eosproc")))
 	s.front = s.run("front", s.one, "--stage", "sequencer")
+	eventually(s.t, func() error {
+		conn, err := net.Dial("tcp", s.one.address+":9464")
+		if err == nil {
+			conn.Close()
+		}
+		return err
+	})
 	return s
 }
 

@@ -70,7 +70,7 @@ func TestRecordsNeedTheTokenOnLoopbackToo(t *testing.T) {
 
 	guarded := []string{
 		"/api/stages/seq/tasks/0/story?key=private-key", "/api/stages/seq/tasks/0/waiters",
-		"/page/stages/seq/keys", "/page/stages/seq/key?key=private-key",
+		"/page/stages/seq/keys?reason=any", "/page/stages/seq/key?key=private-key",
 	}
 	for _, path := range guarded {
 		s.fetch(http.StatusUnauthorized, site+path, "")

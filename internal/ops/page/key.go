@@ -20,7 +20,6 @@ const shownRecords = 20
 type keyView struct {
 	entry
 	Task     int32    `json:"task"`
-	Note     string   `json:"note,omitempty"`
 	Timeline []moment `json:"timeline"`
 	State    []string `json:"state"`
 	// More has the commands that list what the timeline leaves out.
@@ -51,8 +50,8 @@ func showKey(r *http.Request, stage *operate.Stage, cli operate.Invocation) (key
 
 func viewOf(s operate.KeyReport, why string) keyView {
 	view := keyView{entry: entryOf(s.KeyStatus, cmp.Or(s.Done, why)), Task: s.Task, Timeline: timeline(s, why), State: []string{}, More: s.More}
-	if view.Next = s.Next; s.Asked != nil {
-		view.Note = "The stage has this key only without the spaces around it."
+	if view.Next = s.Next; !s.Known {
+		view.Why = "No record of this key waits here. Either none has come, or all are done and the stage has no need to remember the key."
 	}
 	for _, a := range s.Audits {
 		view.Timeline = append(view.Timeline, moment{Kind: "audit", Time: a.Time, Title: text(a.Action + " by " + a.By), Detail: clip(a.Result)})

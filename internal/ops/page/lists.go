@@ -98,7 +98,7 @@ func entryOf(s operate.KeyStatus, why string) entry {
 		e.Level = health.Problem
 	case s.Wait != stored.NotWaiting:
 	case !s.Known:
-		e.Label, e.Level = "not found", health.Unknown
+		e.Label, e.Level = "nothing stored", health.Unknown
 	case s.OpenLetters > 0:
 		e.Label = "has a dead letter"
 	default:

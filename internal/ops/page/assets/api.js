@@ -22,7 +22,7 @@
  * @typedef {{entries: Entry[], next?: string, partial?: boolean, looked: number, of: number, incomplete?: string,
  *   instead?: Advice}} List
  * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
- * @typedef {Entry & {key: string, task: number, note?: string, timeline: Moment[], state: string[], more?: Advice[]}} KeyView
+ * @typedef {Entry & {key: string, task: number, timeline: Moment[], state: string[], more?: Advice[]}} KeyView
  */
 
 // Several topologies may be behind one proxy, each under a path of its own.

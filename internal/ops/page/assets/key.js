@@ -33,13 +33,14 @@ export function keyView(stage, key, { stages }) {
   /** @type {import("./answers.js").Answer<import("./api.js").KeyView>} */
   const answer = want(["key", stage, key], 1000, (unwanted) => askStage(stage, "key", { key }, unwanted));
   const view = answer.data;
+  // The key may have been found without a pasted space. It must still be found once the stage has forgotten it.
+  if (view && view.key !== key) location.replace(linkTo({ stage, key: view.key }));
   return html("div", { id: "key", class: view && isOld(answer) ? "stack old" : "stack", "data-key": `${stage} ${key}` },
     html("section", { class: "card about" },
       html("h2", {}, keyText(view?.key ?? key), view && badge(view.level, view.label)),
       freshness(answer),
       view && html("p", { "data-key": "why" }, view.why),
       view && note(`Stage ${stage}, task ${view.task}.${view.since ? ` It has waited for ${age(view.since)}, since ${clockTime(view.since)}.` : ""}`),
-      view?.note && note(view.note),
       stages.length > 1 && chooser("This key in", stages.map(({ name }) => [name, linkTo({ stage: name, key }), name === stage]))),
     view && html("div", { class: "pair" }, commands(view), records(view)));
 }
