@@ -78,8 +78,10 @@ func TuneRuntime(memory int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		const binary = 32 << 20
 		outside := binary + state.OutsideGo(pacing.NewMemory(memory, 1).Stores())
-		// Go's limit is soft. The heap goes past it by what is allocated while a collection lags behind.
-		debug.SetMemoryLimit((memory - outside) / 100 * 92)
+		// Go's limit is soft. The heap goes past it by what is allocated while a collection lags behind, and with
+		// large records on a busy machine that was 30 MiB.
+		lag := min(memory/12, 24<<20)
+		debug.SetMemoryLimit((memory - outside - lag) / 100 * 93)
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)

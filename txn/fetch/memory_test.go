@@ -96,6 +96,20 @@ func TestAStalledTaskYieldsItsRecordsAndGetsThemAgain(t *testing.T) {
 	k.commits(strings.Join(values[1:], ""), 4)
 }
 
+func TestRecordsJustWithinTheLimitAreReadOneAtATime(t *testing.T) {
+	k, large := newTask(t), strings.Repeat("x", 20<<20)
+	k.writeBatch("1", large, large, "2")
+	k.start(0)
+	for source := k.fetcher.input("in"); source.next < 4; {
+		txntest.Must(t, k.poll())
+		_, err := k.feeder.Feed(t.Context(), time.Now())
+		txntest.Must(t, err)
+	}
+	if u := k.memory.Fetches.Usage(); u.Peak > 30<<20 {
+		t.Errorf("after two records of 20 MiB the pool is at %+v", u)
+	}
+}
+
 func TestARecordThatCannotFitStopsTheTaskAtItsOffset(t *testing.T) {
 	k := newTask(t)
 	k.writeBatch("1", strings.Repeat("2", 25<<20), "3")

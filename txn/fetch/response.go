@@ -81,6 +81,9 @@ func (r *response) close() {
 func (r *response) nextPiece(limit int) (piece, pacing.Fetched, error) {
 	first := r.ready.IsZero()
 	p, err := r.reader.Piece(limit, r.room)
+	if p.Bytes > r.memory.Fetches.Usage().Size/2 {
+		r.reader.Close() // The next piece may be as large, so it is fetched again once this one is used up.
+	}
 	holds := r.reader.Bytes() + p.Bytes
 	if !r.reader.Done() {
 		r.lastPiece = max(p.Bytes, limit)
@@ -99,11 +102,11 @@ func (r *response) nextPiece(limit int) (piece, pacing.Fetched, error) {
 
 // room implements unpack.Room.
 func (r *response) room(bytes int) error {
-	if bytes += r.lastPiece; bytes <= r.peak {
-		return nil
-	}
 	if err := r.memory.CheckFetch(bytes); err != nil {
 		return err
+	}
+	if bytes += r.lastPiece; bytes <= r.peak {
+		return nil
 	}
 	leap := bytes - r.peak
 	switch r.peak = bytes; {

@@ -25,8 +25,8 @@ func (d Demand) Explain() string {
 	if d.Turn > leastUsable {
 		rest = fmt.Sprintf("one record may take %d MiB, since %s", inMiB(d.Turn), d.TurnOf)
 	}
-	return fmt.Sprintf("the program takes %d MiB; its %d tasks take %d MiB, as one instance must be able to run them all; and %s",
-		programBytes/mib, d.Tasks, inMiB(d.Tasks*taskBytes), rest)
+	return fmt.Sprintf("the program takes %d MiB; each task takes %d KiB, and one instance must be able to run all that the stages have (%d); and %s",
+		programBytes/mib, taskBytes/kib, d.Tasks, rest)
 }
 
 // Check returns an error if total is less than LeastMiB.

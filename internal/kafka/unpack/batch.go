@@ -30,7 +30,7 @@ type batch struct {
 	ready []byte
 	// stream gives the rest. Its Reader is nil if the batch is not compressed.
 	stream stream
-	// bufferBytes is the size of the buffer that ready lies in, or zero if that is the response.
+	// bufferBytes is what no piece has had of the buffer that ready lies in. It is zero if that is the response.
 	bufferBytes int
 }
 
@@ -73,8 +73,11 @@ func (b *batch) nextRun(p *Piece, limit int, reserve Room) (run []byte, count in
 		size, count, next := wholeRecords(b.ready, min(b.left, limit/2/recordBytes+1), &p.Largest)
 		if count > 0 {
 			run, b.ready, b.left, b.run = b.ready[:size], b.ready[size:], b.left-count, count
-			if b.bufferBytes > 0 {
-				p.Bytes += size
+			if b.stream.Reader != nil {
+				p.Bytes, b.bufferBytes = p.Bytes+size, b.bufferBytes-size
+			}
+			if len(b.ready) == 0 {
+				b.ready = nil // The empty slice would keep the buffer alive.
 			}
 			return run, count, nil
 		}

@@ -23,7 +23,7 @@ func TestMemoryMustHoldEveryStage(t *testing.T) {
 		status, word         string
 	}{
 		"many partitions":             {copying, 400, 1 << 20, "ok", ""},
-		"as many again in a new sink": {chained, 400, 1 << 20, "fault", "its 800 tasks"},
+		"as many again in a new sink": {chained, 400, 1 << 20, "fault", "the stages have (800)"},
 		"large records":               {copying, 1, 50 << 20, "ok", ""},
 		"large records, made anew":    {mapping, 1, 50 << 20, "fault", "2 sinks with a `value`"},
 		"a few tasks that call":       {calling, 12, 1 << 20, "ok", ""},
