@@ -88,6 +88,7 @@ func TestAStageGoesOnWhenTheBrokersGainTopicIDs(t *testing.T) {
 	old.Close()
 
 	s.useFake(disk)
+	s.operate(0, "key", "a").says("gap")
 	s.operate(0, "reset", "--keep-state", "--dry-run")
 	s.send("in", event("a", 2))
 	in = s.start("a")
@@ -95,6 +96,11 @@ func TestAStageGoesOnWhenTheBrokersGainTopicIDs(t *testing.T) {
 	if in.stop(); strings.Contains(in.Log(), "building the store") {
 		t.Error("the store was rebuilt")
 	}
+	s.operate(0, "verify")
+
+	// The ids are on record now.
+	s.recreate("seq.changelog", 1, "cleanup.policy=compact")
+	s.operate(1, "key", "a").says("deleted")
 }
 
 func TestInstancesShareTheTasksWhileARolloutChangesTheSources(t *testing.T) {

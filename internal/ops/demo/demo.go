@@ -21,6 +21,7 @@ import (
 	"github.com/eosproc/eosproc/internal/embedded"
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/record"
+	"github.com/eosproc/eosproc/internal/tempdir"
 	"github.com/eosproc/eosproc/test/kit/load"
 	"github.com/eosproc/eosproc/test/kit/orders"
 	"github.com/eosproc/eosproc/test/kit/process"
@@ -58,11 +59,11 @@ type demo struct {
 
 // Run plays the demo, and prints what happens on out. It fails if the output is wrong, and leaves no process or file behind.
 func Run(ctx context.Context, out io.Writer, options Options) error {
-	dir, err := os.MkdirTemp("", "eosproc-demo-")
+	dir, remove, err := tempdir.Make("")
 	if err != nil {
 		return fmt.Errorf("make a temporary folder: %w", err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer remove()
 	broker, err := embedded.Start(embedded.Options{})
 	if err != nil {
 		return err

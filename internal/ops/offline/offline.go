@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eosproc/eosproc/internal/tempdir"
 	"github.com/eosproc/eosproc/processor/route"
 	"github.com/eosproc/eosproc/state"
 	"github.com/eosproc/eosproc/topology/plan"
@@ -40,7 +40,7 @@ func Agreement(ctx context.Context, stage *link.Stage) (*journal.Agreement, erro
 		return nil, err
 	case agreed == nil:
 		return nil, fmt.Errorf("stage %s %w", stage.Name, ErrNeverRan)
-	case described.Topics[name].ID != agreed.Changelog:
+	case !described.StillHas(name, agreed.Changelog):
 		return nil, changelog.Lost(name)
 	}
 	return agreed, nil
@@ -62,11 +62,11 @@ func Describe(ctx context.Context, stage *link.Stage) (*topics.Description, *jou
 func WithSpellings(ctx context.Context, stage *link.Stage, agreed *journal.Agreement, use func(*route.Spellings) error) error {
 	var dir *state.Dir
 	if found := agreed.Spellings(); found != nil && found.Count > 0 {
-		folder, err := os.MkdirTemp("", "eosproc-spellings-")
+		folder, remove, err := tempdir.Make("")
 		if err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(folder) }()
+		defer remove()
 		if dir, err = state.OpenDir(folder, state.Options{Memory: 32 << 20, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 			return err
 		}

@@ -20,7 +20,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,6 +27,7 @@ import (
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/internal/ops/offline"
+	"github.com/eosproc/eosproc/internal/tempdir"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/processor/route"
@@ -112,11 +112,11 @@ func newVerification(p *plan.Plan, stage *link.Stage, store batch.Store, options
 
 // run takes the phases that follow the cut. All are made before the first runs, so making one may rely only on the cut.
 func (v *verification) run(ctx context.Context) error {
-	dir, err := os.MkdirTemp(v.TempDir, "eosproc-verify-")
+	dir, remove, err := tempdir.Make(v.TempDir)
 	if err != nil {
 		return spillError(err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer remove()
 	v.spillTo(dir, partsFor(v.cut.totals.Read))
 	outputs := sinkReader{v}
 	for _, phase := range []func(context.Context) error{
