@@ -15,7 +15,6 @@ import (
 // Resume. Its record is in the stash, so a job that is never given back runs again after a restart.
 type Job struct {
 	attempt *attempt
-	step    *Step
 	retry   bool
 	// notice is set in the result of Overdue.
 	notice bool
@@ -40,7 +39,7 @@ func (j Job) Run(ctx context.Context) {
 	if j.Interrupted() {
 		j.attempt.result = errInterrupted
 	} else {
-		j.attempt.result = j.attempt.Run(ctx, j.step.Name, j.step.Runner)
+		j.attempt.result = j.attempt.Run(ctx, j.attempt.jobStep.Name, j.attempt.jobStep.Runner)
 	}
 }
 
@@ -49,7 +48,7 @@ func (j Job) Postpone(cause error, wait time.Duration) { j.attempt.result = turn
 
 // Overdue returns a notice for Resume that the job has run past its step's Timeout. Nothing that the step does then
 // takes effect. The job stops counting against the task's limits, but its key waits until it is given back too.
-func (j Job) Overdue() Job { return Job{attempt: j.attempt, step: j.step, notice: true} }
+func (j Job) Overdue() Job { return Job{attempt: j.attempt, notice: true} }
 
 // suspension is what a task knows of an attempt while its job is open. The job's goroutine never reads it.
 type suspension struct {
@@ -73,10 +72,10 @@ func (t *turns) suspend(a *attempt) {
 		a.Owner.Waitlisted, a.Owner.Since = step.number, cmp.Or(a.Owner.Since, t.batch.Now)
 		return
 	}
-	a.Owner.Running, a.Concurrent, a.seat = true, true, seat
+	a.Owner.Running, a.Concurrent, a.seat, a.jobStep = true, true, seat, step.Step
 	// A retry comes directly if a restart cut it short, or if an operator asked for it.
 	retry := seat.way == asRetry || a.In.NoteOf(step.Name).Outcome == stored.Unknown
-	t.jobs.ready = append(t.jobs.ready, Job{attempt: a, step: step.Step, retry: retry})
+	t.jobs.ready = append(t.jobs.ready, Job{attempt: a, retry: retry})
 	t.jobs.open++
 	t.jobs.weigh(a, step)
 	if a != t.next {

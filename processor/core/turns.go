@@ -37,8 +37,9 @@ type attempt struct {
 	step int
 	// queued is set if the record is at the head of its key's queue.
 	queued bool
-	// result is what a job's step returned.
-	result error
+	// jobStep is the step of the attempt's job, and result is what it returned.
+	jobStep *Step
+	result  error
 	// interrupted is set if an operator wants the job to end.
 	interrupted atomic.Bool
 	// reserved is the seat that the record has at the step for which it was waitlisted, until it gets that far.
