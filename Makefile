@@ -103,6 +103,7 @@ pgo: ## Record the profile that guides the compiler, from two of the benchmark's
 	go tool pprof -proto -output cmd/eosproc/default.pgo "$$dir"/*.prof
 
 chaos: build ## Run a fault campaign on three Apache Kafka brokers (CHAOS_FLAGS, KAFKA_VERSION; Linux)
+	go build -o bin/eosproc-chaos ./test/chaos/testdata/program
 	go run ./test/chaos -kafka $(KAFKA_VERSION) $(CHAOS_FLAGS)
 
 help: ## List these targets

@@ -48,6 +48,8 @@ func (r *rig) storm(report *report) (load.Sent, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.follow(receipts, func(record *kgo.Record) { r.receipts.add(ledger.MovementIn(record.Value)) })
+	r.follow(deadLetters, func(record *kgo.Record) { r.letters.add(ledger.MovementIn(record.Value)) })
 	defer r.watch(report.Trends)()
 	defer r.every(30*time.Second, func(ctx context.Context) {
 		if lag, err := r.lag(ctx); err == nil {
@@ -74,16 +76,17 @@ func (r *rig) drained(ctx context.Context, report *report) (err error) {
 		}
 	}
 	fate := func(name string) int { return int(all.Sum(`eosproc_lifetime_records{fate="` + name + `"`)) }
-	report.Strays = fate("forwarded")
+	report.Strays, report.countedLetters = fate("forwarded"), fate("dead-lettered")
 	if report.Lag, err = r.lag(ctx); err != nil {
 		return err
 	}
 	if report.OpenTransactions, err = r.openTransactions(ctx); err != nil {
 		return err
 	}
-	const format = "lag %d, %d open transactions, %d held, %d released, %d dropped as duplicates"
-	got := fmt.Sprintf(format, report.Lag, report.OpenTransactions, int(all.Sum("eosproc_held_records")), fate("released"), fate("duplicate"))
-	if want := fmt.Sprintf(format, 0, 0, 0, report.Events, report.DuplicatesSent); got != want {
+	const format = "lag %d, %d open transactions, %d held, %d open dead letters, %d released, %d dropped as duplicates"
+	got := fmt.Sprintf(format, report.Lag, report.OpenTransactions, int(all.Sum("eosproc_held_records")),
+		int(all.Sum("eosproc_open_dead_letters")), fate("released"), fate("duplicate"))
+	if want := fmt.Sprintf(format, 0, 0, 0, 0, report.Events, report.DuplicatesSent); got != want {
 		return fmt.Errorf("%s; want %s", got, want)
 	}
 	return nil
@@ -98,7 +101,24 @@ func (r *rig) checkSinks(report *report, sent load.Sent) error {
 		}
 		report.Sinks = append(report.Sinks, sinkReport{sink.Topic, checker.Report(sent)})
 	}
-	return r.readAll(deadLetters, func(*kgo.Record) { report.DeadLetters++ })
+	return r.readAll(deadLetters, func(letter *kgo.Record) {
+		report.DeadLetters++
+		if !r.excused.has(ledger.MovementIn(letter.Value)) {
+			report.UncalledFor++
+			report.example = fmt.Sprintf("%s: %s", letter.Value, topic.Header(letter, "eosproc.error"))
+		}
+	})
+}
+
+// follow reads a topic's committed records until the run ends.
+func (r *rig) follow(name string, onRecord func(*kgo.Record)) {
+	reader := r.newReader(name, onRecord)
+	go func() {
+		defer reader.Close()
+		if err := reader.Follow(r.ctx); err != nil {
+			r.fail(err)
+		}
+	}()
 }
 
 func (r *rig) newReader(name string, onRecord func(*kgo.Record)) *topic.Reader {

@@ -100,6 +100,10 @@ func (c *cluster) moveLeaders(topics ...string) (moved int, err error) {
 	})
 }
 
+func (c *cluster) configure(name, setting, value string) error {
+	return c.await("a new setting", func(ctx context.Context) error { return topic.Configure(ctx, c.admin, name, setting, value) })
+}
+
 // lag is what a lag tool would show for the stage's group, on the source and the inbox.
 func (c *cluster) lag(ctx context.Context) (int64, error) {
 	onSource, sourceErr := topic.Lag(ctx, c.admin, group, source)

@@ -17,7 +17,8 @@ import (
 )
 
 // A lane runs one fault at a time, which bounds how faults overlap. Lanes 0 to 2 are the instances of
-// those numbers, lane 3 is the brokers, and lanes 4 and 5 are for faults of single requests.
+// those numbers, lane 3 is the brokers, lanes 4 and 5 are for faults of single requests, and lane 6 is
+// for faults of single records.
 const (
 	// survivor is the instance that is never killed, so that a leak has time to show.
 	survivor   = 0
@@ -29,6 +30,7 @@ var (
 	mortals     = []int{1, 2}
 	brokers     = []int{brokerLane}
 	wires       = []int{4, 5}
+	records     = []int{6}
 )
 
 // A kind of fault strikes, repairs what it broke, and returns its evidence of having hit work in
@@ -42,6 +44,7 @@ type kind struct {
 // The slow kinds come first, which shortens the first round.
 var kinds = []kind{
 	{"broker-kill", brokers, killBroker},
+	{"poisoned-keys", records, poisonKeys},
 	{"network-cut", anyInstance, cutNetwork},
 	{"disk-full", mortals, fillDisk},
 	{"instance-freeze", anyInstance, freezeInstance},
@@ -56,8 +59,12 @@ var kinds = []kind{
 	{"endtxn-reply-drop", wires, dropEndTxnReply},
 	{"endtxn-delay", wires, lateEndTxn((*proxy.Proxy).Delay)},
 	{"endtxn-replay", wires, lateEndTxn((*proxy.Proxy).Replay)},
-	{"leader-move", brokers, move(kmsg.Produce, source, inbox, changelog, "ordered", "balances", "receipts")},
+	{"leader-move", brokers, move(kmsg.Produce, source, inbox, changelog, "ordered", "balances", receipts)},
 	{"coordinator-move", brokers, move(kmsg.EndTxn, transactionLog, offsetsLog)},
+	{"sink-denies", records, denyReceipts},
+	{"handler-hangs", records, hangHandlers},
+	{"timestamps-ahead", records, misdate(+1)},
+	{"timestamps-behind", records, misdate(-1)},
 }
 
 func kindsNamed(list string) (chosen []kind, err error) {

@@ -48,7 +48,7 @@ func (f *fault) crash(damage func(*instance) error, symptom string) (string, err
 	if err := cmp.Or(damage(in), in.start()); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%v died at its %v, and then logged %q", in, held, symptom), f.awaitLog(in, 0, symptom, func() error { return nil })
+	return fmt.Sprintf("%v died at its %v, and then logged %q", in, held, symptom), f.awaitLog(in, 0, symptom, nothing)
 }
 
 func killInstance(f *fault) (string, error) {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/eosproc/eosproc/test/kit/apache"
@@ -56,10 +55,8 @@ func (r *rig) newInstance(number int) (*instance, error) {
 // start runs a process. If it exits unasked, the run fails.
 func (in *instance) start() error {
 	r := in.rig
-	cmd := exec.Command(r.binary, "run", "--http", in.http)
-	cmd.Dir = in.dir
-	cmd.Env = append(os.Environ(), "KAFKA_BROKERS="+strings.Join(r.proxy.Addrs(in.number), ","),
-		"XDG_STATE_HOME="+in.dir, "SERVICE_URL="+r.service.URL, "COMMIT_INTERVAL="+r.commitInterval, fmt.Sprintf("MEMORY=%dMiB", memoryMiB))
+	cmd := exec.Command(r.program, "run", "--http", in.http)
+	cmd.Dir, cmd.Env = in.dir, r.environment(r.proxy.Addrs(in.number))
 	// The log goes through a pipe, so that the instance can still report a full disk.
 	started, err := process.Start(cmd, process.Options{Name: in.String(), LogFile: in.dir + ".log", PipeLog: true, OnUnaskedExit: r.fail})
 	if err == nil {

@@ -22,16 +22,16 @@ import (
 )
 
 type options struct {
-	duration       time.Duration
-	events, faults int
-	kinds          []kind
-	seed           uint64
-	version, heap  string
-	binary, dir    string
-	commitInterval string
-	noMount        bool
-	recovery       bool
-	trials         int
+	duration             time.Duration
+	events, faults       int
+	kinds                []kind
+	seed                 uint64
+	version, heap        string
+	binary, program, dir string
+	commitInterval       string
+	noMount              bool
+	recovery             bool
+	trials               int
 }
 
 // A result is also written as JSON.
@@ -55,12 +55,13 @@ func main() {
 func parseFlags() (o options, err error) {
 	flag.DurationVar(&o.duration, "duration", 5*time.Minute, "run for at least this long")
 	flag.IntVar(&o.events, "events", 1_000_000, "send at least so many events; with -duration, this sets the rate")
-	flag.IntVar(&o.faults, "faults", 34, "land at least so many faults on work in flight")
+	flag.IntVar(&o.faults, "faults", 2*len(kinds), "land at least so many faults on work in flight")
 	only := flag.String("only", "", "use only these kinds of fault, separated by commas")
 	flag.Uint64Var(&o.seed, "seed", uint64(time.Now().Unix()), "for the load and the choice of faults")
 	flag.StringVar(&o.version, "kafka", apache.DefaultVersion, "the version of Apache Kafka")
 	flag.StringVar(&o.heap, "heap", "512m", "of each broker")
-	flag.StringVar(&o.binary, "binary", "bin/eosproc", "the eosproc to test")
+	flag.StringVar(&o.binary, "binary", "bin/eosproc", "the plain eosproc, which runs the operator's commands")
+	flag.StringVar(&o.program, "program", "bin/eosproc-chaos", "a build of test/chaos/testdata/program, which runs the stage")
 	flag.StringVar(&o.dir, "dir", "", "a new folder for data, logs and result.json (default: a temporary one)")
 	flag.StringVar(&o.commitInterval, "commit-interval", "250ms", "the stage's commit_interval; -recovery always uses auto")
 	flag.BoolVar(&o.noMount, "no-mount", false, "fill disks with a file-size limit, even where a tmpfs can be mounted")
@@ -136,5 +137,5 @@ func publish(outcome result, dir string) error {
 	for id := range brokerCount {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, "kafka", fmt.Sprint("broker-", id), "data")))
 	}
-	return errors.Join(err, os.Remove(filepath.Join(dir, "eosproc")))
+	return errors.Join(err, os.Remove(filepath.Join(dir, "eosproc")), os.Remove(filepath.Join(dir, "program")))
 }

@@ -136,13 +136,7 @@ type outputs struct {
 
 func (r *rig) followOutputs() *outputs {
 	o := &outputs{}
-	reader := r.newReader(ledger.Sinks[0].Topic, func(record *kgo.Record) { o.see(record.Partition, record.Timestamp) })
-	go func() {
-		defer reader.Close()
-		if err := reader.Follow(r.ctx); err != nil {
-			r.fail(err)
-		}
-	}()
+	r.follow(ledger.Sinks[0].Topic, func(record *kgo.Record) { o.see(record.Partition, record.Timestamp) })
 	return o
 }
 

@@ -29,22 +29,28 @@ func (f *findings) require(holds bool, format string, args ...any) {
 }
 
 type report struct {
-	Kafka            string       `json:"kafka"`
-	Seed             uint64       `json:"seed"`
-	Seconds          float64      `json:"seconds"`
-	Events           int64        `json:"events"`
-	DuplicatesSent   int64        `json:"duplicates_sent"`
-	Strays           int          `json:"strays"`
-	FullDisk         string       `json:"full_disk"`
-	Faults           []tally      `json:"faults"`
-	Sinks            []sinkReport `json:"sinks"`
-	DeadLetters      int          `json:"dead_letters"`
-	OpenTransactions int          `json:"open_transactions"`
-	Lag              int64        `json:"lag"`
-	Service          callCounts   `json:"service"`
-	Trends           []*trend     `json:"trends"`
-	TrendsJudged     bool         `json:"trends_judged"`
+	Kafka          string       `json:"kafka"`
+	Seed           uint64       `json:"seed"`
+	Seconds        float64      `json:"seconds"`
+	Events         int64        `json:"events"`
+	DuplicatesSent int64        `json:"duplicates_sent"`
+	Strays         int          `json:"strays"`
+	FullDisk       string       `json:"full_disk"`
+	Faults         []tally      `json:"faults"`
+	Sinks          []sinkReport `json:"sinks"`
+	DeadLetters    int          `json:"dead_letters"`
+	// UncalledFor counts the dead letters that no fault explains.
+	UncalledFor      int        `json:"dead_letters_of_other_movements"`
+	OpenTransactions int        `json:"open_transactions"`
+	Lag              int64      `json:"lag"`
+	Service          callCounts `json:"service"`
+	Trends           []*trend   `json:"trends"`
+	TrendsJudged     bool       `json:"trends_judged"`
 	findings
+
+	// countedLetters is the stage's own count, and example is a dead letter that no fault explains.
+	countedLetters int
+	example        string
 }
 
 type sinkReport struct {
@@ -56,7 +62,9 @@ func (r *report) judge() {
 	for _, v := range r.Sinks {
 		r.require(v.OK(), "the sink %s: %s", v.Sink, v.Example)
 	}
-	r.require(r.DeadLetters == 0, "%d dead letters", r.DeadLetters)
+	r.require(r.UncalledFor == 0, "%d dead letters are of no fault's victim, such as %s", r.UncalledFor, r.example)
+	r.require(r.DeadLetters == r.countedLetters, "the topic has %d dead letters, and the stage counted %d", r.DeadLetters, r.countedLetters)
+	r.require(r.Service.Overlaps == 0, "%d handlers ran while their process ran another for the same account", r.Service.Overlaps)
 	r.require(r.Service.ChangedKeys == 0, "%d calls changed their event's idempotency key", r.Service.ChangedKeys)
 	r.TrendsJudged = r.Seconds >= judgedAfter.Seconds()
 	for _, t := range r.Trends {
@@ -71,8 +79,8 @@ func (r *report) markdown(w io.Writer) {
 	for _, t := range r.Faults {
 		hits += t.Hit
 	}
-	table(w, "Kafka", "seed", "minutes", "events", "sent twice", "strays", "faults that hit", "dead letters", "open transactions", "lag")
-	row(w, r.Kafka, r.Seed, fmt.Sprintf("%.1f", r.Seconds/60), r.Events, r.DuplicatesSent, r.Strays, hits, r.DeadLetters, r.OpenTransactions, r.Lag)
+	table(w, "Kafka", "seed", "minutes", "events", "sent twice", "strays", "faults that hit", "dead letters", "of those, no victim's", "open transactions", "lag")
+	row(w, r.Kafka, r.Seed, fmt.Sprintf("%.1f", r.Seconds/60), r.Events, r.DuplicatesSent, r.Strays, hits, r.DeadLetters, r.UncalledFor, r.OpenTransactions, r.Lag)
 	table(w, "sink", "records", "lost", "duplicated", "out of order", "wrong")
 	for _, v := range r.Sinks {
 		row(w, v.Sink, v.Seen, v.Lost, v.Doubled, v.OutOfOrder, v.Altered)
@@ -81,8 +89,8 @@ func (r *report) markdown(w io.Writer) {
 	for _, t := range r.Faults {
 		row(w, t.Kind, t.Hit, t.Missed, t.Evidence)
 	}
-	table(w, "calls", "failed on purpose", "repeated after success", "changed idempotency keys")
-	row(w, r.Service.Calls, r.Service.Failed, r.Service.Repeated, r.Service.ChangedKeys)
+	table(w, "calls", "failed on purpose", "repeated after success", "changed idempotency keys", "overlapping handlers")
+	row(w, r.Service.Calls, r.Service.Failed, r.Service.Repeated, r.Service.ChangedKeys, r.Service.Overlaps)
 	table(w, "instance 0", "middle third", "last third", "limit", "peak")
 	for _, t := range r.Trends {
 		row(w, t.Name, int(t.Middle), int(t.Last), int(t.Limit), int(t.Peak))

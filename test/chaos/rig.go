@@ -3,9 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,6 +26,7 @@ var topology []byte
 // These names come from topology.yaml.
 const (
 	source      = "movements"
+	receipts    = "receipts"
 	group       = "chaos.ledger"
 	changelog   = group + ".changelog"
 	inbox       = group + ".inbox"
@@ -65,6 +68,8 @@ type rig struct {
 	service   *service
 	instances []*instance
 	cleanups  []func()
+	// receipts and letters are what those topics have so far. Only the excused may have a dead letter.
+	receipts, letters, excused movements
 }
 
 func startRig(ctx context.Context, o options, instances int) (*rig, error) {
@@ -79,7 +84,7 @@ func startRig(ctx context.Context, o options, instances int) (*rig, error) {
 }
 
 func (r *rig) start(instances int) (err error) {
-	if err := r.copyBinary(); err != nil {
+	if err := cmp.Or(r.copyBinary(&r.binary, "eosproc"), r.copyBinary(&r.program, "program")); err != nil {
 		return err
 	}
 	if err := r.startKafka(instances); err != nil {
@@ -101,13 +106,13 @@ func (r *rig) start(instances int) (err error) {
 }
 
 // copyBinary keeps a rebuild from changing what a long run restarts.
-func (r *rig) copyBinary() error {
-	program, err := os.ReadFile(r.binary)
+func (r *rig) copyBinary(path *string, name string) error {
+	content, err := os.ReadFile(*path)
 	if err != nil {
-		return fmt.Errorf("%w: run `make build`, or give -binary", err)
+		return fmt.Errorf("%w: run `make chaos`, or give -binary and -program", err)
 	}
-	r.binary = filepath.Join(r.dir, "eosproc")
-	return os.WriteFile(r.binary, program, 0o755)
+	*path = filepath.Join(r.dir, name)
+	return os.WriteFile(*path, content, 0o755)
 }
 
 func (r *rig) startKafka(instances int) (err error) {
@@ -126,7 +131,8 @@ func (r *rig) startKafka(instances int) (err error) {
 		return err
 	}
 	r.admin = kadm.NewClient(r.client)
-	_, err = r.admin.CreateTopic(r.ctx, homes, brokerCount, nil, source)
+	anyTime := map[string]*string{"message.timestamp.after.max.ms": kadm.StringPtr(fmt.Sprint(int64(math.MaxInt64))), "retention.ms": kadm.StringPtr("-1")}
+	_, err = r.admin.CreateTopic(r.ctx, homes, brokerCount, anyTime, source)
 	return err
 }
 

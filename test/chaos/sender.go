@@ -76,13 +76,25 @@ func (s *sender) sentEnough() bool {
 }
 
 func (s *sender) send(record load.Record) {
-	s.client.Produce(s.rig.ctx, kgo.KeySliceRecord(record.Key, record.Value), func(_ *kgo.Record, err error) {
+	s.client.Produce(s.rig.ctx, &kgo.Record{Key: record.Key, Value: record.Value, Timestamp: s.timestamp(record)}, func(_ *kgo.Record, err error) {
 		if err != nil {
 			s.rig.fail(fmt.Errorf("write the load to %q: %w", source, err))
 			return
 		}
 		s.acknowledged.Add(1)
 	})
+}
+
+// timestamp is the present, except while a snare for misdated movements is filling.
+func (s *sender) timestamp(record load.Record) time.Time {
+	snare := s.rig.service.snare.Load()
+	if !snare.holds(misdated) || len(snare.victims()) == snare.size {
+		return time.Now()
+	}
+	if m := ledger.MovementOf(record.Event); m.Charged() && !record.Duplicate {
+		snare.catch(m, misdated)
+	}
+	return time.Now().Add(snare.shifts[rand.IntN(len(snare.shifts))])
 }
 
 // finish returns once at least so many events were sent, and the brokers have acknowledged all.

@@ -12,6 +12,10 @@ stages:
     steps:
       - set: {balance: state.balance + value.amount}
       - when: value.charge
+        handler: screen
+        concurrency: 1
+        timeout: 2s
+      - when: value.charge
         call:
           url: ${SERVICE_URL:-http://localhost:8080}
           concurrency: 8
@@ -24,6 +28,7 @@ stages:
         when: value.charge
         key: value.branch
         value: {id: value.id, receipt: reply.body.receipt}
+        headers: {note: reply.body.note}
         partitions: 2
     retry: [200ms, 500ms, 1s, 2s, 5s, 5s, 5s, 5s, 5s, 5s]
     commit_interval: ${COMMIT_INTERVAL:-auto}

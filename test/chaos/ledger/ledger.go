@@ -35,7 +35,11 @@ func NewGenerator(seed uint64) *load.Generator {
 // Movement is the id of an event: its account in the upper 32 bits, and its number in the lower.
 type Movement int64
 
-func movementOf(e load.Event) Movement { return Movement(e.KeyID)<<32 | Movement(e.Number) }
+// MovementOf returns an event's id.
+func MovementOf(e load.Event) Movement { return Movement(e.KeyID)<<32 | Movement(e.Number) }
+
+// MovementIn returns the id in a value of the source or of any sink.
+func MovementIn(value []byte) Movement { return Movement(load.NumberAfter(value, idField)) }
 
 func (m Movement) account() int64 { return int64(m >> 32) }
 func (m Movement) number() int64  { return int64(uint32(m)) }
@@ -44,8 +48,8 @@ func (m Movement) amount() int64  { return m.base() + m.number() }
 func (m Movement) balance() int64 { return m.number()*m.base() + m.number()*(m.number()+1)/2 }
 func (m Movement) branch() int64  { return m.account() % 23 }
 
-// charged reports whether the stage calls the service for this movement.
-func (m Movement) charged() bool { return m%chargeEvery == 0 }
+// Charged reports whether the stage calls the service for this movement.
+func (m Movement) Charged() bool { return m%chargeEvery == 0 }
 
 // Failures is how many calls for a charged movement the service fails.
 func (m Movement) Failures() int { return max(0, int(m/chargeEvery%8)-4) }
@@ -53,7 +57,8 @@ func (m Movement) Failures() int { return max(0, int(m/chargeEvery%8)-4) }
 // Receipt is the service's answer.
 func (m Movement) Receipt() int64 { return int64(m)*7 + 1 }
 
-func (m Movement) accountKey() []byte { return field(nil, "a", m.account()) }
+// AccountKey is the movement's key in the source.
+func (m Movement) AccountKey() []byte { return field(nil, "a", m.account()) }
 
 // object appends a JSON object with the movement's id and one more field.
 func (m Movement) object(b []byte, name string, n int64) []byte {
@@ -74,14 +79,14 @@ func (payload) Length(account int) int {
 }
 
 func (payload) Render(b []byte, e load.Event) (key, value []byte) {
-	m := movementOf(e)
+	m := MovementOf(e)
 	b = field(field(field(b, idField, int64(m)), `,"number":`, m.number()), `,"amount":`, m.amount())
 	b = append(field(b, `,"branch":"b`, m.branch()), `","charge":`...)
-	return m.accountKey(), append(strconv.AppendBool(b, m.charged()), '}')
+	return m.AccountKey(), append(strconv.AppendBool(b, m.Charged()), '}')
 }
 
 func (payload) Identify(value []byte) (load.Event, bool) {
-	m := Movement(load.NumberAfter(value, idField))
+	m := MovementIn(value)
 	return load.Event{KeyID: int(m.account()), Number: int(m.number())}, m >= 0
 }
 
@@ -98,15 +103,15 @@ var Sinks = []Sink{
 		Identify: payload{}.Identify,
 		Takes:    func(e load.Event) bool { return e.Number%2 == 0 },
 		Render: func(b []byte, e load.Event) (key, value []byte) {
-			m := movementOf(e)
-			return m.accountKey(), m.object(b, "balance", m.balance())
+			m := MovementOf(e)
+			return m.AccountKey(), m.object(b, "balance", m.balance())
 		},
 	}},
 	{"receipts", load.Sink{
 		Identify: payload{}.Identify,
-		Takes:    func(e load.Event) bool { return movementOf(e).charged() },
+		Takes:    func(e load.Event) bool { return MovementOf(e).Charged() },
 		Render: func(b []byte, e load.Event) (key, value []byte) {
-			m := movementOf(e)
+			m := MovementOf(e)
 			return field(nil, "b", m.branch()), m.object(b, "receipt", m.Receipt())
 		},
 	}},

@@ -30,11 +30,11 @@ func TestBalancesAddUpAndTheServiceGetsItsShare(t *testing.T) {
 	sums := map[int]int64{}
 	var charged, failing float64
 	for _, r := range records {
-		m := movementOf(r.Event)
+		m := MovementOf(r.Event)
 		if sums[r.KeyID] += m.amount(); m.balance() != sums[r.KeyID] {
 			t.Fatalf("%s has the balance %d, want %d", r.Value, m.balance(), sums[r.KeyID])
 		}
-		if m.charged() {
+		if m.Charged() {
 			charged++
 			failing += float64(min(m.Failures(), 1))
 		}
