@@ -63,6 +63,7 @@ func newLoop(s *session) *loop {
 	rules, layout := stage.Rules.WithSpellings(stage.spellings.Spellings), s.setting.layout
 	layout.Settles, layout.Regrown = c.Growth.Settles, c.Growth.Repeated || stage.agreed.Regrown
 	layout.Memory = sinks.Memory{Usable: s.memory.Usable(), Setting: int(stage.process.plan.Memory)}
+	layout.Topics = s.lend(layout.Topics)
 	l := &loop{session: s, processor: core.New(rules, layout, store, s.committer.Outbox(), c.Totals)}
 	l.copies = setup.CopiesInATurn(stage.Stage.Stage)
 	l.feeder = fetch.NewFeeder(s.fetcher, l.processor, store)

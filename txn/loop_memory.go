@@ -54,5 +54,5 @@ func (l *loop) limitBatch() {
 	if l.open.large {
 		bytes = l.memory.LargeBatch()
 	}
-	l.processor.Budget().SetLimits(bytes, cmp.Or(l.stage.CommitRecords, math.MaxInt))
+	l.processor.Budget().SetLimits(min(bytes, cmp.Or(l.learned.batchBytes, bytes)), cmp.Or(l.stage.CommitRecords, math.MaxInt))
 }

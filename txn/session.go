@@ -47,6 +47,8 @@ type session struct {
 
 	// open describes the batch that is being filled, and inFlight the one that is committing.
 	open, inFlight batchNotes
+	// lent is set in the phase Running.
+	lent lentLessons
 }
 
 // batchNotes is what a session knows of a batch, beside the contents that its committer holds.
@@ -57,9 +59,10 @@ type batchNotes struct {
 	began time.Time
 	// large is set while the batch holds a large-batch permit.
 	large bool
-	// bytes and input are set when the batch ends.
-	bytes int
-	input fetch.Taken
+	// These are set when the batch ends.
+	lessons lentLessons
+	bytes   int
+	input   fetch.Taken
 }
 
 // fence is steps 1 and 2. It too confirms the membership first, so that a zombie leaves its successor alone.
@@ -77,7 +80,7 @@ func (s *session) fence() (err error) {
 		return err
 	}
 	if s.producer, err = commit.NewProducer(ctx, commit.Config{
-		Stage: s.stage.Stage, Brokers: s.stage.brokers, Task: s.number, Topics: s.described,
+		Stage: s.stage.Stage, Brokers: s.stage.brokers, Task: s.number, Topics: s.described, BatchBytes: s.recall(),
 		Retried: s.stage.metrics.ProducerRetries.Inc,
 	}); err != nil {
 		return err
@@ -149,7 +152,7 @@ func (s *session) commitNow() error {
 // beginCommit puts the open batch in flight, with the inputs' positions as they are now.
 func (s *session) beginCommit(now time.Time) error {
 	ending := s.open
-	ending.input = s.fetcher.Taken()
+	ending.input, ending.lessons = s.fetcher.Taken(), s.lent.snapshot()
 	copies := s.fetcher.EndBatch(s.checkpoint)
 	held := s.room.EndBatch()
 	if err := s.committer.Begin(s.aborted, s.checkpoint, copies, now, func() { held.Release(); s.releasePermit(ending) }); err != nil {
@@ -169,9 +172,10 @@ func (s *session) releasePermit(batch batchNotes) {
 // finishCommit waits for the transaction in flight, and takes its outcome.
 func (s *session) finishCommit() error {
 	receipt, err := s.committer.Finish()
-	s.stage.process.memory.BatchLimit.Learn(pacing.Commit{Bytes: s.inFlight.bytes, Start: receipt.Start, End: receipt.End, Failed: err != nil})
+	s.stage.process.memory.BatchLimit.Learn(pacing.Commit{Bytes: s.inFlight.bytes, Start: receipt.Start, End: receipt.End, Failed: err != nil && fault.Of(err).Scope != fault.Record})
 	if err == nil {
 		s.pace.Committed(receipt.Start, receipt.End)
+		s.learned.committed(s.inFlight.lessons)
 		s.report(receipt)
 		return nil
 	}

@@ -46,20 +46,19 @@ func (t *task) settingIn(described *topics.Description) setting {
 // outputsIn describes the topics that the task writes.
 func (t *task) outputsIn(described *topics.Description) map[string]sinks.Topic {
 	rules, outputs := t.stage.Rules, map[string]sinks.Topic{}
-	add := func(name string, partitions int32, freshness sinks.Freshness) {
-		outputs[name] = sinks.Topic{Partitions: partitions, MaxBytes: described.Topics[name].MaxRecordBytes(), Freshness: freshness}
+	add := func(name string, partitions int32, takesOldTimes bool) {
+		topic := t.rulesFor(name, described)
+		if topic.Partitions = partitions; !takesOldTimes { // All but a sink's records have the time of their writing.
+			topic.Freshness = sinks.Freshness{}
+		}
+		outputs[name] = topic
 	}
 	for _, name := range rules.Written() {
-		add(name, 1, sinks.Freshness{})
+		add(name, 1, false)
 	}
-	// A dead letter needs no freshness, since it has the time of its writing.
-	add(rules.DeadLetter.Topic, described.Topics[rules.DeadLetter.Topic].Partitions, sinks.Freshness{})
+	add(rules.DeadLetter.Topic, described.Topics[rules.DeadLetter.Topic].Partitions, false)
 	for _, sink := range rules.AllSinks() {
-		freshness := described.Topics[sink.Topic].Freshness()
-		if t.learned.restampAll {
-			freshness = sinks.Freshness{Before: 1, After: 1}
-		}
-		add(sink.Topic, setup.SinkPartitions(t.stage.Stage, t.stage.agreed, sink.Topic), freshness)
+		add(sink.Topic, setup.SinkPartitions(t.stage.Stage, t.stage.agreed, sink.Topic), true)
 	}
 	return outputs
 }

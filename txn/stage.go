@@ -80,7 +80,7 @@ func (s *stage) ready() bool {
 // reporter returns a function that stops the stage for an error that lasts, logs any other, and ignores nil.
 func (s *stage) reporter(ctx context.Context, doing string) func(error) {
 	return func(err error) {
-		if fault.Of(err).Stops() {
+		if class := fault.Of(err); class.Stops() && class.Scope >= fault.Stage {
 			s.stop(err)
 		} else if err != nil && ctx.Err() == nil {
 			s.Log.Warn(doing+" failed and will be tried again", "error", err)

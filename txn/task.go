@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/processor/core"
 	"github.com/eosproc/eosproc/txn/changelog"
@@ -26,6 +24,7 @@ import (
 //	no error: it was told to stop       startAgain   none, the task ends
 //	no error: its topics changed        startAgain   Fencing
 //	settings that were out of date      startAgain   Fencing
+//	a record that a topic denied        startAgain   Fencing, with a lesson
 //	an error that a retry may cure      backOff      BackingOff, and then Fencing
 //	one that lasts, for this task       stopTask     Stopped, and Fencing after a longer pause
 //	one that lasts, for the stage       stopStage    none, the stage stops
@@ -94,29 +93,6 @@ func responseTo(err error, stopping bool) response {
 	return backOff
 }
 
-// lessons are what a task keeps from its sessions' errors, so that the next session does not meet them again.
-type lessons struct {
-	// restampAll is set once a topic has not accepted a timestamp. A sink's limits were then hidden from the
-	// task or have just changed, so it trusts them no more.
-	restampAll bool
-}
-
-// learn returns errOutOfDate if the next session can avoid err, and otherwise err. That includes a second
-// invalid timestamp, since that one is the time of writing.
-func (l *lessons) learn(err error, log *slog.Logger) error {
-	switch {
-	case errors.Is(err, kerr.InvalidTimestamp) && !l.restampAll:
-		l.restampAll = true
-		log.Warn("a topic did not accept a timestamp, so the task starts again and gives every output the time of its writing", "error", err)
-	case errors.Is(err, kerr.InvalidTimestamp):
-		return fault.Stage.Errorf("%w. That is the time of writing: check this machine's clock against the brokers', "+
-			"or raise that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms", err)
-	default:
-		return err
-	}
-	return errOutOfDate
-}
-
 func startTask(ctx context.Context, s *stage, number int32) *task {
 	t := &task{
 		stage: s, number: number, log: s.Log.With("task", number), started: time.Now(), done: make(chan struct{}),
@@ -140,7 +116,7 @@ func (t *task) run() {
 	const leastPause, mostPause = 50 * time.Millisecond, 3 * time.Second
 	for pause := leastPause; t.stopping.Err() == nil; {
 		began := time.Now()
-		err := fault.Explain(t.learned.learn(t.runSession(), t.log), t.stage.Rules.ID)
+		err := fault.Explain(t.runSession(), t.stage.Rules.ID)
 		switch responseTo(err, t.stopping.Err() != nil) {
 		case startAgain:
 		case backOff:
@@ -167,7 +143,7 @@ func (t *task) runSession() (err error) {
 	for _, step := range sessionPhases {
 		t.setPhase(step.phase)
 		if err := step.do(s); err != nil {
-			return err
+			return s.learn(err)
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"testing"
 
@@ -36,23 +35,6 @@ func TestResponsesToTheEndOfASession(t *testing.T) {
 	} {
 		if got := responseTo(c.err, c.stopping); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-}
-
-func TestATaskLearnsFromWhatTheNextSessionCanAvoid(t *testing.T) {
-	var learned lessons
-	for _, c := range []struct {
-		err     error
-		want    response
-		lessons lessons
-	}{
-		{kerr.ProducerFenced, backOff, lessons{}},
-		{kerr.InvalidTimestamp, startAgain, lessons{restampAll: true}},
-		{kerr.InvalidTimestamp, stopStage, lessons{restampAll: true}},
-	} {
-		if got := responseTo(learned.learn(c.err, slog.New(slog.DiscardHandler)), false); got != c.want || learned != c.lessons {
-			t.Errorf("%+v: got %v and %+v", c, got, learned)
 		}
 	}
 }

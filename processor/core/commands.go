@@ -112,6 +112,7 @@ func (cs *commands) replay(k *keys.Key, l *stored.Letter) {
 	e := &l.Event
 	cs.batch.Totals.Replayed++
 	cs.gate.add(e)
+	cs.letters.sinks.SecondChance(e)
 	switch {
 	case k == nil:
 		cs.intake.reroute(e)

@@ -10,6 +10,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/eosproc/eosproc/internal/fault"
 	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/batch"
 	"github.com/eosproc/eosproc/processor/core"
@@ -119,8 +120,10 @@ func (c *Committer) Begin(ctx context.Context, at *checkpoint.Checkpoint, offset
 	go func() {
 		defer close(t.done)
 		defer ended()
+		defer fault.Recover(&t.err)
 		t.last, t.err = t.run(ctx, c.producer)
 		t.Start, t.End = cmp.Or(c.producer.opened, t.Start), time.Now() // A wait to be admitted says nothing of the batch.
+		t.err = c.producer.sift(ctx, t.err)
 	}()
 	return nil
 }

@@ -58,6 +58,11 @@ func (t Topic) TombstoneLife() time.Duration {
 	return time.Duration(life) * time.Millisecond
 }
 
+// AsSink says what the topic's settings let a task write to it. It leaves the partition count to the caller.
+func (t Topic) AsSink() sinks.Topic {
+	return sinks.Topic{MaxBytes: t.MaxRecordBytes(), Freshness: t.Freshness(), NeedsKey: t.compacted()}
+}
+
 // Freshness says which timestamps an output may keep in this topic. One that it keeps moves the output's
 // expiry by at most a hundredth, and uses at most half of what the broker allows: the rest is for the
 // commit to take its time, and for the clocks to differ.

@@ -24,9 +24,9 @@ type Set struct {
 
 // Stage is one stage's metrics. Each is described where it is made.
 type Stage struct {
-	CommitSeconds, EndToEndSeconds                      prometheus.Observer
-	Aborts, Restarts, Fences, ProducerRetries, Restored prometheus.Counter
-	UnderReplicated                                     prometheus.Gauge
+	CommitSeconds, EndToEndSeconds                               prometheus.Observer
+	Aborts, Denials, Restarts, Fences, ProducerRetries, Restored prometheus.Counter
+	UnderReplicated                                              prometheus.Gauge
 }
 
 // New returns the metrics of some stages, all at zero.
@@ -51,6 +51,7 @@ func newStage(factory promauto.Factory, labels prometheus.Labels) *Stage {
 		CommitSeconds:   histogram("eosproc_commit_seconds", "Time to write and commit one transaction.", 14),
 		EndToEndSeconds: histogram("eosproc_end_to_end_seconds", "Time from the timestamp of a transaction's first input to its commit.", 20),
 		Aborts:          counter("eosproc_aborts_total", "Transactions that failed, or whose outcome was unknown."),
+		Denials:         counter("eosproc_denied_batches_total", "Transactions that failed because a topic did not accept a record."),
 		Restarts:        counter("eosproc_task_restarts_total", "Times that a task went back to its checkpoint after an error."),
 		Fences:          counter("eosproc_fences_total", "Times that a task found itself fenced, by another owner or a timeout."),
 		ProducerRetries: counter("eosproc_producer_retries_total", "Writes that were sent again, after a retriable error or no reply."),
