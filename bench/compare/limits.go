@@ -29,6 +29,11 @@ var limitRows = []row{
 	inBudget("zstd-64", "zstd batches that inflate to 64 MB", trials.Plain, packed(64_000_000)),
 	inBudget("slow-call", "900 KB records behind a call of 500 ms", trials.SlowCall(500*time.Millisecond), inOrder(800, 800, 900_000)),
 	inBudget("sinks-30", "900 KB records to 30 sinks", trials.ManySinks(30), inOrder(120, 120, 900_000)),
+	inBudget("gzip-64", "gzip batches that inflate to 64 MB", trials.Plain, packedWith("gzip", 64_000_000)),
+	inBudget("lz4-64", "lz4 batches that inflate to 64 MB", trials.Plain, packedWith("lz4", 64_000_000)),
+	inBudget("snappy-8", "snappy blocks that inflate to 8 MB", trials.Plain, packedWith("snappy", 8_000_000)),
+	inBudget("large-state", "900 KB of state for each key, and its rebuild", trials.LargeState, inOrder(600, 400, 900_000)),
+	inBudget("large-stash", "900 KB records held through an outage", trials.LargeStash, inOrder(500, 500, 900_000)),
 	spread("partitions-256", "256 partitions, `memory: 256MiB`", 256, "256MiB", within256MiB),
 	spread("partitions-1000", "1,000 partitions, `memory: 1GiB`", 1000, "1GiB", withinGiB),
 
@@ -110,6 +115,12 @@ func inOrder(events int64, keys, size int) bench.Load {
 func packed(inflated int) bench.Load {
 	load := inOrder(9000, 9000, 100_000)
 	load.Inflated = inflated
+	return load
+}
+
+func packedWith(codec string, inflated int) bench.Load {
+	load := packed(inflated)
+	load.Codec = codec
 	return load
 }
 
