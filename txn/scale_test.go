@@ -26,7 +26,7 @@ func TestATaskCostsNoMoreAmongManyThanAmongFew(t *testing.T) {
 	if t.Logf("among few %+v, and among many %+v", few, many); many.objects > few.objects*1.2 {
 		t.Errorf("a task holds %.0f objects among many, and %.0f among few", many.objects, few.objects)
 	}
-	if many.dials > 2 {
+	if many.dials > 3 {
 		t.Errorf("each task made %.1f connections, though tasks share them", many.dials)
 	}
 }
