@@ -65,7 +65,7 @@ type batchNotes struct {
 	input   fetch.Taken
 }
 
-// fence is steps 1 and 2. It too confirms the membership first, so that a zombie leaves its successor alone.
+// fence is steps 1 and 2.
 func (s *session) fence() (err error) {
 	if err := s.awaitPartition(); err != nil {
 		return err
@@ -74,21 +74,32 @@ func (s *session) fence() (err error) {
 	s.setting = s.settingIn(s.described)
 	s.fetcher = fetch.New(s.number, s.keepsTime())
 
-	ctx, cancel := context.WithTimeout(s.stopping, 2*limits.TransactionTimeout)
-	defer cancel()
-	if err := s.stage.membership.Confirm(ctx); err != nil {
-		return err
-	}
-	if s.producer, err = commit.NewProducer(ctx, commit.Config{
-		Stage: s.stage.Stage, Brokers: s.stage.brokers, Task: s.number, Topics: s.described, BatchBytes: s.recall(),
-		Retried: s.stage.metrics.ProducerRetries.Inc,
-	}); err != nil {
+	if s.producer, err = s.newProducer(); err != nil {
 		return err
 	}
 	if s.barrier, err = s.producer.CommitBarrier(s.aborted); err == nil {
 		s.board.setRestoreLeft(s.barrier) // This holds until the store tells its position.
 	}
 	return err
+}
+
+// newProducer waits to be admitted as a transaction does, or the last of a thousand tasks would spend its timeout in
+// the queue. It too confirms the membership first, so that a zombie leaves its successor alone.
+func (s *session) newProducer() (*commit.Producer, error) {
+	ended, err := s.stage.brokers.Admit(s.stopping, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer ended()
+	ctx, cancel := context.WithTimeout(s.stopping, 2*limits.TransactionTimeout)
+	defer cancel()
+	if err := s.stage.membership.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	return commit.NewProducer(ctx, commit.Config{
+		Stage: s.stage.Stage, Brokers: s.stage.brokers, Task: s.number, Topics: s.described, BatchBytes: s.recall(),
+		Retried: s.stage.metrics.ProducerRetries.Inc,
+	})
 }
 
 func (s *session) keepsTime() bool { return s.setting.layout.KeepsTime(s.stage.Rules) }
