@@ -175,7 +175,7 @@ func (w *world) answerWithError(d dice) {
 		// The operator's own writes are spared.
 		fault.When = func(r kmsg.Request) bool { return r.(*kmsg.ProduceRequest).TransactionID != nil }
 		fault.Topic = pick(d, "all", "all", "even", changelog, inbox, deadLetters)
-		fault.Err = pick(d, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.UnknownServerError, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.RequestTimedOut)
+		fault.Err = pick(d, kerr.CorruptMessage, kerr.TransactionAbortable, kerr.UnknownServerError, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.RequestTimedOut)
 	} else {
 		fault.When = func(r kmsg.Request) bool {
 			end, ends := r.(*kmsg.EndTxnRequest)

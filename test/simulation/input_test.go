@@ -87,6 +87,8 @@ func (p *producer) conduct() model.Conduct {
 		return model.Slow
 	case roll < 45 && p.Waits:
 		return model.Deaf
+	case roll >= 95:
+		return model.Denied
 	}
 	return model.Passes
 }

@@ -32,6 +32,7 @@ func playFaults(seed uint64) *world {
 		producer: &producer{observer: w, dice: newDice(seed, 4), partitions: w.Partitions},
 		operator: &operator{observer: w, dice: newDice(seed, 5), answered: map[string]bool{}, retried: map[int]bool{}},
 	}
+	w.validateSink()
 	w.start(w.stageInstances()...)
 	s.storm()
 	s.calm()

@@ -164,7 +164,7 @@ func (c *checker) checkJustified(in Input) {
 func (c *checker) explains(in Input, reason string) bool {
 	switch reason {
 	case "rejected":
-		return in.Conduct == Rejected
+		return in.Conduct == Rejected || in.Conduct == Denied
 	case "exhausted":
 		return in.Conduct == Broken || c.fates[in.ID].givenUp
 	case "unreadable":

@@ -33,6 +33,7 @@ const (
 	Deaf      Conduct = "deaf"      // hangs, and ignores its context
 	Broken    Conduct = "broken"
 	Rejected  Conduct = "rejected"
+	Denied    Conduct = "denied" // passes the steps, but a sink does not accept it
 	Refused   Conduct = "refused"
 	Filtered  Conduct = "filtered"
 	Garbage   Conduct = "garbage" // not JSON
