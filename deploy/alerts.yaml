@@ -37,6 +37,20 @@ groups:
           summary: "{{ $labels.job }}/{{ $labels.stage }} is not running on any instance that Prometheus can reach"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstagedown
 
+      - alert: EosprocStopped
+        expr: max by (job, stage, kind) (eosproc_trouble_seconds{kind=~"stage-stopped|task-stopped"}) > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.stage }} has a stage or task that has stopped, and needs an operator"
+          runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstopped
+
+      - alert: EosprocFailing
+        expr: max by (job, stage, kind) (eosproc_trouble_seconds{kind=~"task-failing|kafka-silent"}) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.stage }} cannot commit, because of Kafka or the disk"
+          runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocfailing
+
       - alert: EosprocParkedKeys
         expr: sum by (job, stage) (eosproc_waiting_keys{reason="parked"}) > 0
         for: 1m

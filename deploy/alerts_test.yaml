@@ -26,6 +26,46 @@ tests:
     alert_rule_test:
       - {alertname: EosprocLag, eval_time: 30m, exp_alerts: []}
 
+  - name: EosprocStopped fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="stage-stopped"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: EosprocStopped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, kind: stage-stopped, severity: critical}
+            exp_annotations:
+              summary: orders/seq has a stage or task that has stopped, and needs an operator
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstopped
+  - name: EosprocStopped is quiet for short spells, and other troubles
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="stage-stopped"}', values: 20x40}
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="service-failing",step="charge"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocStopped, eval_time: 30m, exp_alerts: []}
+
+  - name: EosprocFailing fires
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="task-failing"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: EosprocFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: orders, stage: seq, kind: task-failing, severity: critical}
+            exp_annotations:
+              summary: orders/seq cannot commit, because of Kafka or the disk
+              runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocfailing
+  - name: EosprocFailing is quiet for short spells, and other troubles
+    interval: 1m
+    input_series:
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="task-failing"}', values: 20x40}
+      - {series: 'eosproc_trouble_seconds{job="orders",stage="seq",kind="service-failing",step="charge"}', values: 0+60x40}
+    alert_rule_test:
+      - {alertname: EosprocFailing, eval_time: 30m, exp_alerts: []}
+
   - name: EosprocTaskStalled fires
     interval: 1m
     input_series:
