@@ -20,6 +20,7 @@ import (
 	"github.com/eosproc/eosproc/internal/ops/doctor"
 	"github.com/eosproc/eosproc/internal/ops/monitor"
 	"github.com/eosproc/eosproc/internal/ops/page"
+	"github.com/eosproc/eosproc/internal/tempdir"
 	"github.com/eosproc/eosproc/topology"
 	"github.com/eosproc/eosproc/topology/plan"
 	"github.com/eosproc/eosproc/txn"
@@ -192,7 +193,8 @@ func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop what uses that port, or put another port in kafka.brokers", err)
 	}
-	if p.StateDir, err = os.MkdirTemp("", "eosproc-embedded-"); err != nil {
+	var removeState func()
+	if p.StateDir, removeState, err = tempdir.Make(""); err != nil {
 		broker.Close()
 		return nil, fmt.Errorf("cannot make a temporary state folder (%w); set TMPDIR to a folder that this user can write to", err)
 	}
@@ -204,7 +206,7 @@ func embed(a *app, p *plan.Plan, partitions int32) (stop func(), err error) {
 	p.Cluster = connection.Cluster{Brokers: []string{broker.Addr()}, CreateTopics: true}
 	return func() {
 		broker.Close()
-		_ = os.RemoveAll(p.StateDir)
+		removeState()
 	}, nil
 }
 

@@ -116,6 +116,9 @@ func describeLeaders(ctx context.Context, client kmsg.Requestor, names []string)
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
 	metadata, err := request.RequestWith(ctx, client)
+	if err == nil && len(metadata.Brokers) == 0 { // A broker under ZooKeeper answers so at first, and knows no topic.
+		err = errors.New("the broker has just started, and has not heard from the controller yet")
+	}
 	if err != nil {
 		return new(Description), fmt.Errorf("describing topics: %w", err)
 	}
