@@ -116,6 +116,7 @@ func (s *shop) instanceGoes() {
 	s.visit("")
 	must(s.t, s.back.Signal(syscall.SIGSTOP))
 	s.sees(".finding.unknown", "1 instance cannot be asked", s.two.address, "does not answer")
+	s.sees(".stage", "payments", "cannot be asked", "0 of 4 tasks known to be running")
 	s.fits("instance-frozen")
 	s.click("#views a", "Stuck keys")
 	s.sees(".list .error", s.two.address)
@@ -132,7 +133,8 @@ func (s *shop) instanceGoes() {
 
 func (s *shop) kafkaSilent() {
 	must(s.t, s.kafka.Signal(0, syscall.SIGSTOP))
-	s.sees(".verdict.problem", "Kafka does not answer", "Not live")
+	s.sees(".verdict.problem h2", "Kafka does not answer")
+	s.sees(".verdict", "Not live", "as of")
 	s.sees(".stage", "sequencer", "as of")
 	s.seesNo(".stage", "/s")
 	s.sees(".finding.old", "payments", "as of")
@@ -143,7 +145,7 @@ func (s *shop) kafkaSilent() {
 	s.fits("kafka-silent-stage")
 	s.click("#views a", "Stuck keys")
 	s.sees(".list .error", "has not answered")
-	s.sees(".verdict", "Kafka does not answer")
+	s.sees(".verdict h2", "Kafka does not answer")
 
 	must(s.t, s.kafka.Signal(0, syscall.SIGCONT))
 	s.click("#views a", "Overview")

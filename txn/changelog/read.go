@@ -50,6 +50,33 @@ func Read(ctx context.Context, stage *link.Stage, part offsets.Range, each func(
 
 // Checkpoints returns the last checkpoint of each task that has one. It reads only the changelog's tails.
 func Checkpoints(ctx context.Context, stage *link.Stage) (map[int32]*checkpoint.Checkpoint, error) {
+	return new(Tails).Checkpoints(ctx, stage)
+}
+
+// Tails spares someone who asks again and again from reading the partitions that have not changed. Any goroutine may use it.
+type Tails struct {
+	// last has a tail for each task.
+	last sync.Map
+}
+
+type tail struct {
+	of         offsets.Range
+	checkpoint *checkpoint.Checkpoint
+}
+
+func (t *Tails) lastCheckpoint(ctx context.Context, stage *link.Stage, whole offsets.Range, task int32) (*checkpoint.Checkpoint, error) {
+	if known, has := t.last.Load(task); has && known.(tail).of == whole {
+		return known.(tail).checkpoint, nil
+	}
+	c, err := LastCheckpoint(ctx, stage, whole)
+	if err == nil {
+		t.last.Store(task, tail{whole, c})
+	}
+	return c, err
+}
+
+// Checkpoints is as the function of that name. The caller must not change what it returns.
+func (t *Tails) Checkpoints(ctx context.Context, stage *link.Stage) (map[int32]*checkpoint.Checkpoint, error) {
 	ranges, err := Ranges(ctx, stage)
 	if err != nil {
 		return nil, err
@@ -60,7 +87,7 @@ func Checkpoints(ctx context.Context, stage *link.Stage) (map[int32]*checkpoint.
 	readers.SetLimit(8)
 	for task, whole := range ranges {
 		readers.Go(func() error {
-			c, err := LastCheckpoint(ctx, stage, whole)
+			c, err := t.lastCheckpoint(ctx, stage, whole, task)
 			if c != nil {
 				mu.Lock()
 				defer mu.Unlock()

@@ -10,8 +10,10 @@ import (
 
 // Sum is the figures of a stage's tasks, added up.
 type Sum struct {
-	Tasks       int   `json:"tasks"`
-	Running     int   `json:"running"`
+	Tasks   int `json:"tasks"`
+	Running int `json:"running"`
+	// Unasked counts the tasks whose owners cannot be asked.
+	Unasked     int   `json:"unasked"`
 	Lag         int64 `json:"lag"`
 	Released    int64 `json:"released"`
 	Dropped     int64 `json:"dropped"`
@@ -30,6 +32,8 @@ func SumOf(tasks []operate.Task, now time.Time) Sum {
 	for _, t := range tasks {
 		if t.Phase == txn.Running {
 			s.Running++
+		} else if t.Unasked() {
+			s.Unasked++
 		}
 		s.Lag, s.Released, s.Dropped = s.Lag+t.Lag, s.Released+t.Totals.Released, s.Dropped+t.Totals.Dropped()
 		s.Held, s.OpenLetters = s.Held+t.Totals.Held, s.OpenLetters+t.Totals.OpenLetters

@@ -25,6 +25,7 @@ import (
 
 	"github.com/eosproc/eosproc/internal/kafka"
 	"github.com/eosproc/eosproc/topology/plan"
+	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/link"
 )
 
@@ -61,6 +62,8 @@ type Stage struct {
 	http  *instanceClient
 	// loading holds a slot for each changelog partition that is being read.
 	loading chan struct{}
+	// tails lets the status page poll a stage with many stopped tasks.
+	tails changelog.Tails
 }
 
 // loadSlots is how many changelog partitions are read at once. Each may hold two fetches that have inflated twentyfold.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn"
-	"github.com/eosproc/eosproc/txn/changelog"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/clockwatch"
 	"github.com/eosproc/eosproc/txn/journal"
@@ -89,7 +88,7 @@ func (v *survey) tasks(ctx context.Context) ([]Task, error) {
 		count = max(count, len(logs[source].Ends))
 	}
 	tasks := make([]Task, count)
-	checkpoints := sync.OnceValues(func() (map[int32]*checkpoint.Checkpoint, error) { return changelog.Checkpoints(ctx, v.stage) })
+	checkpoints := sync.OnceValues(func() (map[int32]*checkpoint.Checkpoint, error) { return v.tails.Checkpoints(ctx, v.stage) })
 	for number := range int32(count) {
 		if tasks[number] = v.taskAsOwned(number); tasks[number].Phase != txn.Running {
 			all, err := checkpoints()

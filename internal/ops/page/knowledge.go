@@ -30,6 +30,8 @@ type knowledge struct {
 	// failure is why the last read failed, and troubles are those that it learnt of all the same.
 	failure  error
 	troubles []operate.Trouble
+	// failed is when that read ended.
+	failed time.Time
 }
 
 // rates are in records a second.
@@ -94,6 +96,9 @@ const stillReading, kafkaSilent, unreadable = "reading", "kafka", "unreadable"
 // whyOld says why the figures are not live. Instances get only a short time to answer, so a long wait is for Kafka.
 func (k knowledge) whyOld(stage string, now time.Time) health.Finding {
 	f := health.Finding{Stage: stage, Level: health.Unknown, Since: k.unanswered}
+	if k.failure != nil && !isSilence(k.failure) && k.asked.After(k.failed) && now.Sub(k.asked) >= oldAfter {
+		k.failure, f.Since = nil, k.asked // Kafka answered with that error, and now does not answer at all.
+	}
 	if k.failure != nil {
 		f.Detail = k.failure.Error()
 	}

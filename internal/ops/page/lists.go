@@ -3,6 +3,7 @@ package page
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/internal/ops/health"
@@ -54,7 +55,7 @@ func listOf(r operate.Reach, f operate.Filter, cli operate.Invocation, command .
 	if f.Reason != "" {
 		command = append(command, "--reason", string(f.Reason))
 	}
-	l.Incomplete = "This list leaves out " + health.Tasks(r.LeftOut) + ": " + clip(r.WhyLeftOut) + "."
+	l.Incomplete = "This list leaves out " + health.Tasks(r.LeftOut) + clip(strings.TrimPrefix(r.WhyLeftOut, operate.ErrNeedsChangelog.Error())) + "."
 	l.Instead = &operate.Advice{Command: cli.Line(nil, command...), Does: "read the whole list from Kafka"}
 	return l
 }

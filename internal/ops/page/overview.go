@@ -69,7 +69,7 @@ func (p *Page) overviewOf(known []knowledge, now time.Time) overview {
 		names, o.Findings = append(names, s.plan.Name), append(o.Findings, known[i].judge(s.plan.Name, s.ownTroubles(), now)...)
 	}
 	o.Findings = sayOnce(sayOnce(o.Findings, kafkaSilent, len(names)), stillReading, len(names))
-	slices.SortStableFunc(o.Findings, freshAndWorstFirst)
+	slices.SortStableFunc(o.Findings, func(a, b finding) int { return cmp.Compare(urgency(b), urgency(a)) })
 	var plain []health.Finding
 	for i, f := range o.Findings {
 		o.Findings[i].Why, o.Findings[i].Detail = clip(strings.TrimPrefix(f.Why, f.Title+": ")), lines(f.Detail)
@@ -93,14 +93,16 @@ func sayOnce(found []finding, id string, stages int) []finding {
 	return slices.Insert(others, 0, first)
 }
 
-func freshAndWorstFirst(a, b finding) int {
-	rank := func(f finding) health.Level {
-		if f.Old {
-			return f.Level - health.Problem
-		}
-		return f.Level
+// urgency puts what is live before what is old. What concerns a whole stage comes before what concerns some keys, so
+// that keys which have been parked for days do not hide an instance that has just gone.
+func urgency(f finding) (rank int) {
+	if rank = int(f.Level); f.Level >= health.Unknown && f.Keys == "" {
+		rank += 10
 	}
-	return cmp.Compare(rank(b), rank(a))
+	if f.Old {
+		rank -= 100
+	}
+	return rank
 }
 
 func (s *watchedStage) ownTroubles() (own []operate.Trouble) {

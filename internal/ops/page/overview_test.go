@@ -35,7 +35,9 @@ func TestOnlyLiveFiguresAreFine(t *testing.T) {
 	p := New(Options{Plan: &plan.Plan{}, Stages: stagesOf("in>A>mid mid>B>out")}, nil)
 	old, fresh := knowledge{}.readAt(0, running("A", 1, 0)), knowledge{}.readAt(10, running("B", 1, 0))
 	denied := fresh
-	denied.failure = errors.New("denied")
+	denied.failure, denied.failed = errors.New("denied"), second(10)
+	deniedThenSilent := old.asking(second(2))
+	deniedThenSilent.failure, deniedThenSilent.failed = denied.failure, second(1)
 	for _, c := range []struct {
 		a, b knowledge
 		want health.Verdict
@@ -43,6 +45,7 @@ func TestOnlyLiveFiguresAreFine(t *testing.T) {
 		{fresh, fresh, health.Verdict{Level: health.Fine, Headline: "Everything is fine"}},
 		{knowledge{}.asking(second(10)), old.asking(second(10)), health.Verdict{Level: health.Unknown, Headline: "Reading the status"}},
 		{old.asking(second(1)), old.asking(second(1)).asking(second(9)), health.Verdict{Level: health.Problem, Headline: "Kafka does not answer"}},
+		{old.asking(second(1)), deniedThenSilent, health.Verdict{Level: health.Problem, Headline: "Kafka does not answer"}},
 		{old.asking(second(1)), fresh, health.Verdict{Level: health.Problem, Headline: "Stage A needs attention"}},
 		{fresh, denied, health.Verdict{Level: health.Unknown, Headline: "Not all is known about stage B"}},
 	} {

@@ -93,7 +93,7 @@ func (s *watchedStage) read() {
 	if err == nil || errors.Is(err, offline.ErrNeverRan) {
 		s.known = s.known.with(status, s.cli, time.Now())
 	} else {
-		s.known.failure, s.known.troubles = err, status.Troubles
+		s.known.failure, s.known.troubles, s.known.failed = err, status.Troubles, time.Now()
 	}
 	close(s.reading)
 	s.reading = nil

@@ -5,7 +5,7 @@
  * @typedef {{command: string, does: string, before?: string}} Advice
  * @typedef {{stage?: string, id: string, level: Level, title: string, why?: string, where?: string, since?: string,
  *   seen?: string, old?: boolean, detail?: string, keys?: string, letters?: boolean, next?: Advice}} Finding
- * @typedef {{tasks: number, running: number, lag: number, released: number, dropped: number, held: number,
+ * @typedef {{tasks: number, running: number, unasked: number, lag: number, released: number, dropped: number, held: number,
  *   open_letters: number, stuck: number}} Sum
  * @typedef {{name: string, order: string, steps: string[], level: Level, read?: string, live: boolean, sum: Sum,
  *   rates?: {read: number, released: number}, instances: number}} Stage

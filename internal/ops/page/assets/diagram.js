@@ -11,8 +11,11 @@ import { linkTo } from "./place.js";
 const figure = (value, label) => html("span", {}, html("b", {}, value), ` ${label}`);
 
 /** @param {import("./api.js").Stage} stage */
-export const whereItRuns = ({ sum, instances }) =>
-  `${sum.running === sum.tasks ? "" : `${count(sum.running)} of `}${plural(sum.tasks, "task")} running on ${plural(instances, "instance")}`;
+export function whereItRuns({ sum: { tasks, running, unasked }, instances }) {
+  if (instances === 0) return `${plural(tasks, "task")}, no instance`;
+  if (running === tasks) return `${plural(tasks, "task")} running on ${plural(instances, "instance")}`;
+  return `${count(running)} of ${plural(tasks, "task")} ${unasked > 0 ? "known to be running" : "running"}`;
+}
 
 /** @type {(stage: import("./api.js").Stage, overview: Overview) => Element} */
 function stageBox(stage, { findings }) {
@@ -26,7 +29,7 @@ function stageBox(stage, { findings }) {
       live && figure(rate(rates?.read), "in"),
       live && figure(rate(rates?.released), "released"),
       figure(count(sum.lag), "lag"),
-      html("small", {}, whereItRuns(stage))));
+      live && html("small", {}, whereItRuns(stage))));
 }
 
 /** @type {(name: string, kind?: string) => Element} */

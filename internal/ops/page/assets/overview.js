@@ -42,14 +42,14 @@ export function verdict({ level, headline, findings, stages }, answeredAt) {
   return html("div", { class: `verdict ${level}` },
     html("span", { class: "sign", "aria-hidden": "true" }, signs[level]),
     html("h2", { role: "status" }, headline),
-    html("p", { class: "live" }, old.length === 0 ? live : notLive, oldest && " ", oldest && asOf(age(oldest))),
+    html("p", { class: "live" }, old.length === 0 ? live : notLive, oldest && " · figures ", oldest && asOf(age(oldest))),
     titles.length > 0 && html("a", { class: "summary", href: "#" },
       `${titles[0].stage}: ${titles[0].title}${titles.length > 1 ? `, and ${count(titles.length - 1)} more` : ""}`));
 }
 
 /** @param {Finding} finding */
-function when({ since, seen }) {
-  if (since) return html("time", { datetime: since }, `for ${age(since)}, since ${clockTime(since)}`);
+function when({ since, seen, old }) {
+  if (since) return html("time", { datetime: since }, `${old ? "" : `for ${age(since)}, `}since ${clockTime(since)}`);
   return seen && html("time", { datetime: seen }, `since ${clockTime(seen)} or earlier`);
 }
 
