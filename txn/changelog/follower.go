@@ -37,7 +37,7 @@ var ErrStoreTooOld = errors.New("the local store is older than the changelog's f
 //   - The store holds exactly the committed records below its position.
 //   - That position lies just after a record that the store took, and never after a barrier. So the next restore
 //     can read that record again and compare it. Barriers are all alike, and would prove nothing.
-//   - A doubtful store is deleted, since the changelog can rebuild it. A doubtful changelog stops the process and
+//   - A doubtful store is deleted, since the changelog can rebuild it. A doubtful changelog stops the task and
 //     leaves the store alone, since that may now be the only copy of the state.
 //
 // To rebuild the store whenever the two differ would be simpler, but it would hide Kafka's loss of committed records.
