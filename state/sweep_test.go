@@ -36,7 +36,7 @@ func TestUseBeginsTheCountAfresh(t *testing.T) {
 	c := newScene(t)
 	c.sweepAfter(0)
 	s := mustOpen(t, c.dir, 0)
-	if !c.sweepAfter(2*time.Hour) || !c.sweepAfter(2*time.Hour) {
+	if !c.sweepAfter(2*time.Hour) || !c.sweepAfter(3*time.Hour) {
 		t.Fatal("an open store was removed")
 	}
 	must(t, s.Close())
