@@ -42,7 +42,7 @@ func Replay(ctx context.Context, c connection.Cluster, r offsets.Range, each fun
 // ReadRanges calls each for the committed records in ranges. A partition has at most one range, which must
 // not go past its last stable offset.
 func ReadRanges(ctx context.Context, c connection.Cluster, ranges []offsets.Range, each func(*kgo.Record) error) error {
-	opts := toolOptions(kgo.DisableFetchSessions(), kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(2))
+	opts := toolOptions(kgo.DisableFetchSessions(), kgo.FetchMaxWait(100*time.Millisecond))
 	return (&reader{each: each}).read(ctx, append(Options(c), opts...), ranges...)
 }
 
@@ -76,8 +76,10 @@ func ReadCommitted(ctx context.Context, c connection.Cluster, topics []string, f
 	return r.run(ctx)
 }
 
+// toolOptions keep fetches small and few, because each may inflate twentyfold.
 func toolOptions(more ...kgo.Opt) []kgo.Opt {
-	return append(more, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	return append(more, kgo.FetchMaxBytes(2<<20), kgo.MaxConcurrentFetches(2),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 }
 
 // FetchError returns the first error of a poll, with the partition that it is about.
