@@ -98,12 +98,12 @@ func (b *Batch) Seal(producer int64, epoch int16, sequence int32) {
 // Bytes returns a sealed batch. They are valid until Free.
 func (b *Batch) Bytes() []byte { return b.data }
 
-// Records decodes a sealed batch. They name no topic or partition, and are valid until Free.
+// Records decodes a sealed batch, so a restamped record stays so. They name no topic or partition, and are valid until Free.
 func (b *Batch) Records() []record.Record {
 	decoded, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: b.data}, kgo.DefaultDecompressor(), nil)
 	records := make([]record.Record, len(decoded.Records))
 	for i, r := range decoded.Records {
-		View(&records[i], r)
+		viewAsWritten(&records[i], r)
 	}
 	return records
 }

@@ -12,9 +12,13 @@ import (
 // View fills r with a fetched record, whose bytes it shares. A record that a stage restamped gets its
 // original timestamp back.
 func View(r *record.Record, fetched *kgo.Record) {
+	viewAsWritten(r, fetched)
+	r.RestoreTimestamp()
+}
+
+func viewAsWritten(r *record.Record, fetched *kgo.Record) {
 	r.Key, r.Value, r.Headers = fetched.Key, fetched.Value, sameHeaders[record.Header](fetched.Headers)
 	r.Timestamp, r.Topic, r.Partition, r.Offset = fetched.Timestamp.UnixMilli(), fetched.Topic, fetched.Partition, fetched.Offset
-	r.RestoreTimestamp()
 }
 
 // Fill makes out the client's form of r, whose bytes it shares.
