@@ -42,6 +42,8 @@ type Broker struct {
 	cluster  connection.Cluster
 	requests wait.Permits
 	watch    watch
+	// redirects is set once the broker has answered a fetch by naming a follower to read from.
+	redirects atomic.Bool
 
 	mu sync.Mutex
 	// idle has the last used connection last. That one is used next, so that spare ones expire.

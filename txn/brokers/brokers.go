@@ -36,8 +36,13 @@ import (
 	"github.com/eosproc/eosproc/txn/topics"
 )
 
-// relearnPause is the least time between two requests for the leaders.
-const relearnPause = 100 * time.Millisecond
+const (
+	// relearnPause is the least time between two requests for the leaders.
+	relearnPause = 100 * time.Millisecond
+	// mostDoubt is how long only older leaders must be told before they are believed. A cluster that was restored from
+	// a backup does go back.
+	mostDoubt = 30 * time.Second
+)
 
 // Set is the brokers of one stage, and which of them leads each of its partitions. Any goroutine may use it.
 type Set struct {
@@ -56,13 +61,15 @@ type Set struct {
 
 	mu        sync.Mutex
 	byAddress map[string]*Broker
+	// learned is when leaders was last set.
+	learned time.Time
 }
 
 // New does no I/O. The caller must Close the Set.
 func New(stage *link.Stage) *Set {
 	s := &Set{stage: stage, relearning: make(wait.Permits, 1), transactions: semaphore.NewWeighted(mostOpen), byAddress: map[string]*Broker{}}
 	s.open, s.close = context.WithCancel(context.Background())
-	s.Learn(new(topics.Description))
+	s.leaders.Store(new(topics.Description))
 	return s
 }
 
@@ -88,7 +95,17 @@ func (s *Set) At(address string) *Broker {
 
 // Learn takes the leaders from a recent description of the stage's topics. That is how the Set hears of a new
 // leader while the old one is silent.
-func (s *Set) Learn(described *topics.Description) { s.leaders.Store(described) }
+//
+// It passes over a description that is older than the last (KIP-320). A broker that is cut off from the controller
+// goes on naming itself, and would answer that the offsets of its successor's records are out of range.
+func (s *Set) Learn(described *topics.Description) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !described.Predates(s.leaders.Load()) || time.Since(s.learned) >= mostDoubt {
+		s.leaders.Store(described)
+		s.learned = time.Now()
+	}
+}
 
 // Relearn asks for the leaders again. Tasks that call it together share one request. A failure leaves the leaders
 // as they were, and the stage reports it when it next describes its topics.
@@ -120,6 +137,14 @@ type Leader struct {
 	// Of has the topic's id if the brokers have ids.
 	Of    Partition
 	Epoch int32
+
+	set *Set
+}
+
+// replaced reports that the Set has since heard of another leader, or of another address for it.
+func (l Leader) replaced() bool {
+	now, err := l.set.Leader(l.Of)
+	return err == nil && (now.Broker != l.Broker || now.Epoch != l.Epoch)
 }
 
 // Leader does no I/O. It finds none for a topic that was recreated, whose offsets mean something else.
@@ -135,7 +160,7 @@ func (s *Set) Leader(p Partition) (Leader, error) {
 	case address == "":
 		return Leader{}, kerr.LeaderNotAvailable
 	}
-	return Leader{s.At(address), Partition{p.Partition, id}, epoch}, nil
+	return Leader{s.At(address), Partition{p.Partition, id}, epoch, s}, nil
 }
 
 // Read calls read with a partition's leader until that succeeds, fails for good, or ctx ends. It repeats also a

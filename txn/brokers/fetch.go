@@ -18,6 +18,11 @@ import (
 // LastByName is the last version of Fetch and of Produce that names topics. Later ones need a topic's id.
 const LastByName = 12
 
+// lastOfLeader is the last version of Fetch that a leader always answers with records. From the next, a broker's
+// replica.selector.class may name a follower instead, even for a client with no rack (KIP-392). To follow it would mean
+// to read a log that lags, and whose offsets out of range prove nothing.
+const lastOfLeader = 10
+
 // mostShared bounds the response to a fetch for several partitions. Those that it leaves out then fetch by themselves.
 const mostShared = 4 << 20
 
@@ -83,13 +88,15 @@ func fetchRequest(asks []*ask, patience time.Duration) kmsg.Request {
 			version = LastByName
 		}
 	}
+	if asks[0].leader.redirects.Load() {
+		version = lastOfLeader
+	}
 	request.IsolationLevel, request.SessionEpoch = int8(topics.ReadCommitted), -1 // That epoch asks for no fetch session.
 	request.MinBytes, request.MaxBytes = 1, max(int32(min(total, mostShared)), asks[0].Bytes)
 	request.MaxWaitMillis = int32(patience.Milliseconds())
 	return capped{request, version}
 }
 
-// shareOut copies the batches of a response that several asks share, or one slow task would keep all of it alive.
 func shareOut(response *kmsg.FetchResponse, asks []*ask) {
 	byPartition := make(map[Partition]*ask, len(asks))
 	for _, a := range asks {
@@ -105,12 +112,20 @@ func shareOut(response *kmsg.FetchResponse, asks []*ask) {
 		for i := range t.Partitions {
 			p := &t.Partitions[i]
 			if a := byPartition[Partition{offsets.Partition{Topic: t.Topic, Number: p.Partition}, t.TopicID}]; a != nil {
-				if a.fetched, a.err = p, kerr.ErrorForCode(p.ErrorCode); len(asks) > 1 && a.hasNews() {
-					a.fetched = new(*p)
-					a.fetched.RecordBatches = bytes.Clone(p.RecordBatches)
-				}
+				a.receive(p, len(asks) > 1)
 			}
 		}
+	}
+}
+
+// receive copies the batches of a response that several asks share, or one slow task would keep all of it alive.
+func (a *ask) receive(p *Fetched, shared bool) {
+	if a.fetched, a.err = p, kerr.ErrorForCode(p.ErrorCode); a.err == nil && p.PreferredReadReplica >= 0 {
+		a.leader.redirects.Store(true)
+	}
+	if shared && a.hasNews() {
+		a.fetched = new(*p)
+		a.fetched.RecordBatches = bytes.Clone(p.RecordBatches)
 	}
 }
 

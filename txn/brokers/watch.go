@@ -2,10 +2,12 @@ package brokers
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 )
 
@@ -21,7 +23,7 @@ const (
 )
 
 // Await is Fetch for a partition that has been read to its end. It returns once the leader has more. That may be only
-// a later end, when other partitions have filled the response.
+// a later end, when other partitions have filled the response. It fails once the leader is known to be replaced.
 func (l Leader) Await(ctx context.Context, want Want) (*Fetched, error) {
 	a := &ask{Want: want, leader: l, ctx: ctx, done: make(chan struct{})}
 	l.watch.add(a)
@@ -79,14 +81,32 @@ func (w *watch) poll() {
 func (w *watch) take() (asks []*ask) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	asks, w.queued = slices.DeleteFunc(w.queued, func(a *ask) bool { return a.ctx.Err() != nil }), nil
-	if len(asks) == 0 {
+	most := usualShare
+	if w.pollers == mostPolls {
+		most = len(w.queued)
+	}
+	if asks, w.queued = oneFetchOf(w.queued, most); len(asks) == 0 {
 		w.pollers--
-	} else if len(asks) > usualShare && w.pollers < mostPolls {
-		asks, w.queued = asks[:usualShare], asks[usualShare:]
+	} else if len(w.queued) > 0 {
 		w.addPoller()
 	}
 	return asks
+}
+
+// oneFetchOf drops the asks that were given up. It takes a partition only once, though two cursors may read it:
+// a response does not say which offset it answers.
+func oneFetchOf(queued []*ask, most int) (asks, left []*ask) {
+	taken := make(map[offsets.Partition]bool, min(len(queued), most))
+	for _, a := range queued {
+		switch p := a.leader.Of.Partition; {
+		case a.ctx.Err() != nil:
+		case len(asks) == most || taken[p]:
+			left = append(left, a)
+		default:
+			asks, taken[p] = append(asks, a), true
+		}
+	}
+	return asks, left
 }
 
 // answer ends the asks that have news, and queues the others again. It reports whether any had news.
@@ -94,6 +114,9 @@ func (w *watch) answer(asks []*ask) (anyNews bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, a := range asks {
+		if !a.hasNews() && a.leader.replaced() { // One that is cut off from the controller would never say so.
+			a.err = kerr.NotLeaderForPartition
+		}
 		if a.hasNews() {
 			anyNews = true
 			close(a.done)
