@@ -29,6 +29,9 @@ type Denial struct {
 	LeastTooLarge int
 }
 
+// Unwrap gives the WriteError, which the embedded method would pass over.
+func (d *Denial) Unwrap() error { return d.WriteError }
+
 // ForSize reports that the batch was too large.
 func (e *WriteError) ForSize() bool {
 	return errors.Is(e.Err, kerr.MessageTooLarge) || errors.Is(e.Err, kerr.RecordListTooLarge)
