@@ -85,22 +85,27 @@ func (f *fault) awaitRelease(victims []ledger.Movement) error {
 	})
 }
 
-// awaitLetters waits until no victim is under way. Only these victims may ever have a dead letter.
-func (f *fault) awaitLetters(victims []ledger.Movement) (string, error) {
+// awaitLetter waits for the first victim to become a dead letter, so that the end of the fault finds others
+// still retrying. Only these victims may ever have a dead letter.
+func (f *fault) awaitLetter(victims []ledger.Movement) (string, error) {
 	for _, m := range victims {
 		f.excused.add(m)
 	}
-	err := f.await("the victims' dead letters", func(context.Context) error {
-		return atLeast(f.letters.countOf(victims)+f.receipts.countOf(victims), len(victims), "have ended")
+	hasLetter := func() error { return atLeast(f.letters.countOf(victims), 1, "became a dead letter") }
+	err := f.await("a victim's dead letter", func(context.Context) error {
+		if f.receipts.countOf(victims) == len(victims) {
+			return nil // All slipped through before the fault took effect.
+		}
+		return hasLetter()
 	})
-	letters := f.letters.countOf(victims)
-	return fmt.Sprintf("%d movements became dead letters, and came out after a replay", letters), cmp.Or(err, missed(atLeast(letters, 1, "became a dead letter")))
+	evidence := fmt.Sprintf("%d of %d victims became dead letters, and all came out afterwards", f.letters.countOf(victims), len(victims))
+	return evidence, cmp.Or(err, missed(hasLetter()))
 }
 
 func nothing() error { return nil }
 
 func poisonKeys(f *fault) (string, error) {
-	return f.ensnare(&snare{harm: poisoned, size: manyVictims}, f.awaitLetters, nothing)
+	return f.ensnare(&snare{harm: poisoned, size: manyVictims}, f.awaitLetter, nothing)
 }
 
 // denyReceipts lowers the limit of a running stage's sink, so that eosproc learns of it only from the broker.
@@ -110,7 +115,7 @@ func denyReceipts(f *fault) (string, error) {
 	if err := limit(smallLimit); err != nil {
 		return "", err
 	}
-	return f.ensnare(&snare{harm: oversized, size: fewVictims}, f.awaitLetters, func() error { return limit(usualLimit) })
+	return f.ensnare(&snare{harm: oversized, size: fewVictims}, f.awaitLetter, func() error { return limit(usualLimit) })
 }
 
 // hangHandlers fills every slot of some tasks, so their other accounts go on only if the timeout frees them.

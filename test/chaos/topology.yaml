@@ -30,5 +30,5 @@ stages:
         value: {id: value.id, receipt: reply.body.receipt}
         headers: {note: reply.body.note}
         partitions: 2
-    retry: [200ms, 500ms, 1s, 2s, 5s, 5s, 5s, 5s, 5s, 5s]
+    retry: [200ms, 500ms, 1s, 2s, 2s, 2s, 2s, 2s]
     commit_interval: ${COMMIT_INTERVAL:-auto}
