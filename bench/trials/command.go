@@ -22,7 +22,7 @@ func (s *stage) operate(ctx context.Context, status int, args ...string) (_ benc
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	log := filepath.Join(s.site.Dir, "command.log")
-	defer os.Remove(log)
+	defer func() { _ = os.Remove(log) }() // At worst it goes with the run's folder.
 	began := time.Now()
 	p, err := process.Start(s.command(args...), process.Options{Name: "`" + strings.Join(args, " ") + "`", LogFile: log})
 	if err != nil {
