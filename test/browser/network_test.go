@@ -24,13 +24,17 @@ type machine struct{ namespace, address string }
 
 // network is the test's machine and two more. Each pair has a cable of its own, so that no bridge, forwarding or
 // firewall rule is needed. The addresses are from the range that is set aside for tests of networks.
-type network struct{ here, one, two machine }
+type network struct {
+	here, one, two machine
+	// between names the cable from one to two.
+	between string
+}
 
 func makeNetwork(t *testing.T) network {
 	ip, id := installed.Program(t, "ip"), rand.IntN(1<<14)
 	address := func(host int) string { return fmt.Sprintf("198.18.%d.%d", id>>6, id%64*4+host) }
 	name := fmt.Sprint("eosproc-test-", os.Getpid(), "-", id)
-	n := network{machine{"", address(1)}, machine{name + "-1", address(2)}, machine{name + "-2", address(3)}}
+	n := network{machine{"", address(1)}, machine{name + "-1", address(2)}, machine{name + "-2", address(3)}, fmt.Sprint("eos", id, "-2")}
 	for _, m := range []machine{n.one, n.two} {
 		if out, err := exec.Command(ip, "netns", "add", m.namespace).CombinedOutput(); err != nil && os.Getenv("EOSPROC_NEED_TOOLS") == "" {
 			t.Skipf("cannot make a network namespace, which needs root: %s", out)

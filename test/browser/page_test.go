@@ -30,7 +30,7 @@ func TestPage(t *testing.T) {
 		{"odd keys stay text", s.oddKeys},
 		{"a stage", s.oneStage},
 		{"a stage stops", s.stageStops},
-		{"an instance freezes, and leaves", s.instanceGoes},
+		{"an instance is cut off, and leaves", s.instanceGoes},
 		{"Kafka goes silent", s.kafkaSilent},
 		{"the server goes", s.serverGoes},
 	} {
@@ -114,15 +114,14 @@ func (s *shop) stageStops() {
 
 func (s *shop) instanceGoes() {
 	s.visit("")
-	must(s.t, s.back.Signal(syscall.SIGSTOP))
+	s.two.ip(s.t, "link set %s down", s.between) // A frozen instance would soon be out of the group, but this one stays in.
 	s.sees(".finding.unknown", "1 instance cannot be asked", s.two.address, "does not answer")
 	s.sees(".stage", "payments", "cannot be asked", "0 of 4 tasks known to be running")
-	s.fits("instance-frozen")
+	s.fits("instance-cut-off")
 	s.click("#views a", "Stuck keys")
 	s.sees(".list .error", s.two.address)
 	s.fits("keys-incomplete")
 
-	must(s.t, s.back.Signal(syscall.SIGCONT))
 	s.back.AllowExit()
 	must(s.t, s.back.Signal(syscall.SIGTERM))
 	s.click("#views a", "Overview")
