@@ -23,9 +23,9 @@ const (
 func (t *stuck) lookAtPage(ctx context.Context) (bench.Result, error) {
 	time.Sleep(overviewAge)
 	key, began := t.anotherKey(), time.Now()
-	// The overview may answer before it has figures, so the time runs until it counts every key.
-	_, err := t.get(ctx, "/page/overview")
+	_, err := t.get(ctx, stagePath+"/tasks")
 	if err == nil {
+		// The overview may answer before it has figures, so the time runs until it counts every key.
 		err = await(ctx, func() error { return t.shows(ctx, "/page/overview", fmt.Sprint(`"stuck":`, t.keys)) })
 	}
 	for path, text := range map[string]string{
