@@ -53,6 +53,8 @@ type stage struct {
 	awaitsUpgrade atomic.Bool
 	// noteCleared is only for the upkeep. See mendNote.
 	noteCleared bool
+	// silentLeaders is only for the upkeep too. It is since when some input's leader has not answered, or zero.
+	silentLeaders time.Time
 
 	// These outlast sessions, and all tasks share them.
 	growthProbe *growth.Probe

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/eosproc/eosproc/internal/offsets"
 	"github.com/eosproc/eosproc/txn/group"
 	"github.com/eosproc/eosproc/txn/internal/wait"
 	"github.com/eosproc/eosproc/txn/setup"
@@ -16,6 +17,7 @@ import (
 
 // keepUp does what a stage must do every few seconds, until ctx ends.
 func (s *stage) keepUp(ctx context.Context) error {
+	defer s.noteLeaders(nil, nil)
 	trimmed, lastTrim := map[int32]int64{}, time.Now()
 	for wait.Sleep(ctx, upkeepInterval) == nil {
 		s.reporter(ctx, "describing the topics")(s.refresh(ctx))
@@ -77,12 +79,14 @@ func (s *stage) publish(described *topics.Description) error {
 }
 
 // measureLag asks the brokers where the tasks' inputs end, since a task that is stuck fetches nothing and
-// would never hear. It costs one request a broker. A failure leaves the last figures, and the tasks report why.
+// would never hear. It costs one request a broker. A failure leaves the last figures.
 func (s *stage) measureLag(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, upkeepInterval)
 	defer cancel()
 	s.borrowGroupOffsets(ctx)
-	ends, _ := topics.LastStableOffsets(ctx, s.Client, s.tasks.Inputs())
+	inputs := s.tasks.Inputs()
+	ends, err := topics.LastStableOffsets(ctx, s.Client, inputs)
+	s.noteLeaders(slices.DeleteFunc(inputs, func(p offsets.Partition) bool { _, answered := ends[p]; return answered }), err)
 	for p, end := range ends {
 		if t := s.tasks.find(p.Number); t != nil {
 			t.board.setEnd(p.Topic, end)

@@ -19,6 +19,7 @@ const (
 	TaskStopped    Kind = "task-stopped"
 	TaskFailing    Kind = "task-failing"
 	KafkaSilent    Kind = "kafka-silent"
+	LeaderSilent   Kind = "leader-silent"
 	ServiceFailing Kind = "service-failing"
 	HandlerHung    Kind = "handler-hung"
 )

@@ -37,6 +37,8 @@ func titleOf(at trouble.Place, tasks int) string {
 		return counted(tasks, "task keeps", "tasks keep") + " failing"
 	case trouble.KafkaSilent:
 		return "Kafka does not answer an instance"
+	case trouble.LeaderSilent:
+		return "Some partitions cannot be read"
 	case trouble.ServiceFailing:
 		return "The service of step " + at.Step + " is failing"
 	case trouble.HandlerHung:
