@@ -45,10 +45,10 @@ groups:
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocstopped
 
       - alert: EosprocFailing
-        expr: max by (job, stage, kind) (eosproc_trouble_seconds{kind=~"task-failing|kafka-silent"}) > 120
+        expr: max by (job, stage, kind) (eosproc_trouble_seconds{kind=~"task-failing|kafka-silent|leader-silent"}) > 120
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }}/{{ $labels.stage }} cannot commit, because of Kafka or the disk"
+          summary: "{{ $labels.job }}/{{ $labels.stage }} cannot read or commit, because of Kafka or the disk"
           runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocfailing
 
       - alert: EosprocParkedKeys

@@ -56,7 +56,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: orders, stage: seq, kind: task-failing, severity: critical}
             exp_annotations:
-              summary: orders/seq cannot commit, because of Kafka or the disk
+              summary: orders/seq cannot read or commit, because of Kafka or the disk
               runbook_url: https://github.com/eosproc/eosproc/blob/main/docs/runbook.md#eosprocfailing
   - name: EosprocFailing is quiet for short spells, and other troubles
     interval: 1m
