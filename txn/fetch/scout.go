@@ -56,8 +56,8 @@ type report struct {
 
 // mayGoAhead reports that an inbox record is a command that names one wait, which it ends wherever it is obeyed.
 // To clear a position must keep its place, or the older records behind it would set the position again.
-func mayGoAhead(value []byte) bool {
-	if !stored.IsCommand(value) {
+func mayGoAhead(key, value []byte) bool {
+	if !stored.IsCommand(value) || len(key) > stored.MaxKeyBytes {
 		return false
 	}
 	c, ok := stored.ReadCommand(value)
@@ -66,7 +66,7 @@ func mayGoAhead(value []byte) bool {
 
 // obeyed reports that the scout has already given an inbox record to the processor.
 func (s *scout) obeyed(r *record.Record) bool {
-	return r.Offset < s.fetcher.inbox.obeyed && mayGoAhead(r.Value)
+	return r.Offset < s.fetcher.inbox.obeyed && mayGoAhead(r.Key, r.Value)
 }
 
 // deliver gives the processor the commands that have been found, as far as its batch has room.
@@ -136,7 +136,7 @@ func (t *trip) read(ctx context.Context, c *cursor, reported wait.Signal) {
 func reportOn(records []*kgo.Record) report {
 	r := report{seen: records[len(records)-1].Offset + 1}
 	for _, fetched := range records {
-		if !fetched.Attrs.IsControl() && len(fetched.Key) <= stored.MaxKeyBytes && mayGoAhead(fetched.Value) {
+		if !fetched.Attrs.IsControl() && mayGoAhead(fetched.Key, fetched.Value) {
 			r.commands = append(r.commands, record.Record{Offset: fetched.Offset, Value: bytes.Clone(fetched.Value)})
 		}
 		fetched.Recycle()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eosproc/eosproc/internal/offsets"
+	"github.com/eosproc/eosproc/internal/record"
 	"github.com/eosproc/eosproc/processor/stored"
 	"github.com/eosproc/eosproc/txn/checkpoint"
 	"github.com/eosproc/eosproc/txn/internal/txntest"
@@ -51,5 +52,12 @@ func TestACommandPassesWaitingStraysAndIsObeyedOnce(t *testing.T) {
 	next.fetchTo(k.Rules.Inbox(), 3)
 	if obeyed := next.feed(); !slices.Equal(obeyed, []string{"clear-position"}) {
 		t.Errorf("the next session obeyed %q", obeyed)
+	}
+}
+
+func TestARecordThatTheScoutDoesNotTakeForACommandIsNotPassedOver(t *testing.T) {
+	s := scout{fetcher: &Fetcher{inbox: &input{obeyed: 1}}}
+	if s.obeyed(&record.Record{Key: make([]byte, stored.MaxKeyBytes+1), Value: (&stored.Command{Action: stored.Skip}).Encode()}) {
+		t.Error("a record with too long a key counts as obeyed, and so gets no dead letter")
 	}
 }
