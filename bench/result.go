@@ -1,7 +1,9 @@
 package bench
 
 import (
-	"strconv"
+	"math"
+
+	"github.com/eosproc/eosproc/internal/printable"
 )
 
 // Result holds the figures of one correct run. CPU and memory are those of the system's processes alone,
@@ -42,10 +44,4 @@ type Latency struct {
 }
 
 // Thousands writes a count that is not negative, rounded and with commas.
-func Thousands(n float64) string {
-	text := strconv.FormatFloat(n, 'f', 0, 64)
-	for at := len(text) - 3; at > 0; at -= 3 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
-}
+func Thousands(n float64) string { return printable.Thousands(int64(math.Round(n))) }

@@ -111,7 +111,7 @@ func TestPrometheusOnTheDemo(t *testing.T) {
 	})
 	t.Run("the alerts and the docs name real metrics, and the docs name all", func(t *testing.T) {
 		docs := metricName.FindAllString(read(t, "../docs/metrics.md"), -1)
-		real := map[string]bool{}
+		real := map[string]bool{"eosproc_trouble_seconds": true} // A healthy demo has no such series. The integration tests read it.
 		for _, s := range p.await(t, `{__name__=~"eosproc_.*"}`) {
 			name := s.Metric["__name__"]
 			family := regexp.MustCompile(`_(bucket|sum|count)$`).ReplaceAllString(name, "")

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/eosproc/eosproc/internal/fault"
 )
 
@@ -35,6 +37,9 @@ const (
 // Only a record's first call is evidence of an outage. Counting every failure would let a few bad keys, retrying on
 // an idle stream, pass for an outage for ever. And only the service's own errors hold first calls back. After a run
 // of keys that all get 500, nothing but a call can tell whether the next key is as bad.
+//
+// A process may start in the middle of an outage, with only retries to make. So until its first answer, one
+// failure of each key is evidence too.
 type Service struct {
 	// BehindHandler is set if the service is known only from the records that a handler postpones. The handler
 	// then chooses its own waits, so the Service only tells of an outage.
@@ -49,6 +54,8 @@ type Service struct {
 	unexplained []uint64
 	// lastOfOutage is the last call that started before an outage ended. It may still time out.
 	lastOfOutage uint64
+	// witnesses holds the hashes of the keys that were evidence before the first answer.
+	witnesses []uint64
 	// failures is what has failed since the last answer.
 	failures failures
 
@@ -64,6 +71,8 @@ type Service struct {
 type Ticket struct {
 	number uint64
 	first  bool
+	// key is a hash, and is set only until the service's first answer.
+	key uint64
 }
 
 // Result is how a call ended.
@@ -120,14 +129,18 @@ func (s *Service) Admit(retry bool, now int64) bool {
 }
 
 // Begin is told of a call as it starts. first says that no earlier call for its record has reached the service.
-func (s *Service) Begin(first bool) Ticket {
+func (s *Service) Begin(key []byte, first bool) Ticket {
 	if s == nil {
 		return Ticket{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.started++
-	return Ticket{s.started, first}
+	t := Ticket{number: s.started, first: first}
+	if s.vouched == 0 {
+		t.key = xxh3.Hash(key)
+	}
+	return t
 }
 
 // End notes how a call ended, and says whether its failure is excused as the service's. A nil Service excuses none.
@@ -177,7 +190,11 @@ func (s *Service) answered(t Ticket) {
 }
 
 func (s *Service) failed(t Ticket, r Result, now time.Time) {
-	if s.failures.add(r, now); t.first {
+	isWitness := s.vouched == 0 && len(s.witnesses) < outageCalls && !slices.Contains(s.witnesses, t.key)
+	if isWitness {
+		s.witnesses = append(s.witnesses, t.key)
+	}
+	if s.failures.add(r, now); t.first || isWitness {
 		s.unexplained = append(s.unexplained, t.number)
 		slices.Sort(s.unexplained)
 		s.unexplained = slices.Delete(s.unexplained, 0, max(len(s.unexplained)-outageCalls, 0))

@@ -40,9 +40,11 @@ func (p *Provider) Provide(ctx context.Context) (*Description, error) { return p
 func (p *Provider) Maintain(ctx context.Context) (*Description, error) { return p.provide(ctx, false) }
 
 func (p *Provider) provide(ctx context.Context, mayCreate bool) (*Description, error) {
-	const attempts, pause = 100, 100 * time.Millisecond
+	const mostFailures, pause = 100, 100 * time.Millisecond
+	// A controller that has accepted topics with thousands of partitions may take minutes to show them.
+	failures, deadline := 0, time.Now().Add(5*time.Minute)
 	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.stage.Sources, p.stage.Rules.Written()))))
-	for attempt := 1; ; attempt++ {
+	for {
 		d, err := Describe(ctx, p.stage.Client, names...)
 		if err == nil {
 			var complete bool
@@ -50,7 +52,10 @@ func (p *Provider) provide(ctx context.Context, mayCreate bool) (*Description, e
 				return d, nil
 			}
 		}
-		if fault.Of(err).Stops() || attempt == attempts {
+		if err != nil {
+			failures++
+		}
+		if fault.Of(err).Stops() || failures == mostFailures || time.Now().After(deadline) {
 			return nil, cmp.Or(err, errors.New("the topics that were created do not appear: check the cluster's controller"))
 		}
 		if err := wait.Sleep(ctx, pause); err != nil {

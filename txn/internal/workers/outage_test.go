@@ -64,16 +64,18 @@ func TestAnOutageCostsNoDeadLetter(t *testing.T) {
 }
 
 func TestARestartInAnOutageCostsNoDeadLetter(t *testing.T) {
-	simulate(t, "503", oneCall, func(k *task) {
-		k.answer = failsUntil(5*time.Minute, 503)
-		k.send("k", 100)
-		k.run(time.Minute)
-		k.restart()
-		k.run(4*time.Minute + 2*time.Second)
-		if k.expect(100, 0); k.calls.Load() > 2000 {
-			k.t.Errorf("%d calls to a service that is down", k.calls.Load())
-		}
-	})
+	for _, fault := range []int{503, 500} {
+		simulate(t, fmt.Sprint(fault), oneCall, func(k *task) {
+			k.answer = failsUntil(5*time.Minute, fault)
+			k.send("k", 100)
+			k.run(time.Minute)
+			k.restart()
+			k.run(4*time.Minute + 2*time.Second)
+			if k.expect(100, 0); k.calls.Load() > 2000 {
+				k.t.Errorf("%d calls to a service that is down", k.calls.Load())
+			}
+		})
+	}
 }
 
 func TestBadKeysRunOutOfRetriesWithNoOtherTraffic(t *testing.T) {
@@ -107,9 +109,11 @@ func TestARunOfBadKeysStopsNoOtherKey(t *testing.T) {
 				k.run(10 * time.Millisecond)
 				if k.expect(100, 0); restart == "after them" {
 					k.restart()
+					k.run(time.Minute)
 				}
+				k.send("last", 1) // A new process takes the bad keys for an outage, until it gets an answer.
 				k.run(20 * time.Minute)
-				k.expect(100, bad)
+				k.expect(101, bad)
 			})
 		}
 	}

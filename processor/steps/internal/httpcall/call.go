@@ -60,7 +60,7 @@ func (c *Caller) Run(ctx context.Context, tx *turn.Tx) error {
 	if err != nil {
 		return err
 	}
-	ticket := c.Service.Begin(!tx.HasCalled())
+	ticket := c.Service.Begin(tx.Scope().Key, !tx.HasCalled())
 	request.Header[idempotencyHeader] = []string{tx.BeginCall(request.asks, request.ownKey)}
 	result := c.send(ctx, request.Request, tx)
 	if result.Err != nil && ctx.Err() != nil {
