@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -170,5 +171,6 @@ func (a *app) startLogging() error {
 		return usageErrorf("--log-format is %q; use text or json", a.logFormat)
 	}
 	slog.SetDefault(a.log)
+	log.SetOutput(withoutReplies{log.Writer()})
 	return nil
 }
