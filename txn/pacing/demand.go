@@ -58,5 +58,6 @@ func largestFetchOf(usable int) int { return usable / 8 * 3 }
 // tooLargeToRead names an eighth more than would just do, since the read may then ask for a little more.
 func tooLargeToRead(bytes, total, tasks int) error {
 	return fault.Task.Errorf("to read it takes %d MiB at once, and `memory: %dMiB` allows %d MiB. Nothing is lost: set `memory: %dMiB` or more. "+
-		"To pass over the batch instead, use `eosproc reset`", inMiB(bytes), total/mib, largestFetchOf(usableOf(total, tasks))/mib, mibFor(tasks, 3*bytes))
+		"To give up the record instead, move past it with `eosproc reset --keep-state --to TOPIC/PARTITION=OFFSET`, or failing that, past the whole batch",
+		inMiB(bytes), total/mib, largestFetchOf(usableOf(total, tasks))/mib, mibFor(tasks, 3*bytes))
 }

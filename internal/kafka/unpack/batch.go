@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -68,7 +69,8 @@ func (b *batch) close() {
 }
 
 // nextRun returns one or more whole records. Neither their bytes nor their decoded form take much over half of limit.
-func (b *batch) nextRun(p *Piece, limit int, reserve Room) (run []byte, count int, err error) {
+// It returns none if it has passed over a record below from, which needs no memory however large it is.
+func (b *batch) nextRun(p *Piece, from int64, limit int, reserve Room) (run []byte, count int, err error) {
 	for {
 		size, count, next := wholeRecords(b.ready, min(b.left, limit/2/recordBytes+1), &p.Largest)
 		if count > 0 {
@@ -84,10 +86,39 @@ func (b *batch) nextRun(p *Piece, limit int, reserve Room) (run []byte, count in
 		if next < 0 || b.stream.Reader == nil {
 			return nil, 0, errMalformed
 		}
+		if next > max(limit, recordStart) {
+			if len(b.ready) < recordStart {
+				next = recordStart
+			} else if b.nextOffset() < from {
+				return nil, 0, b.passOver(next)
+			}
+		}
 		if err := b.refill(max(next, min(b.stream.expected()+len(b.ready), limit/2)), reserve); err != nil {
 			return nil, 0, err
 		}
 	}
+}
+
+// recordStart is enough of a record to hold its length, its attributes, its timestamp and its offset.
+const recordStart = 3*binary.MaxVarintLen64 + 1
+
+// nextOffset returns the offset of the record that ready begins with. If that is malformed, it is not to be passed over.
+func (b *batch) nextOffset() int64 {
+	r := kbin.Reader{Src: b.ready}
+	_, _, _ = r.Varint(), r.Int8(), r.Varlong()
+	if delta := r.Varint(); r.Ok() {
+		return b.header.FirstOffset + int64(delta)
+	}
+	return math.MaxInt64
+}
+
+// passOver drops the record of that size which ready begins with.
+func (b *batch) passOver(size int) error {
+	if _, err := io.CopyN(io.Discard, &b.stream, int64(size-len(b.ready))); err != nil {
+		return fmt.Errorf("it cannot be decompressed: %w", err)
+	}
+	b.ready, b.bufferBytes, b.left = nil, 0, b.left-1
+	return nil
 }
 
 // wholeRecords counts the whole records that data begins with, up to most. If there are fewer, next is the least that

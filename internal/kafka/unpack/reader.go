@@ -89,10 +89,18 @@ func (r *Reader) Piece(limit int, room Room) (p Piece, err error) {
 		}
 	}
 	if err != nil {
+		err = r.placed(err)
 		r.Close()
-		return p, fmt.Errorf("the Kafka batch at offset %d: %w", r.Next, err)
 	}
-	return p, nil
+	return p, err
+}
+
+// placed says where the open batch ends too, because a fetch from a later offset within it may meet the same error.
+func (r *Reader) placed(err error) error {
+	if r.open.left+r.open.run == 0 {
+		return fmt.Errorf("the Kafka batch at offset %d: %w", r.Next, err)
+	}
+	return fmt.Errorf("the Kafka batch at offset %d, which ends before offset %d: %w", r.Next, r.open.end(), err)
 }
 
 // Every kind of batch begins with its offset and its length, and has its format's number at the same place.
@@ -143,21 +151,18 @@ func (r *Reader) endBatch() {
 }
 
 func (r *Reader) readRun(p *Piece, limit int, reserve Room) error {
-	run, count, err := r.open.nextRun(p, limit, reserve)
+	run, count, err := r.open.nextRun(p, r.Next, limit, reserve)
 	if err == nil {
 		err = reserve(count * recordBytes)
 	}
-	if err != nil {
-		return err
+	if err == nil && count > 0 {
+		r.options.DisableCRCValidation = true // readHeader has checked the real batch.
+		err = r.decode(p, r.open.standIn(count), inflated(run))
 	}
-	r.options.DisableCRCValidation = true // readHeader has checked the real batch.
-	if err := r.decode(p, r.open.standIn(count), inflated(run)); err != nil {
-		return err
-	}
-	if r.open.left == 0 {
+	if err == nil && r.open.left == 0 {
 		r.endBatch()
 	}
-	return nil
+	return err
 }
 
 // readMessageSet reads the format from before Kafka 0.11, which is inflated in one go.

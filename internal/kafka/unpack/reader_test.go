@@ -190,6 +190,44 @@ func TestAPieceOfAHugeBatchTakesNoMoreThanItAskedFor(t *testing.T) {
 	}
 }
 
+func TestARecordWithNoRoomCanBePassedOverAlone(t *testing.T) {
+	const room = 6 << 20
+	for _, c := range codecs {
+		if c.name == "none" || c.name == "bare snappy" { // These are in memory as a whole.
+			continue
+		}
+		l, large := new(log), kmsg.Record{Value: make([]byte, 2*room)}
+		l.add(c, kmsg.RecordBatch{}, 1, large, kmsg.Record{}, large, kmsg.Record{}, kmsg.Record{}, large)
+		for from, want := range map[int64][]int64{1: {1}, 3: {3, 4}, 5: nil} {
+			r := NewReader("t", &l.FetchResponseTopicPartition, from)
+			p, err := r.Piece(64<<10, func(bytes int) error {
+				if bytes > room {
+					return errNoRoom
+				}
+				return nil
+			})
+			var got []int64
+			for _, record := range p.Records {
+				got = append(got, record.Offset)
+			}
+			if !slices.Equal(got, want) || !errors.Is(err, errNoRoom) || r.Next != from+int64(len(want)) {
+				t.Errorf("%s, from %d: got the offsets %v up to %d, and the error %v", c.name, from, got, r.Next, err)
+			}
+		}
+	}
+}
+
+func TestABatchWithNoRoomSaysWhereItEnds(t *testing.T) {
+	for _, c := range codecs {
+		l := &log{next: 10}
+		l.add(c, kmsg.RecordBatch{}, 1, kmsg.Record{}, kmsg.Record{}, kmsg.Record{})
+		_, err := NewReader("t", &l.FetchResponseTopicPartition, 11).Piece(1<<20, func(int) error { return errNoRoom })
+		if want := "the Kafka batch at offset 11, which ends before offset 13: no room"; err == nil || err.Error() != want {
+			t.Errorf("%s: got %v, want %s", c.name, err, want)
+		}
+	}
+}
+
 func TestADamagedBatchIsAnErrorAndIsNeverPassedOver(t *testing.T) {
 	const countAt = headerBytes - 1
 	for name, damage := range map[string]func([]byte){
