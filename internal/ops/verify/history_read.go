@@ -160,9 +160,17 @@ func (h *historyReader) finish() {
 	}
 }
 
+// wasAdmitted reports that a letter's record had passed the order rule, and so does not meet it again. That holds if a
+// step or an output failed. A record that was too large to store has no body, and a stale one can only fail as a copy.
+func (h *historyReader) wasAdmitted(l *letter) bool {
+	if l.reason == stored.TooLarge {
+		return l.published && !l.bodiless && h.rules.Order.StaleTopic == ""
+	}
+	return l.reason == stored.Rejected || l.reason == stored.Exhausted
+}
+
 func (h *historyReader) giveToRecord(l *letter) {
-	// A record that a step failed on had passed the order rule already, and does not meet it again.
-	rerouted := l.corrected && l.reason != stored.Rejected && l.reason != stored.Exhausted
+	rerouted := l.corrected && !h.wasAdmitted(l)
 	if rerouted {
 		h.unseen = h.report.limit(whyCorrected).Reason
 	}

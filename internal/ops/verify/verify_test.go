@@ -135,6 +135,26 @@ func TestTombstonesAmongNumbersAreVerifiedWhole(t *testing.T) {
 	})
 }
 
+func TestCorrectingAnOutputThatWasTooLargeLeavesOtherKeysVerified(t *testing.T) {
+	for _, order := range orderRules[:2] {
+		w := newWorld(t, "  source: {topics: [a, b]}\n  "+order+"\n  steps: [{number: count}]\n  sinks: [{topic: out, value: [value, value]}]\n")
+		home := func(key string) int32 { return partition.Murmur2.Of([]byte(key), homes) }
+		for key, size := range map[string]int{"a": 600_000, "d": 0} {
+			w.Add(&record.Record{Topic: "a", Partition: home(key), Key: []byte(key), Value: fmt.Appendf(nil, `{"n":1,"x":"%*s"}`, size, "")})
+			w.take(lane{"a", home(key)}, 1)
+		}
+		w.operate([]byte("a"), stored.Retry, []byte(`{"n":1}`))
+		w.take(lane{w.stage.Rules.Inbox(), home("a")}, 1)
+		out := lane{"out", 0}
+		if report := w.verify(0); report.Verdict != Partial || report.Fates.Released != 1 || len(w.logs[out]) != 2 {
+			t.Errorf("%q: %d outputs, and the report %+v", order, len(w.logs[out]), report)
+		}
+		if w.logs[out][0].Value = []byte("wrong"); w.verify(0).Verdict != Failed {
+			t.Errorf("%q: the other key's wrong output was missed", order)
+		}
+	}
+}
+
 func TestAWrongOutputNeverPasses(t *testing.T) {
 	caught := map[Kind]int{}
 	rapid.Check(t, func(t *rapid.T) {
