@@ -76,7 +76,7 @@ func (cs *commands) interruptForRetry(a *attempt, c *stored.Command) (string, er
 	}
 	a.pause = correctionPause
 	return "", notRetried{fmt.Errorf("step %s is running for record %s, so the record cannot be changed yet. The step has been interrupted. "+
-		"Unless it succeeds, the record then waits for a minute: send this command again", step, c.Retrying)}
+		"Unless it succeeds, the record then waits for a minute: send this command again with --record %[2]s, so that it cannot change a later record", step, c.Retrying)}
 }
 
 func revises(c *stored.Command) bool { return c.Value != nil || c.NewKey != "" }

@@ -175,7 +175,7 @@ func TestRetryInterruptsARunningCall(t *testing.T) {
 			k.send("k", 1)
 			k.run(time.Second)
 			retry := stored.Command{Action: stored.Retry, Value: value}
-			if audit := k.command("k0", retry); audit.Done != (value == nil) {
+			if audit := k.command("k0", retry); audit.Done != (value == nil) || value != nil && !strings.Contains(audit.Result, "again with --record ") {
 				k.t.Errorf("got %+v", audit)
 			}
 			if k.run(time.Second); value != nil {
