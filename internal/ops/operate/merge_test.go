@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -150,6 +151,23 @@ func TestALongSearchStopsAndGoesOnWithoutLosingAKey(t *testing.T) {
 	slices.SortFunc(oldest, func(a, b Letter) int { return cmp.Compare(a.ID.Serial, b.ID.Serial) })
 	if matched != int64(len(want)) || len(oldest) > 2 || string(*oldest[0].Key) != want[0] {
 		t.Errorf("%d letters matched, and the oldest are %+v", matched, oldest)
+	}
+}
+
+func TestFollowingRetriesShowsNoProgressButItsOwn(t *testing.T) {
+	v := newFakeTasks(1).survey(t)
+	v.options.Progress = func(phase string, done, total int64) { t.Errorf("progress: %s, %d of %d", phase, done, total) }
+	f := follower{delivery: &delivery{Stage: v.Stage, uncertain: []int32{0}}}
+	if err := f.look(t.Context(), v); err != nil || !f.ended {
+		t.Errorf("ended: %t, with the error %v", f.ended, err)
+	}
+}
+
+func TestAStoppedTaskIsNotSaidToBeStarting(t *testing.T) {
+	v := newFakeTasks(1).survey(t)
+	v.instances[0].statuses[0].Phase = txn.Stopped
+	if _, why := v.askable(0); why == nil || !strings.Contains(why.Error(), "has stopped") {
+		t.Errorf("the task cannot be asked because %v", why)
 	}
 }
 

@@ -32,7 +32,7 @@ func (s *Stage) awaitStopped(ctx context.Context, dryRun bool) error {
 			return err
 		case dryRun:
 			if len(instances) > 0 {
-				s.notice("the stage is running, so these offsets will change; stop every instance before the real reset")
+				s.noticeRunning(ctx)
 			}
 			return nil
 		case len(instances) == 0:

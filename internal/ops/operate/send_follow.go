@@ -34,6 +34,7 @@ func (d *delivery) follow(ctx context.Context) (err error) {
 }
 
 func (f *follower) look(ctx context.Context, v *survey) (err error) {
+	v.polling = true
 	running, late := f.countBusy(v), time.Now().After(f.deadline)
 	if late || f.key != nil || running <= mostFollowed || running > f.sent {
 		if running, err = f.findRunning(ctx, v); err != nil {

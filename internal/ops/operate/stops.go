@@ -118,3 +118,12 @@ func (s *Stage) awaitEmptyGroup(ctx context.Context) error {
 	}
 	return nil
 }
+
+// noticeRunning tells a dry run what the real reset would need of the instances.
+func (s *Stage) noticeRunning(ctx context.Context) {
+	if notes, _ := group.ReadNotes(ctx, s.stage); notes.Stop.Holds() {
+		s.notice("a part of the stage still runs, so some offsets may change; the real reset pauses it, and the instances may stay up")
+	} else {
+		s.notice("the stage is running, so these offsets will change; stop every instance before the real reset")
+	}
+}

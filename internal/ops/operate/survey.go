@@ -31,6 +31,8 @@ type survey struct {
 	copies
 	// failed holds, by task, why its owner did not answer.
 	failed sync.Map
+	// polling is set if the same question is asked again and again. Its progress would hide that of the wait.
+	polling bool
 }
 
 // withSurvey takes a survey, and frees what it has read from Kafka when use returns.
@@ -114,6 +116,11 @@ func (v *survey) askAll(ctx context.Context, q Query, each func(Answer)) error {
 func (v *survey) ask(ctx context.Context, tasks []int32, q *Query, each func(Answer)) error {
 	var mu sync.Mutex
 	var looked, of int64
+	report := func(done, total int64) {
+		if !v.polling {
+			v.progress(listingPhase, max(done, 0), total)
+		}
+	}
 	// take gives each an answer, if there is one, and returns the query for the page after it.
 	take := func(a *Answer, first bool) Query {
 		mu.Lock()
@@ -125,12 +132,12 @@ func (v *survey) ask(ctx context.Context, tasks []int32, q *Query, each func(Ans
 			of += a.Of
 		}
 		looked += a.Looked
-		v.progress(listingPhase, min(looked, of-1), of)
+		report(min(looked, of-1), of)
 		next := *q
 		next.After = a.Next
 		return next
 	}
-	defer v.progress(listingPhase, 0, 0)
+	defer report(0, 0)
 	askers, ctx := errgroup.WithContext(ctx)
 	askers.SetLimit(mostAsked)
 	for _, task := range tasks {
@@ -178,6 +185,8 @@ func (v *survey) askable(task int32) (*Instance, error) {
 		return nil, errors.New("a task is not assigned to any instance just now")
 	case status == nil:
 		return nil, fmt.Errorf("the instance on %s cannot be asked (%s)", owner, owner.Problem)
+	case status.Phase == txn.Stopped:
+		return nil, errors.New("a task has stopped, and reads no records or commands: `eosproc status` says why")
 	case status.Phase != txn.Running:
 		return nil, fmt.Errorf("a task is not running yet (its phase is %s)", status.Phase)
 	default:
