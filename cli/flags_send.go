@@ -108,6 +108,9 @@ func resultOf(c operate.Command) string {
 	case c.Wrote != nil:
 		result += "; wrote dead letter " + c.Wrote.String()
 	}
+	if c.NotUndone != "" {
+		result += "; " + c.NotUndone
+	}
 	switch {
 	case c.Interrupted != "":
 		result += "; step " + c.Interrupted + " was running for it, and may have acted; the key goes on once that step has returned"

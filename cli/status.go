@@ -59,10 +59,7 @@ func showStatus(ctx context.Context, a *app, f stageFlags) error {
 		}
 		stage.Close()
 		if err != nil && !errors.Is(err, offline.ErrNeverRan) {
-			for _, found := range health.Troubles(status.Stage, status.Troubles) {
-				printFinding(a.stderr, found, operate.Invocation{})
-			}
-			failure = errors.Join(failure, err)
+			statuses, failure = append(statuses, unread(status, err)), errors.Join(failure, err)
 		} else {
 			statuses = append(statuses, judged(a, p, status))
 		}
@@ -102,6 +99,13 @@ type stageStatus struct {
 	operate.Status
 	Findings []health.Finding `json:"findings"`
 	cli      operate.Invocation
+	// unread means that the tasks and instances are not known.
+	unread bool
+}
+
+// unread keeps a stage whose status could not be read in the list, where whoever reads only the output would miss it.
+func unread(s operate.Status, err error) stageStatus {
+	return stageStatus{Status: s, Findings: append(health.Troubles(s.Stage, s.Troubles), health.Unreadable(s.Stage, err)), unread: true}
 }
 
 func judged(a *app, p *plan.Plan, s operate.Status) stageStatus {
@@ -110,11 +114,15 @@ func judged(a *app, p *plan.Plan, s operate.Status) stageStatus {
 		hint.stage = s.Stage
 	}
 	cli := hint.invocation(a)
-	return stageStatus{s, append([]health.Finding{}, health.Judge(s, cli, time.Now())...), cli}
+	return stageStatus{Status: s, Findings: append([]health.Finding{}, health.Judge(s, cli, time.Now())...), cli: cli}
 }
 
 func printStatus(w io.Writer, s stageStatus) error {
-	printLine(w, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
+	if s.unread {
+		printLine(w, "stage %s: tasks and instances unknown", s.Stage)
+	} else {
+		printLine(w, "stage %s: %s, %s", s.Stage, count(len(s.Tasks), "task"), count(len(s.Instances), "instance"))
+	}
 	if len(s.Tasks) > 0 {
 		if err := printTasks(w, s.Tasks); err != nil {
 			return err
@@ -130,11 +138,12 @@ func printStatus(w io.Writer, s stageStatus) error {
 }
 
 func printFinding(w io.Writer, f health.Finding, cli operate.Invocation) {
+	why := strings.TrimPrefix(f.Why, f.Title+": ")
 	if !f.Since.IsZero() {
 		f.Title += fmt.Sprintf(", for %s, since %s", age(f.Since), timestamp(f.Since))
 	}
 	printLine(w, "%s: %s", strings.ToUpper(f.Level.String()), f.Title)
-	printLine(w, "  %s", f.Why)
+	printLine(w, "  %s", why)
 	if f.Where != "" {
 		printLine(w, "  Where: %s", f.Where)
 	}

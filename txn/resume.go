@@ -35,7 +35,7 @@ func (s *session) resume() (err error) {
 	case s.checkpoint.Generation < agreed.Generation:
 		return r.applyReset(journalID)
 	case s.checkpoint.Journal.Differs(journalID):
-		return journal.Lost(s.stage.Rules.Journal())
+		return journal.Lost(s.stage.Stage)
 	case s.checkpoint.Generation > agreed.Generation:
 		return fault.Stage.Errorf("the stage was reset after this process started: start it again")
 	default:

@@ -34,7 +34,7 @@ type Lessons struct {
 // DenySize notes that the brokers found out too large, also in a batch of its own.
 func (l *Lessons) DenySize(out *record.Record) {
 	size := out.WireSize()
-	l.deny(out, errLearnedSize(out, size))
+	l.deny(out, errLearnedSize(out))
 	if l.MaxBytes == 0 || size <= l.MaxBytes {
 		l.MaxBytes = size - 1
 	}
@@ -81,16 +81,16 @@ func (l *Lessons) apply(out *record.Record, retried bool) error {
 	case retried && (tooLarge || lacksKey):
 		l.MaxBytes, l.NeedsKey = 0, false
 	case tooLarge:
-		return errLearnedSize(out, l.MaxBytes+1)
+		return errLearnedSize(out)
 	case lacksKey:
 		return errNoKey(out)
 	}
 	return nil
 }
 
-func errLearnedSize(out *record.Record, denied int) error {
+func errLearnedSize(out *record.Record) error {
 	return turn.DeadLetter(stored.TooLarge, fmt.Errorf(
-		"the output has %d bytes, but the topic %s has denied a record of %d: raise its max.message.bytes", out.WireSize(), out.Topic, denied))
+		"the output has %d bytes, which is more than the topic %s accepts: raise its max.message.bytes", out.WireSize(), out.Topic))
 }
 
 func errNoKey(out *record.Record) error {

@@ -208,7 +208,7 @@ func TestAStoppedEarlierStageHoldsTheClock(t *testing.T) {
 	s.send("in", event("a", 2))
 	s.launch("later", "run", "--stage", "seq").awaitTasks(2)
 	time.Sleep(2 * time.Second)
-	s.operate(0, "status", "--stage", "seq").says("It waits for first: that earlier stage is behind, or stopped")
+	s.operate(0, "status", "--stage", "seq").says("It waits for first: that earlier stage is behind or stopped, or has records that wait for a step")
 	// This comes two seconds after its successor, though the later stage gets both at once.
 	s.send("raw", event("b", 1))
 	s.launch("earlier", "run", "--stage", "first")

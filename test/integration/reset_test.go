@@ -133,10 +133,13 @@ func TestReset(t *testing.T) {
 			return eventsOf(onOne, 1)
 		}},
 		"cures a deleted changelog": {sequencer, func(s *scene) []*kgo.Record {
+			s.send("in", event(onZero, 5))
+			s.runToTheEnd()
+			s.operate(0, "skip", onZero).says("queued") // A command in the inbox is no reason to need --force.
 			s.remove("seq.changelog")
-			s.launch("a", "run").expectFailure("eosproc reset --clear-state")
+			s.launch("a", "run").expectFailure("eosproc reset --clear-state --stage seq")
 			s.operate(1, "reset").says("no state to keep")
-			s.operate(0, "reset", "--clear-state")
+			s.operate(0, "reset", "--clear-state").says("was lost with the changelog")
 			return everything()
 		}},
 		"cures a deleted journal": {sequencer, func(s *scene) []*kgo.Record {

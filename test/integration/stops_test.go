@@ -132,7 +132,23 @@ func TestStatusSaysWhyAProcessHasExited(t *testing.T) {
 	s.create("in", 1)
 	s.loseUnreadRecord(event("a", 3))
 	s.launch("a", "run").expectFailure("retention")
-	s.awaitTrouble("The stage has stopped", "retention", "No instance is running")
+	s.awaitTrouble("The stage has stopped", "retention", "0 instances")
+}
+
+func TestStatusListsAStageWhoseChangelogWasDeleted(t *testing.T) {
+	s := newScene(t, bystander+relay)
+	addr := s.serveHTTP()
+	s.create("other-in", 1)
+	s.create("in", 1)
+	s.start("a").awaitTasks(2)
+	s.remove("seq.changelog")
+	s.awaitReadyz(addr, http.StatusServiceUnavailable, "`eosproc reset --clear-state --stage seq`")
+	if out := s.operate(1, "status").stdout; !strings.Contains(out, "stage seq: tasks and instances unknown\nPROBLEM: The stage has stopped") {
+		t.Errorf("the output lacks the stopped stage:\n%s", out)
+	}
+	if stages := s.operate(1, "status", "--json").document().Stages; len(stages) != 2 {
+		t.Errorf("the JSON has %d of 2 stages", len(stages))
+	}
 }
 
 func TestADeletedSinkStopsItsStageAndIsNotReplaced(t *testing.T) {

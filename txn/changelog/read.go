@@ -27,9 +27,9 @@ import (
 var BarrierKey = []byte("\x00barrier")
 
 // Lost returns the error for a changelog that is not the one that the journal names.
-func Lost(name string) error {
+func Lost(stage *link.Stage) error {
 	return fault.Stage.Errorf("%s was deleted or recreated, and the stage's state and position with it. The local stores are kept. "+
-		"To start over with no state, run `eosproc reset --clear-state`", name)
+		"To start over with no state, run `eosproc reset --clear-state --stage %s`", stage.Rules.Changelog(), stage.Name)
 }
 
 // Ranges returns the committed offsets of each task's changelog that is not empty.

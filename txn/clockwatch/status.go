@@ -60,7 +60,7 @@ func (r *round) explain(ctx context.Context) Hold {
 		// The error is left out, because a status is open to all, and an error may name a login.
 		hold.Why = "a request to Kafka fails, and the instance's log says how"
 	case r.committed.Stage != "":
-		hold.Why = "that earlier stage is behind, or stopped"
+		hold.Why = "that earlier stage is behind or stopped, or has records that wait for a step"
 	default:
 		stable, _ := r.leaders.Ends(ctx, r.stage.Client, topics.ReadCommitted, p.Topic)
 		if end, known := stable[p]; known && end <= r.chain[len(r.chain)-1].Next(p) {

@@ -38,8 +38,9 @@ const (
 )
 
 // Lost returns the error for a journal that is not the one that the stage's state was built with.
-func Lost(name string) error {
-	return fault.Stage.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: start over with `eosproc reset --clear-state`", name)
+func Lost(stage *link.Stage) error {
+	return fault.Stage.Errorf("%s was deleted or recreated, so it is unknown which task owns each stored key: "+
+		"start over with `eosproc reset --clear-state --stage %s`", stage.Rules.Journal(), stage.Name)
 }
 
 // Read returns the stage's present agreement, or nil if the journal has none.

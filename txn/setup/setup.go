@@ -59,7 +59,7 @@ func earlierAgreement(ctx context.Context, stage *link.Stage) (*journal.Agreemen
 			return nil, err
 		}
 	}
-	return nil, changelog.Lost(stage.Rules.Changelog())
+	return nil, changelog.Lost(stage)
 }
 
 func exists(ctx context.Context, stage *link.Stage, topic string) (bool, error) {
@@ -134,10 +134,10 @@ func RecordSteps(ctx context.Context, stage *link.Stage, agreed *journal.Agreeme
 // worked with so far, or nil.
 func CheckTopics(stage *link.Stage, agreed *journal.Agreement, before, now *topics.Description) error {
 	if name := stage.Rules.Changelog(); !now.StillHas(name, agreed.Changelog) {
-		return changelog.Lost(name)
+		return changelog.Lost(stage)
 	}
 	if name := stage.Rules.Journal(); before != nil && !now.StillHas(name, before.Topics[name].ID) {
-		return journal.Lost(name)
+		return journal.Lost(stage)
 	}
 	if count := now.Widest(stage.Sources); count < agreed.Homes {
 		return fault.Stage.Errorf("the stage has %d homes (tasks that own keys), but its widest source has only %d partitions: it was recreated or replaced. "+

@@ -80,7 +80,7 @@ func (t *table) fill(ctx context.Context, stage *link.Stage, stored *journal.Spe
 		return fmt.Errorf("reading the keys' spellings from %s: %w", topic, err)
 	}
 	if t.puts != stored.Count {
-		return journal.Lost(topic)
+		return journal.Lost(stage)
 	}
 	return t.store.Restored(stored.Count)
 }

@@ -81,7 +81,7 @@ func (p *Provider) mend(ctx context.Context, d *Description, mayCreate bool) (co
 			continue
 		}
 		if s.Create && !mayCreate {
-			return false, p.missing(n.name, "the topic %s was deleted while the stage ran: find out why before you start the stage again")
+			return false, p.missing(n.name, "the topic %s was deleted while the stage ran: find out why, and then "+p.cureForDeleted(n.name))
 		}
 		if remedies = append(remedies, n.remedy(s)); p.stage.Cluster.CreateTopics {
 			if err := p.supply(ctx, n, s); err != nil {
@@ -94,6 +94,17 @@ func (p *Provider) mend(ctx context.Context, d *Description, mayCreate bool) (co
 	}
 	clear(p.missingSince)
 	return settled && len(remedies) == 0, nil
+}
+
+// cureForDeleted says how the stage goes on after a topic that it writes was deleted.
+func (p *Provider) cureForDeleted(name string) string {
+	switch rules := p.stage.Rules; name {
+	case rules.Changelog(), rules.Journal():
+		return "start over with no state: `eosproc reset --clear-state --stage " + p.stage.Name + "`"
+	case rules.Inbox():
+		return "go on with `eosproc reset --stage " + p.stage.Name + "`"
+	}
+	return "create it again"
 }
 
 func (p *Provider) checkSources(d *Description) error {

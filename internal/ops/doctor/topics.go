@@ -91,7 +91,7 @@ func (e topicCheck) checkRoom(stage *plan.Stage, source *topic) {
 	largest, _ := source.settings.Number(maxBytes)
 	check := func(name, consequence string) {
 		if limit, known := e.topics[name].settings.Number(maxBytes); known && limit < largest {
-			e.advise(SizeLimits, Warning, name, fmt.Sprintf("it takes less than the %d bytes of %s, so %s", largest, source.name, consequence),
+			e.advise(SizeLimits, Warning, name, fmt.Sprintf("its max.message.bytes is below the %d of %s, so %s", largest, source.name, consequence),
 				e.setting(name, "raise its limit", fmt.Sprint(maxBytes, "=", largest)))
 		}
 	}

@@ -59,7 +59,7 @@ func (j *judge) clock() {
 	if c != nil && c.Why != "" {
 		f.Since, f.Why = c.Time, fmt.Sprintf("It waits for %s: %s. No deadline passes until it moves. ", c.Input, c.Why)
 		if len(j.Instances) > 0 {
-			f.Next = j.advice("let deadlines pass without that input", "stop-waiting", c.Input)
+			f.Next = j.advice("let deadlines pass without that input, whose records may then count as late or as new", "stop-waiting", c.Input)
 		}
 	}
 	if n := j.sum.stuck.Clock; n > 0 {

@@ -41,7 +41,7 @@ func Agreement(ctx context.Context, stage *link.Stage) (*journal.Agreement, erro
 	case agreed == nil:
 		return nil, fmt.Errorf("stage %s %w", stage.Name, ErrNeverRan)
 	case !described.StillHas(name, agreed.Changelog):
-		return nil, changelog.Lost(name)
+		return nil, changelog.Lost(stage)
 	}
 	return agreed, nil
 }

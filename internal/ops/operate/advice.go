@@ -68,10 +68,10 @@ func (s *KeyStatus) advise(cli Invocation) []Advice {
 		v.skip("go on without "+ending[0].Subject()+", if the producer cannot resend", "--gap", fmt.Sprint(s.Missing[0][0]))
 	case s.Wait == stored.Busy:
 		v.retry("interrupt any step that is running, and try again", "--record", ending[0].Record.String(), "--until", s.justAfter())
-		v.skip("give the record up as a dead letter; a step that is running may still act", "--record", ending[0].Record.String())
+		v.skip(despiteCalls("give the record up as a dead letter; a step that is running may still act", s.Records[0]), "--record", ending[0].Record.String())
 	case s.Wait == stored.Retrying:
 		v.retry("make the next attempt now", "--record", ending[0].Record.String(), "--until", s.justAfter())
-		v.skip("give the record up as a dead letter, and go on", "--record", ending[0].Record.String())
+		v.skip(despiteCalls("give the record up as a dead letter, and go on", s.Records[0]), "--record", ending[0].Record.String())
 	}
 	parkingFirst := slices.Concat(
 		slices.DeleteFunc(slices.Clone(s.Letters), func(l Letter) bool { return !l.Parks }),
@@ -102,6 +102,13 @@ func (v *adviser) skip(does string, flags ...string) {
 	v.skips = append(v.skips, Advice{Command: v.cli.Line(v.key, append([]string{"skip"}, flags...)...), Does: does})
 }
 
+func despiteCalls(does string, r Record) string {
+	if effects := notUndone(r.Calls); effects != "" {
+		return does + "; " + effects
+	}
+	return does
+}
+
 // correct offers to retry l with an edited copy of the value of from.
 func (v *adviser) correct(does string, l, from Letter) {
 	v.retry(does, "--id", l.ID.String(), "--value", "fixed.json")
@@ -130,7 +137,7 @@ func (v *adviser) adviseOn(l Letter) {
 		v.retry("try again, once the cause is fixed", id...)
 		v.correct("try a corrected value instead", l, l)
 	}
-	v.skip("go on without this record", id...)
+	v.skip(despiteCalls("go on without this record", l.Record), id...)
 }
 
 // conflictWith returns the conflict that may be the producer's own correction of l, or nil.

@@ -2,6 +2,7 @@ package operate
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/eosproc/eosproc/processor/calls"
@@ -52,6 +53,8 @@ type Command struct {
 	Force  bool   `json:"force,omitempty"`
 	// NotRepeated names the record's calls that have succeeded, and that a retry leaves out.
 	NotRepeated string `json:"not_repeated,omitempty"`
+	// NotUndone says what the record's calls have done or may have done, which a skip does not take back.
+	NotUndone string `json:"not_undone,omitempty"`
 
 	Outcome Outcome `json:"outcome"`
 	Detail  string  `json:"detail,omitempty"`
@@ -100,9 +103,10 @@ func (c *Command) forInbox() *stored.Command {
 }
 
 // checkCalls turns down a retry that would repeat a call that is too old, as its task would. Checking here too
-// tells the operator at once, even if no instance is running.
+// tells the operator at once, even if no instance is running. For a skip, it notes what the calls have done.
 func (c *Command) checkCalls(now time.Time) {
 	if c.Action != stored.Retry {
+		c.NotUndone = notUndone(c.calls)
 		return
 	}
 	if err := calls.CheckAge(c.forInbox(), c.calls, c.sameState, now); err != nil {
@@ -110,6 +114,24 @@ func (c *Command) checkCalls(now time.Time) {
 	} else {
 		c.NotRepeated = calls.NotRepeated(c.forInbox(), c.calls)
 	}
+}
+
+// notUndone is for whoever gives a record up, and must know that a customer may have been charged for it.
+// It is empty if no call can have acted.
+func notUndone(made []calls.Call) string {
+	var effects []string
+	for _, call := range made {
+		switch call.Outcome {
+		case stored.Succeeded:
+			effects = append(effects, "step "+call.Step+" has already acted")
+		case stored.Unknown:
+			effects = append(effects, "step "+call.Step+" may have acted")
+		}
+	}
+	if len(effects) == 0 {
+		return ""
+	}
+	return strings.Join(effects, " and ") + ", which a skip does not undo"
 }
 
 func (l Letter) command(action stored.Action) Command {

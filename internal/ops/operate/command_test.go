@@ -2,6 +2,7 @@ package operate
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,6 +38,26 @@ func TestACommandThatRepeatsAnOldCallIsRefusedBeforeItIsSent(t *testing.T) {
 			o.Force = c.force
 			if o.checkCalls(made.Add(c.age)); o.Outcome != c.want {
 				t.Errorf("%s, %+v: the command is %s", status.Wait, c, o.Outcome)
+			}
+		}
+	}
+}
+
+func TestASkipSaysWhatItDoesNotUndo(t *testing.T) {
+	for outcome, want := range map[stored.Outcome]string{
+		stored.Succeeded: "step charge has already acted, which a skip does not undo",
+		stored.Unknown:   "step charge may have acted, which a skip does not undo",
+		stored.Declined:  "",
+	} {
+		held := Record{Calls: []calls.Call{{Step: "charge", Outcome: outcome}}}
+		for _, status := range []KeyStatus{
+			{Wait: stored.Retrying, Records: []Record{held}},
+			{Wait: stored.Parked, Letters: []Letter{{Parks: true, Record: held}}},
+		} {
+			skip, advice := status.commands(stored.Skip)[0], status.advise(Invocation{})
+			skip.checkCalls(time.Now())
+			if _, advised, _ := strings.Cut(advice[len(advice)-1].Does, "; "); skip.NotUndone != want || advised != want {
+				t.Errorf("%s, %s: the command says %q, and the advice %q", status.Wait, outcome, skip.NotUndone, advised)
 			}
 		}
 	}

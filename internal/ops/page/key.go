@@ -34,6 +34,8 @@ type moment struct {
 	Title  string    `json:"title"`
 	Detail string    `json:"detail,omitempty"`
 	Value  string    `json:"value,omitempty"`
+	// Calls has a line for each call that was made for the record.
+	Calls []string `json:"calls,omitempty"`
 }
 
 func showKey(r *http.Request, stage *operate.Stage, cli operate.Invocation) (keyView, error) {
@@ -97,5 +99,9 @@ func momentOf(kind string, r operate.Record, fate string) moment {
 	if r.Number != nil {
 		name = fmt.Sprintf("Number %d", *r.Number)
 	}
-	return moment{Kind: kind, Time: r.Arrived, Title: name + " " + fate, Detail: "from " + r.Origin.String(), Value: clip(string(r.Bytes()))}
+	m := moment{Kind: kind, Time: r.Arrived, Title: name + " " + fate, Detail: "from " + r.Origin.String(), Value: clip(string(r.Bytes()))}
+	for _, call := range r.Calls {
+		m.Calls = append(m.Calls, clip(fmt.Sprintf("Outcome of step %s: %s, with the idempotency key %s", call.Step, call.Outcome, call.IdempotencyKey)))
+	}
+	return m
 }

@@ -91,7 +91,7 @@ func ratesBetween(before, after []operate.Task, apart time.Duration) *rates {
 func (k knowledge) live(now time.Time) bool { return k.failure == nil && now.Sub(k.read) < oldAfter }
 
 // The ids of the findings that say why figures are not live.
-const stillReading, kafkaSilent, unreadable = "reading", "kafka", "unreadable"
+const stillReading, kafkaSilent = "reading", "kafka"
 
 // whyOld says why the figures are not live. Instances get only a short time to answer, so a long wait is for Kafka.
 func (k knowledge) whyOld(stage string, now time.Time) health.Finding {
@@ -109,8 +109,8 @@ func (k knowledge) whyOld(stage string, now time.Time) health.Finding {
 		f.ID, f.Title, f.Level = kafkaSilent, "Kafka does not answer", health.Problem
 		f.Why = "The instance that serves this page gets no status from Kafka. Check the brokers, and the network between them and this instance."
 	default:
-		f.ID, f.Title = unreadable, "The stage's status cannot be read"
-		f.Why = "Kafka returns an error, or the stage's own topics are damaged. `eosproc doctor` checks both."
+		f = health.Unreadable(stage, k.failure)
+		f.Since = k.unanswered
 	}
 	return f
 }

@@ -79,7 +79,11 @@ func (e *explainer) explainKeeping() {
 
 func (e *explainer) explainClearing(ctx context.Context) error {
 	held, letters := e.total(func(t *stored.Totals) int64 { return t.Held }), e.total(func(t *stored.Totals) int64 { return t.OpenLetters })
-	e.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
+	if e.changelogIsLost() {
+		e.effect("Every key's state was lost with the changelog, as were any held records and open dead letters. Outputs and dead letters already written stay.")
+	} else {
+		e.effect("Every key's state is deleted (held records: %d, open dead letters: %d). Outputs and dead letters already written stay.", held, letters)
+	}
 	if e.rewound > 0 {
 		e.effect("Records at %d offsets are read again: their outputs are written a second time%s.", e.rewound, e.exceptToStages())
 		if e.Rules.MakesCalls() {
@@ -93,15 +97,27 @@ func (e *explainer) explainClearing(ctx context.Context) error {
 	if held > 0 && (e.partial || slices.ContainsFunc(e.moves, func(m Move) bool { return m.Recreated })) {
 		e.hazard("The held records (%d) are deleted, and may not be read again.", held)
 	}
+	return e.explainInbox(ctx)
+}
+
+func (s *survey) changelogIsLost() bool { return s.hasJournal() && s.stateIsLost() }
+
+func (e *explainer) explainInbox(ctx context.Context) error {
 	lost, err := e.lostInInbox(ctx)
-	if lost > 0 {
+	switch {
+	case lost == 0:
+	case e.changelogIsLost():
+		e.hazard("Records that were forwarded through %s (%d) are not read again. Any that the stage had not processed are lost, "+
+			"and only the changelog could tell which.", e.Rules.Inbox(), lost)
+	default:
 		e.hazard("Unread records in %s (%d) are lost. They are queued commands, or records on their way to the task that owns their key. "+
 			"Run the stage until it has read them.", e.Rules.Inbox(), lost)
 	}
 	return err
 }
 
-// lostInInbox counts the unread inbox records that the sources will not bring again.
+// lostInInbox counts the unread inbox records that the sources will not bring again. Without the changelog all
+// of the inbox looks unread. Its commands do not count then, because the waits that they name are gone too.
 func (o *outcome) lostInInbox(ctx context.Context) (lost int, err error) {
 	var ahead []offsets.Range
 	for _, m := range o.moves {
@@ -111,7 +127,7 @@ func (o *outcome) lostInInbox(ctx context.Context) (lost int, err error) {
 	}
 	willBeRead := offsets.NewSet(ahead...)
 	err = o.eachUnreadInInbox(ctx, func(origin stored.Origin, isStray bool) {
-		if !isStray || !willBeRead.Contains(origin.Topic, origin.Partition, origin.Offset) {
+		if isStray && !willBeRead.Contains(origin.Topic, origin.Partition, origin.Offset) || !isStray && !o.changelogIsLost() {
 			lost++
 		}
 	})

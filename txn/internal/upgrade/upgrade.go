@@ -115,7 +115,7 @@ func (u *Upgrader) followJournal(ctx context.Context) error {
 		return err
 	}
 	if agreed == nil {
-		return journal.Lost(u.Stage.Rules.Journal())
+		return journal.Lost(u.Stage)
 	}
 	u.agreed, u.journalEnd = agreed, end
 	return nil

@@ -21,7 +21,7 @@
  * @typedef {{id: string, key?: string, label: string, level: Level, since?: string, held?: number, why: string, next?: Advice[]}} Entry
  * @typedef {{entries: Entry[], next?: string, partial?: boolean, looked: number, of: number, incomplete?: string,
  *   instead?: Advice}} List
- * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string}} Moment
+ * @typedef {{kind: string, time?: string, title: string, detail?: string, value?: string, calls?: string[]}} Moment
  * @typedef {Entry & {key: string, task: number, timeline: Moment[], state: string[], more?: Advice[]}} KeyView
  */
 

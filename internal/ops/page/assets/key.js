@@ -10,9 +10,10 @@ import { badge, chooser, freshness, note } from "./parts.js";
 import { linkTo } from "./place.js";
 
 /** @param {import("./api.js").Moment} moment */
-const momentItem = ({ kind, time, title, detail, value }) => html("li", { class: kind },
+const momentItem = ({ kind, time, title, detail, value, calls = [] }) => html("li", { class: kind },
   html("p", {}, html("b", {}, title), time && html("time", { datetime: time }, clockTime(time))),
   detail && html("small", {}, detail),
+  ...calls.map((call) => html("small", {}, call)),
   value && html("pre", {}, value));
 
 /** @param {import("./api.js").KeyView} view */
