@@ -108,6 +108,7 @@ func TestLostRecordsStopOneTaskAndAResetNeedsNoRestart(t *testing.T) {
 	s.expect("out", event(keys[0], 1), event(keys[1], 1))
 	s.awaitTrouble("Task 0 has stopped", "retention")
 
+	s.operate(0, "reset", "--stage", "seq", "--force", "--dry-run").says("the instances may stay up")
 	s.operate(0, "reset", "--stage", "seq", "--force").says("is reset", "go on by themselves")
 	s.expect("out", event(keys[0], 1), event(keys[1], 1), event(keys[0], 3))
 	s.expectBystanderWorks()

@@ -109,10 +109,13 @@ func despiteCalls(does string, r Record) string {
 	return does
 }
 
+// valueIsGone reports that the record was too large to store, so that a retry must bring a value.
+func (l Letter) valueIsGone() bool { return l.Reason == stored.TooLarge && l.Record.Bytes() == nil }
+
 // correct offers to retry l with an edited copy of the value of from.
 func (v *adviser) correct(does string, l, from Letter) {
 	v.retry(does, "--id", l.ID.String(), "--value", "fixed.json")
-	if advice := &v.retries[len(v.retries)-1]; from.Reason == stored.TooLarge && from.Record.Bytes() == nil {
+	if advice := &v.retries[len(v.retries)-1]; from.valueIsGone() {
 		advice.Does += "; write it to fixed.json yourself, from the record at " + from.Record.Origin.String()
 	} else {
 		advice.Before = v.cli.Line(v.key, "dlq", "value", from.ID.String()) + " > fixed.json"
@@ -133,6 +136,8 @@ func (v *adviser) adviseOn(l Letter) {
 		v.correct("try a corrected value", l, l)
 	case resent != nil:
 		v.correct("try a corrected value, such as that of dead letter "+resent.ID.String()+", which has the same sequence number", l, *resent)
+	case l.valueIsGone():
+		v.correct("try a smaller value", l, l)
 	default:
 		v.retry("try again, once the cause is fixed", id...)
 		v.correct("try a corrected value instead", l, l)

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +48,15 @@ func TestWhyNamesWhatTheKeyWaitsFor(t *testing.T) {
 		c.status.Known = true
 		if got := c.status.why(steps, now); got != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
+		}
+	}
+}
+
+func TestAPlainRetryIsOfferedOnlyIfTheValueWasKept(t *testing.T) {
+	for _, value := range []*string{nil, new("{}")} {
+		advice := AdviseOn(Letter{Reason: stored.TooLarge, Record: Record{Value: value}}, Invocation{})
+		if plain := !strings.Contains(advice[0].Command, "--value"); plain != (value != nil) {
+			t.Errorf("with the value %v, the advice is %+v", value, advice)
 		}
 	}
 }
