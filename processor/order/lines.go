@@ -77,8 +77,10 @@ func (l *Lines) First(k *keys.Key) (first InLine) {
 	return first
 }
 
+// cameBefore lets replayed records go first only if the rule puts records in order anyway. Otherwise one that was
+// held at the end of its partition would count as new, and be passed by its key's later records.
 func (l *Lines) cameBefore(a, b *stored.Event) bool {
-	if aIsNew, bIsNew := l.Replay.isNew(a), l.Replay.isNew(b); aIsNew != bIsNew {
+	if aIsNew, bIsNew := l.Replay.isNew(a), l.Replay.isNew(b); aIsNew != bIsNew && l.Task.Reorders {
 		return bIsNew
 	}
 	return l.Growths.cameBefore(a, b)
