@@ -21,11 +21,12 @@ import (
 // Get, Progress, Scan, Refresh and Close share iterators, so only one goroutine at a time may call
 // them. Any goroutine may call the other methods.
 type Disk struct {
-	folder  Folder
-	log     *slog.Logger
-	db      *pebble.DB
-	table   sstable.WriterOptions
-	failure atomic.Pointer[error]
+	folder    Folder
+	log       *slog.Logger
+	db        *pebble.DB
+	table     sstable.WriterOptions
+	failure   atomic.Pointer[error]
+	scheduler *scheduler
 
 	// Opening an iterator costs more than a seek, so these two are kept. That saves a third of the CPU
 	// a record when 3 million open keys outgrow a `memory` of 512MiB.
@@ -39,6 +40,7 @@ type Disk struct {
 // Open opens or creates the database in a store's folder. The result must be closed even if it has failed.
 func Open(folder Folder, caches Caches, log *slog.Logger) (d *Disk) {
 	d = &Disk{folder: folder, log: log}
+	d.scheduler = newScheduler(d, caches.compactions)
 	defer d.survive()
 	if d.Check(folder.removeLogs()); d.Err() != nil {
 		return d
@@ -56,6 +58,7 @@ func (d *Disk) Bytes() int64 { return int64(d.db.Metrics().DiskSpaceUsage()) }
 
 // Close closes the database.
 func (d *Disk) Close() error {
+	defer d.scheduler.freeSlot()
 	defer d.survive()
 	d.Refresh()
 	if d.db == nil {

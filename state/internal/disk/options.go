@@ -2,6 +2,7 @@ package disk
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -10,15 +11,18 @@ import (
 
 const maxOpenTables = 2048
 
-// Caches holds the blocks and open files that the databases of one process share.
+// Caches holds the blocks, open files and slots for compactions that the databases of one process share.
 type Caches struct {
-	blocks *pebble.Cache
-	files  *pebble.FileCache
+	blocks      *pebble.Cache
+	files       *pebble.FileCache
+	compactions chan struct{}
 }
 
 // NewCaches returns caches with room for so many bytes of blocks.
 func NewCaches(bytes int64) Caches {
-	return Caches{pebble.NewCache(bytes), pebble.NewFileCache(2, maxOpenTables)}
+	const bytesForASlot = 4 << 20
+	slots := max(1, min(runtime.GOMAXPROCS(0), int(bytes/bytesForASlot)))
+	return Caches{pebble.NewCache(bytes), pebble.NewFileCache(2, maxOpenTables), make(chan struct{}, slots)}
 }
 
 // Close frees the caches once no database uses them.
@@ -52,7 +56,7 @@ func (d *Disk) options(caches Caches) *pebble.Options {
 	}
 	o.TargetFileSizes[0] = 8 << 20
 	o.Experimental.ReadSamplingMultiplier = -1
-	o.Experimental.CompactionScheduler = scheduler{pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest(), d}
+	o.Experimental.CompactionScheduler = d.scheduler
 	for level := range o.Levels {
 		o.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 		o.Levels[level].FilterPolicy = pebble.NoFilterPolicy
@@ -62,31 +66,6 @@ func (d *Disk) options(caches Caches) *pebble.Options {
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	o.EnsureDefaults()
 	return o
-}
-
-// scheduler starts compactions only when a table arrives or a compaction ends. Pebble's default one
-// also polls ten times a second, to notice changes of limits that never happen here, and it retries a
-// failing compaction without pause.
-type scheduler struct {
-	pebble.CompactionScheduler
-	disk *Disk
-}
-
-func (s scheduler) Register(goroutines int, db pebble.DBForCompaction) {
-	s.CompactionScheduler.Register(goroutines, untilFailure{db, s.disk})
-}
-
-// untilFailure allows no compaction once the store has ended.
-type untilFailure struct {
-	pebble.DBForCompaction
-	disk *Disk
-}
-
-func (u untilFailure) GetAllowedWithoutPermission() int {
-	if u.disk.Err() != nil {
-		return 0
-	}
-	return 1
 }
 
 // pebbleLogger sends Pebble's log to slog. What is fatal to Pebble ends one store, not the process.
