@@ -49,6 +49,7 @@ var regressions = []string{
 	"deadlines:9", "deadlines:142", // An id that was read behind a later record lived too long.
 	"effects:6", "effects:92", // Clearing the state forgot the source's growths.
 	"effects:132",  // The clock passed the records of a growth that the homes had not heard of.
+	"faults:7418",  // A denied record undid the state that a later one was rejected with.
 	"effects:779",  // During a reset's replay, a key's later record passed one that had been held in its old partition.
 	"effects:2284", // A reset during the replay of another fed a later stage twice.
 }

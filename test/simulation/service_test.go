@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -98,6 +99,11 @@ func (s *service) isDown() bool {
 func (s *service) checkIdempotencyKey(c call, key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A sink that denies an earlier record undoes the state that this event was rejected with. Should the key reach
+	// that state later, a retry is then another request, and rightly has a new key.
+	maps.DeleteFunc(s.keyOf, func(undone call, _ string) bool {
+		return undone.input == c.input && undone.event == c.event && undone.count > c.count
+	})
 	if earlier, called := s.keyOf[c]; called && earlier != key {
 		s.fail("broken promise (once): the idempotency key of %v changed between two calls", c)
 	}
