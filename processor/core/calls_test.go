@@ -366,3 +366,20 @@ func TestANewKeyDoesNotDependOnHowItsCorrectionIsSpelled(t *testing.T) {
 		t.Errorf("the keys are %s, want aab", got)
 	}
 }
+
+// A sink may deny the earlier record, which undoes the state that decides whether the retry gets a new key.
+func TestADeclinedCallIsRetriedOnlyOnceTheTurnsBeforeItHaveCommitted(t *testing.T) {
+	b := newBare(t, "dead_letter: {then: continue}, steps: [{require: value.n > 0}, {handler: h}]", core.Layout{})
+	b.receive(0, 0, `{"n":1}`)
+	earlier := b.Jobs()[0]
+	declined := stored.Event{Record: record.Record{Topic: "in", Offset: 1, Key: earlier.Key(), Value: []byte(`{"n":2}`)}, Number: stored.NoNumber}
+	declined.SetNote(stored.CallNote{Step: "h", Key: "first", Outcome: stored.Declined})
+	b.Deliver(&record.Record{Key: earlier.Key(), Value: stored.EncodeStray(&declined)})
+	b.Flush()
+	b.Flush()
+	earlier.Run(t.Context())
+	b.Resume(earlier)
+	if awaits := b.Awaits(b.Jobs()[0]); awaits != core.OpenBatch {
+		t.Errorf("the retry awaits %d, want the open batch", awaits)
+	}
+}

@@ -147,6 +147,8 @@ func (f *flow) release(k *keys.Key, a *attempt, held keys.Held) {
 	if a.queued = true; k.LastError != "" {
 		f.gate.add(&a.In.Event)
 		f.notes.InferForRetry(k.Name(), &a.In.Event, k.LastError)
+	} else if wasDeclined(&a.In.Event) {
+		f.gate.add(&a.In.Event)
 	}
 	f.turns.start(k, a)
 }

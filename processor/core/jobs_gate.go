@@ -1,6 +1,10 @@
 package core
 
-import "github.com/eosproc/eosproc/processor/stored"
+import (
+	"slices"
+
+	"github.com/eosproc/eosproc/processor/stored"
+)
 
 // jobGate knows the records whose jobs must wait for a commit.
 //
@@ -10,6 +14,9 @@ import "github.com/eosproc/eosproc/processor/stored"
 //   - Another copy of the event may win. It has another idempotency key if that covers its origin or its spelling.
 //   - The call may see another state, and so send another request under the same key.
 //   - A retry races with an operator's correction, and a retried dead letter with its key's later records.
+//
+// A declined call that is retried behind other records waits for their turns to commit too. The state that they leave
+// decides whether it gets a new idempotency key, and a sink may yet deny them.
 //
 // In those cases a job waits until the batch that gave its record its place has committed. Making every job wait
 // would be simpler, but would add a commit to the latency of every call.
@@ -42,6 +49,10 @@ func callsDependOnOrder(rules *Rules) bool {
 		dropsCopies = dropsCopies || effects.DropsRepeats()
 	}
 	return false
+}
+
+func wasDeclined(e *stored.Event) bool {
+	return slices.ContainsFunc(e.Calls, func(c stored.CallNote) bool { return c.Outcome == stored.Declined })
 }
 
 // noteJudged is told of each record that meets the order rule.
