@@ -74,8 +74,14 @@ func playEffects(seed uint64) *world {
 	r.calm()
 	r.provider.recover()
 	r.endPoisoning()
+	// A bad key whose correction interrupted its call waits for a minute, and then needs good keys after it again.
+	again := time.Now().Add(time.Minute)
 	answering := func() []model.Finding {
 		defer r.answerLetters()
+		if time.Now().After(again) {
+			r.endPoisoning()
+			again = time.Now().Add(5 * time.Second)
+		}
 		return r.check()
 	}
 	r.settle(answering)

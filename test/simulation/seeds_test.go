@@ -50,6 +50,7 @@ var regressions = []string{
 	"effects:6", "effects:92", // Clearing the state forgot the source's growths.
 	"effects:132",  // The clock passed the records of a growth that the homes had not heard of.
 	"faults:7418",  // A denied record undid the state that a later one was rejected with.
+	"effects:947",  // Bad keys made their first calls after the last good one, and so waited.
 	"effects:779",  // During a reset's replay, a key's later record passed one that had been held in its old partition.
 	"effects:2284", // A reset during the replay of another fed a later stage twice.
 }
