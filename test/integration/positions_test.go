@@ -36,7 +36,7 @@ func TestLatestIsEditedAndPositionsAreCleared(t *testing.T) {
 	// Even after a reset, the journal must tell the first expression.
 	s.operate(0, "reset", "--keep-state", "--to", "end")
 	s.operate(0, "key", "a").says(`position "log.999999", by an earlier order.latest`)
-	in = s.start("a")
+	in = s.start("a").awaitTasks(2) // With no instance in the group, a command is only queued.
 	s.operate(0, "retry", "--all", "--reason", "unreadable").says("1 done")
 	s.operate(0, "clear-position", "b", "--dry-run").says("1 planned")
 	s.operate(0, "clear-position", "b").says("1 done")
